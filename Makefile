@@ -1,0 +1,52 @@
+# `make demo` and `make test` set up whatever is missing, then run.
+PACKAGES := libosmesa6 libegl1 libgl1 libgl1-mesa-dri libglib2.0-0 python3-venv gcc libc6-dev
+UV := $(or $(shell command -v uv),.tools/bin/uv)
+BIN := .venv/bin
+OUT ?= out/demo
+
+export UV_COMPILE_BYTECODE := 1
+export DS_BUILD_OPS := 0
+
+.PHONY: demo test lint smoke system
+
+demo: .venv/.runtime
+	$(BIN)/rollyard demo --out $(OUT)
+
+test: .venv/.development
+	$(BIN)/pytest
+
+lint: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs outside the checkout, from a built wheel and from the git URL, and runs the demo.
+smoke: .venv/.runtime
+	UV=$(abspath $(UV)) bash tests/smoke.sh
+
+system:
+	@missing=$$(for name in $(PACKAGES); do \
+	  dpkg-query -W -f='$${Status}\n' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; \
+	done); \
+	install="apt-get install -y $$(echo $$missing)"; \
+	if [ -z "$$missing" ]; then :; \
+	elif [ "$$(id -u)" = 0 ]; then apt-get update && $$install; \
+	elif sudo -n true 2>/dev/null; then sudo apt-get update && sudo $$install; \
+	else printf 'Run this, then make again:\n  sudo apt-get update && sudo %s\n' "$$install"; exit 1; fi
+
+.tools/bin/uv: | system
+	/usr/bin/python3 -m venv .tools
+	.tools/bin/pip install --quiet uv
+
+# uv downloads Python 3.12 if the machine has none. PYENV_VERSION lets it find pyenv's.
+$(BIN)/python: | $(UV)
+	PYENV_VERSION=3.12 $(UV) venv --quiet --python 3.12 .venv
+
+.venv/.runtime: pyproject.toml constraints.txt | system $(UV) $(BIN)/python
+	$(UV) pip install --python .venv --constraint constraints.txt --editable .
+	touch $@
+
+.venv/.development: .venv/.runtime
+	$(UV) pip install --python .venv --constraint constraints.txt --editable '.[robosuite]' --group dev
+	touch $@

@@ -1,0 +1,50 @@
+"""Rollyard: robot-learning data and rollouts on Ray.
+
+The names in `__all__` are the public interface. Every submodule is private, and may change.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from rollyard.platform.version import __version__ as __version__
+
+# Loaded on first use, so that `rollyard --help` imports neither Ray nor torch.
+_HOMES = {
+    "pipelines.collect": ["collect"],
+    "pipelines.perturb": ["perturb"],
+    "pipelines.build": ["build"],
+    "pipelines.inspect": ["inspect"],
+    "pipelines.verify": ["verify"],
+    "pipelines.train": ["train"],
+    "pipelines.evaluate": ["evaluate"],
+    "pipelines.report.page": ["report"],
+    "pipelines.doctor": ["doctor"],
+    "pipelines.demo": ["demo"],
+    "pipelines.configs": [
+        "CollectConfig",
+        "PerturbConfig",
+        "BuildConfig",
+        "InspectConfig",
+        "VerifyConfig",
+        "TrainConfig",
+        "EvaluateConfig",
+        "ReportConfig",
+        "DoctorConfig",
+        "DemoConfig",
+    ],
+    "platform.errors": ["RollyardError"],
+    "platform.contracts.observation": ["ArmState", "Observation"],
+    "platform.contracts.policy": ["Decision", "Phase", "Plan", "Policy", "Request", "Status"],
+    "platform.contracts.world": ["World"],
+    "platform.contracts.episode": ["Episode"],
+    "platform.store.episodes": ["EpisodeStore"],
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names}
+
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'rollyard' has no attribute '{name}'")
+    return getattr(import_module(f"rollyard.{_MODULES[name]}"), name)

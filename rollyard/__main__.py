@@ -1,0 +1,3 @@
+from rollyard.cli.main import main
+
+raise SystemExit(main())

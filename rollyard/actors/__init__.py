@@ -1,0 +1,1 @@
+"""Ray placement and lifetime around plain classes."""

@@ -1,0 +1,64 @@
+"""Joins Ray Train's workers in a torch process group that listens on the node's address alone.
+
+Torch's own rendezvous listens on every interface, whatever address Ray was started on.
+"""
+
+import os
+import socket
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import ray
+import ray.train
+from ray.train.backend import Backend, BackendConfig
+
+_TIMEOUT = timedelta(minutes=30)
+
+
+@dataclass
+class ProcessGroupConfig(BackendConfig):
+    on_gpu: bool
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _ProcessGroup
+
+
+class _ProcessGroup(Backend):
+    share_cuda_visible_devices = True
+
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        host, port, descriptor = worker_group.execute_single(0, _listen)
+        worker_group.execute(_join, host, port, descriptor, backend_config.on_gpu)
+
+
+def _listen() -> tuple[str, int, int]:
+    host = ray.util.get_node_ip_address()
+    server = socket.create_server(
+        (host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+    )
+    return host, server.getsockname()[1], server.detach()
+
+
+def _join(host: str, port: int, descriptor: int, on_gpu: bool) -> None:
+    import torch
+
+    context = ray.train.get_context()
+    rank, size = context.get_world_rank(), context.get_world_size()
+    local = context.get_local_rank()
+    if on_gpu:
+        local = os.environ["CUDA_VISIBLE_DEVICES"].split(",").index(str(ray.get_gpu_ids()[0]))
+        torch.cuda.set_device(local)
+
+    # DeepSpeed reads these.
+    os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), LOCAL_RANK=str(local))
+    os.environ.update(LOCAL_SIZE="0", DS_ACCELERATOR="cuda" if on_gpu else "cpu")
+
+    listener = descriptor if rank == 0 else None
+    store = torch.distributed.TCPStore(
+        host, port, size, rank == 0, _TIMEOUT, master_listen_fd=listener
+    )
+    torch.distributed.init_process_group(
+        "nccl" if on_gpu else "gloo", store=store, rank=rank, world_size=size, timeout=_TIMEOUT
+    )

@@ -1,0 +1,104 @@
+"""A connection to Ray: a private local one on loopback, or the user's cluster."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from unittest import mock
+
+import psutil
+import ray
+from ray._private import node, ray_constants
+
+from rollyard.platform.errors import RollyardError
+
+_QUIET = {"logging_level": logging.ERROR, "log_to_driver": False}
+_PRIVATE = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Despite its name, this is what keeps Ray on loopback, on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+
+
+@contextmanager
+def ray_session(address: str | None) -> Iterator[None]:
+    """Use the session that is open, or open one and close it afterwards."""
+    with ExitStack() as stack:
+        if not ray.is_initialized():
+            stack.enter_context(_cluster(address) if address else _private_ray())
+        try:
+            yield
+        except ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, RollyardError):
+                raise error.cause from None
+            raise
+
+
+def available(resource: str) -> int:
+    return int(ray.cluster_resources().get(resource, 0))
+
+
+def require(resource: str, count: int, remedy: str) -> None:
+    """Ray would wait for ever for what the cluster does not have."""
+    if available(resource) < count:
+        raise RollyardError(
+            f"This needs {count} {resource}, and Ray has {available(resource)}. {remedy}"
+        )
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[None]:
+    if address == "local":
+        raise RollyardError("For a local Ray, leave --address out.")
+    try:
+        ray.init(address, **_QUIET)
+    except (ConnectionError, ValueError) as error:
+        raise RollyardError(f"Cannot reach Ray at {address} ({error}). Check --address.") from None
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def _private_ray() -> Iterator[None]:
+    earlier = set(psutil.Process().children(recursive=True))
+    with (
+        tempfile.TemporaryDirectory(prefix="rollyard-", ignore_cleanup_errors=True) as folder,
+        mock.patch.dict(os.environ, _PRIVATE),
+        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+    ):
+        try:
+            # Even with the dashboard and usage statistics off, Ray's API server asks the cloud
+            # metadata addresses who hosts it. Nothing here needs that server.
+            with mock.patch.object(node.Node, "start_api_server"):
+                ray.init("local", include_dashboard=False, _temp_dir=folder, **_QUIET)
+            yield
+        finally:
+            _shut_down(earlier)
+
+
+def _shut_down(earlier: set[psutil.Process]) -> None:
+    """Ray's workers can outlive `shutdown` by seconds, so wait for them and end the slow ones."""
+    started = [
+        process
+        for child in psutil.Process().children()
+        if child not in earlier and _is_rays(child)
+        for process in (child, *child.children(recursive=True))
+    ]
+    try:
+        ray.shutdown()
+    finally:
+        for process in started:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        psutil.wait_procs(started, timeout=0.5)
+
+
+def _is_rays(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return any(word.startswith(ray.__path__[0]) for word in process.cmdline())
+    return False

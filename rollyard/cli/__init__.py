@@ -1,0 +1,1 @@
+"""Parses a command, calls one pipeline and prints its result."""

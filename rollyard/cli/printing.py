@@ -1,0 +1,51 @@
+"""A command's result, for a person to read."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+
+def print_result(result: dict[str, Any]) -> None:
+    console = Console(highlight=False)
+    for key, value in result.items():
+        if value not in ([], {}):
+            # Paths and digests stay on one line, so that they can be copied.
+            shown = _render(value)
+            is_table = isinstance(shown, Table)
+            console.print(Text(f"{key}:", "bold"), *[shown] * (not is_table), soft_wrap=True)
+            if is_table:
+                console.print(shown)
+
+
+def _render(value: Any) -> RenderableType:
+    if isinstance(value, dict) and all(isinstance(each, dict) for each in value.values()):
+        value = [{"": name, **each} for name, each in value.items()]
+    if not (isinstance(value, list) and isinstance(value[0], dict)):
+        return Text(_text(value))
+
+    columns = [name for name in value[0] if not isinstance(value[0][name], dict)]
+    columns = [name for name in columns if any(row[name] is not None for row in value)]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for name in columns:
+        table.add_column(name, overflow="fold")
+    for row in value:
+        table.add_row(*(Text(_text(row[name])) for name in columns))
+    return table
+
+
+def _text(value: Any) -> str:
+    match value:
+        case dict():
+            inner = {
+                k: f"({_text(v) or 'none'})" if isinstance(v, dict) else _text(v)
+                for k, v in value.items()
+            }
+            return ", ".join(f"{key} {text}" for key, text in inner.items())
+        case list():
+            return "".join(f"\n  {_text(each)}" for each in value)
+        case float():
+            return f"{value:.4g}"
+    return "" if value is None else str(value)

@@ -1,0 +1,1 @@
+"""The model that scores video where there is no simulator to ask."""

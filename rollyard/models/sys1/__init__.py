@@ -1,0 +1,1 @@
+"""The policy model: images, words and state in, choices and a path out."""

@@ -1,0 +1,46 @@
+"""Words as hashed ids, so that the compact models need no vocabulary and no download."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+VOCABULARY = 4096  # id 0 is padding
+MAX_WORDS = 96
+
+
+@lru_cache(maxsize=1 << 16)
+def _ids(text: str) -> list[int]:
+    # The newest words come last, so those are kept.
+    words = re.findall(r"\w+|[^\w\s]", text.lower())[-MAX_WORDS:] or [""]
+    return [1 + zlib.crc32(word.encode()) % (VOCABULARY - 1) for word in words]
+
+
+def tokenize(texts: Sequence[str]) -> Tensor:
+    """`[N, L]`, last word first: a word's position then does not depend on older text."""
+    rows = [_ids(text) for text in texts]
+    tokens = np.zeros((len(rows), max(map(len, rows))), np.int64)
+    for row, ids in zip(tokens, rows, strict=True):
+        row[: len(ids)] = ids[::-1]
+    return torch.from_numpy(tokens)
+
+
+class TextEncoder(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.words = nn.Embedding(VOCABULARY, width, padding_idx=0)
+        self.positions = nn.Parameter(0.2 * torch.randn(MAX_WORDS, width))
+        self.mix = nn.Conv1d(width, width, 3, padding=1)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """Each word among its neighbours `[N, L, D]`, and each text as a whole `[N, D]`."""
+        words = self.words(tokens)
+        words = words + nn.functional.gelu(self.mix(words.mT).mT)
+        present = (tokens > 0)[..., None]
+        whole = self.norm((words * present).sum(dim=1) / present.sum(dim=1))
+        return words + self.positions[: tokens.shape[1]], whole

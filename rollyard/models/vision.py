@@ -1,0 +1,48 @@
+"""The compact models' image encoder."""
+
+import numpy as np
+import torch
+from einops import rearrange
+from PIL import Image
+from torch import Tensor, nn
+
+STRIDE = 16  # pixels for each feature
+
+
+def resized(image: np.ndarray, size: int) -> np.ndarray:
+    if image.shape[:2] == (size, size):
+        return image
+    return np.asarray(Image.fromarray(image).resize((size, size), Image.Resampling.BILINEAR))
+
+
+def to_unit_range(images: Tensor, like: Tensor) -> Tensor:
+    """uint8 to -1 .. 1, in the dtype of `like`."""
+    return images.to(like.dtype) / 127.5 - 1
+
+
+class ImageEncoder(nn.Module):
+    """A small convolutional network whose features the words can turn up or down."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        wide = 2 * channels
+        self.stem = nn.Sequential(
+            nn.Conv2d(3, channels, 4, stride=4),
+            nn.GELU(),
+            nn.Conv2d(channels, wide, 3, stride=2, padding=1),
+            nn.GroupNorm(1, wide),
+        )
+        self.film = nn.Linear(width, 2 * wide)
+        self.body = nn.Sequential(
+            nn.GELU(),
+            nn.Conv2d(wide, wide, 3, padding=1),
+            nn.GELU(),
+            nn.Conv2d(wide, width, 3, stride=2, padding=1),
+            nn.GroupNorm(1, width),
+        )
+
+    def forward(self, images: Tensor, text: Tensor) -> Tensor:
+        """uint8 `[N, H, W, 3]` and `[N, D]` to `[N, D, H / 16, W / 16]`."""
+        features = self.stem(rearrange(to_unit_range(images, text), "n h w c -> n c h w"))
+        gain, shift = self.film(text)[..., None, None].chunk(2, dim=1)
+        return self.body(torch.addcmul(shift, features, 1 + gain))

@@ -1,0 +1,1 @@
+"""The world model: future video and robot state from commands."""

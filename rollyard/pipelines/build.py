@@ -1,0 +1,104 @@
+"""`rollyard build`"""
+
+import json
+from collections import Counter
+from functools import partial
+
+from pydantic import BaseModel
+
+from rollyard.actors.shard_stream import stream_shards
+from rollyard.pipelines.configs import BuildConfig
+from rollyard.pipelines.parts_job import fill, manifest_of
+from rollyard.platform.progress import warn
+from rollyard.platform.records.build_plan import plan_build
+from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.records.record import KINDS
+from rollyard.platform.records.shard_set import DESCRIPTION, ShardsInfo
+from rollyard.platform.store.digest import digest_set
+from rollyard.platform.store.output import open_output
+from rollyard.platform.store.store import Store, under
+
+QUALITY = "quality.json"
+
+
+class Quality(BaseModel):
+    episodes: int
+    raw_failure_rate: float
+    label_sources: dict[str, int]
+    filtered_share: float
+    filtered_episodes: dict[str, int]
+    filtered_records: dict[str, int]
+    replays_checked: int
+
+
+class BuildResult(BaseModel):
+    records: dict[str, int]
+    pairs: dict[str, int]
+    clips: int
+    clip_failure_share: float
+    quality: Quality
+    digest: str
+
+
+def build(config: BuildConfig) -> BuildResult:
+    stores = [Store(path, "episodes", "run") for path in config.stores]
+    for store in stores:
+        store.require_finished()
+    records = RecordConfig(**{name: getattr(config, name) for name in RecordConfig.model_fields})
+    plan = plan_build(stores, config, records, config.questions)
+
+    inputs = {"stores": digest_set({store.digest for store in stores}), **plan.question_digests}
+    info = ShardsInfo(
+        views=plan.views,
+        image_size=plan.image_size,
+        clip_context=config.clip_context,
+        clip_future=config.clip_future,
+        data_tag=plan.data_tag,
+    )
+    with open_output(config.out, manifest_of("shards", "build", config, inputs)) as output:
+        fill(
+            output,
+            config,
+            "build",
+            len(plan.shards),
+            1,
+            partial(stream_shards, plan, records, config.out),
+        )
+
+        counts = Store(config.out).counts
+        filtered = plan.filtered + Counter(under(counts, "filtered_episodes"))
+        quality = Quality(
+            episodes=plan.episodes,
+            raw_failure_rate=plan.raw_failure_rate,
+            label_sources=under(counts, "label_sources"),
+            filtered_share=filtered.total() / plan.episodes,
+            filtered_episodes=filtered,
+            filtered_records=under(counts, "filtered_records"),
+            replays_checked=counts["checked.replay"],
+        )
+        output.add_files(
+            {
+                DESCRIPTION: info.model_dump_json().encode(),
+                QUALITY: quality.model_dump_json().encode(),
+            }
+        )
+        result = summarise_shards(output.finish())
+
+    if filtered:
+        warn(
+            f"{filtered.total()} episodes failed a quality check and are left out: {json.dumps(filtered)}"
+        )
+    return result
+
+
+def summarise_shards(store: Store) -> BuildResult:
+    counts = store.counts
+    clips = sum(under(counts, "clips").values())
+    return BuildResult(
+        records={kind: counts[f"records.{kind}"] for kind in KINDS},
+        pairs={kind: halves // 2 for kind, halves in under(counts, "pair_halves").items()},
+        clips=clips,
+        clip_failure_share=counts["clips.failure"] / max(clips, 1),
+        quality=Quality.model_validate_json(store.file(QUALITY).read_bytes()),
+        digest=store.digest,
+    )

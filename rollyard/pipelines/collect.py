@@ -1,0 +1,65 @@
+"""`rollyard collect`"""
+
+import time
+from functools import partial
+
+from pydantic import BaseModel
+
+from rollyard.actors.part_writers import write_parts
+from rollyard.actors.rollout_worker import RolloutJob
+from rollyard.actors.specs import PolicySpec, WorldSpec
+from rollyard.pipelines.configs import CollectConfig
+from rollyard.pipelines.parts_job import fill, manifest_of
+from rollyard.pipelines.scene_inputs import prepare_scenes
+from rollyard.platform.seeding import stable_id
+from rollyard.platform.sim.task import SceneConfig
+from rollyard.platform.store.episodes import episodes_per_part
+from rollyard.platform.store.output import open_output
+from rollyard.platform.store.store import under
+
+
+class CollectResult(BaseModel):
+    episodes: int
+    frames: int
+    success_rate: float
+    seconds: float
+    outcomes: dict[str, int]
+    digest: str
+    warnings: list[str]
+
+
+def collect(config: CollectConfig) -> CollectResult:
+    began = time.perf_counter()
+    scenes = SceneConfig(**{name: getattr(config, name) for name in SceneConfig.model_fields})
+    policy = PolicySpec.parse(config.policy)
+    inputs = prepare_scenes([scenes], config.objects)
+    manifest = manifest_of("episodes", "collect", config, inputs.digests | policy.digests)
+
+    job = RolloutJob(
+        store=config.out,
+        scenes=(scenes,),
+        stream="collect",
+        salt=stable_id(manifest.identity, manifest.inputs),
+        policies=(policy,),
+        world=WorldSpec(),
+        sys0=config.sys0,
+        backend=config.renderer,
+        device=config.device,
+    )
+    with open_output(config.out, manifest) as output:
+        output.add_files(inputs.files)
+        largest = episodes_per_part(config.views, config.image_size)
+        write = partial(write_parts, job, config.out, needs_gpu=config.device == "cuda")
+        fill(output, config, "collect", config.episodes, largest, write)
+        store = output.finish()
+
+    outcomes = under(store.counts, "outcome")
+    return CollectResult(
+        episodes=len(store.entries),
+        frames=sum(entry.frames for entry in store.entries),
+        success_rate=outcomes.get("success", 0) / len(store.entries),
+        seconds=round(time.perf_counter() - began, 2),
+        outcomes=outcomes,
+        digest=store.digest,
+        warnings=inputs.warnings,
+    )

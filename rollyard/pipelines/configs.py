@@ -1,0 +1,184 @@
+"""One config for each command. Every field is also a flag, and its docstring is the help."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+
+from rollyard.models.config import ModelConfigs, ModelKind, TrainerConfig
+from rollyard.pipelines import presets
+from rollyard.platform.config import Config, LocalPath, merge
+from rollyard.platform.contracts.case import Engine
+from rollyard.platform.records.config import RecordConfig, Selection
+from rollyard.platform.replay.config import ReplayConfig
+from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.sim.render_backend import Backend, default_backend
+from rollyard.platform.sim.task import SceneConfig
+
+type Device = Literal["cpu", "cuda"]
+
+OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+
+class RayConfig(Config):
+    """Where the work runs. Nothing here changes what is stored."""
+
+    address: str | None = None
+    """A running Ray cluster. By default, a private local one on loopback."""
+    workers: PositiveInt | None = None
+    """By default one for each core; in training, two on CPUs or one for each GPU."""
+
+
+class _Rendering(Config):
+    renderer: Backend = Field(default_factory=default_backend)
+    """By default osmesa (software), or egl if MUJOCO_GL says so."""
+
+
+class _Rollouts(RayConfig, _Rendering):
+    objects: LocalPath | None = None
+    """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
+    device: Device = "cpu"
+    """Where networks run."""
+    sys0: Sys0Config = Sys0Config()
+
+
+class _WithPreset(Config):
+    PRESETS: ClassVar[Mapping[presets.Preset, Mapping[str, Any]]]
+
+    preset: presets.Preset = "cpu"
+    """The defaults for the other settings."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        defaults = {str(name): each for name, each in cls.PRESETS.items()}
+        return merge(defaults.get(str(values.get("preset", "cpu")), {}), values)
+
+
+class CollectConfig(_Rollouts, SceneConfig):
+    """Collect episodes in simulation."""
+
+    out: LocalPath
+    """The store to write, finish or grow."""
+    episodes: PositiveInt = 100
+    """How many the store holds in the end."""
+    policy: str = "teacher"
+    """Who drives: teacher, or a student (sys1:DIR, module:Class) whose states build relabels."""
+
+
+class PerturbConfig(RayConfig, _Rendering, ReplayConfig):
+    """Replay successful episodes with perturbations, and keep the physical failures."""
+
+    store: LocalPath
+    """The episodes to replay."""
+    out: LocalPath
+    """The store to write, finish or grow."""
+    count: PositiveInt | None = None
+    """How many verified failures to make. By default, one for each source."""
+
+
+class BuildConfig(RayConfig, Selection, RecordConfig):
+    """Build T, B and G records and video clips into Zarr shards."""
+
+    stores: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1)
+    """Episode stores or runs, to be merged."""
+    out: LocalPath
+    """The shard set to write or finish."""
+    questions: Annotated[tuple[LocalPath, ...], OneOrMany] = ()
+    """JSON Lines files of your own G questions."""
+
+
+class InspectConfig(Config):
+    """Count and digest a store, shard set, checkpoint or run."""
+
+    path: LocalPath
+
+
+class VerifyConfig(Config):
+    """Read a store, shard set, checkpoint or run, and name any damage."""
+
+    path: LocalPath
+
+
+class TrainConfig(RayConfig, _WithPreset, TrainerConfig):
+    """Train a model with DeepSpeed workers under Ray Train."""
+
+    PRESETS = presets.TRAIN
+
+    model: ModelKind
+    shards: LocalPath
+    """The output of build."""
+    out: LocalPath
+    """The checkpoint to write."""
+    init: LocalPath | None = None
+    """A checkpoint to continue from. Its sizes and scales are kept."""
+    device: Device = "cpu"
+    models: ModelConfigs = ModelConfigs()
+
+
+class EvaluateConfig(_Rollouts):
+    """Run policies on a suite, in simulation or in a world model."""
+
+    policy: Annotated[tuple[str, ...], OneOrMany] = Field(min_length=1)
+    """One or more of teacher, sys1:DIR and module:Class."""
+    env: str = "sim"
+    """sim or world:DIR."""
+    out: LocalPath
+    """The run to write, finish or grow."""
+    suite: str = "basic"
+    """A suite's name, or a YAML file."""
+    trials: PositiveInt = 50
+    """Rollouts for each policy, spread over the suite."""
+    seed: int = 0
+    engine: Engine = "mujoco"
+    judge: LocalPath | None = None
+    """A checkpoint of `train judge`, in place of the one that a world model carries."""
+    views: int | None = Field(None, ge=2, le=3)
+    """By default what the checkpoints were trained on, or 2."""
+    image_size: int | None = Field(None, ge=32, le=512, multiple_of=16)
+    """By default what the checkpoints were trained on, or 96."""
+
+
+class ReportConfig(Config):
+    """Write one self-contained HTML page about runs, stores, shards and checkpoints."""
+
+    paths: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1)
+    out: LocalPath | None = None
+    """By default, report.html in the first folder."""
+    examples: PositiveInt = 8
+    """Videos and records in each gallery."""
+
+
+class DoctorConfig(_Rendering):
+    """Check that this machine can render, run Ray and train."""
+
+    address: str | None = None
+    """A running Ray cluster to check, in place of a private local one."""
+
+
+class _DemoTraining(Config):
+    steps: PositiveInt
+    batch: PositiveInt | None = None
+
+
+class DemoConfig(RayConfig, _Rendering, _WithPreset):
+    """Run the whole loop at a small size, and write a report."""
+
+    PRESETS = presets.DEMO
+
+    out: LocalPath = Field("out/demo", validate_default=True)  # type: ignore[assignment]
+    """The folder for every step's output."""
+    seed: int = 0
+    objects: LocalPath | None = None
+    """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
+    episodes: PositiveInt = 100
+    failures: PositiveInt = 30
+    questions: NonNegativeInt = 400
+    """Built-in G questions."""
+    trials: PositiveInt = 20
+    """For each policy in simulation."""
+    world_trials: PositiveInt = 8
+    sys1: _DemoTraining
+    world: _DemoTraining

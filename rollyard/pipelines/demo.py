@@ -1,0 +1,85 @@
+"""`rollyard demo`: every other pipeline once, on one Ray."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from rollyard.actors.session import ray_session
+from rollyard.pipelines import configs, presets
+from rollyard.pipelines.build import build
+from rollyard.pipelines.collect import collect
+from rollyard.pipelines.evaluate import Score, evaluate
+from rollyard.pipelines.perturb import perturb
+from rollyard.pipelines.report.page import report
+from rollyard.pipelines.train import TrainResult, train
+from rollyard.platform.config import load_config
+
+
+class DemoResult(BaseModel):
+    report: Path
+    seconds: float
+    teacher_success_rate: float
+    failures: int
+    records: dict[str, int]
+    training: dict[str, TrainResult]
+    sim: list[Score]
+    world_model: list[Score]
+
+
+def demo(config: configs.DemoConfig) -> DemoResult:
+    began = time.perf_counter()
+    episodes, failures, shards, sys1, world, sim_run, world_run = (
+        config.out / name
+        for name in ("episodes", "failures", "shards", "sys1", "world", "run-sim", "run-world")
+    )
+    device = presets.TRAIN[config.preset].get("device", "cpu")
+
+    def settings[C: configs.RayConfig](kind: type[C], **values: Any) -> C:
+        """The demo's own settings go to each step that has them."""
+        shared = config.model_dump(include={"seed", "workers", "renderer", "objects", "preset"})
+        shared = {key: value for key, value in shared.items() if key in kind.model_fields}
+        return load_config(kind, overrides=shared | values)
+
+    with ray_session(config.address):
+        collected = collect(settings(configs.CollectConfig, out=episodes, episodes=config.episodes))
+        perturbed = perturb(
+            settings(configs.PerturbConfig, store=episodes, out=failures, count=config.failures)
+        )
+        general = {"train": config.questions}
+        built = build(
+            settings(configs.BuildConfig, stores=[episodes, failures], out=shards, general=general)
+        )
+
+        training = {}
+        for out, budget in ((sys1, config.sys1), (world, config.world)):
+            own = budget.model_dump(exclude_none=True) | {"model": out.name, "workers": None}
+            training[out.name] = train(settings(configs.TrainConfig, shards=shards, out=out, **own))
+
+        student = f"sys1:{sys1}"
+        in_sim, in_world = (
+            evaluate(settings(configs.EvaluateConfig, device=device, **own))
+            for own in (
+                {"policy": ["teacher", student], "out": sim_run, "trials": config.trials},
+                {
+                    "policy": student,
+                    "env": f"world:{world}",
+                    "out": world_run,
+                    "trials": config.world_trials,
+                },
+            )
+        )
+
+    paths = (sim_run, world_run, sys1, world, failures, episodes, shards)
+    page = report(configs.ReportConfig(paths=paths, out=config.out / "report.html", examples=4))
+    return DemoResult(
+        report=page.report,
+        seconds=round(time.perf_counter() - began, 1),
+        teacher_success_rate=collected.success_rate,
+        failures=perturbed.failures,
+        records=built.records,
+        training=training,
+        sim=in_sim.results,
+        world_model=in_world.results,
+    )

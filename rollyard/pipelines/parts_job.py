@@ -1,0 +1,67 @@
+"""What every pipeline that writes parts does alike: describe its output, then fill the gaps."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rollyard.actors.session import available, ray_session
+from rollyard.pipelines.configs import RayConfig
+from rollyard.platform.progress import progress_bar
+from rollyard.platform.store.manifest import Kind, Manifest
+from rollyard.platform.store.output import Output
+from rollyard.platform.store.part import Commit
+
+type Runner = Callable[[list[range], int, Callable[[Commit], None]], None]
+
+# Paths are known by the digest of what they hold, and counts may grow.
+_NOT_IDENTITY = {
+    *("address", "workers", "renderer", "device", "preset"),
+    *("out", "store", "stores", "shards", "init", "objects", "judge", "questions", "suite", "env"),
+    *("episodes", "count", "trials"),
+}
+
+
+def manifest_of(
+    kind: Kind, command: str, config: Any, inputs: Mapping[str, str], **resolved: Any
+) -> Manifest:
+    """`resolved` holds what defaults and files turned out to mean."""
+    settings = config.model_dump(mode="json") | resolved
+    return Manifest(
+        kind=kind,
+        command=command,
+        seed=config.seed,
+        config=settings,
+        identity={key: value for key, value in settings.items() if key not in _NOT_IDENTITY},
+        inputs=dict(inputs),
+    )
+
+
+def fill(
+    output: Output, config: RayConfig, label: str, total: int, largest: int, run: Runner
+) -> None:
+    """Have `run(work, workers, on_part)` make the missing units. With none, Ray never starts."""
+    if missing := output.missing(total):
+        with (
+            ray_session(config.address),
+            progress_bar(label, total, total - len(missing)) as advance,
+        ):
+
+            def on_part(commit: Commit) -> None:
+                output.commit(commit)
+                advance(commit.stop - commit.start)
+
+            workers = config.workers or available("CPU")
+            run(divide(missing, workers, largest), workers, on_part)
+
+
+def divide(units: list[int], workers: int, largest: int) -> list[range]:
+    """Unbroken ranges of at most `largest` units, in a number that keeps every worker busy."""
+    rounds = -(-len(units) // (workers * largest))
+    size = -(-len(units) // (workers * rounds))
+
+    ranges: list[range] = []
+    for unit in units:
+        if ranges and ranges[-1].stop == unit and len(ranges[-1]) < size:
+            ranges[-1] = range(ranges[-1].start, unit + 1)
+        else:
+            ranges.append(range(unit, unit + 1))
+    return ranges

@@ -1,0 +1,94 @@
+"""`rollyard perturb`"""
+
+from collections import Counter
+from functools import partial
+
+from pydantic import BaseModel
+
+from rollyard.actors.part_writers import write_parts
+from rollyard.pipelines.configs import PerturbConfig
+from rollyard.pipelines.parts_job import fill, manifest_of
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.progress import warn
+from rollyard.platform.replay.config import ReplayConfig
+from rollyard.platform.replay.replayer import ReplayJob, can_replay, family_of
+from rollyard.platform.store.episodes import EpisodeStore, episodes_per_part
+from rollyard.platform.store.output import open_output
+from rollyard.platform.store.store import Store, under
+
+
+class Yield(BaseModel):
+    replays: int
+    failures: int
+    rate: float
+
+
+class PerturbResult(BaseModel):
+    replays: int
+    kept: int
+    excluded: int
+    families: dict[str, int]
+    failures: int
+    outcomes: dict[str, int]
+    yield_by_family: dict[str, Yield]
+    yield_by_offset: dict[str, Yield]
+    digest: str
+
+
+def perturb(config: PerturbConfig) -> PerturbResult:
+    source = Store(config.store, "episodes", "run")
+    source.require_finished()
+    episodes = EpisodeStore(config.store)
+    sources = sum(map(can_replay, episodes.summaries()))
+    if not sources:
+        raise RollyardError(
+            f"{config.store} has no simulated episode that succeeded at the first grasp, so there "
+            "is nothing to replay. Give a store from `rollyard collect`."
+        )
+
+    replay = ReplayConfig(**{name: getattr(config, name) for name in ReplayConfig.model_fields})
+    rig, count = next(episodes.infos()).case.scene.rig, config.count or sources
+    manifest = manifest_of("episodes", "perturb", config, {"store": source.digest})
+    with open_output(config.out, manifest) as output:
+        output.add_files({name: file.read_bytes() for name, file in source.object_files().items()})
+        # A unit can add a near miss to its failure.
+        largest = max(episodes_per_part(len(rig.cameras), rig.image_size) * 3 // 4, 1)
+        write = partial(write_parts, ReplayJob(config.store, replay, config.renderer), config.out)
+        fill(output, config, "perturb", count, largest, write)
+        result = summarise_replays(output.finish())
+
+    for family, wanted in Counter(family_of(config.mix, unit) for unit in range(count)).items():
+        if (made := under(Store(config.out).counts, "failures").get(family, 0)) < wanted:
+            warn(
+                f"Only {made} of {wanted} {family} failures could be made from these episodes. "
+                "Raise --attempts, or leave the family out of --mix."
+            )
+    return result
+
+
+def summarise_replays(store: Store) -> PerturbResult:
+    counts = store.counts
+    replays, kept = sum(under(counts, "replays").values()), len(store.entries)
+    by_offset = _yields(under(counts, "offset_replays"), under(counts, "offset_misses"))
+    return PerturbResult(
+        replays=replays,
+        kept=kept,
+        excluded=replays - kept,
+        families=under(counts, "kept"),
+        failures=sum(under(counts, "failures").values()),
+        outcomes=under(counts, "outcome"),
+        yield_by_family=_yields(under(counts, "replays"), under(counts, "failures")),
+        yield_by_offset={
+            f"{cm}-{int(cm) + 1} cm": by_offset[cm] for cm in sorted(by_offset, key=int)
+        },
+        digest=store.digest,
+    )
+
+
+def _yields(replays: dict[str, int], failures: dict[str, int]) -> dict[str, Yield]:
+    return {
+        name: Yield(
+            replays=count, failures=failures.get(name, 0), rate=failures.get(name, 0) / count
+        )
+        for name, count in replays.items()
+    }

@@ -1,0 +1,51 @@
+"""What a report is made of. Text stays text: the template escapes all of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    image: str  # a data URI
+    title: str
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    heading: str
+    rows: Sequence[Sequence[Figure]]  # figures of one row stay side by side
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A table cell that draws a share, with its interval if it has one."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    heading: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str | int | Bar]]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    summary: str
+    notices: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    galleries: Sequence[Gallery] = ()
+
+
+def share_table(heading: str, counts: dict[str, int], most: int = 12) -> Table:
+    ranked, total = sorted(counts.items(), key=lambda pair: -pair[1]), sum(counts.values())
+    if len(ranked) > most:
+        rest = ranked[most - 1 :]
+        ranked[most - 1 :] = [(f"{len(rest)} others", sum(count for _, count in rest))]
+    return Table(heading, ("", "Count", "Share"), [(k, v, Bar(v / total)) for k, v in ranked])

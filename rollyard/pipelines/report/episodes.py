@@ -1,0 +1,117 @@
+"""The report's section on an episode store."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from rollyard.pipelines.perturb import Yield, summarise_replays
+from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table, share_table
+from rollyard.pipelines.report.media import video
+from rollyard.platform.contracts.episode import Episode
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.store import Store
+
+
+def varied[T](items: Sequence[T], key: Callable[[T], Hashable], count: int) -> list[int]:
+    """The indexes of `count` items, taking each kind in turn."""
+    kinds = defaultdict(list)
+    for index, item in enumerate(items):
+        kinds[key(item)].append(index)
+    return [i for turn in zip_longest(*kinds.values()) for i in turn if i is not None][:count]
+
+
+def episode_figure(episode: Episode, label: str) -> Figure:
+    info = episode.info
+    words = " Then: ".join(goal.instruction for goal in info.case.goals)
+    staged = sorted({trouble.kind.replace("_", " ") for trouble in info.case.troubles})
+    caption = f"“{words}”" + (f" Staged: {', '.join(staged)}." if staged else "")
+
+    if change := info.perturbation:
+        offset = 1000 * np.linalg.norm(change.offset)
+        caption = f"Offset {offset:.0f} mm. " * bool(offset)
+        caption += f"Turned {np.degrees(change.turn):.0f}°. " * bool(change.turn)
+        caption += f"The target moved {1000 * change.displacement:.0f} mm up or down at most."
+    return Figure(video(episode), f"{label}: {info.outcome.replace('_', ' ')}", caption)
+
+
+def episodes_section(store: Store, neighbours: Sequence[Store], examples: int) -> Section:
+    episodes = EpisodeStore(store.root)
+    frames = sum(entry.frames for entry in store.entries)
+    summary = f"{len(episodes):,} episodes, {frames:,} frames."
+    if store.manifest.command == "perturb":
+        return _replays(store, episodes, neighbours, summary, examples)
+
+    kinds = [(each.outcome, each.case.goals[0].naming) for each in episodes.infos()]
+    shown = [episodes[index] for index in varied(kinds, lambda kind: kind, examples)]
+    gallery = Gallery("Episodes", [[episode_figure(each, each.info.policy)] for each in shown])
+    return Section(f"Episodes: {store.root.name}", summary, (), _balance(episodes), [gallery])
+
+
+def _balance(episodes: EpisodeStore) -> list[Table]:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for info in episodes.infos():
+        case, goal = info.case, info.case.goals[0]
+        twists = [trouble.kind for trouble in case.troubles] + ["changed goal"] * (
+            len(case.goals) > 1
+        )
+        counts["Outcome"][info.outcome] += 1
+        counts["Target named by"][goal.naming] += 1
+        counts["Constraint"][
+            "approach" if goal.approach else "keep out" if goal.keep_out else "none"
+        ] += 1
+        counts["Staged trouble"][next(iter(twists), "none")] += 1
+        counts["Camera rig"][f"{case.split}: {case.scene.rig.name}"] += 1
+        counts["Target family"][case.scene.objects[case.target].asset] += 1
+    return [share_table(heading, each, most=7) for heading, each in counts.items()]
+
+
+def _replays(
+    store: Store, episodes: EpisodeStore, neighbours: Sequence[Store], summary: str, examples: int
+) -> Section:
+    result, summaries = summarise_replays(store), episodes.summaries()
+    sources = _find_sources(store, neighbours)
+    places = {each.id: index for index, each in enumerate(sources.summaries())} if sources else {}
+
+    failures = sorted(
+        (index for index, each in enumerate(summaries) if not each.success),
+        key=lambda index: (summaries[index].family, summaries[index].outcome) != ("offset", "miss"),
+    )
+    rows = []
+    for rank in varied(failures, lambda index: summaries[index].family, examples):
+        replay = summaries[failures[rank]]
+        rows.append([episode_figure(episodes[failures[rank]], f"Perturbed twin ({replay.family})")])
+        if sources and replay.source in places:
+            rows[-1].insert(0, episode_figure(sources[places[replay.source]], "Source"))
+
+    missing = "The source store has moved. Name it too, to see each failure beside its source."
+    return Section(
+        f"Failures: {store.root.name}",
+        f"{summary} {result.failures:,} verified failures came of {result.replays:,} replays.",
+        [missing] * (sources is None),
+        [
+            _yields("Yield by family", result.yield_by_family),
+            _yields("Misses by offset", result.yield_by_offset),
+            share_table("Outcome", result.outcomes),
+        ],
+        [Gallery("Each failure beside its source", rows)],
+    )
+
+
+def _yields(heading: str, yields: dict[str, Yield]) -> Table:
+    rows = [(name, each.replays, each.failures, Bar(each.rate)) for name, each in yields.items()]
+    return Table(heading, ("", "Replays", "Failures", "Yield"), rows)
+
+
+def _find_sources(store: Store, neighbours: Sequence[Store]) -> EpisodeStore | None:
+    """Among the report's other stores, or where it was when the replays were made."""
+    for other in neighbours:
+        if other.digest == store.manifest.inputs["store"]:
+            return EpisodeStore(other.root)
+    try:
+        return EpisodeStore(Path(store.manifest.config["store"]))
+    except RollyardError:
+        return None

@@ -1,0 +1,57 @@
+"""Checks a run's objects and scenes on the driver, before any worker starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollyard.platform.contracts.case import Gripper
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.progress import warn
+from rollyard.platform.robot.arm import arm_of
+from rollyard.platform.sim.asset import Asset
+from rollyard.platform.sim.case_sampler import CaseSampler
+from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.sim.grasp import fits, grasp_width
+from rollyard.platform.sim.object_folder import read_folder
+from rollyard.platform.sim.scene_sampler import MAX_RADIUS
+from rollyard.platform.sim.task import SceneConfig
+from rollyard.platform.store.digest import digest_bytes
+
+
+@dataclass(frozen=True)
+class SceneInputs:
+    files: dict[str, bytes]  # a store keeps its own copy of the objects, so that it can be replayed
+    warnings: list[str]
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {name: digest_bytes(content) for name, content in self.files.items()}
+
+
+def prepare_scenes(scenes: Sequence[SceneConfig], folder: Path | None) -> SceneInputs:
+    gripper = arm_of(scenes[0].engine).gripper or Gripper()
+    assets = read_folder(folder) if folder else []
+
+    warnings = [text for asset in assets if (text := _unfit(asset, gripper))]
+    if assets and len(warnings) == len(assets):
+        raise RollyardError(f"No object in {folder} can be grasped. Add one. {' '.join(warnings)}")
+    for text in warnings:
+        warn(text)
+
+    for each in scenes:
+        CaseSampler(each, Catalogue(assets), "check", "").case(0)
+    return SceneInputs({f"objects/{each.name}.npz": each.to_npz() for each in assets}, warnings)
+
+
+def _unfit(asset: Asset, gripper: Gripper) -> str | None:
+    if asset.radius > MAX_RADIUS:
+        return (
+            f"{asset.name} is {2000 * asset.radius:.0f} mm across, too wide to share the table "
+            f"(at most {2000 * MAX_RADIUS:.0f} mm). It is left out."
+        )
+    if not fits(asset, gripper):
+        return (
+            f"{asset.name} is {1000 * grasp_width(asset):.0f} mm wide, too wide to grasp with a "
+            f"{1000 * gripper.stroke:.0f} mm gripper. It appears in scenes but is never the target."
+        )
+    return None

@@ -1,0 +1,1 @@
+"""What every job stands on. Nothing here imports torch or Ray."""

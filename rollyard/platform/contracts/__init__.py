@@ -1,0 +1,1 @@
+"""The types that cross Policy, World and Episode."""

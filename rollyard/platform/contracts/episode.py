@@ -1,0 +1,176 @@
+"""The Episode: what collection, replay and every rollout write."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, Self
+
+import numpy as np
+
+from rollyard.platform.config import Config
+from rollyard.platform.contracts.case import Case
+from rollyard.platform.contracts.observation import ArmState, Observation
+from rollyard.platform.contracts.policy import Phase, Rejection, Status
+
+type Origin = Literal["simulated", "replayed", "imported", "real", "generated"]
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    MISS = "miss"  # the target never moved up or down by the threshold
+    SLIP = "slip"  # it did, but was not up for the whole hold
+    WRONG_OBJECT = "wrong_object"  # another object is up
+    KEEP_OUT = "keep_out"
+    NOT_LIFTED = "not_lifted"  # from a judge, which cannot tell the four above apart
+    TIMEOUT = "timeout"
+    ESCALATED = "escalated"
+    REJECTED = "rejected"
+
+
+class Event(Config):
+    frame: int
+    kind: Literal["close", "open", "grasp", "release", "lifted", "goal", "trouble"]
+
+
+class Round(Config):
+    """One decision of the policy."""
+
+    frame: int
+    """The frame that it observed."""
+    plan_start: float
+    status: Status
+    phase: Phase | None
+    rejection: Rejection | None
+    waypoints: int
+    """How many rows of the requested track are its own."""
+    disturbed: bool = False
+    """Whether a staged error or injected noise moved the arm off this plan."""
+
+
+class Perturbation(Config):
+    """How a replay differs from its source, and what came of it."""
+
+    source: str
+    family: str
+    start_frame: int
+    """The last frame that is the same as the source's."""
+    offset: tuple[float, float, float]
+    """Of the TCP, or of the target in the `moved_target` family (m)."""
+    turn: float
+    """Added to the TCP's yaw (rad)."""
+    pair: str | None
+    """Shared by the two episodes on either side of a boundary."""
+    verified: bool
+    """Whether it is a failure that passed its family's physical test."""
+    threshold: float
+    displacement: float
+    """The target's greatest vertical displacement from the first frame (m)."""
+
+
+class EpisodeInfo(Config):
+    id: str
+    origin: Origin
+    policy: str
+    case: Case
+    outcome: Outcome
+    events: tuple[Event, ...] = ()
+    rounds: tuple[Round, ...] = ()
+    perturbation: Perturbation | None = None
+
+    @property
+    def success(self) -> bool:
+        return self.outcome is Outcome.SUCCESS
+
+    @property
+    def source(self) -> str:
+        """The id of the episode that this one derives from, or its own."""
+        return self.perturbation.source if self.perturbation else self.id
+
+    def frames_of(self, kind: str) -> list[int]:
+        return [event.frame for event in self.events if event.kind == kind]
+
+
+@dataclass(frozen=True, slots=True)
+class ArmTrack:
+    """Arm states over T frames, for E end effectors."""
+
+    joints: np.ndarray  # [T, J]
+    tcp: np.ndarray  # [T, E, 7]
+    gripper: np.ndarray  # [T, E]
+
+    @classmethod
+    def of(cls, states: Sequence[ArmState]) -> Self:
+        return cls(
+            joints=np.array([state.joints for state in states]),
+            tcp=np.array([state.tcp for state in states])[:, None],
+            gripper=np.array([state.gripper for state in states])[:, None],
+        )
+
+    def at(self, frame: int) -> ArmState:
+        return ArmState(self.joints[frame], self.tcp[frame, 0], float(self.gripper[frame, 0]))
+
+
+@dataclass(frozen=True, slots=True)
+class WaypointTrack:
+    """The W waypoints of every plan, end to end, whether or not Sys0 passed them."""
+
+    times: np.ndarray  # [W], s after their plan's start
+    tcp: np.ndarray  # [W, E, 7]
+    gripper: np.ndarray  # [W, E]
+
+
+@dataclass(frozen=True, slots=True)
+class ViewTrack:
+    times: np.ndarray  # [T], s
+    frames: np.ndarray  # uint8 [T, H, W, 3]
+
+
+@dataclass(frozen=True, slots=True)
+class TruthTrack:
+    """Privileged state of N objects. It makes labels and replays, and never a student's input."""
+
+    object_poses: np.ndarray  # [T, N, 7]
+    held: np.ndarray  # bool [T, N]: both fingers touch the object
+    integration_state: np.ndarray  # [T, S], enough to continue exactly from any frame
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    info: EpisodeInfo
+    times: np.ndarray  # [T], s
+    views: Mapping[str, ViewTrack]
+    measured: ArmTrack
+    executed: ArmTrack  # row t is the set-point that led to frame t; row 0 is the start
+    requested: WaypointTrack | None = None
+    truth: TruthTrack | None = None
+    reference: np.ndarray | None = None  # uint8 [H, W, 3]
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def observation(self, frame: int) -> Observation:
+        return Observation(
+            time=float(self.times[frame]),
+            views={name: view.frames[frame] for name, view in self.views.items()},
+            state=self.measured.at(frame),
+            commanded=self.executed.at(frame),
+            reference=self.reference,
+        )
+
+    @classmethod
+    def recorded(
+        cls,
+        info: EpisodeInfo,
+        observations: Sequence[Observation],
+        requested: WaypointTrack | None,
+        truth: TruthTrack | None,
+    ) -> Self:
+        times = np.array([each.time for each in observations])
+        views = {
+            name: ViewTrack(times, np.stack([each.views[name] for each in observations]))
+            for name in observations[0].views
+        }
+        measured = ArmTrack.of([each.state for each in observations])
+        executed = ArmTrack.of([each.commanded for each in observations])
+        reference = observations[0].reference
+        return cls(info, times, views, measured, executed, requested, truth, reference)

@@ -1,0 +1,28 @@
+"""What a robot senses and what it is told to do. Poses are `T_base_tcp`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+CONTROL_PERIOD = 0.1  # s between set-points, and between recorded frames
+
+
+@dataclass(frozen=True, slots=True)
+class ArmState:
+    """The arm at one instant, measured or commanded."""
+
+    joints: np.ndarray  # [J], rad
+    tcp: np.ndarray  # [7], metres then quaternion w, x, y, z
+    gripper: float  # opening, m
+
+
+@dataclass(frozen=True, slots=True)
+class Observation:
+    """All that a world shows to a policy."""
+
+    time: float  # s since the reset
+    views: Mapping[str, np.ndarray]  # name -> uint8 RGB [H, W, 3]
+    state: ArmState  # measured
+    commanded: ArmState  # the set-point in force
+    reference: np.ndarray | None = None  # at a reset: the picture that the instruction points to

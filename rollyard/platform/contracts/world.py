@@ -1,0 +1,32 @@
+"""The World interface, which the simulator and the world model both have."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from rollyard.platform.contracts.case import Case
+from rollyard.platform.contracts.episode import Origin, Outcome, TruthTrack
+from rollyard.platform.contracts.observation import ArmState, Observation
+
+type Motion = Sequence[ArmState]  # a plan as Sys0 passed it: one set-point a control period
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """How a rollout ended in the world, whatever the policy claimed."""
+
+    outcome: Outcome
+    truth: TruthTrack | None = None
+
+
+class World(Protocol):
+    origin: Origin
+
+    def reset(self, cases: Sequence[Case]) -> Sequence[Observation]:
+        """Begin one rollout for each case, ending any earlier ones."""
+
+    def step(self, plans: Sequence[Motion]) -> Sequence[Sequence[Observation]]:
+        """For each case, one observation after each set-point. An empty plan leaves it paused."""
+
+    def score(self) -> Sequence[Verdict]:
+        """For each case, the verdict on what has happened since the reset."""

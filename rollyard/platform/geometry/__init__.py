@@ -1,0 +1,1 @@
+"""Poses and cameras, in SI units with quaternions as w, x, y, z."""

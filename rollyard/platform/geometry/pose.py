@@ -1,0 +1,30 @@
+"""Poses as arrays `[x, y, z, qw, qx, qy, qz]`. Every function takes leading batch axes."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+def top_down(position: ArrayLike, yaw: ArrayLike) -> np.ndarray:
+    """The pose whose z axis points at the table and whose x axis lies at `yaw` (rad)."""
+    half = np.asarray(yaw, dtype=float) / 2
+    pose = np.zeros((*half.shape, 7))
+    pose[..., :3] = position
+    pose[..., 4], pose[..., 5] = np.cos(half), np.sin(half)
+    return pose
+
+
+def yaw_of(pose: np.ndarray) -> np.ndarray:
+    """The heading of the pose's x axis about the base's z axis (rad)."""
+    w, x, y, z = pose[..., 3], pose[..., 4], pose[..., 5], pose[..., 6]
+    return np.arctan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
+
+
+def grasp_turn(start: ArrayLike, end: ArrayLike) -> np.ndarray:
+    """The least turn from one yaw to another, given that fingers repeat every half turn."""
+    return (np.subtract(end, start) + np.pi / 2) % np.pi - np.pi / 2
+
+
+def angle_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The angle of the rotation that takes one pose's attitude to the other's (rad)."""
+    cosine = np.abs((first[..., 3:] * second[..., 3:]).sum(axis=-1))
+    return 2 * np.arccos(np.minimum(cosine, 1.0))

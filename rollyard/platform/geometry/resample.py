@@ -1,0 +1,17 @@
+"""Tracks read at other times than those recorded. Times outside a track clamp to its ends."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation, Slerp
+
+
+def resample_poses(times: np.ndarray, poses: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """Poses `[T, 7]` at times of any shape: positions along lines, rotations on the sphere."""
+    flat = np.clip(at, times[0], times[-1]).ravel()
+    positions = [np.interp(flat, times, poses[:, axis]) for axis in range(3)]
+    rotations = Slerp(times, Rotation.from_quat(poses[:, 3:], scalar_first=True))(flat)
+    return np.column_stack([*positions, rotations.as_quat(scalar_first=True)]).reshape(*at.shape, 7)
+
+
+def nearest_index(times: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """The sample nearest in time, for images and for events that must not be blended."""
+    return np.searchsorted((times[1:] + times[:-1]) / 2, at)

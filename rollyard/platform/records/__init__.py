@@ -1,0 +1,1 @@
+"""Training records made from episodes."""

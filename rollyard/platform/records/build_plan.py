@@ -1,0 +1,167 @@
+"""Decides, from the stores' indexes alone, what goes into which shard."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import batched
+from pathlib import Path
+from typing import get_args
+
+from rollyard.platform.errors import RollyardError, unknown_name
+from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, Unit, UserUnit
+from rollyard.platform.records.clips import clip_starts
+from rollyard.platform.records.config import RecordConfig, Selection
+from rollyard.platform.records.general import split_of_source
+from rollyard.platform.records.question_file import read_questions
+from rollyard.platform.replay.config import Family
+from rollyard.platform.sim.families import split_of
+from rollyard.platform.store.digest import digest_arrays, digest_set
+from rollyard.platform.store.episodes import EpisodeStore, Summary, episodes_per_part
+from rollyard.platform.store.store import Store
+
+_QUESTIONS_PER_SHARD = 1000
+
+
+@dataclass(frozen=True)
+class BuildPlan:
+    shards: list[Sequence[Unit]]
+    views: tuple[str, ...]
+    image_size: int
+    episodes: int
+    raw_failure_rate: float
+    filtered: Counter[str]
+    data_tag: str
+
+    @property
+    def question_digests(self) -> dict[str, str]:
+        """Of the user's questions with their images, which also proves every image readable."""
+        units = [unit for shard in self.shards for unit in shard if isinstance(unit, UserUnit)]
+        digests = []
+        for unit in units:
+            for index, question in enumerate(unit.questions, unit.first):
+                picture = question.as_general(unit.file, self.image_size).picture
+                arrays = {} if picture is None else {"picture": picture}
+                digests.append(digest_arrays(f"{index}{question.model_dump_json()}", arrays))
+        return {"questions": digest_set(digests)} if digests else {}
+
+
+@dataclass(frozen=True, slots=True)
+class _Candidate:
+    store: Path
+    digest: str
+    index: int
+    summary: Summary
+
+
+def plan_build(
+    stores: Sequence[Store], selection: Selection, config: RecordConfig, questions: Sequence[Path]
+) -> BuildPlan:
+    views, image_size = _shared_cameras(stores)
+    found: dict[str, _Candidate] = {}
+    for digest, store in sorted(((s.digest, s) for s in stores), key=lambda pair: pair[0]):
+        for index, summary in enumerate(EpisodeStore(store.root).summaries()):
+            found.setdefault(summary.id, _Candidate(store.root, digest, index, summary))
+
+    everything = [each.summary for each in found.values()]
+    _require_known_families(selection, everything)
+    chosen = [each for each in found.values() if _is_selected(each.summary, selection)]
+    if not chosen:
+        outcomes = dict(Counter(f"{s.split} {s.origin} {s.outcome}" for s in everything))
+        raise RollyardError(
+            f"No episode passes the filters. Loosen them; the stores hold {outcomes}."
+        )
+
+    leaks = find_leaks(everything)
+    kept = [each for each in chosen if each.summary.id not in leaks]
+    limits = _clip_limits([each.summary for each in kept], config)
+    units = [EpisodeUnit(c.store, c.digest, c.index, n) for c, n in zip(kept, limits, strict=True)]
+
+    # Half a part's worth: small builds then spread over the workers, with few files all the same.
+    size = max(episodes_per_part(len(views), image_size) // 2, 1)
+    shards: list[Sequence[Unit]] = [*batched(units, size)]
+    shards += [[unit] for unit in _general_units(selection, config, questions)]
+    failure_rate = sum(not each.summary.success for each in chosen) / len(chosen)
+    filtered = +Counter(split_isolation=len(chosen) - len(kept))
+    tag = "S-mix" if any(each.summary.origin in ("imported", "real") for each in kept) else "S-sim"
+    return BuildPlan(shards, views, image_size, len(chosen), failure_rate, filtered, tag)
+
+
+def find_leaks(summaries: Sequence[Summary]) -> set[str]:
+    """Episodes that would carry held-out knowledge into training, or leave their source's split."""
+    splits = {each.id: each.split for each in summaries}
+    # A family has a split of its own; any other object is held out if a held-out episode has it.
+    held_out = {each.asset for each in summaries if each.split != "train" and not each.procedural}
+    return {
+        each.id
+        for each in summaries
+        if splits.get(each.source, each.split) != each.split
+        or (
+            each.split == "train"
+            and (split_of(each.asset) != "train" if each.procedural else each.asset in held_out)
+        )
+    }
+
+
+def _shared_cameras(stores: Sequence[Store]) -> tuple[tuple[str, ...], int]:
+    cameras = {}
+    for store in stores:
+        if info := next(EpisodeStore(store.root).infos(), None):
+            rig = info.case.scene.rig
+            cameras[tuple(camera.name for camera in rig.cameras), rig.image_size] = store.root
+    if not cameras:
+        raise RollyardError(f"{stores[0].root} holds no episodes. Collect some first.")
+    if len(cameras) > 1:
+        found = "; ".join(
+            f"{root} has {len(v)} views of {px} px" for (v, px), root in cameras.items()
+        )
+        raise RollyardError(f"The stores' cameras differ: {found}. Build them into separate sets.")
+    return next(iter(cameras))
+
+
+def _require_known_families(selection: Selection, summaries: Sequence[Summary]) -> None:
+    known = {*get_args(Family.__value__), *(each.asset for each in summaries)}
+    for family in selection.family:
+        if family not in known:
+            raise RollyardError(unknown_name("family", family, known))
+
+
+def _is_selected(summary: Summary, selection: Selection) -> bool:
+    tests: list[tuple[Sequence[str], set[str]]] = [
+        (selection.outcome, {summary.outcome, "success" if summary.success else "failure"}),
+        (selection.family, {summary.family, summary.asset}),
+        (selection.split, {summary.split}),
+        (selection.origin, {summary.origin}),
+    ]
+    return all(not wanted or not own.isdisjoint(wanted) for wanted, own in tests)
+
+
+def _clip_limits(summaries: Sequence[Summary], config: RecordConfig) -> list[int]:
+    """Every clip of a success, and enough of each failure to make up the failure share."""
+    limits = [len(clip_starts(each.frames, config)) for each in summaries]
+    failures = [index for index, each in enumerate(summaries) if not each.success]
+    if len(failures) < len(summaries):
+        successes = sum(limits) - sum(limits[index] for index in failures)
+        wanted = round(successes * config.failure_share / (1 - config.failure_share))
+        for rank, index in enumerate(failures):
+            limits[index] = wanted * (rank + 1) // len(failures) - wanted * rank // len(failures)
+    return limits
+
+
+def _general_units(selection: Selection, config: RecordConfig, files: Sequence[Path]) -> list[Unit]:
+    units: list[Unit] = [
+        GeneralUnit(split, first, min(_QUESTIONS_PER_SHARD, count - first))
+        for split, count in sorted(config.general.items())
+        if split in (selection.split or [split])
+        for first in range(0, count, _QUESTIONS_PER_SHARD)
+    ]
+    first = 0
+    for file in files:
+        questions = [
+            each
+            for each in read_questions(file)
+            if not selection.split or (each.split or split_of_source(each.facts)) in selection.split
+        ]
+        for batch in batched(questions, _QUESTIONS_PER_SHARD):
+            units.append(UserUnit(file, first, batch))
+            first += len(batch)
+    return units

@@ -1,0 +1,107 @@
+"""Turns a run of planned units, episodes or general questions, into one shard."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from rollyard.platform.contracts.case import Split
+from rollyard.platform.contracts.episode import Episode
+from rollyard.platform.records.bridge import bridge_records
+from rollyard.platform.records.clips import make_clips
+from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.records.general import make_general
+from rollyard.platform.records.quality import episode_fault, record_fault, reproduces
+from rollyard.platform.records.question_file import Question
+from rollyard.platform.records.record import Record
+from rollyard.platform.records.shard import ShardPacker
+from rollyard.platform.records.trajectory import TrajectoryRecords
+from rollyard.platform.seeding import random_stream, stable_id
+from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.part import Contents
+
+
+@dataclass(frozen=True, slots=True)
+class EpisodeUnit:
+    store: Path
+    digest: str  # of the store, so that a worker never reuses what it read of an older one
+    index: int
+    clips: int  # at most
+
+
+@dataclass(frozen=True, slots=True)
+class GeneralUnit:
+    """Built-in questions `first` up to `first + count` of a split."""
+
+    split: Split
+    first: int
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class UserUnit:
+    file: Path
+    first: int
+    questions: Sequence[Question]
+
+
+type Unit = EpisodeUnit | GeneralUnit | UserUnit
+
+
+def build_shard(units: Sequence[Unit], config: RecordConfig, image_size: int) -> Contents:
+    packer = ShardPacker()
+    for unit in units:
+        match unit:
+            case EpisodeUnit():
+                episodes, catalogue = _open(unit.store, unit.digest)
+                add_episode(packer, episodes[unit.index], catalogue, config, unit.clips)
+            case GeneralUnit():
+                for index in range(unit.first, unit.first + unit.count):
+                    name = stable_id("general", config.seed, unit.split, index)
+                    general = make_general(config.seed, unit.split, index, image_size)
+                    packer.add_general(name, general, random_stream(name))
+            case UserUnit():
+                for index, question in enumerate(unit.questions, unit.first):
+                    name = stable_id("user", config.seed, index, question.question)
+                    general = question.as_general(unit.file, image_size)
+                    packer.add_general(name, general, random_stream(name))
+    return packer.contents()
+
+
+def add_episode(
+    packer: ShardPacker, episode: Episode, catalogue: Catalogue, config: RecordConfig, clips: int
+) -> None:
+    random = random_stream("build", config.seed, episode.info.id)
+    fault = episode_fault(episode)
+    if not fault and random.random() < config.replay_share:
+        packer.counts["checked.replay"] += 1
+        fault = None if reproduces(episode, catalogue) else "replay"
+    if fault:
+        packer.counts[f"filtered_episodes.{fault}"] += 1
+        return
+
+    maker = TrajectoryRecords(episode, catalogue, config, random, packer.counts)
+    moments = _sound(episode, maker.own(), packer.counts)
+    questions = [
+        b for moment in moments for b in bridge_records(episode, moment, catalogue, random)
+    ]
+    paths = maker.with_pairs(moments)
+    # The halves of a pair stand or fall together.
+    if any(record_fault(episode, record) for record in paths if record.pair):
+        packer.counts["filtered_records.no_counterfactual"] += 1
+        paths = moments
+
+    packer.add_episode(episode, paths + questions, make_clips(episode, config, clips, random))
+
+
+def _sound(episode: Episode, records: list[Record], counts: Counter[str]) -> list[Record]:
+    faults = [record_fault(episode, record) for record in records]
+    counts.update(f"filtered_records.{fault}" for fault in faults if fault)
+    return [record for record, fault in zip(records, faults, strict=True) if not fault]
+
+
+@lru_cache(maxsize=1)
+def _open(store: Path, digest: str) -> tuple[EpisodeStore, Catalogue]:
+    return EpisodeStore(store), Catalogue.of_store(store)

@@ -1,0 +1,40 @@
+"""What `build` makes of each episode."""
+
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt
+
+from rollyard.platform.config import Config
+from rollyard.platform.contracts.case import Split
+from rollyard.platform.contracts.episode import Origin, Outcome
+from rollyard.platform.sim.task import Share
+
+
+class RecordConfig(Config):
+    seed: int = 0
+    pair_share: Share = 0.5
+    """Of teacher episodes that get a counterfactual pair, made by executing again."""
+    corrections: NonNegativeInt = 2
+    """Moments of each replay that the teacher takes over from, for T and B records."""
+    failure_share: float = Field(0.1, ge=0, lt=1)
+    """Of the world model's clips that come from failures."""
+    clip_context: int = Field(4, ge=2, le=32)
+    """Frames of a clip up to and including its start."""
+    clip_future: int = Field(4, ge=1)
+    replay_share: Share = 0.05
+    """Of episodes that are simulated again, to check that they reproduce."""
+    general: dict[Split, NonNegativeInt] = {"train": 2000, "dev": 500, "test": 500}
+    """How many built-in G questions to make for each split."""
+
+
+class Selection(Config):
+    """Which episodes a build takes. An empty list takes all."""
+
+    outcome: tuple[Outcome | Literal["failure"], ...] = ()
+    """Only these outcomes; `failure` is any but success."""
+    family: tuple[str, ...] = ()
+    """Only these families of failure, or of target object."""
+    split: tuple[Split, ...] = ()
+    """Only these splits, of episodes and of G questions."""
+    origin: tuple[Origin, ...] = ("simulated", "replayed", "imported", "real")
+    """Only episodes that came from these."""

@@ -1,0 +1,109 @@
+"""The rows of a shard's tables. An integer that names a frame or picture is a row of its arrays."""
+
+from typing import Literal
+
+from rollyard.platform.config import Config
+
+type RecordKind = Literal["T", "B", "G"]
+
+KINDS: tuple[RecordKind, ...] = ("T", "B", "G")
+UNKNOWN = "unknown"
+OWN_LICENCE = "generated with Rollyard"
+
+
+class Group(Config):
+    """Records that share any of these are not independent."""
+
+    episode: str
+    family: str = ""
+    rig: str = ""
+
+
+class Step(Config):
+    """One earlier round. Each arm state is x, y, z, yaw and the gripper's opening."""
+
+    time: float
+    state: tuple[float, ...]
+    requested: tuple[float, ...] | None
+    """Where the policy's plan ended; None without a plan."""
+    executed: tuple[float, ...]
+    """The set-point at the round's end."""
+    result: tuple[float, ...]
+
+
+class Inputs(Config):
+    """All that a student sees. None of it is privileged or from after `observed_until`."""
+
+    observed_until: float = 0.0
+    plan_start: float = 0.0
+    frame: int | None = None
+    picture: int | None = None
+    reference: int | None = None
+    instruction: str = ""
+    notes: tuple[str, ...] = ()
+    history: tuple[Step, ...] = ()
+    question: str = ""
+    candidates: tuple[str, ...] = ()
+    output_schema: Literal["trajectory", "choice"]
+
+
+class Mask(Config):
+    """Which targets may be trained on."""
+
+    path: bool = False
+    phase: bool = False
+    timing: bool = False
+    """The plan's actual start is known, so the path may teach how to meet a delay."""
+
+
+class Targets(Config):
+    tcp: tuple[tuple[float, ...], ...] = ()
+    """Poses at 0.1 s, 0.2 s and so on after the plan's start."""
+    gripper: tuple[float, ...] = ()
+    phase: str | None = None
+    status: str | None = None
+    answers: tuple[int, ...] = ()
+    """The valid candidates."""
+    mask: Mask = Mask()
+
+
+class Provenance(Config):
+    teacher: str
+    """Where the label came from."""
+    verifier: str
+    split: str
+    source: str
+    licence: str = OWN_LICENCE
+
+
+class Pair(Config):
+    id: str
+    kind: Literal["target", "approach", "keep_out", "history"]
+
+
+class Record(Config):
+    kind: RecordKind
+    topic: str = ""
+    """The sort of question, for B and G."""
+    group: Group
+    inputs: Inputs
+    targets: Targets
+    provenance: Provenance
+    pair: Pair | None = None
+
+
+class Clip(Config):
+    """A stretch of video for the world model: context up to a start frame, then the future."""
+
+    group: Group
+    provenance: Provenance
+    instruction: str
+    target: str
+    """The object that the judge is asked about."""
+    failure: bool
+    context: tuple[int, ...]
+    future: tuple[int, ...]
+    controls: tuple[tuple[float, ...], ...]
+    """The control features that lead to each future frame."""
+    lifted: tuple[bool, ...]
+    """For each future frame, whether the target is up."""

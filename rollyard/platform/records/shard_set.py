@@ -1,0 +1,35 @@
+"""A finished `build`, as training reads it."""
+
+from pathlib import Path
+
+from rollyard.platform.config import Config
+from rollyard.platform.store.part import Part
+from rollyard.platform.store.store import Store
+
+DESCRIPTION = "shards.json"
+
+
+class ShardsInfo(Config):
+    views: tuple[str, ...]
+    image_size: int
+    clip_context: int
+    clip_future: int
+    data_tag: str
+    """`S-sim` for simulated and general data alone; `S-mix` with real data added."""
+
+
+class ShardSet:
+    def __init__(self, root: Path) -> None:
+        self.store = Store(root, "shards")
+        self.store.require_finished()
+        self.info = ShardsInfo.model_validate_json(self.store.file(DESCRIPTION).read_bytes())
+
+    def training_parts(self) -> tuple[list[Part], list[Part]]:
+        """Those with anything of the train split: parts of episodes, and of general questions."""
+        parts = [part for part in self.store.parts() if part.commit.counts.get("splits.train")]
+        general = [part for part in parts if "records.G" in part.commit.counts]
+        return [part for part in parts if part not in general], general
+
+    def size_in_memory(self, part: Part) -> int:
+        frames = sum(entry.frames for entry in part.commit.entries)
+        return frames * len(self.info.views) * self.info.image_size**2 * 3

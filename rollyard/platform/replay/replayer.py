@@ -1,0 +1,129 @@
+"""Makes failure number i from a store of episodes."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rollyard.platform.contracts.episode import Episode, EpisodeInfo, Perturbation, ViewTrack
+from rollyard.platform.replay.config import Family, ReplayConfig
+from rollyard.platform.replay.families import MAKERS
+from rollyard.platform.replay.source import Replay, Source
+from rollyard.platform.rollout.events import find_events
+from rollyard.platform.seeding import random_stream, stable_id
+from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.sim.render_backend import Backend
+from rollyard.platform.sim.renderer import renderer_of
+from rollyard.platform.store.episodes import EpisodeStore, Summary, pack_episodes
+from rollyard.platform.store.part import Contents
+
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def can_replay(summary: Summary) -> bool:
+    """A simulated success with one closing, so that "before the gripper closes" is one moment."""
+    return summary.success and summary.origin == "simulated" and summary.closings == 1
+
+
+def family_of(mix: Mapping[Family, float], index: int) -> Family:
+    """Any run of indexes keeps close to the mix, so a larger count extends a smaller one."""
+    families = sorted(mix)
+    bounds = np.cumsum([mix[family] for family in families])
+    return families[bounds.searchsorted((0.5 + index * _GOLDEN) % 1 * bounds[-1], side="right")]
+
+
+@dataclass(frozen=True)
+class ReplayJob:
+    source: Path
+    config: ReplayConfig
+    backend: Backend
+
+    def start(self) -> "Replayer":
+        return Replayer(self)
+
+
+class Replayer:
+    def __init__(self, job: ReplayJob) -> None:
+        self._config = job.config
+        self._episodes = EpisodeStore(job.source)
+        self._catalogue = Catalogue.of_store(job.source)
+        self._sources = [i for i, each in enumerate(self._episodes.summaries()) if can_replay(each)]
+        self._renderer = renderer_of(job.backend)
+
+    def produce(self, units: range) -> Contents:
+        counts: Counter[str] = Counter()
+        return pack_episodes([each for unit in units for each in self._make(unit, counts)], counts)
+
+    def _make(self, unit: int, counts: Counter[str]) -> list[Episode]:
+        """Try one source after another until physics gives a failure of this unit's family."""
+        config, episodes = self._config, []
+        family = family_of(config.mix, unit)
+
+        for attempt in range(config.attempts):
+            index = self._sources[(unit + attempt) % len(self._sources)]
+            source = Source(self._episodes.load(index, False), self._catalogue, config.threshold)
+            labels = (source.episode.info.id, config.model_dump(mode="json"), unit, attempt)
+            random = random_stream("perturb", config.seed, unit, attempt)
+            result = MAKERS[family](source, random, config)
+
+            replays = [*filter(None, [result.failure]), *result.others]
+            counts[f"replays.{family}"] += source.runs
+            counts[f"failures.{family}"] += bool(result.failure)
+            if family == "offset" and replays:
+                centimetres = int(np.linalg.norm(replays[0].change.offset) * 100)
+                counts[f"offset_replays.{centimetres}"] += 1
+                counts[f"offset_misses.{centimetres}"] += bool(result.failure)
+
+            # At most one near miss for each failure, so that they never crowd the failures out.
+            if result.failure or (config.keep_near_misses and not episodes):
+                pair = stable_id(*labels) if family == "boundary" else None
+                for side, replay in enumerate(replays):
+                    name, verified = stable_id(*labels, side), replay is result.failure
+                    episodes.append(self._draw(source, replay, name, family, pair, verified))
+            if result.failure:
+                break
+
+        counts[f"kept.{family}"] += len(episodes)
+        return episodes
+
+    def _draw(
+        self,
+        source: Source,
+        replay: Replay,
+        name: str,
+        family: Family,
+        pair: str | None,
+        verified: bool,
+    ) -> Episode:
+        simulation, change, times = replay.simulation, replay.change, source.episode.times
+        case, reference, frames = simulation.case, None, []
+        for state in replay.truth.integration_state:
+            simulation.show(state)
+            if not frames and case.goals[0].naming == "reference":
+                reference = self._renderer.portrait(simulation, case.goals[0].target)
+            frames.append(self._renderer.views(simulation))
+
+        info = EpisodeInfo(
+            id=name,
+            origin="replayed",
+            policy=source.episode.info.policy,
+            case=case,
+            outcome=replay.outcome,
+            events=find_events(case, times, replay.executed.gripper[:, 0], replay.truth),
+            perturbation=Perturbation(
+                source=source.episode.info.id,
+                family=family,
+                start_frame=replay.start_frame,
+                offset=change.target_shift or change.offset,
+                turn=change.turn,
+                pair=pair,
+                verified=verified,
+                threshold=self._config.threshold,
+                displacement=replay.displacement,
+            ),
+        )
+        views = {view: ViewTrack(times, np.stack([f[view] for f in frames])) for view in frames[0]}
+        tracks = (replay.measured, replay.executed, None, replay.truth)
+        return Episode(info, times, views, *tracks, reference)

@@ -1,0 +1,1 @@
+"""The arm, its kinematics and Sys0."""

@@ -1,0 +1,134 @@
+"""Sys0: checks plans and turns them into set-points, the same way for every policy and world.
+
+It knows the arm, the table plane and the workspace. It never sees an object and never repairs
+a policy's aim.
+"""
+
+import numpy as np
+
+from rollyard.platform.contracts.observation import CONTROL_PERIOD, ArmState
+from rollyard.platform.contracts.policy import Plan, Rejection, Request
+from rollyard.platform.geometry.pose import angle_between
+from rollyard.platform.robot.arm import FINGER_THICKNESS, FINGER_TIP
+from rollyard.platform.robot.kinematics import Kinematics
+from rollyard.platform.robot.sys0_config import Sys0Config
+
+_TABLE_ALLOWANCE = 0.003  # m: a brush that the arm's compliance takes up
+
+
+class Sys0:
+    """The executor of one rollout."""
+
+    def __init__(
+        self, config: Sys0Config, kinematics: Kinematics, start: ArmState, time: float = 0.0
+    ) -> None:
+        self._config = config
+        self._kinematics = kinematics
+        self._version = 0
+        self._time = time
+
+        # The path being followed: times [K], and joints with the gripper opening [K, J + 1].
+        self._times = np.array([time])
+        self._knots = np.append(start.joints, start.gripper)[None]
+
+    def set_goal(self, version: int) -> None:
+        """A new version voids the running plan, and any made for an earlier instruction."""
+        if version != self._version:
+            self._version = version
+            self.hold()
+
+    def hold(self) -> None:
+        """Stay at the last set-point."""
+        self._times, self._knots = np.array([self._time]), self._at(self._time)[None]
+
+    def submit(self, plan: Plan | None, request: Request) -> Rejection | None:
+        """Follow `plan` from the request's `plan_start`, or hold and say why not."""
+        rejection = self._accept(plan, request)
+        if rejection:
+            self.hold()
+        return rejection
+
+    def advance(self, steps: int) -> list[ArmState]:
+        """The next set-points. Past the end of its plan the arm holds."""
+        motion = []
+        for _ in range(steps):
+            self._time = round(self._time + CONTROL_PERIOD, 9)
+            knot = self._at(self._time)
+            motion.append(ArmState(knot[:-1], self._kinematics.forward(knot[:-1]), float(knot[-1])))
+        return motion
+
+    def _accept(self, plan: Plan | None, request: Request) -> Rejection | None:
+        if plan is None or not is_well_formed(plan):
+            return Rejection.MALFORMED
+        if request.version != self._version:
+            return Rejection.VERSION
+        if request.plan_start - request.observation.time > self._config.max_age:
+            return Rejection.AGE
+
+        # The running plan continues through the delay, and the new one takes over from there.
+        knots = [self._at(request.plan_start)]
+        if rejection := self._check_path(plan, self._kinematics.forward(knots[0][:-1])):
+            return rejection
+
+        for pose, opening in zip(plan.tcp, plan.gripper, strict=True):
+            joints = self._kinematics.inverse(pose, knots[-1][:-1])
+            if joints is None:
+                return Rejection.IK
+            knots.append(np.concatenate([joints, (opening,)]))
+
+        running = self._times < request.plan_start
+        self._knots = np.concatenate([self._knots[running], knots])
+        self._times = np.concatenate(
+            [self._times[running], (request.plan_start,), request.plan_start + plan.times]
+        )
+        return None
+
+    def _check_path(self, plan: Plan, start: np.ndarray) -> Rejection | None:
+        config, gripper = self._config, self._kinematics.gripper
+        positions = plan.tcp[:, :3]
+        outside = (positions < config.workspace_low) | (positions > config.workspace_high)
+        if outside.any() or plan.gripper.min() < 0 or plan.gripper.max() > gripper.stroke + 1e-6:
+            return Rejection.RANGE
+
+        before = np.concatenate([start[None], plan.tcp[:-1]])
+        durations = np.diff(plan.times, prepend=0.0)
+        distances = np.linalg.norm(positions - before[:, :3], axis=1)
+        if (distances > config.max_speed * durations).any():
+            return Rejection.CONTINUITY
+        if (angle_between(plan.tcp, before) > config.max_turn_rate * durations).any():
+            return Rejection.CONTINUITY
+
+        # The lowest corner of a finger, from the heights of the TCP's three axes.
+        w, x, y, z = plan.tcp[:, 3:].T
+        lowest = (
+            positions[:, 2]
+            + (1 - 2 * (x * x + y * y)) * FINGER_TIP
+            - np.abs(2 * (y * z + w * x)) * (plan.gripper / 2 + FINGER_THICKNESS)
+            - np.abs(2 * (x * z - w * y)) * gripper.finger_width / 2
+        )
+        return Rejection.COLLISION if lowest.min() < -_TABLE_ALLOWANCE else None
+
+    def _at(self, time: float) -> np.ndarray:
+        after = int(self._times.searchsorted(time, side="right"))
+        if after == len(self._times):
+            return self._knots[-1]
+
+        before = after - 1
+        share = (time - self._times[before]) / (self._times[after] - self._times[before])
+        return self._knots[before] + share * (self._knots[after] - self._knots[before])
+
+
+def is_well_formed(plan: Plan) -> bool:
+    """Finite arrays of matching shapes, with rising times and unit quaternions."""
+    arrays = (plan.times, plan.tcp, plan.gripper)
+    if not all(isinstance(array, np.ndarray) and array.dtype.kind in "fiu" for array in arrays):
+        return False
+
+    count = plan.times.size
+    return bool(
+        count > 0
+        and [array.shape for array in arrays] == [(count,), (count, 7), (count,)]
+        and all(np.isfinite(array).all() for array in arrays)
+        and (np.diff(plan.times, prepend=0.0) > 0).all()
+        and np.abs(np.linalg.norm(plan.tcp[:, 3:], axis=1) - 1).max() < 1e-3
+    )

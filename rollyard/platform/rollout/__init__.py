@@ -1,0 +1,1 @@
+"""The one loop that joins a policy, Sys0 and a world."""

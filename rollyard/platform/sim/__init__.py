@@ -1,0 +1,1 @@
+"""The MuJoCo tabletop, its teacher and its replays."""

@@ -1,0 +1,130 @@
+"""Draws simulations off screen, through one GL context that lasts as long as the process."""
+
+import atexit
+import importlib
+import os
+from collections import OrderedDict
+from functools import cache
+
+import mujoco
+import numpy as np
+
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.sim.asset import OBJECT_GROUP
+from rollyard.platform.sim.render_backend import INSTALL_GL, Backend
+from rollyard.platform.sim.simulation import Simulation
+
+_MAX_GEOMS = 2000
+_KEPT_CONTEXTS = 16  # as many as the worlds in a batch, each with meshes of its own
+_ALL = mujoco.mjtCatBit.mjCAT_ALL.value
+
+
+class Renderer:
+    def __init__(self, backend: Backend) -> None:
+        # Software rendering on the caller's own thread is no slower, and leaves other cores free.
+        os.environ.setdefault("LP_NUM_THREADS", "0")
+        try:
+            self._gl = importlib.import_module(f"mujoco.{backend}").GLContext(1, 1)
+            self._gl.make_current()
+        except Exception as error:  # PyOpenGL reports a missing library in many ways
+            raise RollyardError(
+                f"Cannot start {backend} rendering ({error}). On Debian, run: {INSTALL_GL}"
+            ) from error
+
+        self._contexts: OrderedDict[tuple, mujoco.MjrContext] = OrderedDict()
+        self._scenes: dict[tuple, mujoco.MjvScene] = {}
+        self._options = mujoco.MjvOption()
+        self._options.sitegroup[:] = 0
+        self._camera = mujoco.MjvCamera()
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+
+    def views(self, simulation: Simulation) -> dict[str, np.ndarray]:
+        """Every camera's image as uint8 RGB, top row first, in one read-back."""
+        model, data, rig = simulation.model, simulation.data, simulation.case.scene.rig
+        size, count = rig.image_size, len(rig.cameras)
+        context, scene = self._prepare(simulation)
+
+        mujoco.mj_camlight(model, data)
+        self._camera.fixedcamid = 0
+        mujoco.mjv_updateScene(model, data, self._options, None, self._camera, _ALL, scene)
+        for index, camera in enumerate(rig.cameras):
+            self._camera.fixedcamid = model.camera(camera.name).id
+            mujoco.mjv_updateCamera(model, data, self._camera, scene)
+            mujoco.mjr_render(mujoco.MjrRect(0, index * size, size, size), scene, context)
+
+        pixels = np.empty((count, size, size, 3), np.uint8)
+        area = mujoco.MjrRect(0, 0, size, count * size)
+        mujoco.mjr_readPixels(pixels.reshape(-1, size, 3), None, area, context)
+        views = {camera.name: pixels[index, ::-1] for index, camera in enumerate(rig.cameras)}
+
+        time = round(data.time, 6)
+        for trouble in simulation.case.troubles:
+            if trouble.kind == "view_drops" and trouble.covers(time):
+                for name in trouble.views:
+                    views[name][:] = 0
+        return views
+
+    def portrait(self, simulation: Simulation, index: int) -> np.ndarray:
+        """One object alone on black, from a direction that no camera of the rig has."""
+        model, data = simulation.model, simulation.data
+        size, body = simulation.case.scene.rig.image_size, simulation.object_bodies[index]
+        context, scene = self._prepare(simulation)
+
+        own = model.geom_bodyid == body
+        extent = np.linalg.norm(data.geom_xpos[own] - data.xpos[body], axis=1)
+        camera, options = mujoco.MjvCamera(), mujoco.MjvOption()
+        camera.lookat, camera.azimuth, camera.elevation = data.xpos[body], 130, -35
+        camera.distance = 2.4 * (extent + model.geom_rbound[own]).max()
+        options.geomgroup[:] = np.arange(len(options.geomgroup)) == OBJECT_GROUP
+
+        mujoco.mj_camlight(model, data)
+        mujoco.mjv_updateScene(model, data, options, None, camera, _ALL, scene)
+        for geom in scene.geoms[: scene.ngeom]:
+            if not own[geom.objid]:
+                geom.pos[2] = -100
+
+        pixels, area = np.empty((size, size, 3), np.uint8), mujoco.MjrRect(0, 0, size, size)
+        mujoco.mjr_render(area, scene, context)
+        mujoco.mjr_readPixels(pixels, None, area, context)
+        return pixels[::-1]
+
+    def close(self) -> None:
+        while self._contexts:
+            self._contexts.popitem()[1].free()
+        del self._gl
+
+    def _prepare(self, simulation: Simulation) -> tuple[mujoco.MjrContext, mujoco.MjvScene]:
+        """A context holds a model's meshes and textures, so scenes of primitives share one."""
+        model, scene = simulation.model, simulation.case.scene
+        size, count = scene.rig.image_size, len(scene.rig.cameras)
+        meshes = tuple((each.asset, each.scale) for each in scene.objects) if model.nmesh else ()
+        key = (scene.engine, size, count, meshes)
+
+        if key not in self._contexts:
+            if len(self._contexts) == _KEPT_CONTEXTS:
+                oldest, context = self._contexts.popitem(last=False)
+                context.free()
+                del self._scenes[oldest]
+            model.vis.global_.offwidth, model.vis.global_.offheight = size, count * size
+            self._contexts[key] = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+            self._scenes[key] = _new_scene(model)
+
+        self._contexts.move_to_end(key)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._contexts[key])
+        return self._contexts[key], self._scenes[key]
+
+
+@cache
+def renderer_of(backend: Backend) -> Renderer:
+    """This process's renderer. Call it where the drawing is done: GL does not survive a fork."""
+    renderer = Renderer(backend)
+    atexit.register(renderer.close)
+    return renderer
+
+
+def _new_scene(model: mujoco.MjModel) -> mujoco.MjvScene:
+    scene = mujoco.MjvScene(model, _MAX_GEOMS)
+    flags = mujoco.mjtRndFlag
+    for flag in (flags.mjRND_SHADOW, flags.mjRND_REFLECTION, flags.mjRND_SKYBOX, flags.mjRND_HAZE):
+        scene.flags[flag] = 0
+    return scene

@@ -1,0 +1,203 @@
+"""Episodes in parts: each track is one array, with the episodes end to end along its first axis."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from rollyard.platform.contracts.episode import (
+    ArmTrack,
+    Episode,
+    EpisodeInfo,
+    Outcome,
+    TruthTrack,
+    ViewTrack,
+    WaypointTrack,
+)
+from rollyard.platform.store.digest import digest_arrays
+from rollyard.platform.store.part import Contents, Entry, Part
+from rollyard.platform.store.store import Store
+
+_TRACKS = {
+    "measured": ArmTrack,
+    "executed": ArmTrack,
+    "requested": WaypointTrack,
+    "truth": TruthTrack,
+}
+_PART_BYTES = 1 << 30
+_TYPICAL_FRAMES = 70
+
+
+def episodes_per_part(views: int, image_size: int) -> int:
+    """Enough to keep under one file an episode, unless so many would not fit in memory."""
+    return int(np.clip(_PART_BYTES // (_TYPICAL_FRAMES * views * image_size**2 * 3), 1, 64))
+
+
+def pack_episodes(episodes: Sequence[Episode], counts: Counter[str] | None = None) -> Contents:
+    pieces: dict[str, list[np.ndarray]] = {}
+    rows, entries = [], []
+    for episode in episodes:
+        arrays, text = _arrays_of(episode), episode.info.model_dump_json()
+        extents = {}
+        for name, array in arrays.items():
+            earlier = pieces.setdefault(name, [])
+            extents[name] = [sum(map(len, earlier)), *array.shape]
+            earlier.append(array)
+
+        state = digest_arrays(text, {k: v for k, v in arrays.items() if not _is_image(k)})
+        digest = digest_arrays(state, {k: v for k, v in arrays.items() if _is_image(k)})
+        info = episode.info
+        entries.append(Entry(id=info.id, frames=len(episode), digest=digest, state_digest=state))
+        summary = vars(Summary.of(info, len(episode)))
+        rows.append(summary | {"info": text, "extents": json.dumps(extents)})
+
+    counts = (counts or Counter()) + Counter(f"outcome.{each.info.outcome}" for each in episodes)
+    arrays = {name: _join(parts) for name, parts in pieces.items()}
+    return Contents(
+        arrays, {"episodes": pa.Table.from_pylist(rows)} if rows else {}, entries, counts
+    )
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The columns of the index: enough to choose episodes without opening them."""
+
+    id: str
+    source: str
+    origin: str
+    policy: str
+    split: str
+    outcome: str
+    asset: str  # the target's family
+    procedural: bool  # whether that is one of the built-in families
+    family: str  # of the perturbation, or ""
+    closings: int
+    frames: int
+    instruction: str
+
+    @classmethod
+    def of(cls, info: EpisodeInfo, frames: int) -> "Summary":
+        case = info.case
+        return cls(
+            id=info.id,
+            source=info.source,
+            origin=info.origin,
+            policy=info.policy,
+            split=case.split,
+            outcome=info.outcome.value,
+            asset=case.scene.objects[case.target].asset,
+            procedural=case.scene.objects[case.target].colour is not None,
+            family=info.perturbation.family if info.perturbation else "",
+            closings=len(info.frames_of("close")),
+            frames=frames,
+            instruction=case.goals[-1].instruction,
+        )
+
+    @property
+    def success(self) -> bool:
+        return self.outcome == Outcome.SUCCESS
+
+
+class EpisodeStore(Sequence[Episode]):
+    """The episodes of a store or a run, read one at a time, in an order that workers don't affect."""
+
+    def __init__(self, path: str | Path) -> None:
+        self._store = Store(Path(path), "episodes", "run")
+        self._places = [
+            (part, row)
+            for part, commit in enumerate(self._store.commits)
+            for row in range(len(commit.entries))
+        ]
+        self._part = lru_cache(maxsize=2)(self._open_part)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: int) -> Episode:  # type: ignore[override]
+        return self.load(index)
+
+    def load(self, index: int, images: bool = True) -> Episode:
+        """Without `images`, each view keeps its times and has no frames."""
+        part, row = self._places[index]
+        return self._part(part).episode(row, images)
+
+    def infos(self) -> Iterator[EpisodeInfo]:
+        for row in self._rows(["info"]):
+            yield EpisodeInfo.model_validate_json(row["info"])
+
+    def summaries(self) -> list[Summary]:
+        return [Summary(**row) for row in self._rows([each.name for each in fields(Summary)])]
+
+    def _rows(self, columns: list[str]) -> Iterator[dict]:
+        for part in self._store.parts():
+            if (table := part.table("episodes", columns)) is not None:
+                yield from table.to_pylist()
+
+    def _open_part(self, index: int) -> "_OpenPart":
+        return _OpenPart(Part(self._store.root, self._store.commits[index]))
+
+
+class _OpenPart:
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        table = part.table("episodes", ["info", "extents"])
+        assert table is not None
+        self._rows = table.to_pylist()
+        self._numbers = {name: part.read(name) for name in part.array_names if not _is_image(name)}
+
+    def episode(self, row: int, images: bool) -> Episode:
+        arrays = {}
+        for name, (start, length, *shape) in json.loads(self._rows[row]["extents"]).items():
+            rows = slice(start, start + length)
+            if not _is_image(name):
+                arrays[name] = self._numbers[name][(rows, *map(slice, shape))].copy()
+            elif images:
+                arrays[name] = self._part.read(name, rows)[(slice(None), *map(slice, shape))]
+            else:
+                arrays[name] = np.empty((0, *shape), np.uint8)
+
+        tracks = {
+            name: kind(*(arrays[f"{name}.{each.name}"] for each in fields(kind)))
+            for name, kind in _TRACKS.items()
+            if any(key.startswith(f"{name}.") for key in arrays)
+        }
+        names = [key.removeprefix("view.") for key in arrays if key.startswith("view.")]
+        return Episode(
+            info=EpisodeInfo.model_validate_json(self._rows[row]["info"]),
+            times=arrays["time"],
+            views={n: ViewTrack(arrays[f"view_time.{n}"], arrays[f"view.{n}"]) for n in names},
+            reference=next(iter(arrays.get("reference", ())), None),
+            **tracks,
+        )
+
+
+def _arrays_of(episode: Episode) -> dict[str, np.ndarray]:
+    arrays = {"time": episode.times}
+    for name, view in episode.views.items():
+        arrays |= {f"view.{name}": view.frames, f"view_time.{name}": view.times}
+    for name in _TRACKS:
+        if track := getattr(episode, name):
+            arrays |= {f"{name}.{each.name}": getattr(track, each.name) for each in fields(track)}
+    if episode.reference is not None:
+        arrays["reference"] = episode.reference[None]
+    return arrays
+
+
+def _is_image(name: str) -> bool:
+    return name.startswith("view.") or name == "reference"
+
+
+def _join(pieces: list[np.ndarray]) -> np.ndarray:
+    """End to end, padded with zeros where their other axes differ (the object count, say)."""
+    widest = np.max([piece.shape for piece in pieces], axis=0)[1:]
+    joined = np.zeros((sum(map(len, pieces)), *widest), pieces[0].dtype)
+    start = 0
+    for piece in pieces:
+        joined[(slice(start, start + len(piece)), *map(slice, piece.shape[1:]))] = piece
+        start += len(piece)
+    return joined

@@ -1,0 +1,98 @@
+"""Reads any folder that Rollyard wrote: episodes, shards, a checkpoint or a run."""
+
+from collections import Counter
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from rollyard.platform.errors import DamageError, RollyardError
+from rollyard.platform.store.digest import digest_set
+from rollyard.platform.store.files import find_damage, read_record, require_intact
+from rollyard.platform.store.manifest import Kind, read_manifest
+from rollyard.platform.store.part import Commit, Entry, Part
+
+_MADE_BY = {"episodes": "collect", "shards": "build", "checkpoint": "train", "run": "evaluate"}
+
+
+class Store:
+    def __init__(self, root: Path, *kinds: Kind) -> None:
+        """With `kinds`, any other kind of folder is refused."""
+        self.root = root
+        self.manifest = read_manifest(root)
+        if kinds and self.manifest.kind not in kinds:
+            raise RollyardError(
+                f"{root} was written by `rollyard {self.manifest.command}`. "
+                f"Give the output of `rollyard {_MADE_BY[kinds[0]]}` instead."
+            )
+
+    @cached_property
+    def commits(self) -> list[Commit]:
+        """In order of their units."""
+        if lost := self._lost_commits():
+            raise DamageError(f"{lost[0]}. Run the command that wrote the store again.")
+        return [read_record(Commit, file) for file in commit_files(self.root)]
+
+    def parts(self) -> list[Part]:
+        return [Part(self.root, commit) for commit in self.commits]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for commit in self.commits for entry in commit.entries]
+
+    @property
+    def counts(self) -> Counter[str]:
+        return sum((Counter(commit.counts) for commit in self.commits), Counter())
+
+    @property
+    def digest(self) -> str:
+        """Of the content alone: the same for any worker count, order or division into parts."""
+        if self.manifest.kind == "checkpoint":
+            return digest_set(each.digest for each in self.manifest.files.values())
+        return digest_set(entry.digest for entry in self.entries)
+
+    @property
+    def state_digest(self) -> str:
+        return digest_set(entry.state_digest for entry in self.entries)
+
+    def require_finished(self) -> None:
+        if not self.manifest.finished:
+            raise RollyardError(
+                f"{self.root} is unfinished. Run its `rollyard {self.manifest.command}` again."
+            )
+
+    def file(self, name: str) -> Path:
+        """The path of a file outside the parts, checked against the manifest."""
+        require_intact(self.root, {name: self.manifest.files[name]})
+        return self.root / name
+
+    def object_files(self) -> dict[str, Path]:
+        """The user's objects, by their names within the store."""
+        return {
+            name: self.file(name) for name in self.manifest.files if name.startswith("objects/")
+        }
+
+    def problems(self) -> list[str]:
+        """Every file that is missing or altered. This reads the whole store."""
+        problems = find_damage(self.root, self.manifest.files, thorough=True) + self._lost_commits()
+        for file in commit_files(self.root):
+            try:
+                commit = read_record(Commit, file)
+            except DamageError as error:
+                problems.append(str(error))
+            else:
+                problems += find_damage(file.parent / commit.folder, commit.files, thorough=True)
+        return problems
+
+    def _lost_commits(self) -> list[str]:
+        files = [self.root / "parts" / f"{name}.json" for name in self.manifest.parts]
+        return [f"{file} is missing" for file in files if not file.is_file()]
+
+
+def commit_files(root: Path) -> list[Path]:
+    return sorted((root / "parts").glob("[0-9]*.json"))
+
+
+def under(counts: Mapping[str, int], heading: str) -> dict[str, int]:
+    """The counts named `heading.NAME`, by NAME."""
+    prefix = f"{heading}."
+    return {k.removeprefix(prefix): v for k, v in sorted(counts.items()) if k.startswith(prefix)}

@@ -1,0 +1,3 @@
+"""The package version, which every stored folder records."""
+
+__version__ = "0.1.0"
