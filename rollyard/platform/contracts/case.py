@@ -48,6 +48,8 @@ class Gripper(Config):
     stroke: float = 0.1
     finger_length: float = 0.075
     finger_width: float = 0.022
+    hand_radius: float = 0.066
+    """Of the circle that the open hand needs around a grasp."""
 
 
 class Camera(Config):

@@ -19,7 +19,6 @@ from rollyard.platform.records.moment import (
 from rollyard.platform.records.record import Pair, Record, Targets
 from rollyard.platform.seeding import stable_id
 from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.grasp import fits
 from rollyard.platform.sim.instructions import HELD_OUT_COMBINATIONS, keep_out_zone, write_goal
 
 _CARRY_ON = ("Carry on with my last request.", "Do what I asked before.", "Continue as I said.")
@@ -142,15 +141,8 @@ class TrajectoryRecords:
         naming, target, side, zone = goal.naming, goal.target, goal.approach, goal.keep_out
 
         if kind == "target":
-            others = [
-                index
-                for index, each in enumerate(scene.objects)
-                if index != target
-                and not (zone and zone.anchor == index)
-                and fits(
-                    self._catalogue.asset(scene.engine, each.asset), scene.rig.gripper, each.scale
-                )
-            ]
+            taken = (target, zone and zone.anchor)
+            others = [each for each in self._catalogue.graspable(scene) if each not in taken]
             if not others:
                 return None
             target = int(random.choice(others))

@@ -9,7 +9,7 @@ from rollyard.platform.contracts.episode import Outcome
 from rollyard.platform.geometry.pose import yaw_of
 from rollyard.platform.replay.config import Family, ReplayConfig
 from rollyard.platform.replay.source import Change, Replay, Source
-from rollyard.platform.sim.grasp import choose_grasp, fits
+from rollyard.platform.sim.grasp import choose_grasp
 from rollyard.platform.sim.layouts import free_shift
 
 BOUNDARY_GAP = 0.005  # m between the two sides of a pair, so that a camera can tell them apart
@@ -82,10 +82,8 @@ def _moved_target(source: Source, random: np.random.Generator, config: ReplayCon
     if staged or any(goal.naming == "relation" for goal in case.goals):
         return Attempt()
 
-    objects, engine = case.scene.objects, case.scene.engine
-    radii = np.array([source.catalogue.asset(engine, o.asset).radius * o.scale for o in objects])
-    positions = np.array([each.position for each in objects])
-    shift = free_shift(random, positions, radii, case.target, _TARGET_SHIFT)
+    radii = source.catalogue.radii(case.scene)
+    shift = free_shift(random, case.scene, radii, case.target, _TARGET_SHIFT)
     return _tested(source.run(Change(target_shift=shift)) if shift else None, _is_miss)
 
 
@@ -125,9 +123,7 @@ def _slip(source: Source, random: np.random.Generator, config: ReplayConfig) -> 
 
 def _wrong_yaw(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
     """The right place and the wrong angle, which only fails on an object that is long enough."""
-    scene = source.case.scene
-    target = scene.objects[source.case.target]
-    if source.catalogue.asset(scene.engine, target.asset).radius * target.scale < 0.045:
+    if source.catalogue.radii(source.case.scene)[source.case.target] < 0.045:
         return Attempt()
 
     toward_zero = -np.sign(yaw_of(source.episode.executed.tcp[source.closing, 0]))
@@ -137,15 +133,11 @@ def _wrong_yaw(source: Source, random: np.random.Generator, config: ReplayConfig
 
 def _wrong_object(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
     case, scene = source.case, source.case.scene
-    if len(scene.objects) == 1:
+    others = [each for each in source.catalogue.graspable(scene) if each != case.target]
+    if not others:
         return Attempt()
-    other = int(random.choice(np.delete(np.arange(len(scene.objects)), case.target)))
-    asset, scale = (
-        source.catalogue.asset(scene.engine, scene.objects[other].asset),
-        scene.objects[other].scale,
-    )
-    if not fits(asset, scene.rig.gripper, scale):
-        return Attempt()
+    other = int(random.choice(others))
+    asset, scale = source.catalogue.assets(scene)[other], scene.objects[other].scale
 
     tcp = source.episode.executed.tcp[source.closing, 0]
     pose, yaw = source.truth.object_poses[source.closing - 1, other], float(yaw_of(tcp))

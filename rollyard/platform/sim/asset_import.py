@@ -12,7 +12,7 @@ from rollyard.platform.sim.asset import Asset, Shape, volume_of
 from rollyard.platform.sim.physics import add_physics
 
 _DENSITY = 600.0  # kg/m³, where the file gives no mass
-_MESH_CELLS = 20  # across a visual mesh: finer detail is under a pixel, and slow to draw
+_MESH_CELLS = 14  # across a visual mesh: finer detail is under a pixel, and slow to draw
 _TEXTURE_SIZE = 256
 _SETTLE_STEPS = 600
 
@@ -104,7 +104,7 @@ def _lightened(shape: Shape) -> Shape:
         image = Image.fromarray(np.ascontiguousarray(shape.texture))
         image.thumbnail((_TEXTURE_SIZE, _TEXTURE_SIZE))
         shape = replace(shape, texture=np.asarray(image))
-    if shape.vertices is None or shape.faces is None or len(shape.faces) < 4 * _MESH_CELLS**2:
+    if shape.vertices is None or shape.faces is None or len(shape.faces) < 10 * _MESH_CELLS**2:
         return shape
 
     cells = np.round(shape.vertices / np.ptp(shape.vertices, axis=0) * _MESH_CELLS)

@@ -9,7 +9,6 @@ from rollyard.platform.errors import RollyardError
 from rollyard.platform.robot.kinematics import kinematics_of
 from rollyard.platform.seeding import random_stream, stable_id
 from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.grasp import fits
 from rollyard.platform.sim.instructions import (
     HELD_OUT_COMBINATIONS,
     WORDINGS,
@@ -28,6 +27,7 @@ class CaseSampler:
     def __init__(self, config: SceneConfig, catalogue: Catalogue, stream: str, salt: str) -> None:
         """Streams keep data and suites apart. `salt` enters the ids, and nothing else."""
         self._config, self._task = config, config.task
+        self._catalogue = catalogue
         self._scenes = SceneSampler(config, catalogue)
         self._labels = (stream, config.split, config.seed)
         self._salt = salt
@@ -92,13 +92,7 @@ class CaseSampler:
     ) -> tuple[Goal, ...]:
         gripper = scene.rig.gripper
         start = kinematics_of(scene.engine, gripper).forward(np.array(scene.start_joints))
-        targets = [
-            int(index)
-            for index in random.permutation(len(scene.objects))
-            if fits(
-                self._scenes.asset(scene.objects[index].asset), gripper, scene.objects[index].scale
-            )
-        ]
+        targets = random.permutation(self._catalogue.graspable(scene)).tolist()
 
         for target in targets:
             side = list(SIDES)[random.integers(len(SIDES))] if constraint == "approach" else None
@@ -122,13 +116,12 @@ class CaseSampler:
         time = round(random.uniform(0.4, 1.2), 1)
         match twist:
             case "empty_grasp" | "object_moves":
-                positions = np.array([each.position for each in scene.objects])
-                radii = self._scenes.radii(scene)
+                radii = self._catalogue.radii(scene)
                 distance = 0.05
                 if twist == "empty_grasp":
                     # The whole object must end up clear of the open hand, whatever its yaw.
                     time, distance = 0, radii[goal.target] + 0.07
-                shift = free_shift(random, positions, radii, goal.target, distance)
+                shift = free_shift(random, scene, radii, goal.target, distance)
                 return (Trouble(kind=twist, time=time, offset=shift),) if shift else None
             case "position_error":
                 angle, size = random.uniform(0, 2 * np.pi), random.uniform(0.03, 0.05)

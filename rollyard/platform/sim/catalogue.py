@@ -4,9 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 
-from rollyard.platform.contracts.case import Engine, Split
+import numpy as np
+
+from rollyard.platform.contracts.case import Engine, Scene, Split
 from rollyard.platform.sim.asset import Asset
 from rollyard.platform.sim.families import build_family, families_of
+from rollyard.platform.sim.grasp import fits
 from rollyard.platform.store.store import Store
 
 
@@ -31,6 +34,18 @@ class Catalogue:
 
             return list(OBJECTS[split])
         return list(families_of(split))
+
+    def assets(self, scene: Scene) -> tuple[Asset, ...]:
+        return tuple(self.asset(scene.engine, each.asset) for each in scene.objects)
+
+    def radii(self, scene: Scene) -> np.ndarray:
+        scales = [each.scale for each in scene.objects]
+        return np.array([asset.radius for asset in self.assets(scene)]) * scales
+
+    def graspable(self, scene: Scene) -> list[int]:
+        """The scene's objects that fit its gripper."""
+        pairs = enumerate(zip(self.assets(scene), scene.objects, strict=True))
+        return [i for i, (asset, each) in pairs if fits(asset, scene.rig.gripper, each.scale)]
 
     def asset(self, engine: Engine, name: str) -> Asset:
         if self._users:

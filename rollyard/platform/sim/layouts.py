@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Split
+from rollyard.platform.contracts.case import Scene, Split
 
 AREA_LOW, AREA_HIGH = np.array([0.41, -0.19]), np.array([0.67, 0.19])
-_HAND = 0.066  # m: half the span of the open hand, which must fit around any object
 _TRIES = 256
 
 # Each pattern gives `[tries, count, 2]` positions in the unit square.
@@ -52,38 +51,34 @@ LAYOUTS: dict[Split, dict[str, _Pattern]] = {
 
 
 def sample_layout(
-    random: np.random.Generator, split: Split, radii: np.ndarray
+    random: np.random.Generator, split: Split, radii: np.ndarray, hand: float
 ) -> tuple[str, np.ndarray] | None:
     """A pattern's name and positions `[N, 2]`, or None if objects so large did not fit."""
     name = str(random.choice(list(LAYOUTS[split])))
     points = LAYOUTS[split][name](random, len(radii))[:, random.permutation(len(radii))]
     positions = AREA_LOW + points * (AREA_HIGH - AREA_LOW)
 
-    roomy = has_room(positions, radii)
+    roomy = has_room(positions, radii, hand)
     return (name, positions[roomy.argmax()]) if roomy.any() else None
 
 
-def has_room(positions: np.ndarray, radii: np.ndarray) -> np.ndarray:
+def has_room(positions: np.ndarray, radii: np.ndarray, hand: float) -> np.ndarray:
     """For layouts `[..., N, 2]`, whether the hand can reach each object past the others."""
-    needed = np.maximum(radii, _HAND)[:, None] + radii + 0.004
+    needed = np.maximum(radii, hand)[:, None] + radii + 0.004
     needed = np.maximum(needed, needed.T) * (1 - np.eye(len(radii)))
     gaps = np.linalg.norm(positions[..., None, :] - positions[..., None, :, :], axis=-1)
     return (gaps >= needed).all(axis=(-1, -2))
 
 
 def free_shift(
-    random: np.random.Generator,
-    positions: np.ndarray,
-    radii: np.ndarray,
-    index: int,
-    distance: float,
+    random: np.random.Generator, scene: Scene, radii: np.ndarray, index: int, distance: float
 ) -> tuple[float, float, float] | None:
     """A move of one object by `distance` that keeps it in the area and clear of the others."""
     angles = random.uniform(0, 2 * np.pi, 32)
     shifts = distance * np.stack([np.cos(angles), np.sin(angles)], axis=1)
-    moved = np.tile(positions, (len(shifts), 1, 1))
+    moved = np.tile([each.position for each in scene.objects], (len(shifts), 1, 1))
     moved[:, index] += shifts
 
     inside = ((moved[:, index] > AREA_LOW - 0.02) & (moved[:, index] < AREA_HIGH + 0.02)).all(1)
-    free = shifts[inside & has_room(moved, radii)]
+    free = shifts[inside & has_room(moved, radii, scene.rig.gripper.hand_radius)]
     return (float(free[0, 0]), float(free[0, 1]), 0.0) if len(free) else None

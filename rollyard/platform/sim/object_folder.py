@@ -13,6 +13,7 @@ from rollyard.platform.sim.asset import Asset, Shape
 from rollyard.platform.sim.asset_import import at_rest, shapes_of
 
 _MODELS, _MESHES = (".xml", ".mjcf"), (".obj", ".stl")
+_PIECE = re.compile(r"[_-](coacd|vhacd|collision)([_-]?\d+)?$", re.IGNORECASE)  # of another mesh
 _SMALLEST, _LARGEST = 0.004, 1.0  # m; outside these the file's unit cannot be the metre
 
 
@@ -22,7 +23,7 @@ def read_folder(folder: Path) -> list[Asset]:
         raise RollyardError(f"{folder} is not a folder. Give a folder of MJCF, OBJ or STL files.")
 
     assets, problems = {}, []
-    for label, file in _find_objects(folder):
+    for label, file in _find_objects(folder.resolve()):
         name = re.sub(r"^\d+_(?=\D)", "", re.sub(r"[\W_]+", "_", label.lower()).strip("_"))
         try:
             if name in assets:
@@ -67,6 +68,7 @@ def _find_objects(folder: Path) -> list[tuple[str, Path]]:
     models = [file for file in files if file.suffix.lower() in _MODELS]
     parts = {part for model in models for part in _parts_of(model)}
     claimed = {file.parent for file in (*models, *parts)} - {folder}
+    parts |= {file for file in files if _PIECE.search(file.stem)}
 
     found = [file for file in models if file not in parts]
     found += [
@@ -89,7 +91,7 @@ def _parts_of(model: Path) -> list[Path]:
     except RollyardError:
         return []  # reported when the object is read
     meshes = [model.parent / spec.meshdir / mesh.file for mesh in spec.meshes if mesh.file]
-    return [mesh.resolve() for mesh in meshes]
+    return [Path(os.path.normpath(mesh)) for mesh in meshes]
 
 
 def _parse(file: Path) -> mujoco.MjSpec:
@@ -118,7 +120,7 @@ def _read_mjcf(file: Path) -> tuple[tuple[Shape, ...], float]:
     except ValueError as error:
         raise RollyardError(f"MuJoCo cannot compile it ({_one_line(error)}). Correct it.") from None
 
-    geoms = np.flatnonzero(model.geom_type > mujoco.mjtGeom.mjGEOM_HFIELD)
+    geoms = np.flatnonzero(model.geom_type > mujoco.mjtGeom.mjGEOM_HFIELD.value)
     if not len(geoms):
         raise RollyardError("it has no solid geom. Add one, or move the file out of the folder.")
     if len(set(model.body_rootid[model.geom_bodyid[geoms]])) > 1 or model.njnt > 1:

@@ -19,6 +19,7 @@ MAX_RADIUS = 0.13  # m: a larger object leaves no room for others
 TABLE_PATTERNS = 4
 
 _START_LOW, _START_HIGH = (0.45, -0.12, 0.2), (0.6, 0.12, 0.27)
+_LOW_OBJECT = 0.1  # m; the arm starts higher by as much as any object is taller
 _LOOKALIKE = 0.25  # chance that an object shares its family, or else its colour, with the first
 
 
@@ -39,9 +40,6 @@ class SceneSampler:
     def asset(self, name: str) -> Asset:
         return self._catalogue.asset(self._config.engine, name)
 
-    def radii(self, scene: Scene) -> np.ndarray:
-        return np.array([self.asset(each.asset).radius * each.scale for each in scene.objects])
-
     def gripper(self, random: np.random.Generator) -> Gripper:
         return arm_of(self._config.engine).gripper or Gripper(
             finger_length=random.choice(self._task.finger_lengths),
@@ -54,7 +52,8 @@ class SceneSampler:
         names, colours, scales = self._pick_objects(random, size_twins)
         assets = [self.asset(name) for name in names]
         radii = np.array([asset.radius for asset in assets]) * scales
-        layout = sample_layout(random, self._split(task.held_out.layouts), radii)
+        gripper = self.gripper(random)
+        layout = sample_layout(random, self._split(task.held_out.layouts), radii, gripper.hand_radius)
         if layout is None:
             return None
 
@@ -74,12 +73,13 @@ class SceneSampler:
             )
         )
 
-        gripper = self.gripper(random)
         rigs = self._split(task.held_out.rigs)
         rig = sample_rig(random, rigs, gripper, task.camera_jitter, config.views, config.image_size)
 
         kinematics = kinematics_of(config.engine, gripper)
         start = top_down(random.uniform(_START_LOW, _START_HIGH), random.uniform(-0.3, 0.3))
+        tallest = max((a.rest_height + a.top) * s for a, s in zip(assets, scales, strict=True))
+        start[2] += max(tallest - _LOW_OBJECT, 0)
         joints = kinematics.inverse(start, kinematics.home)
         assert joints is not None, "the whole start region is within reach"
 

@@ -27,7 +27,7 @@ class Simulation:
         self._tcp = model.body("tcp").id
         self.object_bodies = [model.body(f"object{i}").id for i in range(len(case.scene.objects))]
         self._poses = self.data.qpos[JOINTS + 2 :].reshape(-1, 7)
-        self._geom_bodies = model.geom_bodyid.tolist()
+        self._geom_bodies = model.body_weldid[model.geom_bodyid].tolist()
         self._fingers = model.jnt_bodyid[_FINGERS].tolist()
         self._state_size = mujoco.mj_stateSize(model, _INTEGRATION)
 

@@ -48,10 +48,9 @@ class SimWorld:
 
     def truth(self, rollout: str) -> Truth:
         simulation = self._simulations[rollout]
-        scene = simulation.case.scene
         return Truth(
             case=simulation.case,
-            assets=tuple(self._catalogue.asset(scene.engine, each.asset) for each in scene.objects),
+            assets=self._catalogue.assets(simulation.case.scene),
             object_poses=simulation.object_poses,
             rest_heights=simulation.rest_heights,
             held=simulation.held,

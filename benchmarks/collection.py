@@ -1,0 +1,116 @@
+"""Control steps a second: our collector, robosuite's Lift, and the bare limit of our scenes.
+
+Each has one process, two 96 × 96 views at 10 Hz, and software rendering.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import rollyard
+from rollyard.actors.session import ray_session
+
+EPISODE_STEPS = 60  # about as long as one of ours
+
+
+def robosuite_lift(episodes: int, folder: Path) -> float:
+    """With its resets, and with the frames written uncompressed, which is the quickest way."""
+    os.environ["MUJOCO_GL"] = "osmesa"
+    import robosuite
+
+    views = ["agentview", "robot0_eye_in_hand"]
+    env = robosuite.make(
+        "Lift",
+        robots="Panda",
+        has_renderer=False,
+        camera_names=views,
+        camera_heights=96,
+        camera_widths=96,
+        control_freq=10,
+    )
+    random = np.random.default_rng(0)
+    env.step(np.zeros(7))
+
+    began = time.perf_counter()
+    for episode in range(episodes):
+        env.reset()
+        steps = [env.step(random.uniform(-0.2, 0.2, 7))[0] for _ in range(EPISODE_STEPS)]
+        np.save(folder / f"lift{episode}", [[s[f"{view}_image"] for view in views] for s in steps])
+    return episodes * EPISODE_STEPS / (time.perf_counter() - began)
+
+
+def collector(episodes: int, folder: Path, workers: int) -> float:
+    """The whole `collect` on a running Ray: actor start-up, resets, teacher, Sys0 and writing."""
+    result = rollyard.collect(rollyard.CollectConfig(out=folder, episodes=episodes, workers=workers))
+    return result.frames / result.seconds
+
+
+def bare_limit(episodes: int, store: Path) -> float:
+    """The collected scenes under their stored controls: `mj_step` and drawing, and nothing else."""
+    import mujoco
+
+    from rollyard.platform.sim.catalogue import Catalogue
+    from rollyard.platform.sim.physics import SUBSTEPS
+    from rollyard.platform.sim.renderer import renderer_of
+    from rollyard.platform.sim.simulation import Simulation
+
+    renderer, stored, steps, seconds = renderer_of("osmesa"), rollyard.EpisodeStore(store), 0, 0.0
+    for index in range(episodes):
+        episode = stored.load(index, images=False)
+        simulation, controls = Simulation(episode.info.case, Catalogue()), []
+        for state in episode.truth.integration_state:
+            simulation.show(state)
+            controls.append(simulation.data.ctrl.copy())
+        renderer.views(simulation)
+
+        for state, control in zip(episode.truth.integration_state, controls[1:], strict=False):
+            simulation.show(state)
+            simulation.data.ctrl[:] = control
+            began = time.perf_counter()
+            mujoco.mj_step(simulation.model, simulation.data, SUBSTEPS)
+            renderer.views(simulation)
+            steps, seconds = steps + 1, seconds + time.perf_counter() - began
+    return steps / seconds
+
+
+def alone(measure: Callable[..., float], *arguments: object) -> float:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, *arguments).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--episodes", type=int, default=256)
+    parser.add_argument("--lift-episodes", type=int, default=2)
+    options = parser.parse_args()
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        lift = alone(robosuite_lift, options.lift_episodes, folder)
+        with ray_session(None):
+            collector(1, folder / "warm-up", 1)
+            one, two = (collector(options.episodes, folder / f"{n}", n) for n in (1, 2))
+        bare = alone(bare_limit, min(options.episodes, 64), folder / "1")
+
+    figures = {
+        "robosuite_lift": lift,
+        "one_worker": one,
+        "two_workers": two,
+        "bare_limit": bare,
+        "times_robosuite": one / lift,
+        "share_of_bare_limit": one / bare,
+        "two_workers_over_one": two / one,
+    }
+    print(json.dumps({name: round(value, 2) for name, value in figures.items()}, indent=1))
+
+
+if __name__ == "__main__":
+    main()
