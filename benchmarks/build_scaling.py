@@ -49,7 +49,9 @@ def main() -> None:
             rollyard.collect(rollyard.CollectConfig(out=Path(name, "episodes"), episodes=count))
             figures[count] = measure_build(Path(name, "episodes"), Path(name, f"shards{count}"))
 
-    ratios = {key: round(figures[10 * small][key] / value, 2) for key, value in figures[small].items()}
+    ratios = {
+        key: round(figures[10 * small][key] / value, 2) for key, value in figures[small].items()
+    }
     print(json.dumps(figures | {"ratios": ratios}))
 
 

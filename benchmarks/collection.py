@@ -49,7 +49,9 @@ def robosuite_lift(episodes: int, folder: Path) -> float:
 
 def collector(episodes: int, folder: Path, workers: int) -> float:
     """The whole `collect` on a running Ray: actor start-up, resets, teacher, Sys0 and writing."""
-    result = rollyard.collect(rollyard.CollectConfig(out=folder, episodes=episodes, workers=workers))
+    result = rollyard.collect(
+        rollyard.CollectConfig(out=folder, episodes=episodes, workers=workers)
+    )
     return result.frames / result.seconds
 
 

@@ -21,7 +21,9 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name, ray_session(None):
         store, out = Path(name, "episodes"), Path(name, "failures")
-        made = rollyard.collect(rollyard.CollectConfig(out=store, episodes=options.episodes, **shared))
+        made = rollyard.collect(
+            rollyard.CollectConfig(out=store, episodes=options.episodes, **shared)
+        )
 
         began = time.perf_counter()
         config = rollyard.PerturbConfig(store=store, out=out, count=options.failures, **shared)

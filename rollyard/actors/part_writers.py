@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import ray
 from ray.util import ActorPool
@@ -61,7 +61,7 @@ def write_parts(
         max_task_retries=_RETRIES,
         runtime_env={"env_vars": {"MUJOCO_GL": job.backend, "PYOPENGL_PLATFORM": job.backend}},
     )
-    actors = [writer.remote(job, root) for _ in range(workers)]
+    actors: list[Any] = [writer.remote(job, root) for _ in range(workers)]
     try:
         for commit in ActorPool(actors).map_unordered(lambda a, units: a.write.remote(units), work):
             on_part(commit)

@@ -47,7 +47,8 @@ class WorldConfig(_Transformer):
     """Past frames that it reads."""
     interval: PositiveInt = 4
     """Frames that it makes at once."""
-    sampling_steps: PositiveInt = 2
+    sampling_steps: PositiveInt = 1
+    """One gives the expected future. More give sharper frames, once it is trained well."""
     context_noise: NonNegativeFloat = 0.1
     """The most noise added to context frames in training, to teach recovery from its own errors."""
 

@@ -43,6 +43,8 @@ def fit(
     build, examples = MODELS[card.kind]
     batches = Batches(ShardSet(shards), examples, card, config)
 
+    # Text lengths vary from batch to batch, and cuDNN's attention plans afresh for each shape.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     torch.manual_seed(config.seed)
     if init:
         network = load_network(init, build, card.kind)[1].train()

@@ -1,6 +1,5 @@
 """`rollyard build`"""
 
-import json
 from collections import Counter
 from functools import partial
 
@@ -85,9 +84,7 @@ def build(config: BuildConfig) -> BuildResult:
         result = summarise_shards(output.finish())
 
     if filtered:
-        warn(
-            f"{filtered.total()} episodes failed a quality check and are left out: {json.dumps(filtered)}"
-        )
+        warn(f"{filtered.total()} episodes failed a check and are left out: {dict(filtered)}")
     return result
 
 

@@ -168,7 +168,7 @@ class DemoConfig(RayConfig, _Rendering, _WithPreset):
 
     PRESETS = presets.DEMO
 
-    out: LocalPath = Field("out/demo", validate_default=True)  # type: ignore[assignment]
+    out: LocalPath = Field("out/demo", validate_default=True)
     """The folder for every step's output."""
     seed: int = 0
     objects: LocalPath | None = None

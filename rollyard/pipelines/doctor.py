@@ -30,7 +30,8 @@ print(default_backend(), "on", GL.glGetString(GL.GL_RENDERER).decode())
 _TRAIN = """
 import deepspeed, torch
 assert torch.distributed.is_gloo_available(), "this torch cannot train on several workers"
-print(f"torch {torch.__version__}, DeepSpeed {deepspeed.__version__}, {torch.cuda.device_count()} GPUs")
+gpus = torch.cuda.device_count()
+print(f"torch {torch.__version__}, DeepSpeed {deepspeed.__version__}, {gpus} GPUs")
 """
 
 
@@ -46,7 +47,7 @@ class DoctorResult(BaseModel):
 
 
 def doctor(config: DoctorConfig) -> DoctorResult:
-    gl = {"MUJOCO_GL": config.renderer, "PYOPENGL_PLATFORM": config.renderer}
+    gl: dict[str, str] = {"MUJOCO_GL": config.renderer, "PYOPENGL_PLATFORM": config.renderer}
     checks = [
         _check("rendering", lambda: _probe(_RENDER, gl, f"On Debian, run: {INSTALL_GL}")),
         _check("ray", lambda: _ray(config.address)),

@@ -93,7 +93,7 @@ def evaluate(config: EvaluateConfig) -> EvaluateResult:
 def _require_imaginable(policies: Sequence[PolicySpec], suite: Suite) -> None:
     if any(each.kind == "teacher" for each in policies):
         raise RollyardError(
-            "The teacher reads object poses, and a world model has none. Evaluate it with --env sim."
+            "The teacher reads object poses, and a world model has none. Use --env sim."
         )
     for each in suite.conditions:
         if staged := [

@@ -79,8 +79,8 @@ def _card(config: TrainConfig, shards: ShardSet) -> Card:
         card = read_card(config.init, config.model)
         if (card.data.views, card.data.image_size) != (data.views, data.image_size):
             raise RollyardError(
-                f"{config.init} takes {len(card.data.views)} views of {card.data.image_size} px, and "
-                f"the shards have {len(data.views)} of {data.image_size} px. Collect to match it."
+                f"{config.init} takes {len(card.data.views)} views of {card.data.image_size} px, "
+                f"and the shards {len(data.views)} of {data.image_size} px. Collect to match it."
             )
         # Once real data has been in a model, it stays there.
         tag = "S-mix" if "S-mix" in (card.data.data_tag, data.data_tag) else "S-sim"

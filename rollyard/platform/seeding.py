@@ -1,6 +1,7 @@
 """Ids and random streams that follow from their labels alone, on any machine."""
 
 import json
+from collections.abc import Iterable
 
 import numpy as np
 import xxhash
@@ -13,3 +14,9 @@ def stable_id(*labels: object) -> str:
 
 def random_stream(*labels: object) -> np.random.Generator:
     return np.random.default_rng(int(stable_id(*labels), 16))
+
+
+def pick[T](random: np.random.Generator, options: Iterable[T]) -> T:
+    """One of the options as it is, where `random.choice` would make a NumPy scalar of it."""
+    listed = list(options)
+    return listed[int(random.integers(len(listed)))]

@@ -36,7 +36,9 @@ class CompactBackbone(nn.Module):
 
         pictures = self.images(batch.references, gist[batch.reference_owner]).amax(dim=(2, 3))
         has_reference = (batch.reference_of > 0)[:, None]
-        reference = self.reference(pictures)[batch.reference_of] * has_reference
+        reference = (
+            nn.functional.embedding(batch.reference_of, self.reference(pictures)) * has_reference
+        )
 
         wanted = repeat(gist + reference, "b d -> (b v) d", v=views)
         cells = self.images(batch.views.flatten(0, 1), wanted)

@@ -15,7 +15,7 @@ from rollyard.platform.contracts.policy import HORIZON
 CONTROL, BRIDGE, GENERAL = 1, 2, 3  # the loss term that a question belongs to
 
 _HUBER_WIDTH = 0.05  # of the positions' spread
-_ROTATION_WEIGHT, _GRIPPER_WEIGHT = 1.0, 0.3
+_ROTATION_WEIGHT, _GRIPPER_WEIGHT = 3.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ class Sys1Network(nn.Module):
     def reply(self, batch: PromptBatch) -> Reply:
         context, padding = self.backbone(batch)
         phrases = self.backbone.text(batch.phrases)[1]
-        queries = torch.cat([self.waypoints + context[:, :1], phrases[batch.questions]], dim=1)
+        queries = torch.cat(
+            [self.waypoints + context[:, :1], functional.embedding(batch.questions, phrases)], dim=1
+        )
 
         # Waypoints attend to each other; a question attends to no other query.
         group = (torch.arange(queries.shape[1], device=queries.device) - HORIZON + 1).clamp(min=0)
@@ -68,7 +70,10 @@ class Sys1Network(nn.Module):
             queries, context, tgt_mask=apart, memory_key_padding_mask=padding, tgt_is_causal=False
         )
 
-        asked, offered = self.choice(decoded[:, HORIZON:]), phrases[batch.candidates]
+        asked, offered = (
+            self.choice(decoded[:, HORIZON:]),
+            functional.embedding(batch.candidates, phrases),
+        )
         scores = torch.einsum("bqd,bqcd->bqc", asked, offered).float() / asked.shape[-1] ** 0.5
         choices = scores.masked_fill(batch.candidates == 0, -1e9).log_softmax(dim=-1)
 
@@ -84,7 +89,7 @@ class Sys1Network(nn.Module):
         )
         # Half a turn gives the same grasp, so the nearer of the two counts.
         heading = torch.stack([batch.turn.cos(), batch.turn.sin()], dim=-1)
-        rotation = torch.minimum(*((reply.turn - s * heading).abs().sum(-1) for s in (1, -1)))
+        rotation = torch.minimum(*((reply.turn - s * heading).square().sum(-1) for s in (1, -1)))
         gripper = functional.binary_cross_entropy_with_logits(
             reply.opening, batch.is_open, reduction="none"
         )

@@ -104,7 +104,7 @@ class WorldNetwork(nn.Module):
         ]
         level = torch.rand_like(progress) * self._config.context_noise
         context = context + _spread(level, context) * torch.randn_like(context)
-        clean_video, clean_lag = self.denoise(batch.past, context, *noisy, progress=progress)
+        clean_video, clean_lag = self.denoise(batch.past, context, noisy[0], noisy[1], progress)
 
         pixels = (clean_video - video).square().mean(dim=-1) * (1 + _MOVING_WEIGHT * moving)
         state = functional.smooth_l1_loss(clean_lag, batch.lag, reduction="none")

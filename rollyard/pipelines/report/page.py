@@ -52,7 +52,7 @@ def report(config: ReportConfig) -> ReportResult:
 def _section(store: Store, neighbours: list[Store], examples: int) -> Section:
     match store.manifest.kind:
         case "run":
-            return run_section(store, examples)
+            return run_section(store, neighbours, examples)
         case "episodes":
             return episodes_section(store, neighbours, examples)
         case "shards":

@@ -1,5 +1,7 @@
 """The report's section on an evaluation run."""
 
+from collections.abc import Sequence
+
 from rollyard.pipelines.evaluate import RESULTS, EvaluateResult, Score
 from rollyard.pipelines.report.blocks import Bar, Gallery, Section, Table
 from rollyard.pipelines.report.episodes import episode_figure, varied
@@ -18,9 +20,8 @@ def short_name(policy: str) -> str:
     return f"{kind}{colon}{path.rstrip('/').rpartition('/')[2]}" if kind == "sys1" else policy
 
 
-def run_section(store: Store, examples: int) -> Section:
-    store.require_finished()
-    result = EvaluateResult.model_validate_json(store.file(RESULTS).read_bytes())
+def run_section(store: Store, neighbours: Sequence[Store], examples: int) -> Section:
+    result = _result_of(store)
     in_sim = result.env == "sim"
     names = {each.policy: short_name(each.policy) for each in result.results}
     if len(set(names.values())) < len(names):
@@ -52,10 +53,28 @@ def run_section(store: Store, examples: int) -> Section:
     return Section(
         f"{'In simulation' if in_sim else 'In the world model'}: {store.root.name}",
         f"Suite {store.manifest.config['suite']}, seed {store.manifest.seed}. Wilson intervals.",
-        weak if in_sim else [_UNCALIBRATED],
+        weak if in_sim else [_UNCALIBRATED, *_beside_the_simulator(result, neighbours)],
         [table],
         [Gallery("Rollouts" if in_sim else "World-model rollouts", [[each] for each in figures])],
     )
+
+
+def _result_of(store: Store) -> EvaluateResult:
+    store.require_finished()
+    return EvaluateResult.model_validate_json(store.file(RESULTS).read_bytes())
+
+
+def _beside_the_simulator(imagined: EvaluateResult, neighbours: Sequence[Store]) -> list[str]:
+    runs = [_result_of(each) for each in neighbours if each.manifest.kind == "run"]
+    true = {(s.policy, s.task): s for run in runs if run.env == "sim" for s in run.results}
+    return [
+        f"This world model {'flatters' if score.rate > real.rate else 'underrates'} "
+        f"{short_name(score.policy)}: {score.rate:.0%} here, against a true {real.rate:.0%} in "
+        "simulation."
+        for score in imagined.results
+        if (real := true.get((score.policy, score.task)))
+        and (score.low > real.high or score.high < real.low)
+    ]
 
 
 def _weak(name: str, score: Score) -> str:

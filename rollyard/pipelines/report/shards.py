@@ -29,8 +29,8 @@ def shards_section(store: Store, examples: int) -> Section:
     quality = result.quality
     summary = (
         f"{info.data_tag}. {result.clips:,} clips, {result.clip_failure_share:.0%} of them from "
-        f"failures. Of {quality.episodes:,} episodes, {quality.raw_failure_rate:.0%} are failures and "
-        f"{quality.filtered_share:.1%} were filtered out."
+        f"failures. Of {quality.episodes:,} episodes, {quality.raw_failure_rate:.0%} are "
+        f"failures and {quality.filtered_share:.1%} were filtered out."
     )
     counts = {
         "Records": result.records,

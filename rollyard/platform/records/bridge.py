@@ -33,7 +33,7 @@ def bridge_records(
     choices = [each for each in (*asked, scene.recovery()) if each]
 
     weights = np.array([_DULL.get((each.topic, each.answers[0]), 1.0) for each in choices])
-    count = min(random.integers(2, 5), len(choices))
+    count = min(int(random.integers(2, 5)), len(choices))
     records = []
     for index in random.choice(len(choices), count, replace=False, p=weights / weights.sum()):
         candidates, answers = choices[index].shuffled(random)
@@ -94,7 +94,9 @@ class _Moment:
             margin = (self._tcp[:2] - self._poses[self._goal.target, :2]) @ SIDES[side]
         else:
             return None
-        return self._yes_no("constraint", question, margin > 0) if abs(margin) > 0.01 else None
+        return (
+            self._yes_no("constraint", question, bool(margin > 0)) if abs(margin) > 0.01 else None
+        )
 
     def aligned(self) -> Choice | None:
         if self._shut:
@@ -107,7 +109,7 @@ class _Moment:
         across = np.linalg.norm(grasp.position[:2] - self._tcp[:2])
         error = max(across / ALIGNED_DISTANCE, abs(grasp.yaw - yaw) / ALIGNED_TURN)
         question = "Is the gripper lined up with the target, ready to go down?"
-        return None if 0.7 < error < 2 else self._yes_no("aligned", question, error < 1)
+        return None if 0.7 < error < 2 else self._yes_no("aligned", question, bool(error < 1))
 
     def held(self) -> Choice:
         return self._yes_no("held", "Is the target held now?", self._held[self._goal.target])

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from rollyard.platform.contracts.case import Split
 from rollyard.platform.records.choice import Choice
 from rollyard.platform.records.record import OWN_LICENCE
-from rollyard.platform.seeding import random_stream, stable_id
+from rollyard.platform.seeding import pick, random_stream, stable_id
 
 _COLOURS = ("red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink")
 _SHAPES = {"triangle": 3, "square": 4, "hexagon": 6, "circle": 32}
@@ -72,7 +72,7 @@ def _text_evidence(random: np.random.Generator, size: int) -> _Draft:
         ]
         story = [*_some(random, facts, 3), f"Later the {things[0]} was taken to the {rooms[3]}."]
         asked = random.integers(3)
-        pattern = random.choice(["Where is the {} now?", "In which place is the {} at the end?"])
+        pattern = pick(random, ["Where is the {} now?", "In which place is the {} at the end?"])
         answer = rooms[asked or 3]
         return (
             Choice("text", pattern.format(things[asked]), rooms, [answer]),
@@ -96,7 +96,7 @@ def _combined(random: np.random.Generator, size: int) -> _Draft:
         asked = random.integers(4)
         colour, weight = traits[asked]
         other = traits[asked ^ 1][1]
-        pattern = random.choice(["Which parcel is {0} and {1}?", "Which {0} parcel is not {2}?"])
+        pattern = pick(random, ["Which parcel is {0} and {1}?", "Which {0} parcel is not {2}?"])
         question = pattern.format(colour, weight, other)
         return (
             Choice("constraints", question, names, [names[asked]]),
@@ -112,10 +112,10 @@ def _spatial(random: np.random.Generator, size: int) -> _Draft:
     shapes, colours = _some(random, list(_SHAPES), 4), _some(random, _COLOURS, 4)
 
     def write() -> _Written:
-        relation = str(random.choice(list(_NEIGHBOURS)))
-        anchor = random.choice(list(_NEIGHBOURS[relation]))
-        pattern = random.choice(
-            ["What colour is the shape {} the {}?", "Which colour is {} the {}?"]
+        relation = pick(random, _NEIGHBOURS)
+        anchor = pick(random, _NEIGHBOURS[relation])
+        pattern = pick(
+            random, ["What colour is the shape {} the {}?", "Which colour is {} the {}?"]
         )
         answer = colours[_NEIGHBOURS[relation][anchor]]
         choice = Choice("spatial", pattern.format(relation, shapes[anchor]), colours, [answer])
@@ -129,10 +129,8 @@ def _image_reference(random: np.random.Generator, size: int) -> _Draft:
 
     def write() -> _Written:
         asked = random.integers(4)
-        question = str(
-            random.choice(
-                ["Where is the shape shown in the reference?", "Find the reference shape."]
-            )
+        question = pick(
+            random, ["Where is the shape shown in the reference?", "Find the reference shape."]
         )
         reference = _draw(random, size, [shapes[asked]], [colours[asked]])
         choice = Choice("reference", question, _CORNERS, [_CORNERS[asked]])

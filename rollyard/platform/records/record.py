@@ -5,6 +5,7 @@ from typing import Literal
 from rollyard.platform.config import Config
 
 type RecordKind = Literal["T", "B", "G"]
+type PairKind = Literal["target", "approach", "keep_out", "history"]
 
 KINDS: tuple[RecordKind, ...] = ("T", "B", "G")
 UNKNOWN = "unknown"
@@ -78,7 +79,7 @@ class Provenance(Config):
 
 class Pair(Config):
     id: str
-    kind: Literal["target", "approach", "keep_out", "history"]
+    kind: PairKind
 
 
 class Record(Config):

@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from rollyard.platform.contracts.case import SIDES, Goal, Naming
+from rollyard.platform.contracts.case import SIDES, Goal
 from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.contracts.policy import Phase, Status
 from rollyard.platform.records.config import RecordConfig
@@ -16,10 +16,10 @@ from rollyard.platform.records.moment import (
     is_blank,
     provenance_of,
 )
-from rollyard.platform.records.record import Pair, Record, Targets
-from rollyard.platform.seeding import stable_id
+from rollyard.platform.records.record import Pair, PairKind, Record, Targets
+from rollyard.platform.seeding import pick, stable_id
 from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.instructions import HELD_OUT_COMBINATIONS, keep_out_zone, write_goal
+from rollyard.platform.sim.instructions import is_held_out, keep_out_zone, plain_naming, write_goal
 
 _CARRY_ON = ("Carry on with my last request.", "Do what I asked before.", "Continue as I said.")
 _OLD_NEWS = (
@@ -29,6 +29,7 @@ _OLD_NEWS = (
     "A green box was delivered last week.",
 )
 _OLD_NEWS_SHARE = 0.1
+_CHANGES: tuple[PairKind, ...] = ("target", "target", "approach", "keep_out")
 
 
 class TrajectoryRecords:
@@ -75,10 +76,10 @@ class TrajectoryRecords:
         if not early or self._random.random() >= self._config.pair_share:
             return records
 
-        index = self._random.choice(early)
+        index = pick(self._random, early)
         first, frame = records[index], records[index].inputs.frame
         assert frame is not None
-        kind = self._random.choice(["target", "target", "approach", "keep_out"])
+        kind = pick(self._random, _CHANGES)
         goal = self._other_goal(frame, kind)
         if not goal or not (targets := self._takeover.label(frame, goal, to_the_end=True)):
             self._counts["filtered_records.no_counterfactual"] += 1
@@ -93,7 +94,7 @@ class TrajectoryRecords:
         if kind == "target":
             # The same picture and the same words now; only what was said earlier differs.
             pair = Pair(id=stable_id(self._episode.info.id, "history"), kind="history")
-            words = str(self._random.choice(_CARRY_ON))
+            words = pick(self._random, _CARRY_ON)
             halves += [
                 _reworded(half, pair, words, (*half.inputs.notes, half.inputs.instruction))
                 for half in halves
@@ -101,7 +102,7 @@ class TrajectoryRecords:
         return [*records[:index], *records[index + 1 :], *halves]
 
     def _corrections(self) -> list[Record]:
-        """A replay's own motion is never a target. The teacher takes over once it has gone wrong."""
+        """A replay's own motion is never a target: the teacher takes over where it goes wrong."""
         info = self._episode.info
         assert info.perturbation
         closing = next(iter(info.frames_of("close")), 0)
@@ -124,7 +125,7 @@ class TrajectoryRecords:
     def _record(self, frame: int, targets: Targets, teacher: str, verifier: str) -> Record:
         inputs = inputs_at(self._episode, frame)
         if self._random.random() < _OLD_NEWS_SHARE:
-            notes = (str(self._random.choice(_OLD_NEWS)), *inputs.notes)
+            notes = (pick(self._random, _OLD_NEWS), *inputs.notes)
             inputs = inputs.model_copy(update={"notes": notes})
         return Record(
             kind="T",
@@ -145,12 +146,11 @@ class TrajectoryRecords:
             others = [each for each in self._catalogue.graspable(scene) if each not in taken]
             if not others:
                 return None
-            target = int(random.choice(others))
-            plain: Naming = "colour_shape" if scene.objects[target].colour else "shape"
-            naming = plain
+            target = pick(random, others)
+            naming = plain_naming(scene.objects[target])
         elif kind == "approach":
             sides = [each for each in SIDES if each != side]
-            side, zone = sides[random.integers(len(sides))], None
+            side, zone = pick(random, sides), None
         elif zone:
             zone = None
         elif zone := keep_out_zone(scene, target, self._episode.measured.tcp[frame, 0]):
@@ -159,7 +159,7 @@ class TrajectoryRecords:
             return None
 
         constraint = "approach" if side else "keep_out" if zone else ""
-        if HELD_OUT_COMBINATIONS.get((naming, constraint), self._case.split) != self._case.split:
+        if is_held_out(naming, constraint, self._case.split):
             return None
         return write_goal(random, scene, naming, target, [goal.wording], side, zone)
 

@@ -41,5 +41,5 @@ class ReplayConfig(Config):
     """A miss moves the target up or down by less than this (m)."""
     keep_near_misses: bool = True
     """Also store offset replays that held or slipped, under that label."""
-    attempts: int = Field(40, ge=1)
-    """Sources to try for each failure before giving it up."""
+    attempts: int = Field(60, ge=1)
+    """Replays to spend on each failure before giving it up."""

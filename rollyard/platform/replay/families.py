@@ -9,6 +9,7 @@ from rollyard.platform.contracts.episode import Outcome
 from rollyard.platform.geometry.pose import yaw_of
 from rollyard.platform.replay.config import Family, ReplayConfig
 from rollyard.platform.replay.source import Change, Replay, Source
+from rollyard.platform.seeding import pick
 from rollyard.platform.sim.grasp import choose_grasp
 from rollyard.platform.sim.layouts import free_shift
 
@@ -123,11 +124,12 @@ def _slip(source: Source, random: np.random.Generator, config: ReplayConfig) -> 
 
 def _wrong_yaw(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
     """The right place and the wrong angle, which only fails on an object that is long enough."""
-    if source.catalogue.radii(source.case.scene)[source.case.target] < 0.045:
+    scene = source.case.scene
+    if source.catalogue.radii(scene)[source.case.target] < scene.rig.gripper.stroke / 2:
         return Attempt()
 
     toward_zero = -np.sign(yaw_of(source.episode.executed.tcp[source.closing, 0]))
-    replay = source.run(Change(turn=float(toward_zero * random.uniform(1.25, 1.7))))
+    replay = source.run(Change(turn=float(toward_zero * random.uniform(1.4, 1.75))))
     return _tested(replay, _is_miss)
 
 
@@ -136,7 +138,7 @@ def _wrong_object(source: Source, random: np.random.Generator, config: ReplayCon
     others = [each for each in source.catalogue.graspable(scene) if each != case.target]
     if not others:
         return Attempt()
-    other = int(random.choice(others))
+    other = pick(random, others)
     asset, scale = source.catalogue.assets(scene)[other], scene.objects[other].scale
 
     tcp = source.episode.executed.tcp[source.closing, 0]

@@ -19,6 +19,7 @@ from rollyard.platform.sim.renderer import renderer_of
 from rollyard.platform.store.episodes import EpisodeStore, Summary, pack_episodes
 from rollyard.platform.store.part import Contents
 
+_SOURCES_PER_REPLAY = 10
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -58,10 +59,12 @@ class Replayer:
 
     def _make(self, unit: int, counts: Counter[str]) -> list[Episode]:
         """Try one source after another until physics gives a failure of this unit's family."""
-        config, episodes = self._config, []
+        config, spent = self._config, 0
+        episodes: list[Episode] = []
         family = family_of(config.mix, unit)
 
-        for attempt in range(config.attempts):
+        # A source that a family cannot use is passed over without a replay.
+        for attempt in range(_SOURCES_PER_REPLAY * config.attempts):
             index = self._sources[(unit + attempt) % len(self._sources)]
             source = Source(self._episodes.load(index, False), self._catalogue, config.threshold)
             labels = (source.episode.info.id, config.model_dump(mode="json"), unit, attempt)
@@ -82,7 +85,8 @@ class Replayer:
                 for side, replay in enumerate(replays):
                     name, verified = stable_id(*labels, side), replay is result.failure
                     episodes.append(self._draw(source, replay, name, family, pair, verified))
-            if result.failure:
+            spent += source.runs
+            if result.failure or spent >= config.attempts:
                 break
 
         counts[f"kept.{family}"] += len(episodes)
@@ -98,7 +102,8 @@ class Replayer:
         verified: bool,
     ) -> Episode:
         simulation, change, times = replay.simulation, replay.change, source.episode.times
-        case, reference, frames = simulation.case, None, []
+        case, reference = simulation.case, None
+        frames: list[dict[str, np.ndarray]] = []
         for state in replay.truth.integration_state:
             simulation.show(state)
             if not frames and case.goals[0].naming == "reference":

@@ -19,7 +19,7 @@ FINGER_THICKNESS = 0.012
 # Collision bits: the robot touches objects and the table, but not itself.
 ROBOT_BIT, OBJECT_BIT = 1, 2
 
-_GRIP_FORCE = 40.0  # N, shared by the two fingers
+_GRIP_FORCE = 30.0  # N, shared by the two fingers
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def add_finger_drive(spec: mujoco.MjSpec) -> None:
     """Couple the fingers, and drive them by one servo of limited force."""
     for name in ("left", "right"):
         joint = spec.joint(name)
-        joint.damping[0], joint.armature, joint.frictionloss = 150, 1, 0
+        joint.damping[0], joint.armature, joint.frictionloss = 110, 1, 0
 
     coupling = spec.add_equality(
         type=mujoco.mjtEq.mjEQ_JOINT, name1="left", name2="right", solref=(0.008, 1)

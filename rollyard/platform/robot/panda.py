@@ -60,7 +60,11 @@ def _arm_with_hand() -> str:
     for parent in list(arm.iter()):
         for child in list(parent):
             visual = child.tag == "geom" and child.get("group") != "0"
-            if visual or child.tag in unwanted or (child.tag == "mesh" and child.get("name") not in used):
+            if (
+                visual
+                or child.tag in unwanted
+                or (child.tag == "mesh" and child.get("name") not in used)
+            ):
                 parent.remove(child)
 
     for joint, name in zip(hand.iter("joint"), ("left", "right"), strict=True):

@@ -122,6 +122,11 @@ class Asset:
                 # Without rolling friction, a nudged ball would never stop.
                 condim=6 if self.rolls else 3,
                 friction=(friction, 0.005, 0.001),
+                # MuJoCo's contacts soften as bodies get lighter; at its defaults the fingers
+                # would close right through a 20 g object.
+                solref=(0.01, 1),
+                solimp=(0.98, 0.998, 0.001, 0.5, 2),
+                solmix=1000,
             )
             if shape.vertices is not None:
                 _add_mesh(spec, geom, f"{name}_{index}", shape, scale)

@@ -1,18 +1,20 @@
 """Case number i of a stream: a scene, what is asked for in it, and what goes wrong."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from rollyard.platform.contracts.case import SIDES, Case, Goal, Naming, Scene, Trouble
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.robot.kinematics import kinematics_of
-from rollyard.platform.seeding import random_stream, stable_id
+from rollyard.platform.seeding import pick, random_stream, stable_id
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.instructions import (
-    HELD_OUT_COMBINATIONS,
     WORDINGS,
+    is_held_out,
     keep_out_zone,
+    plain_naming,
     write_goal,
 )
 from rollyard.platform.sim.layouts import free_shift
@@ -49,10 +51,10 @@ class CaseSampler:
         random, task = random_stream(*self._labels, index), self._task
         naming = _draw(random, self._naming)
         shares = {"approach": task.approach_share, "keep_out": task.keep_out_share}
-        constraint = _draw(random, shares, total=1)
-        if HELD_OUT_COMBINATIONS.get((naming, constraint), self._language) != self._language:
+        constraint = _perhaps(random, shares)
+        if is_held_out(naming, constraint, self._language):
             constraint = None
-        twist = _draw(random, {**task.troubles, "change": task.change_share}, total=1)
+        twist = _perhaps(random, dict([*task.troubles.items(), ("change", task.change_share)]))
         if constraint == "keep_out" and twist in ("empty_grasp", "object_moves"):
             constraint = None  # the target could be moved into the zone
 
@@ -95,7 +97,7 @@ class CaseSampler:
         targets = random.permutation(self._catalogue.graspable(scene)).tolist()
 
         for target in targets:
-            side = list(SIDES)[random.integers(len(SIDES))] if constraint == "approach" else None
+            side = pick(random, SIDES) if constraint == "approach" else None
             zone = keep_out_zone(scene, target, start) if constraint == "keep_out" else None
             goal = write_goal(random, scene, naming, target, self._wordings, side, zone)
             if not goal or (constraint == "keep_out" and not zone):
@@ -104,7 +106,7 @@ class CaseSampler:
                 return (goal,)
 
             for other in (each for each in targets if each != target):
-                plain: Naming = "colour_shape" if scene.objects[other].colour else "shape"
+                plain = plain_naming(scene.objects[other])
                 if second := write_goal(random, scene, plain, other, self._wordings):
                     return goal, second.model_copy(update={"time": random.uniform(0.3, 1.2)})
         return ()
@@ -145,10 +147,13 @@ class CaseSampler:
         )
 
 
-def _draw[K](random: np.random.Generator, weights: Mapping[K, float], total: float = 0) -> K:
-    """One key by weight. What the weights leave of `total` goes to None."""
-    bounds = np.cumsum(list(weights.values()))
-    index = (
-        bounds.searchsorted(random.random() * (total or bounds[-1]), side="right") if weights else 0
-    )
-    return [*weights, None][index]  # type: ignore[return-value]
+def _draw[K](random: np.random.Generator, weights: Mapping[K, float]) -> K:
+    # In order of name, so that the order of keys in a config file changes nothing.
+    keys = sorted(weights, key=str)
+    bounds = np.cumsum([weights[key] for key in keys])
+    return keys[bounds.searchsorted(random.random() * bounds[-1], side="right")]
+
+
+def _perhaps(random: np.random.Generator, shares: Mapping[Any, float]) -> str | None:
+    """One key by its share, or None for what the shares leave of 1."""
+    return _draw(random, {**shares, None: max(1 - sum(shares.values()), 0)})

@@ -14,6 +14,7 @@ from rollyard.platform.contracts.case import (
     Side,
     Split,
 )
+from rollyard.platform.seeding import pick
 
 WORDINGS: dict[Split, tuple[str, ...]] = {
     "train": (
@@ -62,7 +63,7 @@ def phrases(scene: Scene, naming: Naming, target: int, random: np.random.Generat
     own = scene.objects[target]
     others = [each for index, each in enumerate(scene.objects) if index != target]
     alike = [each for each in others if each.asset == own.asset]
-    generic = random.choice(_GENERIC)
+    generic = pick(random, _GENERIC)
 
     match naming:
         case "colour" if own.colour and all(each.colour != own.colour for each in others):
@@ -80,6 +81,16 @@ def phrases(scene: Scene, naming: Naming, target: int, random: np.random.Generat
         case "reference":
             return [f"the {generic} in the picture", f"the {generic} shown in this image"]
     return []
+
+
+def is_held_out(naming: Naming, constraint: str | None, split: Split) -> bool:
+    """Whether this combination belongs to another split."""
+    return HELD_OUT_COMBINATIONS.get((naming, constraint or ""), split) != split
+
+
+def plain_naming(target: SceneObject) -> Naming:
+    """The naming that singles an object out in any scene."""
+    return "colour_shape" if target.colour else "shape"
 
 
 def _places(scene: Scene, own: SceneObject, others: Sequence[SceneObject]) -> list[str]:
@@ -129,13 +140,13 @@ def write_goal(
     if not (choices := phrases(scene, naming, target, random)):
         return None
 
-    wording = wordings[random.integers(len(wordings))]
-    text = wording.replace("{object}", choices[random.integers(len(choices))])
+    wording = pick(random, wordings)
+    text = wording.replace("{object}", pick(random, choices))
     if approach:
-        text += _APPROACHES[random.integers(len(_APPROACHES))].format(side=approach)
+        text += pick(random, _APPROACHES).format(side=approach)
     if keep_out:
         other = scene.objects[keep_out.anchor].description
-        text += _KEEP_OUTS[random.integers(len(_KEEP_OUTS))].format(other=other)
+        text += pick(random, _KEEP_OUTS).format(other=other)
 
     return Goal(
         instruction=text if text[-1] in ".?!" else f"{text}.",

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rollyard.platform.contracts.case import Scene, Split
+from rollyard.platform.seeding import pick
 
 AREA_LOW, AREA_HIGH = np.array([0.41, -0.19]), np.array([0.67, 0.19])
 _TRIES = 256
@@ -54,7 +55,7 @@ def sample_layout(
     random: np.random.Generator, split: Split, radii: np.ndarray, hand: float
 ) -> tuple[str, np.ndarray] | None:
     """A pattern's name and positions `[N, 2]`, or None if objects so large did not fit."""
-    name = str(random.choice(list(LAYOUTS[split])))
+    name = pick(random, LAYOUTS[split])
     points = LAYOUTS[split][name](random, len(radii))[:, random.permutation(len(radii))]
     positions = AREA_LOW + points * (AREA_HIGH - AREA_LOW)
 

@@ -1,5 +1,6 @@
 """A user's folder of MJCF, OBJ and STL objects, checked and turned into assets."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -157,12 +158,15 @@ def _read_mesh(file: Path) -> tuple[Shape, ...]:
         faces=np.asarray(mesh.faces),
     )
     visual = mesh.visual
-    if isinstance(visual, trimesh.visual.TextureVisuals) and visual.uv is not None:
-        if (image := getattr(visual.material, "image", None)) and max(image.size) > 2:
-            # MuJoCo counts texture rows from the top.
-            uv, texture = visual.uv * (1, -1) + (0, 1), np.asarray(image.convert("RGB"))
-            return (replace(shape, rgba=np.ones(4), uv=uv, uv_faces=shape.faces, texture=texture),)
-    return (shape,)
+    if not isinstance(visual, trimesh.visual.TextureVisuals):
+        return (shape,)
+
+    image = getattr(visual.material, "image", None)
+    if visual.uv is None or not image or max(image.size) <= 2:  # 2 px is trimesh's placeholder
+        return (replace(shape, rgba=np.asarray(visual.material.main_color) / 255),)
+    # MuJoCo counts texture rows from the top.
+    uv, texture = visual.uv * (1, -1) + (0, 1), np.asarray(image.convert("RGB"))
+    return (replace(shape, rgba=np.ones(4), uv=uv, uv_faces=shape.faces, texture=texture),)
 
 
 def _one_line(error: Exception) -> str:

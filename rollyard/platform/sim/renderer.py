@@ -74,7 +74,7 @@ class Renderer:
         extent = np.linalg.norm(data.geom_xpos[own] - data.xpos[body], axis=1)
         camera, options = mujoco.MjvCamera(), mujoco.MjvOption()
         camera.lookat, camera.azimuth, camera.elevation = data.xpos[body], 130, -35
-        camera.distance = 2.4 * (extent + model.geom_rbound[own]).max()
+        camera.distance = 2.8 * (extent + model.geom_rbound[own]).max()
         options.geomgroup[:] = np.arange(len(options.geomgroup)) == OBJECT_GROUP
 
         mujoco.mj_camlight(model, data)

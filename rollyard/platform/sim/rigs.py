@@ -6,6 +6,7 @@ import numpy as np
 
 from rollyard.platform.contracts.case import Camera, Gripper, Rig, Split
 from rollyard.platform.geometry.camera import look_at
+from rollyard.platform.seeding import pick
 
 VIEWS = ("wrist", "front", "side")
 _AIM = np.array([0.53, 0.0, 0.09])
@@ -43,7 +44,7 @@ def sample_rig(
     views: int,
     image_size: int,
 ) -> Rig:
-    name = str(random.choice(list(RIGS[split])))
+    name = pick(random, RIGS[split])
     stand = RIGS[split][name]
     # Drawn for all three views, so that the view count changes nothing else in a scene.
     noise = random.uniform(-jitter, jitter, (len(VIEWS), 7))

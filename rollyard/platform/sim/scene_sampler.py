@@ -9,6 +9,7 @@ from rollyard.platform.errors import RollyardError, unknown_name
 from rollyard.platform.geometry.pose import top_down
 from rollyard.platform.robot.arm import arm_of
 from rollyard.platform.robot.kinematics import kinematics_of
+from rollyard.platform.seeding import pick
 from rollyard.platform.sim.asset import Asset
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.layouts import sample_layout
@@ -42,8 +43,8 @@ class SceneSampler:
 
     def gripper(self, random: np.random.Generator) -> Gripper:
         return arm_of(self._config.engine).gripper or Gripper(
-            finger_length=random.choice(self._task.finger_lengths),
-            finger_width=random.choice(self._task.finger_widths),
+            finger_length=pick(random, self._task.finger_lengths),
+            finger_width=pick(random, self._task.finger_widths),
         )
 
     def sample(self, random: np.random.Generator, size_twins: bool) -> Scene | None:
@@ -53,7 +54,9 @@ class SceneSampler:
         assets = [self.asset(name) for name in names]
         radii = np.array([asset.radius for asset in assets]) * scales
         gripper = self.gripper(random)
-        layout = sample_layout(random, self._split(task.held_out.layouts), radii, gripper.hand_radius)
+        layout = sample_layout(
+            random, self._split(task.held_out.layouts), radii, gripper.hand_radius
+        )
         if layout is None:
             return None
 
@@ -102,7 +105,7 @@ class SceneSampler:
             names = names[:count]
             return names, [None] * len(names), np.ones(len(names))
 
-        colours = random.permutation(list(task.colours)).tolist()
+        colours = random.permutation(sorted(task.colours)).tolist()
         names, colours = (names * count)[:count], (colours * count)[:count]
         scales = random.uniform(*task.scale, count)
         if count > 1 and size_twins:

@@ -1,4 +1,4 @@
-"""The scripted teacher. It keeps no memory, so it can take over from any state."""
+"""The scripted teacher. It keeps no memory of its own, so it can take over from any state."""
 
 import math
 from collections.abc import Sequence
@@ -77,7 +77,10 @@ def _decide(request: Request, truth: Truth) -> Decision:
 
     route = _Route(truth, goal, grasp)
     near = math.dist((x, y, z), grasp.position) < 0.015
-    if closing and near and now.state.gripper > 0.6 * grasp.width:
+    jammed = (
+        bool(request.history) and abs(request.history[-1].state.gripper - now.state.gripper) < 1e-3
+    )
+    if closing and near and not jammed and now.state.gripper > 0.6 * grasp.width:
         return Decision(Status.EXECUTE, Plan.top_down([(x, y, z)] * HORIZON, yaw, 0.0), Phase.CLOSE)
 
     # Fingers that are not yet open again must not come down on the object.

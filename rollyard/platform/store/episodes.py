@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,7 @@ from rollyard.platform.store.digest import digest_arrays
 from rollyard.platform.store.part import Contents, Entry, Part
 from rollyard.platform.store.store import Store
 
-_TRACKS = {
+_TRACKS: dict[str, Any] = {
     "measured": ArmTrack,
     "executed": ArmTrack,
     "requested": WaypointTrack,
@@ -104,7 +105,7 @@ class Summary:
 
 
 class EpisodeStore(Sequence[Episode]):
-    """The episodes of a store or a run, read one at a time, in an order that workers don't affect."""
+    """The episodes of a store or a run, read one at a time. Workers never affect the order."""
 
     def __init__(self, path: str | Path) -> None:
         self._store = Store(Path(path), "episodes", "run")

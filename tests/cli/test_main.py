@@ -1,0 +1,94 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+from commands import Command
+
+import rollyard
+from rollyard.cli.main import main
+from rollyard.platform.config import load_config
+
+
+def test_help_and_a_collector_load_nothing_heavy():
+    def loaded(statement):
+        code = f"import sys\n{statement}\nprint(*sys.modules)"
+        return set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+
+    heavy = {"ray", "torch", "mujoco", "zarr", "scipy", "pyarrow"}
+    assert not heavy & loaded("from rollyard.cli.main import _parser; _parser().format_help()")
+    assert "torch" not in loaded("import rollyard.pipelines.collect")
+
+
+def test_every_public_name_exists():
+    assert all(getattr(rollyard, name).__name__ == name for name in rollyard.__all__)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("collect", "out: is required"),
+        ("collect --out o --episodes 0", "episodes: Input should be greater than 0"),
+        ("collect --out o --split val", "'train', 'dev' or 'test'"),
+        ("collect --out o --set task.nois=1", "Did you mean 'noise'"),
+        ("collect --out o --set task.scale=[2,1]", "lower end first"),
+        ("collect --out o --objects nowhere", "is not a folder"),
+        ("collect --out o --config nowhere.yaml", "Cannot read nowhere.yaml"),
+        ("collect --out /proc/o", "Cannot write"),
+        ("perturb nowhere --out o", "does not exist"),
+        ("perturb s --out o --mix ofset=1", "'offset'"),
+        ("inspect .", "has no manifest.json"),
+        ("train critic s --out o", "'sys1', 'world' or 'judge'"),
+        ("evaluate --policy best --out o", "Unknown policy 'best'"),
+        ("evaluate --policy teacher --out o --suite basik", "Did you mean 'basic'"),
+        ("evaluate --policy teacher --out o --env moon", "Unknown environment"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_a_message(arguments, message, capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main([*arguments.split(), "--json"]) == 2
+    out, err = capfd.readouterr()
+    assert out == "" and message in err
+    assert not list(tmp_path.iterdir())
+
+
+def test_episodes_are_not_shards(store, capfd, tmp_path):
+    assert main(["train", "sys1", str(store.root), "--out", str(tmp_path)]) == 2
+    assert "Give the output of `rollyard build`" in capfd.readouterr().err
+
+
+def test_inspect_counts_and_verify_exits_with_1_on_damage(store, episodes, tmp_path, capfd):
+    copy = shutil.copytree(store.root, tmp_path / "copy")
+    assert main(["inspect", str(copy), "--json"]) == 0
+    found = json.loads(capfd.readouterr().out)
+    assert (found["episodes"], found["frames"]) == (32, sum(map(len, episodes)))
+
+    assert main(["verify", str(copy)]) == 0
+    (chunk := next(copy.glob("parts/*/time/c*"))).unlink()
+    assert main(["verify", str(copy)]) == 1
+    assert f"{chunk} is missing" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_config_file_saved_on_windows_loads_and_flags_win(tmp_path, encoding):
+    text = "out: o\r\nseed: 3\r\n\r\ntask:\r\n  noise: 1e-2\r\n  name: grün\r\n"
+    (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
+    config = load_config(
+        rollyard.CollectConfig, tmp_path / "c.yaml", {"seed": "4", "task": {"time_limit": 9}}
+    )
+    assert (config.seed, config.task.noise, config.task.name, config.task.time_limit) == (
+        4,
+        0.01,
+        "grün",
+        9,
+    )
+
+
+def test_doctor_passes_here():
+    result = Command("doctor").result()
+    assert result["ok"] and [each["name"] for each in result["checks"]] == [
+        "rendering",
+        "ray",
+        "training",
+    ]

@@ -1,0 +1,54 @@
+import os
+from pathlib import Path
+
+import making
+import pytest
+from hypothesis import settings
+
+from rollyard.actors.session import ray_session
+from rollyard.platform.replay.config import ReplayConfig
+from rollyard.platform.replay.replayer import ReplayJob
+from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.output import open_output
+from rollyard.platform.store.part import write_part
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def ycb():
+    folder = Path(os.environ.get("ROLLYARD_SAMPLES", "/nonexistent"), "ycb")
+    if not folder.is_dir():
+        pytest.skip("ROLLYARD_SAMPLES must name a folder that holds the YCB objects in ycb/")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def episodes():
+    return [making.run(case, draw=True) for case in making.cases(32, image_size=48)]
+
+
+@pytest.fixture(scope="session")
+def store(episodes, tmp_path_factory):
+    return making.store_of(tmp_path_factory.mktemp("episodes"), episodes[:20], episodes[20:])
+
+
+@pytest.fixture(scope="session")
+def failures(store, tmp_path_factory):
+    root = tmp_path_factory.mktemp("failures")
+    contents = ReplayJob(store.root, ReplayConfig(), "osmesa").start().produce(range(32))
+    with open_output(root, making.manifest(root)) as output:
+        output.commit(write_part(root, range(32), contents))
+        return output.finish()
+
+
+@pytest.fixture(scope="session")
+def replays(failures):
+    return list(EpisodeStore(failures.root))
+
+
+@pytest.fixture(scope="module")
+def local_ray():
+    with ray_session(None):
+        yield

@@ -1,0 +1,43 @@
+"""Episodes and stores made in this process, without Ray."""
+
+from rollyard.pipelines.configs import CollectConfig
+from rollyard.pipelines.parts_job import manifest_of
+from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.rollout.loop import roll_out
+from rollyard.platform.sim.case_sampler import CaseSampler
+from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.sim.renderer import renderer_of
+from rollyard.platform.sim.task import SceneConfig
+from rollyard.platform.sim.teacher import Teacher
+from rollyard.platform.sim.world import SimWorld
+from rollyard.platform.store.episodes import pack_episodes
+from rollyard.platform.store.output import open_output
+from rollyard.platform.store.part import write_part
+
+PLAIN = {"approach_share": 0, "keep_out_share": 0, "change_share": 0, "troubles": {}}
+
+
+def cases(count, catalogue=None, task=None, **scene):
+    config = SceneConfig(task=task or {}, **scene)
+    sampler = CaseSampler(config, catalogue or Catalogue(), "test", config.model_dump_json())
+    return [sampler.case(index) for index in range(count)]
+
+
+def run(case, policy=None, catalogue=None, draw=False):
+    world = SimWorld(catalogue or Catalogue(), renderer_of("osmesa") if draw else None)
+    name = "student" if policy else "teacher"
+    return roll_out(policy or Teacher(world), name, world, [case], Sys0Config())[0]
+
+
+def manifest(root, **settings):
+    return manifest_of("episodes", "collect", CollectConfig(out=root, **settings), {})
+
+
+def store_of(root, *parts):
+    """A finished store with one part for each list of episodes."""
+    with open_output(root, manifest(root)) as output:
+        start = 0
+        for episodes in parts:
+            units = range(start, start := start + len(episodes))
+            output.commit(write_part(root, units, pack_episodes(episodes)))
+        return output.finish()

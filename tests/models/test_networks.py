@@ -1,0 +1,137 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from rollyard.models.card import Card
+from rollyard.models.config import ModelConfigs
+from rollyard.models.sys1.examples import Sys1Examples
+from rollyard.models.sys1.network import Sys1Network
+from rollyard.models.sys1.prompt import Prompt, Question, pack
+from rollyard.models.vision import to_unit_range
+from rollyard.models.world.examples import WorldExamples
+from rollyard.models.world.network import WorldNetwork
+from rollyard.models.world.state import lag_features, state_from_lag
+from rollyard.pipelines.presets import TRAIN
+from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, build_shard
+from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.records.shard import Shard
+from rollyard.platform.records.shard_set import ShardsInfo
+from rollyard.platform.store.part import Part, write_part
+
+
+@pytest.fixture(scope="module")
+def shards(store, tmp_path_factory):
+    root = tmp_path_factory.mktemp("shards")
+    groups = [
+        [EpisodeUnit(store.root, "", index, 99) for index in range(4)],
+        [GeneralUnit("train", 0, 8)],
+    ]
+    commits = [write_part(root, range(1), build_shard(each, RecordConfig(), 48)) for each in groups]
+    return [Shard.read(Part(root, commit)) for commit in commits]
+
+
+def prepared(kind, shards):
+    network, examples = {
+        "sys1": (Sys1Network, Sys1Examples),
+        "world": (WorldNetwork, WorldExamples),
+    }[kind]
+    data = ShardsInfo(
+        views=("wrist", "front"), image_size=48, clip_context=4, clip_future=4, data_tag="S-sim"
+    )
+    card = Card(kind=kind, models=ModelConfigs(**TRAIN["debug"]["models"]), data=data)
+    examples = examples(shards, card)
+    card = card.model_copy(update={"scales": examples.fit_scales()})
+
+    torch.manual_seed(0)
+    network = network(card).eval()
+    for weights in network.parameters():
+        weights.data += 0.05 * torch.randn_like(weights)  # some layers begin at zero
+    return (
+        card,
+        network,
+        lambda size=8, share=slice(None): examples.batch(
+            card, np.random.default_rng(0), size, share
+        ),
+    )
+
+
+def test_frames_are_stored_once_however_many_records_use_them(shards, episodes):
+    robot = shards[0]
+    assert len(robot.views["wrist"]) <= sum(map(len, episodes[:4]))
+    record = robot.records["T"][-1]
+    frame = round(record.inputs.observed_until * 10)
+    np.testing.assert_array_equal(
+        robot.views["front"][record.inputs.frame], episodes[3].views["front"].frames[frame]
+    )
+
+
+def test_choices_ignore_order_padding_and_other_questions(shards):
+    card, network, _ = prepared("sys1", shards)
+    views = {name: frames[0] for name, frames in shards[0].views.items()}
+    asked = Question("Which?", ["a red cube", "a ball", "neither"])
+    alone = Prompt("Pick up the cube.", views, None, np.zeros(8), [asked])
+    crowded = replace(
+        alone,
+        questions=[
+            Question("What else is there?", list("abcde")),
+            replace(asked, candidates=asked.candidates[::-1]),
+        ],
+    )
+    other = Prompt("A much longer text than the first one had.", {}, views["wrist"], None, [asked])
+
+    with torch.no_grad():
+        one, two = (network.reply(pack(prompts, card)) for prompts in ([alone], [crowded, other]))
+    torch.testing.assert_close(one.choices[0, 0], two.choices[0, 1, :3].flip(0), atol=1e-4, rtol=0)
+    torch.testing.assert_close(one.shift[0], two.shift[0], atol=1e-4, rtol=0)
+
+
+def test_half_a_turn_costs_nothing(shards):
+    _, network, batch = prepared("sys1", shards)
+    one, two = (
+        network(replace(batch(), turn=batch().turn + turn))["rotation"].total for turn in (0, np.pi)
+    )
+    torch.testing.assert_close(one, two, atol=1e-4, rtol=1e-4)
+
+
+def test_the_workers_shares_add_up_to_the_whole_batch(shards):
+    _, network, batch = prepared("sys1", shards)
+    whole, *halves = (
+        network(batch(8, share)) for share in (slice(None), slice(0, None, 2), slice(1, None, 2))
+    )
+    for name, term in whole.items():
+        torch.testing.assert_close(
+            term.total, sum(half[name].total for half in halves), atol=1e-3, rtol=1e-4
+        )
+        assert term.count == sum(half[name].count for half in halves) > 0
+
+
+@pytest.mark.parametrize("kind", ["sys1", "world"])
+def test_every_weight_has_a_gradient_even_if_a_worker_draws_one_kind_of_example(shards, kind):
+    _, network, batch = prepared(kind, shards)
+    sum(term.total for term in network(batch(8, slice(7, 8))).values()).backward()
+    assert all(
+        each.grad is not None and each.grad.isfinite().all() for each in network.parameters()
+    )
+
+
+def test_video_depends_on_the_actions_and_never_on_the_noisy_state(shards):
+    _, network, batch = prepared("world", shards)
+    past, lag = batch().past, batch().lag
+    context, video = to_unit_range(past.frames, lag), to_unit_range(batch().frames, lag)
+
+    def denoise(past, lag):
+        return network.denoise(past, context, video, lag, torch.full((8,), 0.5))
+
+    plain, noisier = denoise(past, lag), denoise(past, lag + 1)
+    assert torch.equal(plain[0], noisier[0]) and not torch.equal(plain[1], noisier[1])
+    assert not torch.equal(plain[0], denoise(replace(past, controls=past.controls + 1), lag)[0])
+
+
+def test_state_survives_the_world_models_encoding(episodes):
+    episode = episodes[0]
+    for frame, lag in enumerate(lag_features(episode.measured, episode.executed)):
+        state = state_from_lag(lag, episode.executed.at(frame))
+        np.testing.assert_allclose(state.tcp[:3], episode.measured.tcp[frame, 0, :3], atol=1e-9)
+        assert abs(state.tcp[3:] @ episode.measured.tcp[frame, 0, 3:]) == pytest.approx(1)
