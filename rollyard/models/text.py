@@ -33,14 +33,13 @@ class TextEncoder(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.words = nn.Embedding(VOCABULARY, width, padding_idx=0)
-        self.positions = nn.Parameter(0.2 * torch.randn(MAX_WORDS, width))
         self.mix = nn.Conv1d(width, width, 3, padding=1)
         self.norm = nn.LayerNorm(width)
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """Each word among its neighbours `[N, L, D]`, and each text as a whole `[N, D]`."""
-        words = self.words(tokens)
-        words = words + nn.functional.gelu(self.mix(words.mT).mT)
         present = (tokens > 0)[..., None]
+        words = self.words(tokens) * present
+        words = words + nn.functional.gelu(self.mix(words.mT).mT)
         whole = self.norm((words * present).sum(dim=1) / present.sum(dim=1))
-        return words + self.positions[: tokens.shape[1]], whole
+        return words, whole

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from rollyard.models.card import Card
 from rollyard.models.sys1.prompt import BODY_SIZE, PromptBatch
-from rollyard.models.text import TextEncoder
+from rollyard.models.text import MAX_WORDS, TextEncoder
 from rollyard.models.vision import STRIDE, ImageEncoder
 
 
@@ -17,6 +17,7 @@ class CompactBackbone(nn.Module):
         cells = len(card.data.views) * (card.data.image_size // STRIDE) ** 2
 
         self.text = TextEncoder(width)
+        self.order = nn.Parameter(0.2 * torch.randn(MAX_WORDS, width))
         self.images = ImageEncoder(config.channels, width)
         self.places = nn.Parameter(0.5 * torch.randn(cells, width))
         self.reference = nn.Linear(width, width)
@@ -32,6 +33,7 @@ class CompactBackbone(nn.Module):
     def forward(self, batch: PromptBatch) -> tuple[Tensor, Tensor]:
         """Tokens `[B, N, D]`, the body's first, and which of them are padding `[B, N]`."""
         words, gist = self.text(batch.text)
+        words = words + self.order[: words.shape[1]]
         count, views = batch.has_view.shape
 
         pictures = self.images(batch.references, gist[batch.reference_owner]).amax(dim=(2, 3))

@@ -1,13 +1,14 @@
 """T labels: the measured future of the teacher, in the recording or after taking over."""
 
 from functools import cached_property
+from itertools import dropwhile
 
 import numpy as np
 
 from rollyard.platform.contracts.case import Goal
 from rollyard.platform.contracts.episode import Episode, Round
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
-from rollyard.platform.contracts.policy import HORIZON, WAYPOINT_SPACING, Status
+from rollyard.platform.contracts.policy import HORIZON, WAYPOINT_SPACING, Phase, Status
 from rollyard.platform.geometry.resample import nearest_index, resample_poses
 from rollyard.platform.records.record import Mask, Targets
 from rollyard.platform.robot.sys0_config import Sys0Config
@@ -59,7 +60,7 @@ class Takeover:
         self._catalogue = catalogue
 
     def label(self, frame: int, goal: Goal, to_the_end: bool) -> Targets | None:
-        """With `to_the_end`, None unless the teacher goes on to succeed."""
+        """With `to_the_end`, None unless the teacher goes on to succeed at its first try."""
         case, time = self._episode.info.case, float(self._episode.times[frame])
         limit = case.time_limit if to_the_end else case.delay + PATH_TIME
         # The goal counts from now, so a zone that the arm crossed earlier is not held against it.
@@ -71,7 +72,9 @@ class Takeover:
         (result,) = roll_out(Teacher(self._world), "teacher", self._world, [branch], Sys0Config())
         if any(each.rejection for each in result.info.rounds):
             return None
-        if to_the_end and not result.info.success:
+        phases = [each.phase for each in result.info.rounds]
+        since_closing = dropwhile(lambda phase: phase not in (Phase.CLOSE, Phase.LIFT), phases)
+        if to_the_end and (not result.info.success or Phase.RECOVER in since_closing):
             return None
         return measured_future(result, result.info.rounds[0])
 

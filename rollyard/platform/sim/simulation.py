@@ -14,6 +14,7 @@ from rollyard.platform.sim.scene_model import compile_scene
 
 _INTEGRATION = mujoco.mjtState.mjSTATE_INTEGRATION
 _FINGERS = slice(JOINTS, JOINTS + 2)
+_LEAST_GRIP = 0.003  # m: shut fingers that rest on an object both touch it, and hold nothing
 
 
 class Simulation:
@@ -124,8 +125,9 @@ class Simulation:
 
         bodies = self._geom_bodies
         pairs = {(bodies[one], bodies[two]) for one, two in self.data.contact.geom.tolist()}
+        apart = self.data.qpos[_FINGERS].sum() > _LEAST_GRIP
         held = [
-            all((finger, body) in pairs or (body, finger) in pairs for finger in self._fingers)
+            apart and all((f, body) in pairs or (body, f) in pairs for f in self._fingers)
             for body in self.object_bodies
         ]
 
