@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -24,6 +25,8 @@ class Command:
             cwd=cwd,
             env=os.environ | {"TEST_COMMAND_MARK": self._mark, "SPT_NOENV": "1"},
             start_new_session=True,
+            # A shell's background job ignores SIGINT, and its children would too.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self._seen = set()
 

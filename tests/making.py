@@ -2,8 +2,7 @@
 
 from rollyard.pipelines.configs import CollectConfig
 from rollyard.pipelines.parts_job import manifest_of
-from rollyard.platform.robot.sys0_config import Sys0Config
-from rollyard.platform.rollout.loop import roll_out
+from rollyard.platform.rollout.loop import roll_out_one
 from rollyard.platform.sim.case_sampler import CaseSampler
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.renderer import renderer_of
@@ -26,7 +25,7 @@ def cases(count, catalogue=None, task=None, **scene):
 def run(case, policy=None, catalogue=None, draw=False):
     world = SimWorld(catalogue or Catalogue(), renderer_of("osmesa") if draw else None)
     name = "student" if policy else "teacher"
-    return roll_out(policy or Teacher(world), name, world, [case], Sys0Config())[0]
+    return roll_out_one(policy or Teacher(world), name, world, case)
 
 
 def manifest(root, **settings):

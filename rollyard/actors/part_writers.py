@@ -8,11 +8,12 @@ from typing import Any, Protocol
 import ray
 from ray.util import ActorPool
 
-from rollyard.actors.session import available, require
+from rollyard.actors.session import available
 from rollyard.platform.sim.render_backend import Backend
 from rollyard.platform.store.part import Commit, Contents, write_part
 
 _RETRIES = 3
+_GPU_LEFT = 0.05  # of each, for policy actors
 
 
 class Producer(Protocol):
@@ -36,8 +37,12 @@ class _PartWriter:
 
     def write(self, units: range) -> Commit:
         # Started here, because an error in a constructor reaches the driver only as a dead actor.
+        restarted = not self._producer and ray.get_runtime_context().was_current_actor_reconstructed
         self._producer = self._producer or self._job.start()
-        return write_part(self._root, units, self._producer.produce(units))
+
+        contents = self._producer.produce(units)
+        contents.counts.update(["infrastructure.a worker was restarted"] * restarted)
+        return write_part(self._root, units, contents)
 
 
 def write_parts(
@@ -49,14 +54,12 @@ def write_parts(
     needs_gpu: bool = False,
 ) -> None:
     workers = min(workers, len(work))
-    if needs_gpu:
-        require("GPU", 1, "Use --device cpu, or a machine with a GPU.")
     gpus = available("GPU") if needs_gpu or job.backend == "egl" else 0
 
     writer = ray.remote(_PartWriter).options(
         # More workers than cores share the cores, where whole cores would never be scheduled.
         num_cpus=_share(available("CPU"), workers),
-        num_gpus=_share(gpus, workers),
+        num_gpus=_share(gpus, workers, 1 - _GPU_LEFT),
         max_restarts=_RETRIES,
         max_task_retries=_RETRIES,
         runtime_env={"env_vars": {"MUJOCO_GL": job.backend, "PYOPENGL_PLATFORM": job.backend}},
@@ -70,5 +73,5 @@ def write_parts(
             ray.kill(actor)
 
 
-def _share(total: int, workers: int) -> float:
-    return math.floor(1000 / math.ceil(workers / total)) / 1000 if total else 0
+def _share(total: int, workers: int, usable: float = 1) -> float:
+    return math.floor(1000 * usable / math.ceil(workers / total)) / 1000 if total else 0

@@ -1,37 +1,45 @@
 """Runs policies on numbered cases. Collection and evaluation are both this."""
 
-from dataclasses import dataclass
-from itertools import batched
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from rollyard.actors.specs import PolicySpec, WorldSpec
-from rollyard.platform.contracts.case import Case, Gripper
-from rollyard.platform.robot.arm import arm_of
-from rollyard.platform.robot.sys0_config import Sys0Config
-from rollyard.platform.rollout.loop import roll_out
-from rollyard.platform.sim.case_sampler import CaseSampler
+from rollyard.actors.part_writers import write_parts
+from rollyard.actors.policy_server import Serving, ask_actor, policy_servers
+from rollyard.actors.policy_spec import PolicySpec
+from rollyard.actors.world_spec import WorldSpec
+from rollyard.platform.contracts.case import Case
+from rollyard.platform.contracts.episode import Episode
+from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.rollout.loop import Lane, roll_out
+from rollyard.platform.sim.case_list import CaseList
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.render_backend import Backend
 from rollyard.platform.sim.renderer import renderer_of
-from rollyard.platform.sim.task import SceneConfig
+from rollyard.platform.sim.teacher import Teacher
 from rollyard.platform.sim.world import SimWorld
 from rollyard.platform.store.episodes import pack_episodes
-from rollyard.platform.store.part import Contents
-
-_BATCH = 8
+from rollyard.platform.store.part import Commit, Contents
 
 
 @dataclass(frozen=True)
 class RolloutJob:
     store: Path  # holds any objects of the user's
-    scenes: tuple[SceneConfig, ...]  # cases take these in turn
-    stream: str
-    salt: str
+    cases: CaseList
     policies: tuple[PolicySpec, ...]
     world: WorldSpec
-    sys0: Sys0Config
+    serving: Serving
+    worlds: int  # rollouts under way on each worker
     backend: Backend
-    device: str
+    servers: Mapping[str, Any] = field(default_factory=dict)
+
+    def run(self, work: list[range], workers: int, on_part: Callable[[Commit], None]) -> None:
+        with policy_servers(self.policies, self.serving) as servers:
+            needs_gpu = self.serving.device == "cuda" and self.world.checkpoint is not None
+            write_parts(
+                replace(self, servers=servers), self.store, work, workers, on_part, needs_gpu
+            )
 
     def start(self) -> "RolloutWorker":
         return RolloutWorker(self)
@@ -40,26 +48,28 @@ class RolloutJob:
 class RolloutWorker:
     def __init__(self, job: RolloutJob) -> None:
         self._job = job
-        catalogue = Catalogue.of_store(job.store)
-        self._samplers = [CaseSampler(each, catalogue, job.stream, job.salt) for each in job.scenes]
+        self._catalogue = Catalogue.of_store(job.store)
 
-        simulator = SimWorld(catalogue, renderer_of(job.backend))
-        gripper = arm_of(job.scenes[0].engine).gripper or Gripper()
-        self._world = job.world.load(simulator, job.device)
-        self._policies = {each: each.load(simulator, gripper, job.device) for each in job.policies}
+        # A world model gains more from one whole batch than from overlap with the policy.
+        lanes = 1 if job.world.checkpoint else min(job.worlds, 2)
+        self._simulators = [
+            SimWorld(self._catalogue, renderer_of(job.backend)) for _ in range(lanes)
+        ]
+        self._worlds = [job.world.load(each, job.serving.device) for each in self._simulators]
 
     def produce(self, units: range) -> Contents:
-        cases = [self._case(unit) for unit in units]
-        by_policy = [
-            [
-                episode
-                # The teacher gains nothing from a batch, and one scene at a time stays in cache.
-                for batch in batched(cases, 1 if spec.kind == "teacher" else _BATCH)
-                for episode in roll_out(policy, spec.name, self._world, batch, self._job.sys0)
-            ]
-            for spec, policy in self._policies.items()
-        ]
+        cases = self._job.cases.cases(self._catalogue, units)
+        by_policy = [self._roll_out(spec, cases) for spec in self._job.policies]
         return pack_episodes([each for trial in zip(*by_policy, strict=True) for each in trial])
 
-    def _case(self, unit: int) -> Case:
-        return self._samplers[unit % len(self._samplers)].case(unit)
+    def _roll_out(self, spec: PolicySpec, cases: list[Case]) -> list[Episode]:
+        job = self._job
+        if spec.kind == "teacher":
+            # It gains nothing from a batch, and one scene at a time stays in cache.
+            simulator, batch = self._simulators[0], 1
+            lanes = [Lane(simulator, spec.handicap.wrap(Trusted(Teacher(simulator)).ask, True))]
+        else:
+            ask = spec.handicap.wrap(ask_actor(job.servers[spec.name]), False)
+            lanes = [Lane(world, ask) for world in self._worlds]
+            batch = -(-min(job.worlds, len(cases)) // len(lanes))
+        return roll_out(lanes, spec.name, cases, batch, job.serving.rules)

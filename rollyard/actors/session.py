@@ -33,9 +33,17 @@ def ray_session(address: str | None) -> Iterator[None]:
         try:
             yield
         except ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, RollyardError):
-                raise error.cause from None
+            cause = error.cause
+            while isinstance(cause, ray.exceptions.RayTaskError):
+                cause = cause.cause
+            if isinstance(cause, RollyardError):
+                raise cause from None
             raise
+        except ray.exceptions.RayActorError:
+            raise RollyardError(
+                "A Ray actor kept dying, perhaps for lack of memory. Lower --workers, and run the "
+                "same command again. Nothing that was committed is lost."
+            ) from None
 
 
 def available(resource: str) -> int:

@@ -24,6 +24,8 @@ _COMMANDS = {
     "verify": ("path",),
     "train": ("model", "shards"),
     "evaluate": (),
+    "serve": ("policy",),
+    "agree": ("paths",),
     "report": ("paths",),
 }
 _CHECK_FAILED, _MISTAKE, _INTERRUPTED = 1, 2, 130

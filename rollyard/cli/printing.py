@@ -1,5 +1,6 @@
 """A command's result, for a person to read."""
 
+import sys
 from typing import Any
 
 from rich import box
@@ -9,9 +10,10 @@ from rich.text import Text
 
 
 def print_result(result: dict[str, Any]) -> None:
-    console = Console(highlight=False)
+    # In a file or a pipe, no cell is folded.
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 1000)
     for key, value in result.items():
-        if value not in ([], {}):
+        if value not in ([], {}, None):
             # Paths and digests stay on one line, so that they can be copied.
             shown = _render(value)
             is_table = isinstance(shown, Table)
@@ -26,7 +28,7 @@ def _render(value: Any) -> RenderableType:
     if not (isinstance(value, list) and isinstance(value[0], dict)):
         return Text(_text(value))
 
-    columns = [name for name in value[0] if not isinstance(value[0][name], dict)]
+    columns = [name for name in value[0] if not isinstance(value[0][name], dict | list)]
     columns = [name for name in columns if any(row[name] is not None for row in value)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in columns:
@@ -44,8 +46,10 @@ def _text(value: Any) -> str:
                 for k, v in value.items()
             }
             return ", ".join(f"{key} {text}" for key, text in inner.items())
+        case [float() as low, float() as high]:
+            return f"{low:.3g} to {high:.3g}"
         case list():
             return "".join(f"\n  {_text(each)}" for each in value)
         case float():
-            return f"{value:.4g}"
+            return f"{value:.3f}".rstrip("0").rstrip(".") if abs(value) >= 0.001 else f"{value:.1g}"
     return "" if value is None else str(value)

@@ -20,10 +20,14 @@ def _ids(text: str) -> list[int]:
     return [1 + zlib.crc32(word.encode()) % (VOCABULARY - 1) for word in words]
 
 
-def tokenize(texts: Sequence[str]) -> Tensor:
+def word_count(text: str) -> int:
+    return len(_ids(text))
+
+
+def tokenize(texts: Sequence[str], least: int = 0) -> Tensor:
     """`[N, L]`, last word first: a word's position then does not depend on older text."""
     rows = [_ids(text) for text in texts]
-    tokens = np.zeros((len(rows), max(map(len, rows))), np.int64)
+    tokens = np.zeros((len(rows), max(least, *map(len, rows))), np.int64)
     for row, ids in zip(tokens, rows, strict=True):
         row[: len(ids)] = ids[::-1]
     return torch.from_numpy(tokens)

@@ -1,17 +1,20 @@
 """`rollyard collect`"""
 
 import time
-from functools import partial
+from dataclasses import replace
 
 from pydantic import BaseModel
 
-from rollyard.actors.part_writers import write_parts
+from rollyard.actors.policy_server import Serving
+from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
-from rollyard.actors.specs import PolicySpec, WorldSpec
+from rollyard.actors.world_spec import WorldSpec
 from rollyard.pipelines.configs import CollectConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.scene_inputs import prepare_scenes
+from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.seeding import stable_id
+from rollyard.platform.sim.case_list import CaseList
 from rollyard.platform.sim.task import SceneConfig
 from rollyard.platform.store.episodes import episodes_per_part
 from rollyard.platform.store.output import open_output
@@ -31,26 +34,24 @@ class CollectResult(BaseModel):
 def collect(config: CollectConfig) -> CollectResult:
     began = time.perf_counter()
     scenes = SceneConfig(**{name: getattr(config, name) for name in SceneConfig.model_fields})
-    policy = PolicySpec.parse(config.policy)
-    inputs = prepare_scenes([scenes], config.objects)
-    manifest = manifest_of("episodes", "collect", config, inputs.digests | policy.digests)
+    policy, cases = PolicySpec.parse(config.policy), CaseList((scenes,), "collect")
+    inputs = prepare_scenes(cases, config.objects)
+    digests = inputs.digests | {policy.name: policy.identity}
+    manifest = manifest_of("episodes", "collect", config, digests)
 
     job = RolloutJob(
         store=config.out,
-        scenes=(scenes,),
-        stream="collect",
-        salt=stable_id(manifest.identity, manifest.inputs),
+        cases=replace(cases, salt=stable_id(manifest.identity, manifest.inputs)),
         policies=(policy,),
         world=WorldSpec(),
-        sys0=config.sys0,
+        serving=Serving.of(config, config.engine, Rules(sys0=config.sys0)),
+        worlds=config.worlds,
         backend=config.renderer,
-        device=config.device,
     )
     with open_output(config.out, manifest) as output:
         output.add_files(inputs.files)
         largest = episodes_per_part(config.views, config.image_size)
-        write = partial(write_parts, job, config.out, needs_gpu=config.device == "cuda")
-        fill(output, config, "collect", config.episodes, largest, write)
+        fill(output, config, "collect", config.episodes, largest, job.run)
         store = output.finish()
 
     outcomes = under(store.counts, "outcome")

@@ -1,21 +1,30 @@
 """One config for each command. Every field is also a flag, and its docstring is the help."""
 
+import os
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from rollyard.models.config import ModelConfigs, ModelKind, TrainerConfig
 from rollyard.pipelines import presets
 from rollyard.platform.config import Config, LocalPath, merge
 from rollyard.platform.contracts.case import Engine
+from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE
+from rollyard.platform.policies.serving_config import Device, ServingConfig
 from rollyard.platform.records.config import RecordConfig, Selection
 from rollyard.platform.replay.config import ReplayConfig
 from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.sim.render_backend import Backend, default_backend
 from rollyard.platform.sim.task import SceneConfig
-
-type Device = Literal["cpu", "cuda"]
 
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
@@ -34,11 +43,11 @@ class _Rendering(Config):
     """By default osmesa (software), or egl if MUJOCO_GL says so."""
 
 
-class _Rollouts(RayConfig, _Rendering):
+class _Rollouts(RayConfig, _Rendering, ServingConfig):
     objects: LocalPath | None = None
     """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
-    device: Device = "cpu"
-    """Where networks run."""
+    worlds: int = Field(16, ge=1, le=64)
+    """Rollouts under way on each worker."""
     sys0: Sys0Config = Sys0Config()
 
 
@@ -65,7 +74,7 @@ class CollectConfig(_Rollouts, SceneConfig):
     episodes: PositiveInt = 100
     """How many the store holds in the end."""
     policy: str = "teacher"
-    """Who drives: teacher, or a student (sys1:DIR, module:Class) whose states build relabels."""
+    """Who drives: teacher, or a student, named as for evaluate, whose states build relabels."""
 
 
 class PerturbConfig(RayConfig, _Rendering, ReplayConfig):
@@ -118,19 +127,20 @@ class TrainConfig(RayConfig, _WithPreset, TrainerConfig):
     models: ModelConfigs = ModelConfigs()
 
 
-class EvaluateConfig(_Rollouts):
+class EvaluateConfig(_Rollouts, Rules):
     """Run policies on a suite, in simulation or in a world model."""
 
     policy: Annotated[tuple[str, ...], OneOrMany] = Field(min_length=1)
-    """One or more of teacher, sys1:DIR and module:Class."""
+    """One or more of teacher, sys1:DIR, module:Class, ws://HOST:PORT[#MAPPING] and llm:CONFIG.
+    Any of +bias=M, +noise=M and +delay=S may follow each."""
     env: str = "sim"
     """sim or world:DIR."""
     out: LocalPath
     """The run to write, finish or grow."""
     suite: str = "basic"
-    """A suite's name, or a YAML file."""
-    trials: PositiveInt = 50
-    """Rollouts for each policy, spread over the suite."""
+    """basic, study, or a YAML file."""
+    trials: PositiveInt | None = None
+    """Rollouts for each policy, spread over the suite. By default, the whole suite."""
     seed: int = 0
     engine: Engine = "mujoco"
     judge: LocalPath | None = None
@@ -141,6 +151,33 @@ class EvaluateConfig(_Rollouts):
     """By default what the checkpoints were trained on, or 96."""
 
 
+class ServeConfig(ServingConfig):
+    """Offer a policy over the openpi WebSocket protocol, until interrupted."""
+
+    policy: str
+    """Named as for evaluate."""
+    port: int = Field(8000, ge=0, le=65535)
+    """0 takes a free one."""
+    host: str = Field("127.0.0.1", min_length=1)
+    key: str | None = Field(default_factory=lambda: os.environ.get(KEY_VARIABLE), repr=False)
+    """What clients must send. By default ROLLYARD_API_KEY, which other users cannot see."""
+    max_message_mb: PositiveFloat = 16
+    engine: Engine = "mujoco"
+    """Whose gripper the plans are for."""
+
+
+class AgreeConfig(Config):
+    """Measure how well one world's success rates stand in for another's."""
+
+    paths: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1, max_length=2)
+    """A reference run and a run that estimates it; or a CSV table with the columns policy, task,
+    reference and estimate."""
+    percent: bool = False
+    """The table's bare numbers are percentages."""
+    out: LocalPath | None = None
+    """An HTML page to write, with the scatter plot."""
+
+
 class ReportConfig(Config):
     """Write one self-contained HTML page about runs, stores, shards and checkpoints."""
 
@@ -149,6 +186,8 @@ class ReportConfig(Config):
     """By default, report.html in the first folder."""
     examples: PositiveInt = 8
     """Videos and records in each gallery."""
+    videos: NonNegativeInt = 200
+    """Rollouts of each run whose row has its video, taking each policy and outcome in turn."""
 
 
 class DoctorConfig(_Rendering):

@@ -10,11 +10,12 @@ from rollyard.actors.session import ray_session
 from rollyard.pipelines import configs, presets
 from rollyard.pipelines.build import build
 from rollyard.pipelines.collect import collect
-from rollyard.pipelines.evaluate import Score, evaluate
+from rollyard.pipelines.evaluate import evaluate
 from rollyard.pipelines.perturb import perturb
 from rollyard.pipelines.report.page import report
 from rollyard.pipelines.train import TrainResult, train
 from rollyard.platform.config import load_config
+from rollyard.platform.scores.score import Score
 
 
 class DemoResult(BaseModel):
@@ -72,7 +73,8 @@ def demo(config: configs.DemoConfig) -> DemoResult:
         )
 
     paths = (sim_run, world_run, sys1, world, failures, episodes, shards)
-    page = report(configs.ReportConfig(paths=paths, out=config.out / "report.html", examples=4))
+    file = config.out / "report.html"
+    page = report(configs.ReportConfig(paths=paths, out=file, examples=4, videos=40))
     return DemoResult(
         report=page.report,
         seconds=round(time.perf_counter() - began, 1),

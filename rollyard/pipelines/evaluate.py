@@ -1,93 +1,100 @@
 """`rollyard evaluate`"""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
+from dataclasses import replace
 
-from pydantic import BaseModel
-
-from rollyard.actors.part_writers import write_parts
+from rollyard.actors.policy_server import Serving
+from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
-from rollyard.actors.specs import PolicySpec, WorldSpec
+from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.card import Card
 from rollyard.pipelines.configs import EvaluateConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.scene_inputs import prepare_scenes
+from rollyard.platform.contracts.episode import FAULTS
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.progress import warn
+from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.rollout.suite import Suite, load_suite
+from rollyard.platform.scores.results import RESULTS, PolicyInfo, Results, results_of
+from rollyard.platform.scores.rollout_row import RolloutRow, read_rows
 from rollyard.platform.seeding import stable_id
+from rollyard.platform.sim.case_list import CaseList
 from rollyard.platform.sim.task import SceneConfig
-from rollyard.platform.stats.intervals import wilson_interval
-from rollyard.platform.store.episodes import EpisodeStore, episodes_per_part
+from rollyard.platform.store.episodes import episodes_per_part
 from rollyard.platform.store.output import open_output
+from rollyard.platform.store.store import Store
 
-RESULTS = "results.json"
-
-_CASES_PER_PART = 32
-
-
-class Score(BaseModel):
-    policy: str
-    task: str
-    successes: int
-    trials: int
-    rate: float
-    low: float
-    high: float
-    outcomes: dict[str, int]
-    training_steps: int | None
-    data_tag: str | None
+_PAID_CASES_PER_PART = 4  # an interrupted part is paid for again
 
 
-class EvaluateResult(BaseModel):
-    env: str
-    results: list[Score]
-
-
-def evaluate(config: EvaluateConfig) -> EvaluateResult:
+def evaluate(config: EvaluateConfig) -> Results:
     policies = tuple(PolicySpec.parse(name) for name in dict.fromkeys(config.policy))
     world, suite = WorldSpec.parse(config.env, config.judge), load_suite(config.suite)
     if world.card:
         _require_imaginable(policies, suite)
+    if config.geometry == "G0" and any(p.llm and p.llm.mode == "tools" for p in policies):
+        raise RollyardError("An LLM's tool needs the cameras' calibration. Add --geometry G1.")
 
-    cards = {each.name: card for each in policies if (card := each.card)}
-    cameras = _cameras(config, world.card, list(cards.values()))
-    scenes = tuple(
-        SceneConfig(
-            seed=config.seed, engine=config.engine, split=each.split, task=each.task, **cameras
-        )
+    infos = [_info(each) for each in policies]
+    cameras = _cameras(config, world.card, [card for each in policies if (card := each.card)])
+    shared = {"seed": config.seed, "engine": config.engine, **cameras}
+    conditions = tuple(
+        SceneConfig.model_validate(shared | {"split": each.split, "task": each.task})
         for each in suite.conditions
     )
-    inputs = prepare_scenes(scenes, config.objects)
-    digests = (
-        inputs.digests | world.digests | {k: v for p in policies for k, v in p.digests.items()}
-    )
-    conditions = suite.model_dump(mode="json")["conditions"]
-    manifest = manifest_of("run", "evaluate", config, digests, conditions=conditions, **cameras)
+    cases = CaseList(conditions, "evaluate", variants=suite.variants)
+    inputs = prepare_scenes(cases, config.objects)
 
+    definition = suite.model_dump(mode="json", exclude={"scenes"})
+    digests = inputs.digests | world.digests | {each.name: each.identity for each in infos}
+    manifest = manifest_of("run", "evaluate", config, digests, **definition, **cameras)
+    rules = Rules(**{name: getattr(config, name) for name in Rules.model_fields})
     job = RolloutJob(
         store=config.out,
-        scenes=scenes,
-        stream="evaluate",
-        salt=stable_id([each.model_dump(mode="json") for each in scenes], inputs.digests),
+        cases=replace(cases, salt=stable_id(definition, shared, inputs.digests)),
         policies=policies,
         world=world,
-        sys0=config.sys0,
+        serving=Serving.of(config, config.engine, rules),
+        worlds=config.worlds,
         backend=config.renderer,
-        device=config.device,
     )
+
+    largest = episodes_per_part(**cameras) // len(policies) or 1
+    if any(each.llm for each in policies):
+        largest = min(largest, _PAID_CASES_PER_PART)
     with open_output(config.out, manifest) as output:
         output.add_files(inputs.files)
-        largest = min(episodes_per_part(**cameras), _CASES_PER_PART) // len(policies) or 1
-        write = partial(write_parts, job, config.out, needs_gpu=config.device == "cuda")
         label = "evaluate in world" if world.card else "evaluate in sim"
-        fill(output, config, label, config.trials, largest, write)
+        fill(output, config, label, config.trials or suite.size, largest, job.run)
 
-        result = EvaluateResult(env=config.env, results=_scores(config.out, cards))
-        output.add_files({RESULTS: result.model_dump_json(indent=1).encode()})
+        rows = read_rows(config.out)
+        results = results_of(Store(config.out), rows, suite, infos)
+        output.add_files({RESULTS: results.model_dump_json(indent=1).encode()})
         output.finish()
-    return result
+    _warn_of_faults(rows)
+    return results
+
+
+def _info(spec: PolicySpec) -> PolicyInfo:
+    card = spec.card
+    return PolicyInfo(
+        name=spec.name,
+        identity=spec.identity,
+        privileged=spec.kind == "teacher",
+        training_steps=card.steps if card else None,
+        data_tag=card.data.data_tag if card else None,
+        recipe=spec.recipe,
+        settings=spec.settings,
+    )
+
+
+def _warn_of_faults(rows: Sequence[RolloutRow]) -> None:
+    details: dict[tuple[str, str], list[str]] = {}
+    for row in (each for each in rows if each.outcome in FAULTS):
+        details.setdefault((row.policy, row.outcome), []).append(row.conduct.detail)
+    for (policy, fault), found in details.items():
+        warn(f"{policy}: {len(found)} of its rollouts ended as {fault}. The first: {found[0]}")
 
 
 def _require_imaginable(policies: Sequence[PolicySpec], suite: Suite) -> None:
@@ -115,30 +122,3 @@ def _cameras(config: EvaluateConfig, world: Card | None, policies: list[Card]) -
     if world and cameras != trained:
         raise RollyardError(f"The world model draws {trained}. Leave --views and --image-size out.")
     return cameras
-
-
-def _scores(run: Path, cards: dict[str, Card]) -> list[Score]:
-    """Every case has a scene of its own, so the trials are independent."""
-    groups: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for info in EpisodeStore(run).infos():
-        groups[info.policy, info.case.task][info.outcome.value] += 1
-
-    scores = []
-    for (policy, task), outcomes in groups.items():
-        successes, trials, card = outcomes["success"], outcomes.total(), cards.get(policy)
-        low, high = wilson_interval(successes, trials)
-        scores.append(
-            Score(
-                policy=policy,
-                task=task,
-                successes=successes,
-                trials=trials,
-                rate=successes / trials,
-                low=low,
-                high=high,
-                outcomes=dict(outcomes.most_common()),
-                training_steps=card.steps if card else None,
-                data_tag=card.data.data_tag if card else None,
-            )
-        )
-    return scores

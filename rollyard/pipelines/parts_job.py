@@ -14,7 +14,7 @@ type Runner = Callable[[list[range], int, Callable[[Commit], None]], None]
 
 # Paths are known by the digest of what they hold, and counts may grow.
 _NOT_IDENTITY = {
-    *("address", "workers", "renderer", "device", "preset"),
+    *("address", "workers", "renderer", "device", "preset", "worlds", "batch_limit"),
     *("out", "store", "stores", "shards", "init", "objects", "judge", "questions", "suite", "env"),
     *("episodes", "count", "trials"),
 }

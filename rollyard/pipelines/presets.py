@@ -10,6 +10,7 @@ TRAIN: dict[Preset, dict[str, Any]] = {
     "debug": {
         "steps": 2,
         "batch": 8,
+        "learning_rate": 3e-3,
         "warmup_steps": 0,
         "models": {
             "sys1": _TINY | {"decoder_layers": 1, "channels": 8},
@@ -41,7 +42,7 @@ DEMO: dict[Preset, dict[str, Any]] = {
         "questions": 24,
         "trials": 2,
         "world_trials": 2,
-        "sys1": {"steps": 30},
+        "sys1": {"steps": 80, "batch": 16},
         "world": {"steps": 30},
     },
     "cpu": {"sys1": {"steps": 200}, "world": {"steps": 120, "batch": 8}},

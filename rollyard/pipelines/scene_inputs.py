@@ -1,6 +1,5 @@
 """Checks a run's objects and scenes on the driver, before any worker starts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,12 +8,11 @@ from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import warn
 from rollyard.platform.robot.arm import arm_of
 from rollyard.platform.sim.asset import Asset
-from rollyard.platform.sim.case_sampler import CaseSampler
+from rollyard.platform.sim.case_list import CaseList
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.grasp import fits, grasp_width
 from rollyard.platform.sim.object_folder import read_folder
 from rollyard.platform.sim.scene_sampler import MAX_RADIUS
-from rollyard.platform.sim.task import SceneConfig
 from rollyard.platform.store.digest import digest_bytes
 
 
@@ -28,8 +26,8 @@ class SceneInputs:
         return {name: digest_bytes(content) for name, content in self.files.items()}
 
 
-def prepare_scenes(scenes: Sequence[SceneConfig], folder: Path | None) -> SceneInputs:
-    gripper = arm_of(scenes[0].engine).gripper or Gripper()
+def prepare_scenes(cases: CaseList, folder: Path | None) -> SceneInputs:
+    gripper = arm_of(cases.conditions[0].engine).usual_gripper
     assets = read_folder(folder) if folder else []
 
     warnings = [text for asset in assets if (text := _unfit(asset, gripper))]
@@ -38,8 +36,7 @@ def prepare_scenes(scenes: Sequence[SceneConfig], folder: Path | None) -> SceneI
     for text in warnings:
         warn(text)
 
-    for each in scenes:
-        CaseSampler(each, Catalogue(assets), "check", "").case(0)
+    cases.cases(Catalogue(assets), range(len(cases.conditions) * len(cases.variants)))
     return SceneInputs({f"objects/{each.name}.npz": each.to_npz() for each in assets}, warnings)
 
 

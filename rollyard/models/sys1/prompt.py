@@ -65,7 +65,8 @@ class PromptBatch:
     candidates: Tensor  # [B, Q, C], rows of `phrases`; 0 is padding
 
 
-def pack(prompts: Sequence[Prompt], card: Card) -> PromptBatch:
+def pack(prompts: Sequence[Prompt], card: Card, words: int = 0) -> PromptBatch:
+    """The text is padded to at least `words`."""
     names, size, count = card.data.views, card.data.image_size, len(prompts)
     views = np.zeros((count, len(names), size, size, 3), np.uint8)
     has_view = np.zeros((count, len(names)), bool)
@@ -91,7 +92,7 @@ def pack(prompts: Sequence[Prompt], card: Card) -> PromptBatch:
     scale = card.scales["body"]
     body = np.array([scale.mean if each.body is None else each.body for each in prompts])
     return PromptBatch(
-        text=tokenize([prompt.text for prompt in prompts]),
+        text=tokenize([prompt.text for prompt in prompts], words),
         views=torch.from_numpy(views),
         has_view=torch.from_numpy(has_view),
         references=torch.from_numpy(np.stack(references)),

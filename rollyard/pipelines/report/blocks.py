@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
+
+from rollyard.platform.stats.intervals import Estimate
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,31 @@ class Bar:
     low: float | None = None
     high: float | None = None
 
+    @classmethod
+    def of(cls, estimate: Estimate) -> Self:
+        return cls(estimate.value, estimate.low, estimate.high)
+
+
+type Cell = str | int | Bar
+
 
 @dataclass(frozen=True)
 class Table:
     heading: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | int | Bar]]
+    rows: Sequence[Sequence[Cell]]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A row of the list of rollouts, which the reader can filter."""
+
+    policy: str
+    task: str
+    outcome: str
+    instruction: str
+    detail: str
+    video: str  # a data URI, or empty
 
 
 @dataclass(frozen=True)
@@ -41,6 +63,8 @@ class Section:
     notices: Sequence[str] = ()
     tables: Sequence[Table] = ()
     galleries: Sequence[Gallery] = ()
+    listing: Sequence[Listed] = ()
+    footer: str = ""
 
 
 def share_table(heading: str, counts: dict[str, int], most: int = 12) -> Table:

@@ -5,11 +5,13 @@ import io
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from PIL import Image
 
 from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
+from rollyard.platform.stats.agreement import Agreement
 
 VIEW_SIZE = 192  # pixels on the page
 
@@ -29,11 +31,12 @@ def video(episode: Episode) -> str:
     """Animated WebP, which every browser plays and which needs no video library."""
     reference = [] if episode.reference is None else [episode.reference]
     tracks = (view.frames for view in reversed(list(episode.views.values())))
-    first, *rest = (side_by_side([*views, *reference]) for views in zip(*tracks, strict=True))
+    strips = (np.concatenate([*views, *reference], axis=1) for views in zip(*tracks, strict=True))
+    first, *rest = map(Image.fromarray, strips)
 
     stream, duration = io.BytesIO(), round(1000 * CONTROL_PERIOD)
     first.save(
-        stream, "WEBP", save_all=True, append_images=rest, duration=duration, quality=75, method=1
+        stream, "WEBP", save_all=True, append_images=rest, duration=duration, quality=85, method=1
     )
     return _uri("image/webp", stream)
 
@@ -49,7 +52,33 @@ def loss_plot(losses: Mapping[str, Sequence[float]]) -> str:
             axes.plot(np.arange(len(smooth)) + window / 2, smooth, label=name, **style)
     axes.grid(alpha=0.25)
     figure.legend(loc="outside right upper", frameon=False)
+    return _plot_uri(figure)
 
+
+def scatter_plot(found: Agreement) -> str:
+    figure, ends = Figure(figsize=(8, 4.6), dpi=110, layout="constrained"), np.array([-2, 102])
+    axes = figure.add_subplot(xlabel="reference (%)", ylabel="estimate (%)", aspect="equal")
+    fit = f"fit: {found.slope:.2f} x {100 * found.intercept:+.1f}"
+    marks: list[Artist] = [
+        *axes.plot(ends, ends, color="grey", linestyle="--", linewidth=1),
+        *axes.plot(ends, found.slope * ends + 100 * found.intercept, color="black"),
+    ]
+
+    policies = list(dict.fromkeys(point.policy for point in found.points))
+    for index, policy in enumerate(policies):
+        own = [(p.reference, p.estimate) for p in found.points if p.policy == policy]
+        marks.append(axes.scatter(*100 * np.array(own).T, marker="os^D"[index // 10 % 4], zorder=3))
+    axes.set(xlim=ends, ylim=ends)
+    axes.grid(alpha=0.25)
+
+    labels = ["diagonal", fit, *(name[-40:] for name in policies)]
+    legend = axes.legend(marks[:20], labels[:20], bbox_to_anchor=(1, 1), loc=2, frameon=False)
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # a user's name may hold dollar signs
+    return _plot_uri(figure)
+
+
+def _plot_uri(figure: Figure) -> str:
     stream = io.BytesIO()
     figure.savefig(stream, format="png")
     return _uri("image/png", stream)

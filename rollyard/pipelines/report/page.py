@@ -1,62 +1,60 @@
 """`rollyard report`"""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from pydantic import BaseModel
 
 from rollyard.models.card import LOSSES, read_card
 from rollyard.pipelines.configs import ReportConfig
-from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section
+from rollyard.pipelines.report.agreement import agreement_section, agreements_among
+from rollyard.pipelines.report.blocks import Figure, Gallery, Section
 from rollyard.pipelines.report.episodes import episodes_section
+from rollyard.pipelines.report.exports import write_exports
+from rollyard.pipelines.report.html import page_file, write_page
 from rollyard.pipelines.report.media import loss_plot
 from rollyard.pipelines.report.runs import run_section
 from rollyard.pipelines.report.shards import shards_section
-from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import progress_bar
-from rollyard.platform.store.files import write_atomically
+from rollyard.platform.scores.run import Run
 from rollyard.platform.store.store import Store
-from rollyard.platform.version import __version__
 
 
 class ReportResult(BaseModel):
     report: Path
+    exports: list[Path]
+    """The runs' figures as CSV and JSON, beside the page."""
 
 
 def report(config: ReportConfig) -> ReportResult:
-    stores = [Store(path) for path in config.paths]
-    file = config.out or config.paths[0]
-    if file.suffix.lower() not in (".html", ".htm"):
-        if file.is_file():
-            raise RollyardError(f"{file} is not a page. Give --out a folder or an .html file.")
-        file /= "report.html"
+    stores = [Store(path) for path in dict.fromkeys(config.paths)]
+    file = page_file(config.out or config.paths[0])
+    runs = {each.root: Run.read(each) for each in stores if each.manifest.kind == "run"}
+    agreements = agreements_among([*runs.values()])
 
-    sections = []
+    sections = [agreement_section(found, title) for title, found in agreements.items()]
     with progress_bar("report", len(stores)) as advance:
         for store in stores:
-            sections.append(_section(store, stores, config.examples))
+            section = _section(store, stores, runs, config)
+            sections.append(replace(section, footer=f"Digest {store.digest}"))
             advance(1)
 
-    templates = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
-    )
-    templates.tests["bar"] = lambda cell: isinstance(cell, Bar)
-    page = templates.get_template("page.html").render(
-        sections=list(zip(sections, stores, strict=True)), version=__version__
-    )
-    write_atomically(file, page.encode())
-    return ReportResult(report=file)
+    write_page(file, sections)
+    exports = write_exports(file, [*runs.values()], agreements) if runs else []
+    return ReportResult(report=file, exports=exports)
 
 
-def _section(store: Store, neighbours: list[Store], examples: int) -> Section:
+def _section(
+    store: Store, neighbours: list[Store], runs: dict[Path, Run], config: ReportConfig
+) -> Section:
     match store.manifest.kind:
         case "run":
-            return run_section(store, neighbours, examples)
+            return run_section(runs[store.root], [*runs.values()], config.examples, config.videos)
         case "episodes":
-            return episodes_section(store, neighbours, examples)
+            return episodes_section(store, neighbours, config.examples)
         case "shards":
-            return shards_section(store, examples)
+            return shards_section(store, config.examples)
         case "checkpoint":
             return _checkpoint_section(store)
 

@@ -1,85 +1,106 @@
 """The report's section on an evaluation run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from rollyard.pipelines.evaluate import RESULTS, EvaluateResult, Score
-from rollyard.pipelines.report.blocks import Bar, Gallery, Section, Table
+from rollyard.pipelines.report.blocks import Figure, Gallery, Listed, Section
 from rollyard.pipelines.report.episodes import episode_figure, varied
+from rollyard.pipelines.report.media import video
+from rollyard.pipelines.report.run_tables import run_tables
+from rollyard.platform.scores.results import PolicyInfo, Results
+from rollyard.platform.scores.run import Run
 from rollyard.platform.store.episodes import EpisodeStore
-from rollyard.platform.store.store import Store
 
 _GATE = 0.8  # in distribution, before a policy goes to a real arm
 _UNCALIBRATED = (
-    "After the first frame, these videos are generated, and a learned judge scores them. Neither "
-    "has been calibrated against the simulator, so this rate is no evidence of real skill."
+    "After the first frame, these videos are generated, and a learned judge scores them. Without "
+    "agreement measured against a reference world, this rate is no evidence of real skill."
 )
 
 
-def short_name(policy: str) -> str:
-    kind, colon, path = policy.partition(":")
-    return f"{kind}{colon}{path.rstrip('/').rpartition('/')[2]}" if kind == "sys1" else policy
+def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int) -> Section:
+    results, manifest = run.results, run.store.manifest
+    names, episodes, in_sim = _names(results), EpisodeStore(run.store.root), results.env == "sim"
 
+    def figure(index: int) -> Figure:
+        return episode_figure(episodes[index], names[run.rows[index].policy])
 
-def run_section(store: Store, neighbours: Sequence[Store], examples: int) -> Section:
-    result = _result_of(store)
-    in_sim = result.env == "sim"
-    names = {each.policy: short_name(each.policy) for each in result.results}
-    if len(set(names.values())) < len(names):
-        names = {policy: policy for policy in names}
-
-    rows = [
-        (
-            names[each.policy],
-            each.task,
-            f"{each.successes} / {each.trials}",
-            Bar(each.rate, each.low, each.high),
-            ", ".join(
-                f"{k.replace('_', ' ')} {v}" for k, v in each.outcomes.items() if k != "success"
-            ),
-        )
-        for each in result.results
-    ]
-    table = Table(
-        "Success", ("Policy", "Task", "Successes", "Rate, 95% interval", "Failures"), rows
+    shown = varied(run.rows, lambda row: (row.policy, row.outcome), examples)
+    contrasts = _contrasts(run)[: examples // 2]
+    notices = (
+        _weak(results, names) if in_sim else [_UNCALIBRATED, *_flattery(run, neighbours, names)]
     )
-
-    episodes = EpisodeStore(store.root)
-    shown = varied(episodes.summaries(), lambda each: (each.policy, each.outcome), examples)
-    figures = [episode_figure(each, names[each.info.policy]) for each in map(episodes.load, shown)]
-
-    weak = [
-        _weak(names[s.policy], s) for s in result.results if s.training_steps and s.rate < _GATE
-    ]
     return Section(
-        f"{'In simulation' if in_sim else 'In the world model'}: {store.root.name}",
-        f"Suite {store.manifest.config['suite']}, seed {store.manifest.seed}. Wilson intervals.",
-        weak if in_sim else [_UNCALIBRATED, *_beside_the_simulator(result, neighbours)],
-        [table],
-        [Gallery("Rollouts" if in_sim else "World-model rollouts", [[each] for each in figures])],
+        f"{'In simulation' if in_sim else 'In the world model'}: {run.name}",
+        f"Suite {manifest.config['suite']} ({results.suite_digest[:12]}), seed {manifest.seed}, "
+        f"{results.track} track. Intervals allow for rollouts that share a scene or an object.",
+        notices,
+        run_tables(results, names),
+        [
+            Gallery("One case, two policies", [[*map(figure, pair)] for pair in contrasts]),
+            Gallery("Examples" if in_sim else "World-model rollouts", [[figure(i)] for i in shown]),
+        ],
+        _listing(run, episodes, names, videos),
     )
 
 
-def _result_of(store: Store) -> EvaluateResult:
-    store.require_finished()
-    return EvaluateResult.model_validate_json(store.file(RESULTS).read_bytes())
+def _names(results: Results) -> dict[str, str]:
+    def label(policy: PolicyInfo, name: str) -> str:
+        notes = ["privileged"] * policy.privileged + [policy.settings.get("mode")]
+        return name + "".join(f" ({note})" for note in notes if note)
+
+    short = {
+        each.name: label(each, f"sys1:{each.name[5:].rstrip('/').rpartition('/')[2]}")
+        if each.name.startswith("sys1:")
+        else label(each, each.name)
+        for each in results.policies
+    }
+    if len(set(short.values())) == len(short):
+        return short
+    return {each.name: label(each, each.name) for each in results.policies}
 
 
-def _beside_the_simulator(imagined: EvaluateResult, neighbours: Sequence[Store]) -> list[str]:
-    runs = [_result_of(each) for each in neighbours if each.manifest.kind == "run"]
-    true = {(s.policy, s.task): s for run in runs if run.env == "sim" for s in run.results}
+def _contrasts(run: Run) -> list[tuple[int, int]]:
+    """A success and a failure of one case, taking each policy's kinds of failure in turn."""
+    passed = {row.case.id: row.index for row in reversed(run.rows) if row.success}
+    failed = [row for row in run.rows if not row.success and row.case.id in passed]
+    order = varied(failed, lambda row: (row.policy, row.outcome), len(failed))
+    return [(passed[failed[i].case.id], failed[i].index) for i in order]
+
+
+def _listing(run: Run, episodes: EpisodeStore, names: Mapping[str, str], most: int) -> list[Listed]:
+    filmed = set(varied(run.rows, lambda row: (row.policy, row.case.task, row.outcome), most))
+    return [
+        Listed(
+            policy=names[row.policy],
+            task=row.case.task,
+            outcome=row.outcome.replace("_", " "),
+            instruction=row.instruction,
+            detail=f"Episode {row.index}, {row.duration:.1f} s. {row.conduct.detail}",
+            video=video(episodes[row.index]) if row.index in filmed else "",
+        )
+        for row in run.rows
+    ]
+
+
+def _flattery(run: Run, neighbours: Sequence[Run], names: Mapping[str, str]) -> list[str]:
+    simulated = [each.results for each in neighbours if each.results.env == "sim"]
+    true = {(s.policy, s.task): s for results in simulated for s in results.results}
     return [
         f"This world model {'flatters' if score.rate > real.rate else 'underrates'} "
-        f"{short_name(score.policy)}: {score.rate:.0%} here, against a true {real.rate:.0%} in "
-        "simulation."
-        for score in imagined.results
+        f"{names[score.policy]} on {score.task}: {score.rate:.0%} here, against a true "
+        f"{real.rate:.0%} in simulation."
+        for score in run.results.results
         if (real := true.get((score.policy, score.task)))
         and (score.low > real.high or score.high < real.low)
     ]
 
 
-def _weak(name: str, score: Score) -> str:
-    return (
-        f"{name} is a weak policy: its true score on {score.task} is {score.successes} of "
-        f"{score.trials}, after {score.training_steps:,} training steps on {score.data_tag} data. "
-        "Minutes of training show that the loop works; they do not teach a reliable grasp."
-    )
+def _weak(results: Results, names: Mapping[str, str]) -> list[str]:
+    infos = {each.name: each for each in results.policies}
+    return [
+        f"{names[score.policy]} is a weak policy: its true score is {score.successes} of "
+        f"{score.trials}, after {info.training_steps:,} training steps on {info.data_tag} data. "
+        f"The gate for a real arm is about {_GATE:.0%} in distribution."
+        for score in results.leaderboard
+        if (info := infos[score.policy]).training_steps and score.rate < _GATE
+    ]

@@ -9,6 +9,7 @@ type Engine = Literal["mujoco", "robosuite"]
 type Naming = Literal["colour", "shape", "colour_shape", "size", "relation", "reference"]
 type Side = Literal["left", "right", "near", "far"]
 type TroubleKind = Literal["empty_grasp", "position_error", "object_moves", "view_drops"]
+type Variant = Literal["base", "other_target", "reworded", "other_target_reworded"]
 type Rgb = tuple[float, float, float]
 
 # Unit vectors on the table, as the robot sees it from its base.
@@ -126,6 +127,9 @@ class Trouble(Config):
 
 class Case(Config):
     id: str
+    scene_id: str
+    """Shared by the variants of one scene."""
+    variant: Variant = "base"
     task: str
     split: Split
     scene: Scene

@@ -1,7 +1,7 @@
 """The Episode: what collection, replay and every rollout write."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, Self
 
@@ -24,7 +24,18 @@ class Outcome(StrEnum):
     NOT_LIFTED = "not_lifted"  # from a judge, which cannot tell the four above apart
     TIMEOUT = "timeout"
     ESCALATED = "escalated"
-    REJECTED = "rejected"
+    REJECTED = "rejected"  # by Sys0, three times in a row
+    MALFORMED = "malformed"  # NaN, the wrong shape, or text that is not a plan
+    CRASHED = "crashed"
+    HUNG = "hung"
+    REFUSED = "refused"
+    OVER_BUDGET = "over_budget"
+
+
+# The policy gave no usable reply.
+FAULTS = (Outcome.MALFORMED, Outcome.CRASHED, Outcome.HUNG, Outcome.REFUSED, Outcome.OVER_BUDGET)
+# The rollout loop ended the trial, whatever the world held.
+CUT_SHORT = (Outcome.TIMEOUT, Outcome.ESCALATED, Outcome.REJECTED, *FAULTS)
 
 
 class Event(Config):
@@ -76,6 +87,8 @@ class EpisodeInfo(Config):
     events: tuple[Event, ...] = ()
     rounds: tuple[Round, ...] = ()
     perturbation: Perturbation | None = None
+    collisions: int | None = None
+    """Times that the robot met the table or another object than the target, if that is known."""
 
     @property
     def success(self) -> bool:
@@ -90,6 +103,21 @@ class EpisodeInfo(Config):
         return [event.frame for event in self.events if event.kind == kind]
 
 
+class Conduct(Config):
+    """How the policy was served. This differs from run to run, so no digest covers it."""
+
+    latencies: tuple[float, ...] = ()
+    """Of each reply, without any wait for its turn (s)."""
+    batches: tuple[int, ...] = ()
+    """How many requests were answered together with each."""
+    usage: dict[str, int] = {}
+    """Calls, tokens, format errors and retried connections."""
+    restarts: tuple[str, ...] = ()
+    """Why each earlier attempt was given up. None of these is charged to the policy."""
+    detail: str = ""
+    """Of a fault."""
+
+
 @dataclass(frozen=True, slots=True)
 class ArmTrack:
     """Arm states over T frames, for E end effectors."""
@@ -97,17 +125,24 @@ class ArmTrack:
     joints: np.ndarray  # [T, J]
     tcp: np.ndarray  # [T, E, 7]
     gripper: np.ndarray  # [T, E]
+    via: np.ndarray | None = None  # [T, K, J + 1]
 
     @classmethod
     def of(cls, states: Sequence[ArmState]) -> Self:
+        via = None
+        if states[-1].via is not None:
+            rows = (state.knot if state.via is None else state.via for state in states)
+            via = np.array([np.broadcast_to(row, states[-1].via.shape) for row in rows])
         return cls(
             joints=np.array([state.joints for state in states]),
             tcp=np.array([state.tcp for state in states])[:, None],
             gripper=np.array([state.gripper for state in states])[:, None],
+            via=via,
         )
 
     def at(self, frame: int) -> ArmState:
-        return ArmState(self.joints[frame], self.tcp[frame, 0], float(self.gripper[frame, 0]))
+        via = None if self.via is None else self.via[frame]
+        return ArmState(self.joints[frame], self.tcp[frame, 0], float(self.gripper[frame, 0]), via)
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +179,7 @@ class Episode:
     requested: WaypointTrack | None = None
     truth: TruthTrack | None = None
     reference: np.ndarray | None = None  # uint8 [H, W, 3]
+    conduct: Conduct = field(default_factory=Conduct)
 
     def __len__(self) -> int:
         return len(self.times)
@@ -164,6 +200,7 @@ class Episode:
         observations: Sequence[Observation],
         requested: WaypointTrack | None,
         truth: TruthTrack | None,
+        conduct: Conduct,
     ) -> Self:
         times = np.array([each.time for each in observations])
         views = {
@@ -173,4 +210,4 @@ class Episode:
         measured = ArmTrack.of([each.state for each in observations])
         executed = ArmTrack.of([each.commanded for each in observations])
         reference = observations[0].reference
-        return cls(info, times, views, measured, executed, requested, truth, reference)
+        return cls(info, times, views, measured, executed, requested, truth, reference, conduct)

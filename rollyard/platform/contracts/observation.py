@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-CONTROL_PERIOD = 0.1  # s between set-points, and between recorded frames
+CONTROL_PERIOD = 0.1  # s between recorded frames, each of which has a set-point
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +15,12 @@ class ArmState:
     joints: np.ndarray  # [J], rad
     tcp: np.ndarray  # [7], metres then quaternion w, x, y, z
     gripper: float  # opening, m
+    # Of a command, at a control rate above the frame rate: the set-points since the last frame.
+    via: np.ndarray | None = None  # [K, J + 1], joints then opening
+
+    @property
+    def knot(self) -> np.ndarray:
+        return np.append(self.joints, self.gripper)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,14 @@
 """The Policy interface: a batch of requests in, a batch of decisions out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rollyard.platform.contracts.case import Camera
 from rollyard.platform.contracts.observation import ArmState, Observation
 from rollyard.platform.geometry.pose import top_down
 
@@ -38,6 +39,7 @@ class Rejection(StrEnum):
     MALFORMED = "malformed"
     VERSION = "version"
     AGE = "age"
+    DRIFT = "drift"
     RANGE = "range"
     CONTINUITY = "continuity"
     IK = "ik"
@@ -61,6 +63,26 @@ class Plan:
             tcp=top_down(positions, np.full(count, yaws)),
             gripper=np.full(count, gripper, dtype=float),
         )
+
+    def shifted(self, offset: ArrayLike) -> Self:
+        """The same plan with `[3]` or `[H, 3]` metres added to its positions."""
+        tcp = self.tcp.copy()
+        tcp[:, :3] += offset
+        return replace(self, tcp=tcp)
+
+    def flaw(self) -> str | None:
+        """Why this is no plan at all, if it is not."""
+        count, arrays = self.times.size, (self.times, self.tcp, self.gripper)
+        shapes = [array.shape for array in arrays]
+        if not count or shapes != [(count,), (count, 7), (count,)]:
+            return f"times, tcp and gripper must have shapes [H], [H, 7] and [H], not {shapes}"
+        if not all(np.isfinite(array).all() for array in arrays):
+            return "the plan holds NaN or infinity"
+        if (np.diff(self.times, prepend=0.0) <= 0).any():
+            return "the plan's times must be above 0 and rise"
+        if np.abs(np.linalg.norm(self.tcp[:, 3:], axis=1) - 1).max() > 1e-3:
+            return "the plan's quaternions must have length 1"
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,9 +114,10 @@ class Request:
     version: int  # rises when the instruction changes
     observation: Observation
     plan_start: float  # s since the reset, when the reply will begin to move the arm
-    history: Sequence[Transition] = ()  # the latest rounds, oldest first
+    history: Sequence[Transition] = ()  # the latest rounds, oldest first; empty at the start
     notes: Sequence[str] = ()  # earlier text, such as instructions since replaced
     reference: np.ndarray | None = None  # uint8 RGB: the picture that the instruction points to
+    cameras: Sequence[Camera] = ()  # calibration, under geometry condition G1 only
 
 
 class Policy(Protocol):

@@ -17,6 +17,7 @@ class Verdict:
 
     outcome: Outcome
     truth: TruthTrack | None = None
+    collisions: int | None = None
 
 
 class World(Protocol):

@@ -26,5 +26,20 @@ def project(camera: Camera, points: np.ndarray, T_base_tcp: np.ndarray, size: in
     return size / 2 + focal * local[..., :2] / -local[..., 2:] * (1, -1)
 
 
+def unproject(
+    camera: Camera, pixel: np.ndarray, T_base_tcp: np.ndarray, size: int, height: float
+) -> np.ndarray:
+    """The point of the base frame, at this height, that `project` takes to the pixel."""
+    focal = size / 2 / np.tan(camera.fovy / 2)
+    ray = np.array([(0, 0, 0), (*((pixel - size / 2) * (1, -1)), -focal)])
+    ray = _out_of_frame(np.array(camera.T_mount_camera), ray)
+    eye, ahead = _out_of_frame(T_base_tcp, ray) if camera.mount == "tcp" else ray
+    return eye + (ahead - eye) * (height - eye[2]) / (ahead[2] - eye[2])
+
+
+def _out_of_frame(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return pose[:3] + Rotation.from_quat(pose[3:], scalar_first=True).apply(points)
+
+
 def _into_frame(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     return (points - pose[:3]) @ Rotation.from_quat(pose[3:], scalar_first=True).as_matrix()

@@ -11,9 +11,8 @@ from rollyard.platform.contracts.observation import CONTROL_PERIOD
 from rollyard.platform.contracts.policy import HORIZON, WAYPOINT_SPACING, Phase, Status
 from rollyard.platform.geometry.resample import nearest_index, resample_poses
 from rollyard.platform.records.record import Mask, Targets
-from rollyard.platform.robot.sys0_config import Sys0Config
 from rollyard.platform.rollout.events import is_closing
-from rollyard.platform.rollout.loop import roll_out
+from rollyard.platform.rollout.loop import roll_out_one
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.teacher import Teacher
 from rollyard.platform.sim.world import BranchWorld
@@ -69,7 +68,7 @@ class Takeover:
         branch = case.model_copy(update=changes | {"hold_time": _VERIFY_HOLD})
 
         self._world.frame = frame
-        (result,) = roll_out(Teacher(self._world), "teacher", self._world, [branch], Sys0Config())
+        result = roll_out_one(Teacher(self._world), "teacher", self._world, branch)
         if any(each.rejection for each in result.info.rounds):
             return None
         phases = [each.phase for each in result.info.rounds]

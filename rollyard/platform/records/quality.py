@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rollyard.platform.contracts.episode import Episode
+from rollyard.platform.contracts.episode import CUT_SHORT, Episode
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
 from rollyard.platform.geometry.pose import angle_between
 from rollyard.platform.records.record import Record
@@ -15,7 +15,6 @@ from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.simulation import Simulation
 
 _SYNC_TOLERANCE = CONTROL_PERIOD / 4
-_POLICY_OUTCOMES = ("timeout", "escalated", "rejected")
 
 
 def episode_fault(episode: Episode) -> str | None:
@@ -95,7 +94,7 @@ def _event_order(episode: Episode) -> bool:
 
 def _label(episode: Episode) -> bool:
     info = episode.info
-    if episode.truth is None or info.outcome in _POLICY_OUTCOMES:
+    if episode.truth is None or info.outcome in CUT_SHORT:
         return True
     threshold = info.perturbation.threshold if info.perturbation else MISS_THRESHOLD
     tcp = episode.measured.tcp[:, 0]
@@ -104,6 +103,7 @@ def _label(episode: Episode) -> bool:
 
 _EPISODE_CHECKS: dict[str, Callable[[Episode], bool]] = {
     "no_truth": lambda episode: episode.truth is not None,
+    "no_motion": lambda episode: len(episode) > 1,
     "units": _units,
     "tcp_convention": _tcp_convention,
     "camera_sync": _camera_sync,

@@ -19,9 +19,14 @@ from rollyard.platform.records.moment import (
 from rollyard.platform.records.record import Pair, PairKind, Record, Targets
 from rollyard.platform.seeding import pick, stable_id
 from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.instructions import is_held_out, keep_out_zone, plain_naming, write_goal
+from rollyard.platform.sim.instructions import (
+    CARRY_ON,
+    is_held_out,
+    keep_out_zone,
+    plain_naming,
+    write_goal,
+)
 
-_CARRY_ON = ("Carry on with my last request.", "Do what I asked before.", "Continue as I said.")
 _OLD_NEWS = (
     "The lab closes at six.",
     "Yesterday the arm sorted red and blue parts.",
@@ -72,6 +77,7 @@ class TrajectoryRecords:
             if record.targets.phase == Phase.APPROACH
             and record.provenance.teacher == "recording"
             and record.inputs.reference is None
+            and record.inputs.instruction not in CARRY_ON
         ]
         if not early or self._random.random() >= self._config.pair_share:
             return records
@@ -94,7 +100,7 @@ class TrajectoryRecords:
         if kind == "target":
             # The same picture and the same words now; only what was said earlier differs.
             pair = Pair(id=stable_id(self._episode.info.id, "history"), kind="history")
-            words = pick(self._random, _CARRY_ON)
+            words = pick(self._random, CARRY_ON)
             halves += [
                 _reworded(half, pair, words, (*half.inputs.notes, half.inputs.instruction))
                 for half in halves

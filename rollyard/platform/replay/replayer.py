@@ -103,12 +103,11 @@ class Replayer:
     ) -> Episode:
         simulation, change, times = replay.simulation, replay.change, source.episode.times
         case, reference = simulation.case, None
-        frames: list[dict[str, np.ndarray]] = []
-        for state in replay.truth.integration_state:
-            simulation.show(state)
-            if not frames and case.goals[0].naming == "reference":
-                reference = self._renderer.portrait(simulation, case.goals[0].target)
-            frames.append(self._renderer.views(simulation))
+        states = replay.truth.integration_state
+        if case.goals[0].naming == "reference":
+            simulation.show(states[0])
+            reference = self._renderer.portrait(simulation, case.goals[0].target)
+        frames = self._renderer.film(simulation, map(simulation.show, states))
 
         info = EpisodeInfo(
             id=name,

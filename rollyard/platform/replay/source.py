@@ -118,10 +118,13 @@ class Source:
                 joints = kinematics.inverse(pose, command.joints + correction)
                 if joints is None:
                     return None
-                correction = joints - command.joints
-                command = ArmState(joints, kinematics.forward(joints), command.gripper)
-            if change.gripper is not None:
-                command = replace(command, gripper=float(change.gripper[frame]))
+                earlier, correction = correction, joints - command.joints
+                if (via := command.via) is not None:
+                    between = np.linspace(earlier, correction, len(via) + 2)[1:-1]
+                    via = via + np.pad(between, ((0, 0), (0, 1)))
+                command = ArmState(joints, kinematics.forward(joints), command.gripper, via)
+            if change.gripper is not None and change.gripper[frame] != command.gripper:
+                command = _with_opening(command, float(change.gripper[frame]))
             commands.append(command)
         return commands
 
@@ -132,3 +135,9 @@ class Source:
         objects[self.case.target] = objects[self.case.target].model_copy(update=moved)
         scene = self.case.scene.model_copy(update={"objects": tuple(objects)})
         return self.case.model_copy(update={"scene": scene})
+
+
+def _with_opening(command: ArmState, opening: float) -> ArmState:
+    if (via := command.via) is not None:
+        via = np.column_stack([via[:, :-1], np.full(len(via), opening)])
+    return replace(command, gripper=opening, via=via)

@@ -28,6 +28,11 @@ class Arm:
     build: Callable[[Gripper], mujoco.MjSpec]  # a new spec with the arm's base at the origin
     gripper: Gripper | None = None  # set where the hand's geometry cannot be varied
 
+    @property
+    def usual_gripper(self) -> Gripper:
+        """Cases may vary its fingers, but not its stroke."""
+        return self.gripper or Gripper()
+
 
 def arm_of(engine: Engine) -> Arm:
     if engine == "robosuite":

@@ -4,6 +4,8 @@ It knows the arm, the table plane and the workspace. It never sees an object and
 a policy's aim.
 """
 
+import math
+
 import numpy as np
 
 from rollyard.platform.contracts.observation import CONTROL_PERIOD, ArmState
@@ -29,45 +31,51 @@ class Sys0:
 
         # The path being followed: times [K], and joints with the gripper opening [K, J + 1].
         self._times = np.array([time])
-        self._knots = np.append(start.joints, start.gripper)[None]
+        self._knots = start.knot[None]
 
-    def set_goal(self, version: int) -> None:
+    def set_goal(self, version: int, time: float) -> None:
         """A new version voids the running plan, and any made for an earlier instruction."""
         if version != self._version:
             self._version = version
-            self.hold()
+            self.hold(time)
 
-    def hold(self) -> None:
-        """Stay at the last set-point."""
-        self._times, self._knots = np.array([self._time]), self._at(self._time)[None]
+    def hold(self, time: float) -> None:
+        """Follow the running plan until `time`, and stay there."""
+        time = max(time, self._time)
+        self._splice(np.array([time]), self._at(time)[None])
 
     def submit(self, plan: Plan | None, request: Request) -> Rejection | None:
         """Follow `plan` from the request's `plan_start`, or hold and say why not."""
         rejection = self._accept(plan, request)
         if rejection:
-            self.hold()
+            self.hold(min(request.plan_start, request.observation.time + self._config.max_age))
         return rejection
 
     def advance(self, steps: int) -> list[ArmState]:
         """The next set-points. Past the end of its plan the arm holds."""
-        motion = []
+        rate, motion = self._config.control_rate, []
         for _ in range(steps):
+            via = [self._at(self._time + k / rate) for k in range(1, round(rate * CONTROL_PERIOD))]
             self._time = round(self._time + CONTROL_PERIOD, 9)
             knot = self._at(self._time)
-            motion.append(ArmState(knot[:-1], self._kinematics.forward(knot[:-1]), float(knot[-1])))
+            tcp = self._kinematics.forward(knot[:-1])
+            motion.append(ArmState(knot[:-1], tcp, float(knot[-1]), np.array(via) if via else None))
         return motion
 
     def _accept(self, plan: Plan | None, request: Request) -> Rejection | None:
-        if plan is None or not is_well_formed(plan):
+        if plan is None or plan.flaw():
             return Rejection.MALFORMED
         if request.version != self._version:
             return Rejection.VERSION
-        if request.plan_start - request.observation.time > self._config.max_age:
+        if request.plan_start - request.observation.time > self._config.max_age + 1e-9:
             return Rejection.AGE
 
         # The running plan continues through the delay, and the new one takes over from there.
         knots = [self._at(request.plan_start)]
-        if rejection := self._check_path(plan, self._kinematics.forward(knots[0][:-1])):
+        start = self._kinematics.forward(knots[0][:-1])
+        if math.dist(start[:3], request.observation.state.tcp[:3]) > self._config.max_drift:
+            return Rejection.DRIFT
+        if rejection := self._check_path(plan, start):
             return rejection
 
         for pose, opening in zip(plan.tcp, plan.gripper, strict=True):
@@ -76,12 +84,13 @@ class Sys0:
                 return Rejection.IK
             knots.append(np.concatenate([joints, (opening,)]))
 
-        running = self._times < request.plan_start
-        self._knots = np.concatenate([self._knots[running], knots])
-        self._times = np.concatenate(
-            [self._times[running], (request.plan_start,), request.plan_start + plan.times]
-        )
+        self._splice(request.plan_start + np.append(0, plan.times), np.array(knots))
         return None
+
+    def _splice(self, times: np.ndarray, knots: np.ndarray) -> None:
+        running = self._times < times[0]
+        self._knots = np.concatenate([self._knots[running], knots])
+        self._times = np.concatenate([self._times[running], times])
 
     def _check_path(self, plan: Plan, start: np.ndarray) -> Rejection | None:
         config, gripper = self._config, self._kinematics.gripper
@@ -98,14 +107,19 @@ class Sys0:
         if (angle_between(plan.tcp, before) > config.max_turn_rate * durations).any():
             return Rejection.CONTINUITY
 
-        # The lowest corner of a finger, from the heights of the TCP's three axes.
+        # The lowest points of a finger and of the palm, from the heights of the TCP's three axes.
         w, x, y, z = plan.tcp[:, 3:].T
-        lowest = (
-            positions[:, 2]
-            + (1 - 2 * (x * x + y * y)) * FINGER_TIP
-            - np.abs(2 * (y * z + w * x)) * (plan.gripper / 2 + FINGER_THICKNESS)
-            - np.abs(2 * (x * z - w * y)) * gripper.finger_width / 2
+        across, along, out = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+        finger = (
+            out * FINGER_TIP
+            - np.abs(along) * (plan.gripper / 2 + FINGER_THICKNESS)
+            - np.abs(across) * gripper.finger_width / 2
         )
+        palm = (
+            out * (FINGER_TIP - gripper.finger_length)
+            - np.hypot(across, along) * gripper.hand_radius
+        )
+        lowest = positions[:, 2] + np.minimum(finger, palm)
         return Rejection.COLLISION if lowest.min() < -_TABLE_ALLOWANCE else None
 
     def _at(self, time: float) -> np.ndarray:
@@ -116,19 +130,3 @@ class Sys0:
         before = after - 1
         share = (time - self._times[before]) / (self._times[after] - self._times[before])
         return self._knots[before] + share * (self._knots[after] - self._knots[before])
-
-
-def is_well_formed(plan: Plan) -> bool:
-    """Finite arrays of matching shapes, with rising times and unit quaternions."""
-    arrays = (plan.times, plan.tcp, plan.gripper)
-    if not all(isinstance(array, np.ndarray) and array.dtype.kind in "fiu" for array in arrays):
-        return False
-
-    count = plan.times.size
-    return bool(
-        count > 0
-        and [array.shape for array in arrays] == [(count,), (count, 7), (count,)]
-        and all(np.isfinite(array).all() for array in arrays)
-        and (np.diff(plan.times, prepend=0.0) > 0).all()
-        and np.abs(np.linalg.norm(plan.tcp[:, 3:], axis=1) - 1).max() < 1e-3
-    )

@@ -1,49 +1,71 @@
 """The rollout loop: any policy, through Sys0, in any world."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 
 from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.episode import Episode
-from rollyard.platform.contracts.policy import Decision, Policy, Status
+from rollyard.platform.contracts.policy import Policy
+from rollyard.platform.contracts.reply import Ask
 from rollyard.platform.contracts.world import World
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.rollout.trial import Trial
 
 
-def roll_out(
-    policy: Policy, name: str, world: World, cases: Sequence[Case], sys0: Sys0Config
-) -> list[Episode]:
-    """Run the cases side by side to their ends. `name` labels the policy in the episodes."""
-    firsts = world.reset(cases)
-    trials = [Trial(case, first, sys0) for case, first in zip(cases, firsts, strict=True)]
+@dataclass(frozen=True)
+class Lane:
+    world: World
+    ask: Ask
 
+
+def roll_out(
+    lanes: Sequence[Lane], name: str, cases: Sequence[Case], batch: int, rules: Rules
+) -> list[Episode]:
+    """Run the cases to their ends, `batch` at a time in each lane. `name` labels the policy.
+
+    Lanes take turns, so one's world moves while another's requests are with the policy.
+    """
+    waiting: deque[tuple[Case, tuple[str, ...]]] = deque((case, ()) for case in cases)
+    episodes: dict[str, Episode] = {}
+
+    def run(lane: Lane) -> Iterator[None]:
+        while waiting:
+            taken = [waiting.popleft() for _ in range(min(batch, len(waiting)))]
+            firsts = lane.world.reset([case for case, _ in taken])
+            trials = [
+                Trial(case, first, rules, restarts)
+                for (case, restarts), first in zip(taken, firsts, strict=True)
+            ]
+            yield from _rounds(lane, trials)
+
+            for trial, verdict in zip(trials, lane.world.score(), strict=True):
+                if trial.given_up:
+                    waiting.append((trial.case, trial.restarts))
+                else:
+                    episodes[trial.case.id] = trial.episode(name, lane.world.origin, verdict)
+
+    deque(zip_longest(*map(run, lanes)), maxlen=0)
+    return [episodes[case.id] for case in cases]
+
+
+def roll_out_one(policy: Policy, name: str, world: World, case: Case) -> Episode:
+    """One case in this process, under the default rules."""
+    return roll_out([Lane(world, Trusted(policy).ask)], name, [case], 1, Rules())[0]
+
+
+def _rounds(lane: Lane, trials: Sequence[Trial]) -> Iterator[None]:
     while running := [trial for trial in trials if trial.running]:
         requests = [trial.request() for trial in running]
-        decisions = _checked(policy.decide(requests), len(requests), name)
-        motions = {
-            trial: trial.execute(request, decision)
-            for trial, request, decision in zip(running, requests, decisions, strict=True)
-        }
+        pending = lane.ask(requests)
+        yield
 
-        results = world.step([motions.get(trial, ()) for trial in trials])
+        motions = {
+            trial: trial.execute(request, reply)
+            for trial, request, reply in zip(running, requests, pending(), strict=True)
+        }
+        results = lane.world.step([motions.get(trial, ()) for trial in trials])
         for trial, observations in zip(trials, results, strict=True):
             trial.observe(observations)
-
-    return [
-        trial.episode(name, world.origin, verdict)
-        for trial, verdict in zip(trials, world.score(), strict=True)
-    ]
-
-
-def _checked(reply: object, count: int, name: str) -> Sequence[Decision]:
-    if (
-        isinstance(reply, Sequence)
-        and len(reply) == count
-        and all(isinstance(each, Decision) and each.status in Status for each in reply)
-    ):
-        return reply
-    raise RollyardError(
-        f"Policy {name} must answer {count} requests with a list of {count} rollyard.Decision, "
-        f"each with a rollyard.Status. It returned {reply!r:.200}."
-    )

@@ -1,35 +1,85 @@
 """A suite: a fixed list of cases, the same for every policy."""
 
 from pathlib import Path
+from typing import Any, Literal, Self, get_args
 
-from pydantic import Field
+from pydantic import Field, PositiveInt, model_validator
 
 from rollyard.platform.config import Config, load_config
-from rollyard.platform.contracts.case import Split
+from rollyard.platform.contracts.case import Split, Variant
 from rollyard.platform.errors import RollyardError, unknown_name
 from rollyard.platform.sim.task import TaskConfig
+
+OVERALL = "all"  # stands for every task at once
 
 
 class Condition(Config):
     """One kind of case. Results are reported under its task's name."""
 
     split: Split = "train"
+    cluster: Literal["scene", "object"] = "scene"
+    """With `object`, the rate is meant for further objects, so a family's rollouts are one draw."""
     task: TaskConfig
 
 
 class Suite(Config):
     conditions: tuple[Condition, ...] = Field(min_length=1)
+    scenes: PositiveInt = 20
+    """Of each condition, unless --trials says otherwise."""
+    variants: tuple[Variant, ...] = Field(("base",), min_length=1)
+    """The cases made of each scene."""
+
+    @property
+    def size(self) -> int:
+        return len(self.conditions) * self.scenes * len(self.variants)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        names = [OVERALL, *(each.task.name for each in self.conditions)]
+        if len(set(names)) < len(names):
+            raise ValueError(f"give each condition a task.name of its own, other than '{OVERALL}'")
+        if len(set(self.variants)) < len(self.variants):
+            raise ValueError("name each variant once")
+        return self
 
 
-_PLAIN = TaskConfig(
-    name="basic",
-    naming={"colour": 1, "shape": 1, "colour_shape": 1},
-    approach_share=0,
-    keep_out_share=0,
-    change_share=0,
-    troubles={},
-)
-SUITES = {"basic": Suite(conditions=(Condition(task=_PLAIN),))}
+def _condition(name: str, held_out: dict[str, Any] | None = None, **changes: Any) -> Condition:
+    """Plain requests. What is held out makes the cases test data; all else is as in training."""
+    task = {
+        "name": name,
+        "naming": {"colour": 1, "shape": 1, "colour_shape": 1},
+        "approach_share": 0,
+        "keep_out_share": 0,
+        "change_share": 0,
+        "troubles": {},
+        "held_out": dict.fromkeys(("assets", "rigs", "layouts", "wordings"), "train")
+        | (held_out or {}),
+    }
+    return Condition(
+        split="test" if held_out else "train",
+        cluster="object" if "assets" in (held_out or {}) else "scene",
+        task=TaskConfig.model_validate(task | changes),
+    )
+
+
+SUITES = {
+    "basic": Suite(conditions=(_condition("basic"),), scenes=200),
+    "study": Suite(
+        conditions=(
+            _condition("in_distribution"),
+            _condition("unseen_objects", {"assets": "test"}),
+            _condition("unseen_instructions", {"combinations": "test"}),
+            _condition("unseen_cameras", {"rigs": "test", "looks": True}),
+            _condition(
+                "history_and_recovery",
+                change_share=0.25,
+                recall_share=0.25,
+                troubles={"empty_grasp": 0.25, "object_moves": 0.125, "view_drops": 0.125},
+            ),
+        ),
+        variants=get_args(Variant.__value__),
+    ),
+}
 
 
 def load_suite(name: str) -> Suite:

@@ -1,6 +1,7 @@
 """One case in the rollout loop: its Sys0, its budgets and what has been recorded of it."""
 
-from collections import deque
+import math
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.episode import (
+    Conduct,
     Episode,
     EpisodeInfo,
     Origin,
@@ -16,12 +18,21 @@ from rollyard.platform.contracts.episode import (
     WaypointTrack,
 )
 from rollyard.platform.contracts.observation import CONTROL_PERIOD, Observation
-from rollyard.platform.contracts.policy import HISTORY, Decision, Plan, Request, Status, Transition
+from rollyard.platform.contracts.policy import (
+    HISTORY,
+    Decision,
+    Plan,
+    Rejection,
+    Request,
+    Status,
+    Transition,
+)
+from rollyard.platform.contracts.reply import Reply
 from rollyard.platform.contracts.world import Motion, Verdict
 from rollyard.platform.robot.kinematics import kinematics_of
-from rollyard.platform.robot.sys0 import Sys0, is_well_formed
-from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.robot.sys0 import Sys0
 from rollyard.platform.rollout.events import find_events
+from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.rollout.success import hold_steps
 from rollyard.platform.seeding import stable_id
 
@@ -29,13 +40,18 @@ _REJECTIONS_IN_A_ROW = 3
 
 
 class Trial:
-    def __init__(self, case: Case, first: Observation, config: Sys0Config) -> None:
-        self._case = case
-        self._steps = config.replan_steps
-        self._kinematics = kinematics_of(case.scene.engine, case.scene.rig.gripper)
-        self._sys0 = Sys0(config, self._kinematics, first.commanded, first.time)
+    def __init__(
+        self, case: Case, first: Observation, rules: Rules, restarts: tuple[str, ...]
+    ) -> None:
+        self.case = case
+        self.restarts = restarts
+        self.given_up = False
+        self._rules = rules
+        kinematics = kinematics_of(case.scene.engine, case.scene.rig.gripper)
+        self._sys0 = Sys0(rules.sys0, kinematics, first.commanded, first.time)
 
         self._observations = [first]
+        self._replies: list[Reply] = []
         self._rounds: list[Round] = []
         self._plans: list[Plan] = []
         self._history: deque[Transition] = deque(maxlen=HISTORY)
@@ -46,12 +62,12 @@ class Trial:
 
     @property
     def running(self) -> bool:
-        return not (self._completed or self._failure)
+        return not (self._completed or self._failure or self.given_up)
 
     def request(self) -> Request:
-        case, now = self._case, self._observations[-1]
+        case, now = self.case, self._observations[-1]
         version = case.version_at(now.time)
-        self._sys0.set_goal(version)
+        self._sys0.set_goal(version, now.time)
         return Request(
             rollout=case.id,
             instruction=case.goals[version].instruction,
@@ -61,59 +77,49 @@ class Trial:
             history=tuple(self._history),
             notes=case.notes_at(now.time),
             reference=self._observations[0].reference if version == 0 else None,
+            cameras=case.scene.rig.cameras if self._rules.geometry == "G1" else (),
         )
 
-    def execute(self, request: Request, decision: Decision) -> Motion:
-        now = request.observation
-        plan = _own_copy(decision.plan)
-        pushed = self._disturb(plan, now.time)
+    def execute(self, request: Request, reply: Reply) -> Motion:
+        self._replies.append(reply)
+        self._failure = reply.fault
+        if reply.decision is None:
+            if not reply.fault:
+                self.given_up, self.restarts = True, (*self.restarts, reply.detail)
+            return ()
 
-        rejection = None
-        if decision.status == Status.EXECUTE:
-            rejection = self._sys0.submit(pushed, request)
-        else:
-            self._sys0.hold()
-
-        # A policy's own `complete` scores nothing: the arm holds, then the world is scored.
-        self._completed = decision.status == Status.COMPLETE
-        self._rejections = self._rejections + 1 if rejection else 0
-        if decision.status == Status.ESCALATE:
-            self._failure = Outcome.ESCALATED
-        elif self._rejections == _REJECTIONS_IN_A_ROW:
-            self._failure = Outcome.REJECTED
-        motion = self._sys0.advance(hold_steps(self._case) if self._completed else self._steps)
-
-        self._history.append(Transition(now.time, now.state, decision, motion, rejection))
-        self._plans += [plan] if plan else []
-        self._rounds.append(
-            Round(
-                frame=len(self._observations) - 1,
-                plan_start=request.plan_start,
-                status=decision.status,
-                phase=decision.phase,
-                rejection=rejection,
-                waypoints=len(plan.times) if plan else 0,
-                disturbed=pushed is not plan,
-            )
-        )
-        return motion
+        thinking = reply.seconds if self._rules.track == "deployment" else 0.0
+        delay = max(self.case.delay, thinking) + reply.delay
+        now = request.observation.time
+        if now + delay > self.case.time_limit + self.case.delay:
+            self._failure = Outcome.TIMEOUT
+            return self._sys0.advance(math.ceil((self.case.time_limit - now) / CONTROL_PERIOD))
+        return self._follow(replace(request, plan_start=now + delay), reply.decision)
 
     def observe(self, observations: Sequence[Observation]) -> None:
         self._observations.extend(observations)
-        if self.running and self._observations[-1].time > self._case.time_limit:
+        if self.running and self._observations[-1].time > self.case.time_limit:
             self._failure = Outcome.TIMEOUT
 
     def episode(self, policy: str, origin: Origin, verdict: Verdict) -> Episode:
         times = np.array([each.time for each in self._observations])
         commands = np.array([each.commanded.gripper for each in self._observations])
         info = EpisodeInfo(
-            id=stable_id(self._case.id, policy, origin),
+            id=stable_id(self.case.id, policy, origin),
             origin=origin,
             policy=policy,
-            case=self._case,
+            case=self.case,
             outcome=self._failure or verdict.outcome,
-            events=find_events(self._case, times, commands, verdict.truth),
+            events=find_events(self.case, times, commands, verdict.truth),
             rounds=tuple(self._rounds),
+            collisions=verdict.collisions,
+        )
+        conduct = Conduct(
+            latencies=tuple(round(each.seconds, 6) for each in self._replies),
+            batches=tuple(each.batch for each in self._replies),
+            usage=sum((Counter(each.usage) for each in self._replies if each.usage), Counter()),
+            restarts=self.restarts,
+            detail=self._replies[-1].detail,
         )
         requested = None
         if self._plans:
@@ -122,21 +128,57 @@ class Trial:
                 tcp=np.concatenate([plan.tcp for plan in self._plans])[:, None],
                 gripper=np.concatenate([plan.gripper for plan in self._plans])[:, None],
             )
-        return Episode.recorded(info, self._observations, requested, verdict.truth)
+        return Episode.recorded(info, self._observations, requested, verdict.truth, conduct)
+
+    def _follow(self, request: Request, decision: Decision) -> Motion:
+        """`request` holds the plan's actual start."""
+        now, plan, status = request.observation, decision.plan, decision.status
+        pushed = self._disturb(plan, now.time)
+        version = self.case.version_at(request.plan_start)
+        self._sys0.set_goal(version, self.case.goals[version].time)
+
+        rejection = None
+        if status == Status.EXECUTE:
+            rejection = self._sys0.submit(pushed, request)
+        else:
+            self._sys0.hold(request.plan_start)
+        self._settle(status, rejection)
+
+        # A policy thinks of one thing at a time, so a round lasts at least until its reply.
+        thinking = round((request.plan_start - now.time) / CONTROL_PERIOD, 6)
+        steps = max(self._rules.sys0.replan_steps, math.ceil(thinking))
+        if self._completed:
+            steps = math.floor(thinking) + hold_steps(self.case)
+        motion = self._sys0.advance(steps)
+
+        self._history.append(Transition(now.time, now.state, decision, motion, rejection))
+        self._plans += [plan] if plan else []
+        self._rounds.append(
+            Round(
+                frame=len(self._observations) - 1,
+                plan_start=request.plan_start,
+                status=status,
+                phase=decision.phase,
+                rejection=rejection,
+                waypoints=len(plan.times) if plan else 0,
+                disturbed=pushed is not plan,
+            )
+        )
+        return motion
+
+    def _settle(self, status: Status, rejection: Rejection | None) -> None:
+        # A policy's own `complete` scores nothing: the arm holds, then the world is scored.
+        self._completed = status == Status.COMPLETE
+        self._rejections = self._rejections + 1 if rejection else 0
+        if status == Status.ESCALATE:
+            self._failure = Outcome.ESCALATED
+        elif self._rejections == _REJECTIONS_IN_A_ROW:
+            self._failure = Outcome.REJECTED
 
     def _disturb(self, plan: Plan | None, time: float) -> Plan | None:
         """The plan, pushed aside by any position error that is staged for this round."""
-        length = self._steps * CONTROL_PERIOD
-        for trouble in self._case.troubles:
+        length = self._rules.sys0.replan_steps * CONTROL_PERIOD
+        for trouble in self.case.troubles:
             if plan and trouble.kind == "position_error" and 0 <= time - trouble.time < length:
-                tcp = plan.tcp.copy()
-                tcp[:, :3] += np.minimum(plan.times / length, 1)[:, None] * trouble.offset
-                plan = replace(plan, tcp=tcp)
+                plan = plan.shifted(np.minimum(plan.times / length, 1)[:, None] * trouble.offset)
         return plan
-
-
-def _own_copy(plan: object) -> Plan | None:
-    """A policy may reuse its buffers. A malformed plan counts as none."""
-    if not (isinstance(plan, Plan) and is_well_formed(plan)):
-        return None
-    return Plan(plan.times.astype(float), plan.tcp.astype(float), plan.gripper.astype(float))

@@ -1,28 +1,39 @@
 """Case number i of a stream: a scene, what is asked for in it, and what goes wrong."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from rollyard.platform.contracts.case import SIDES, Case, Goal, Naming, Scene, Trouble
+from rollyard.platform.contracts.case import SIDES, Case, Goal, Naming, Scene, Trouble, Variant
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.robot.kinematics import kinematics_of
 from rollyard.platform.seeding import pick, random_stream, stable_id
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.instructions import (
+    CARRY_ON,
+    HELD_OUT_COMBINATIONS,
     WORDINGS,
     is_held_out,
     keep_out_zone,
     plain_naming,
     write_goal,
 )
-from rollyard.platform.sim.layouts import free_shift
 from rollyard.platform.sim.scene_sampler import SceneSampler
 from rollyard.platform.sim.task import SceneConfig
+from rollyard.platform.sim.troubles import injected_noise, staged_trouble
 
 _TRIES = 300
-_NOISE_TIMES = (0.0, 0.8, 1.6)  # s; the rounds between them show the way back
+
+type _Request = tuple[tuple[Goal, ...], tuple[Trouble, ...]]
+
+
+@dataclass(frozen=True)
+class _Kind:
+    naming: Naming
+    constraint: str | None
+    twist: str | None  # a trouble, "change" or "recall"
 
 
 class CaseSampler:
@@ -47,104 +58,111 @@ class CaseSampler:
                 "Give 'shape' or 'reference' a weight."
             )
 
-    def case(self, index: int) -> Case:
+    def case(self, index: int, variant: Variant = "base", paired: bool = False) -> Case:
+        """With `paired`, the scene is one that has a second target, for the variants with it."""
         random, task = random_stream(*self._labels, index), self._task
-        naming = _draw(random, self._naming)
+        scene, requests = self._sample(random, 1 + paired)
+        goals, troubles = requests[variant.startswith("other_target")]
+        noise, delay = injected_noise(random, task.noise), random.uniform(*task.delay)
+        if variant.endswith("reworded"):
+            goals = tuple(self._reworded(random, scene, goal) for goal in goals)
+
+        return Case(
+            id=stable_id(self._salt, *self._labels, index, variant),
+            scene_id=stable_id(self._salt, *self._labels, index),
+            variant=variant,
+            task=task.name,
+            split=self._config.split,
+            scene=scene,
+            goals=goals,
+            troubles=troubles + noise,
+            delay=delay,
+            time_limit=task.time_limit,
+            lift_height=task.lift_height,
+            hold_time=task.hold_time,
+        )
+
+    def _sample(self, random: np.random.Generator, count: int) -> tuple[Scene, list[_Request]]:
+        """A scene with `count` requests of one kind, each for another object."""
+        kind = self._kind(random)
+        for attempt in range(_TRIES):
+            if attempt == _TRIES // 2 and not self._task.held_out.combinations:
+                # One graspable object, say, leaves nothing to change to or to keep away from.
+                kind = _Kind(_draw(random, self._naming), None, None)
+            if not (scene := self._scenes.sample(random, size_twins=kind.naming == "size")):
+                continue
+
+            requests: dict[int, _Request] = {}
+            targets = random.permutation(self._catalogue.graspable(scene)).tolist()
+            for target in targets:
+                if request := self._request(random, scene, kind, target, targets):
+                    requests.setdefault(request[0][-1].target, request)
+                if len(requests) == count:
+                    return scene, list(requests.values())
+
+        wanted = "two graspable targets" if count == 2 else "a graspable target"
+        raise RollyardError(
+            f"No scene with {wanted} named by {kind.naming} was found in {_TRIES} tries. "
+            "Change task.objects or task.scale, or allow other ways in task.naming."
+        )
+
+    def _kind(self, random: np.random.Generator) -> _Kind:
+        task, naming = self._task, _draw(random, self._naming)
         shares = {"approach": task.approach_share, "keep_out": task.keep_out_share}
         constraint = _perhaps(random, shares)
-        if is_held_out(naming, constraint, self._language):
+        if owner := task.held_out.combinations:
+            pairs = [pair for pair, split in HELD_OUT_COMBINATIONS.items() if split == owner]
+            naming, constraint = pick(random, pairs)
+        elif is_held_out(naming, constraint, self._language):
             constraint = None
-        twist = _perhaps(random, dict([*task.troubles.items(), ("change", task.change_share)]))
+
+        twists = {"change": task.change_share, "recall": task.recall_share}
+        twist = _perhaps(random, dict([*task.troubles.items(), *twists.items()]))
         if constraint == "keep_out" and twist in ("empty_grasp", "object_moves"):
             constraint = None  # the target could be moved into the zone
+        if twist == "recall" and naming == "reference":
+            twist = None  # the picture goes with its instruction
+        return _Kind(naming, constraint, twist)
 
-        for attempt in range(_TRIES):
-            if attempt == _TRIES // 2:
-                # One graspable object, say, leaves nothing to change to or to keep away from.
-                naming, constraint, twist = _draw(random, self._naming), None, None
-            scene = self._scenes.sample(random, size_twins=naming == "size")
-            goals = scene and self._goals(random, scene, naming, constraint, twist == "change")
-            troubles = self._troubles(random, scene, goals[0], twist) if scene and goals else None
-            if scene and goals and troubles is not None:
-                return Case(
-                    id=stable_id(self._salt, *self._labels, index),
-                    task=task.name,
-                    split=self._config.split,
-                    scene=scene,
-                    goals=goals,
-                    troubles=troubles + self._noise(random),
-                    delay=random.uniform(*task.delay),
-                    time_limit=task.time_limit,
-                    lift_height=task.lift_height,
-                    hold_time=task.hold_time,
-                )
+    def _request(
+        self, random: np.random.Generator, scene: Scene, kind: _Kind, target: int, ring: list[int]
+    ) -> _Request | None:
+        """A change of mind goes to the next target of the `ring`."""
+        side = pick(random, SIDES) if kind.constraint == "approach" else None
+        zone = None
+        if kind.constraint == "keep_out":
+            kinematics = kinematics_of(scene.engine, scene.rig.gripper)
+            start = kinematics.forward(np.array(scene.start_joints))
+            if not (zone := keep_out_zone(scene, target, start)):
+                return None
+        if not (goal := write_goal(random, scene, kind.naming, target, self._wordings, side, zone)):
+            return None
 
-        raise RollyardError(
-            f"No scene with a graspable target named by {naming} was found in {_TRIES} tries. "
-            "Lower task.objects or task.scale, or allow other ways in task.naming."
-        )
+        later: Goal | None = None
+        if kind.twist == "recall":
+            words = pick(random, CARRY_ON)
+            later = goal.model_copy(update={"instruction": words, "wording": words})
+        elif kind.twist == "change":
+            other = ring[ring.index(target) - 1]
+            naming = plain_naming(scene.objects[other])
+            later = write_goal(random, scene, naming, other, self._wordings)
+            if other == target or not later:
+                return None
+        if later:
+            return (goal, later.model_copy(update={"time": random.uniform(0.3, 1.2)})), ()
 
-    def _goals(
-        self,
-        random: np.random.Generator,
-        scene: Scene,
-        naming: Naming,
-        constraint: str | None,
-        change: bool,
-    ) -> tuple[Goal, ...]:
-        gripper = scene.rig.gripper
-        start = kinematics_of(scene.engine, gripper).forward(np.array(scene.start_joints))
-        targets = random.permutation(self._catalogue.graspable(scene)).tolist()
+        troubles = staged_trouble(random, scene, self._catalogue.radii(scene), goal, kind.twist)
+        return None if troubles is None else ((goal,), troubles)
 
-        for target in targets:
-            side = pick(random, SIDES) if constraint == "approach" else None
-            zone = keep_out_zone(scene, target, start) if constraint == "keep_out" else None
-            goal = write_goal(random, scene, naming, target, self._wordings, side, zone)
-            if not goal or (constraint == "keep_out" and not zone):
-                continue
-            if not change:
-                return (goal,)
-
-            for other in (each for each in targets if each != target):
-                plain = plain_naming(scene.objects[other])
-                if second := write_goal(random, scene, plain, other, self._wordings):
-                    return goal, second.model_copy(update={"time": random.uniform(0.3, 1.2)})
-        return ()
-
-    def _troubles(
-        self, random: np.random.Generator, scene: Scene, goal: Goal, twist: str | None
-    ) -> tuple[Trouble, ...] | None:
-        """None if the scene has no room for the trouble."""
-        time = round(random.uniform(0.4, 1.2), 1)
-        match twist:
-            case "empty_grasp" | "object_moves":
-                radii = self._catalogue.radii(scene)
-                distance = 0.05
-                if twist == "empty_grasp":
-                    # The whole object must end up clear of the open hand, whatever its yaw.
-                    time, distance = 0, radii[goal.target] + 0.07
-                shift = free_shift(random, scene, radii, goal.target, distance)
-                return (Trouble(kind=twist, time=time, offset=shift),) if shift else None
-            case "position_error":
-                angle, size = random.uniform(0, 2 * np.pi), random.uniform(0.03, 0.05)
-                size *= 0.4 if goal.keep_out else 1
-                offset = (size * np.cos(angle), size * np.sin(angle), 0)
-                return (Trouble(kind="position_error", time=time - 0.4, offset=offset),)
-            case "view_drops":
-                names = [camera.name for camera in scene.rig.cameras]
-                views = (names, names[:1], names[1:])[random.integers(3)]
-                return (Trouble(kind="view_drops", time=time, duration=0.8, views=tuple(views)),)
-        return ()
-
-    def _noise(self, random: np.random.Generator) -> tuple[Trouble, ...]:
-        if not self._task.noise:
-            return ()
-        pushes = random.normal(0, self._task.noise, (len(_NOISE_TIMES), 3))
-        pushes[:, 2] = np.abs(pushes[:, 2]) / 2  # never into the table
-        return tuple(
-            Trouble(kind="position_error", time=time, offset=tuple(push))
-            for time, push in zip(_NOISE_TIMES, pushes, strict=True)
-        )
+    def _reworded(self, random: np.random.Generator, scene: Scene, goal: Goal) -> Goal:
+        if goal.instruction in CARRY_ON:
+            return goal
+        if not (others := [each for each in self._wordings if each != goal.wording]):
+            raise RollyardError("A reworded variant needs two sentences in task.wordings.")
+        same = (goal.naming, goal.target, others, goal.approach, goal.keep_out)
+        reworded = write_goal(random, scene, *same)
+        assert reworded
+        return reworded.model_copy(update={"time": goal.time})
 
 
 def _draw[K](random: np.random.Generator, weights: Mapping[K, float]) -> K:

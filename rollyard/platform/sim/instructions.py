@@ -48,6 +48,8 @@ HELD_OUT_COMBINATIONS: dict[tuple[Naming, str], Split] = {
     ("shape", "approach"): "test",
 }
 
+CARRY_ON = ("Carry on with my last request.", "Do what I asked before.", "Continue as I said.")
+
 KEEP_OUT_RADIUS = 0.055  # m
 _ZONE_MARGIN = 0.04  # m between a zone and where the TCP starts or ends
 _RELATION_MARGIN = 0.03

@@ -4,11 +4,13 @@ import atexit
 import importlib
 import os
 from collections import OrderedDict
+from collections.abc import Iterable
 from functools import cache
 
 import mujoco
 import numpy as np
 
+from rollyard.platform.contracts.observation import CONTROL_PERIOD
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.sim.asset import OBJECT_GROUP
 from rollyard.platform.sim.render_backend import INSTALL_GL, Backend
@@ -31,6 +33,8 @@ class Renderer:
                 f"Cannot start {backend} rendering ({error}). On Debian, run: {INSTALL_GL}"
             ) from error
 
+        # Each read-back waits for a turn on the shared GPU, so it fetches several frames.
+        self._columns = int(os.environ.get("COLS", 4)) if backend == "egl" else 1
         self._contexts: OrderedDict[tuple, mujoco.MjrContext] = OrderedDict()
         self._scenes: dict[tuple, mujoco.MjvScene] = {}
         self._options = mujoco.MjvOption()
@@ -39,30 +43,62 @@ class Renderer:
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
 
     def views(self, simulation: Simulation) -> dict[str, np.ndarray]:
-        """Every camera's image as uint8 RGB, top row first, in one read-back."""
-        model, data, rig = simulation.model, simulation.data, simulation.case.scene.rig
-        size, count = rig.image_size, len(rig.cameras)
-        context, scene = self._prepare(simulation)
+        """Every camera's image as uint8 RGB, top row first."""
+        return self.film(simulation, [None])[0]
 
+    def film(self, simulation: Simulation, moves: Iterable[object]) -> list[dict[str, np.ndarray]]:
+        """The views after each item of `moves`, which takes the simulation one frame on."""
+        context, scene = self._prepare(simulation)
+        frames: list[dict[str, np.ndarray]] = []
+        drawn: list[float] = []
+        for _ in moves:
+            drawn.append(round(simulation.data.time, 6))
+            self._draw(simulation, self._column(drawn[-1]), context, scene)
+            if self._column(drawn[-1]) == self._columns - 1:
+                frames, drawn = frames + self._read(simulation, drawn, context), []
+        return frames + self._read(simulation, drawn, context) if drawn else frames
+
+    def _column(self, time: float) -> int:
+        """By the frame's number alone, since a pixel's rounding may follow its place."""
+        return (round(time / CONTROL_PERIOD) - 1) % self._columns
+
+    def _draw(
+        self,
+        simulation: Simulation,
+        column: int,
+        context: mujoco.MjrContext,
+        scene: mujoco.MjvScene,
+    ) -> None:
+        model, data, rig = simulation.model, simulation.data, simulation.case.scene.rig
+        size = rig.image_size
         mujoco.mj_camlight(model, data)
         self._camera.fixedcamid = 0
         mujoco.mjv_updateScene(model, data, self._options, None, self._camera, _ALL, scene)
         for index, camera in enumerate(rig.cameras):
             self._camera.fixedcamid = model.camera(camera.name).id
             mujoco.mjv_updateCamera(model, data, self._camera, scene)
-            mujoco.mjr_render(mujoco.MjrRect(0, index * size, size, size), scene, context)
+            mujoco.mjr_render(
+                mujoco.MjrRect(column * size, index * size, size, size), scene, context
+            )
 
-        pixels = np.empty((count, size, size, 3), np.uint8)
-        area = mujoco.MjrRect(0, 0, size, count * size)
-        mujoco.mjr_readPixels(pixels.reshape(-1, size, 3), None, area, context)
-        views = {camera.name: pixels[index, ::-1] for index, camera in enumerate(rig.cameras)}
+    def _read(
+        self, simulation: Simulation, times: list[float], context: mujoco.MjrContext
+    ) -> list[dict[str, np.ndarray]]:
+        rig = simulation.case.scene.rig
+        size, count, width = rig.image_size, len(rig.cameras), len(times) * rig.image_size
+        pixels = np.empty((count, size, len(times), size, 3), np.uint8)
+        area = mujoco.MjrRect(self._column(times[0]) * size, 0, width, count * size)
+        mujoco.mjr_readPixels(pixels.reshape(-1, width, 3), None, area, context)
 
-        time = round(data.time, 6)
-        for trouble in simulation.case.troubles:
-            if trouble.kind == "view_drops" and trouble.covers(time):
-                for name in trouble.views:
-                    views[name][:] = 0
-        return views
+        frames = []
+        for column, time in enumerate(times):
+            views = {each.name: pixels[row, ::-1, column] for row, each in enumerate(rig.cameras)}
+            for trouble in simulation.case.troubles:
+                if trouble.kind == "view_drops" and trouble.covers(time):
+                    for name in trouble.views:
+                        views[name][:] = 0
+            frames.append(views)
+        return frames
 
     def portrait(self, simulation: Simulation, index: int) -> np.ndarray:
         """One object alone on black, from a direction that no camera of the rig has."""
@@ -105,7 +141,8 @@ class Renderer:
                 oldest, context = self._contexts.popitem(last=False)
                 context.free()
                 del self._scenes[oldest]
-            model.vis.global_.offwidth, model.vis.global_.offheight = size, count * size
+            model.vis.global_.offwidth = self._columns * size
+            model.vis.global_.offheight = count * size
             self._contexts[key] = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
             self._scenes[key] = _new_scene(model)
 

@@ -91,7 +91,7 @@ class SceneSampler:
             objects=objects,
             layout=layout[0],
             rig=rig,
-            look=_sample_look(random),
+            look=_sample_look(random, task.held_out.looks),
             start_joints=tuple(joints),
         )
 
@@ -130,12 +130,14 @@ def _shade(random: np.random.Generator, rgb: Rgb) -> Rgb:
     return red, green, blue
 
 
-def _sample_look(random: np.random.Generator) -> Look:
+def _sample_look(random: np.random.Generator, unseen: bool) -> Look:
     # Tables are dull and of middle brightness, so that no object or finger vanishes against one.
+    tables = ((0, 0.26, 0.36), (1, 0.42, 0.5)) if unseen else ((0, 0, 0.5), (1, 0.22, 0.75))
+    backgrounds = ((0, 0, 0.6), (1, 0.5, 0.9)) if unseen else ((0, 0, 0.2), (1, 0.5, 0.5))
     return Look(
-        table=colorsys.hsv_to_rgb(*random.uniform((0, 0, 0.5), (1, 0.22, 0.75))),
+        table=colorsys.hsv_to_rgb(*random.uniform(*np.array(tables))),
         table_pattern=int(random.integers(TABLE_PATTERNS)),
-        background=colorsys.hsv_to_rgb(*random.uniform((0, 0, 0.2), (1, 0.5, 0.5))),
+        background=colorsys.hsv_to_rgb(*random.uniform(*np.array(backgrounds))),
         shine=random.uniform(0, 0.4),
         light_direction=(random.uniform(-0.7, 0.1), random.uniform(-0.6, 0.6), -1),
         light_strength=random.uniform(0.5, 0.8),

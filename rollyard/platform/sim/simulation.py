@@ -30,6 +30,7 @@ class Simulation:
         self._poses = self.data.qpos[JOINTS + 2 :].reshape(-1, 7)
         self._geom_bodies = model.body_weldid[model.geom_bodyid].tolist()
         self._fingers = model.jnt_bodyid[_FINGERS].tolist()
+        self._surroundings = {0, *self.object_bodies}
         self._state_size = mujoco.mj_stateSize(model, _INTEGRATION)
 
         # A servo trails a moving set-point by kv / kp seconds, so commands lead by as much.
@@ -44,7 +45,8 @@ class Simulation:
         data.qpos[_FINGERS] = data.ctrl[JOINTS] = scene.rig.gripper.stroke / 2
 
         self.frame = 0
-        self._has_closed = False
+        self.collisions = 0
+        self._has_closed = self._colliding = False
         self._history: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self._finish_frame()
         self.commanded = self.measure()
@@ -76,10 +78,14 @@ class Simulation:
         """Move from the last set-point to this one over one control period."""
         self._stage_troubles(target)
 
-        rate = (target.joints - self.commanded.joints) / CONTROL_PERIOD
-        self.data.act[:] = self.commanded.joints + self._lag * rate
-        self.data.ctrl[:JOINTS], self.data.ctrl[JOINTS] = rate, target.gripper / 2
-        mujoco.mj_step(self.model, self.data, SUBSTEPS)
+        knots = [*(() if target.via is None else target.via), target.knot]
+        joints = self.commanded.joints
+        for knot in knots:
+            rate = (knot[:JOINTS] - joints) * len(knots) / CONTROL_PERIOD
+            self.data.act[:] = joints + self._lag * rate
+            self.data.ctrl[:JOINTS], self.data.ctrl[JOINTS] = rate, knot[JOINTS] / 2
+            mujoco.mj_step(self.model, self.data, SUBSTEPS // len(knots))
+            joints = knot[:JOINTS]
 
         self.frame += 1
         self.commanded = target
@@ -130,6 +136,12 @@ class Simulation:
             apart and all((f, body) in pairs or (body, f) in pairs for f in self._fingers)
             for body in self.object_bodies
         ]
+
+        others = self._surroundings
+        target = self.object_bodies[self.case.goal_at(self.time).target]
+        colliding = any((a in others) != (b in others) and target not in (a, b) for a, b in pairs)
+        self.collisions += colliding and not self._colliding
+        self._colliding = colliding
 
         state = np.empty(self._state_size)
         mujoco.mj_getState(self.model, self.data, state, _INTEGRATION)

@@ -1,6 +1,6 @@
 """A task as config: what scenes hold, what is asked for, and what is made to go wrong."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
@@ -33,6 +33,10 @@ class HeldOut(Config):
     rigs: Split | None = None
     layouts: Split | None = None
     wordings: Split | None = None
+    combinations: Literal["dev", "test"] | None = None
+    """Use only the pairs of a naming and a constraint that this split keeps to itself."""
+    looks: bool = False
+    """Tables and backgrounds of colours that no split has."""
 
 
 class TaskConfig(Config):
@@ -73,6 +77,8 @@ class TaskConfig(Config):
     """Of instructions that add a zone to stay out of."""
     change_share: Share = 0.08
     """Of episodes whose instruction changes on the way."""
+    recall_share: Share = 0.0
+    """Of episodes whose instruction gives way to "carry on", so that it must be remembered."""
 
     troubles: dict[TroubleKind, Share] = {
         "empty_grasp": 0.05,
@@ -105,8 +111,8 @@ class TaskConfig(Config):
 
     @model_validator(mode="after")
     def _shares_fit(self) -> Self:
-        if sum(self.troubles.values()) + self.change_share > 1 + 1e-9:
-            raise ValueError("the shares of `troubles` and `change_share` must sum to at most 1")
+        if sum(self.troubles.values()) + self.change_share + self.recall_share > 1 + 1e-9:
+            raise ValueError("`troubles`, `change_share` and `recall_share` must sum to at most 1")
         if self.approach_share + self.keep_out_share > 1 + 1e-9:
             raise ValueError("`approach_share` and `keep_out_share` must sum to at most 1")
         return self

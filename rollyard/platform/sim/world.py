@@ -1,6 +1,8 @@
 """The simulator as a World."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import tee
 
 import numpy as np
 
@@ -30,20 +32,16 @@ class SimWorld:
         return [self._begin(Simulation(case, self._catalogue), []) for case in cases]
 
     def step(self, plans: Sequence[Motion]) -> list[list[Observation]]:
-        results: list[list[Observation]] = []
-        for simulation, motion in zip(self._simulations.values(), plans, strict=True):
-            results.append([])
-            for target in motion:
-                simulation.advance(target)
-                results[-1].append(self._observe(simulation))
-        return results
+        pairs = zip(self._simulations.values(), plans, strict=True)
+        return [self._follow(simulation, motion) if motion else [] for simulation, motion in pairs]
 
     def score(self) -> list[Verdict]:
         verdicts = []
         for name, simulation in self._simulations.items():
             truth, tcp = simulation.truth(), np.array(self._paths[name])
             times = CONTROL_PERIOD * np.arange(len(tcp))
-            verdicts.append(Verdict(physical_outcome(simulation.case, times, tcp, truth), truth))
+            outcome = physical_outcome(simulation.case, times, tcp, truth)
+            verdicts.append(Verdict(outcome, truth, simulation.collisions))
         return verdicts
 
     def truth(self, rollout: str) -> Truth:
@@ -61,13 +59,23 @@ class SimWorld:
         self._simulations[case.id], self._paths[case.id] = simulation, path
         if self._renderer and case.goals[0].naming == "reference":
             reference = self._renderer.portrait(simulation, case.goals[0].target)
-        return self._observe(simulation, reference)
+        views = self._renderer.views(simulation) if self._renderer else {}
+        return replace(self._sense(simulation), views=views, reference=reference)
 
-    def _observe(self, simulation: Simulation, reference: np.ndarray | None = None) -> Observation:
+    def _follow(self, simulation: Simulation, motion: Motion) -> list[Observation]:
+        sensed = (self._sense(simulation) for _ in map(simulation.advance, motion))
+        if not self._renderer:
+            return list(sensed)
+
+        moves, blind = tee(sensed)
+        frames = self._renderer.film(simulation, moves)
+        return [replace(each, views=views) for each, views in zip(blind, frames, strict=True)]
+
+    def _sense(self, simulation: Simulation) -> Observation:
+        """All but the views."""
         state = simulation.measure()
         self._paths[simulation.case.id].append(state.tcp)
-        views = self._renderer.views(simulation) if self._renderer else {}
-        return Observation(simulation.time, views, state, simulation.commanded, reference)
+        return Observation(simulation.time, {}, state, simulation.commanded)
 
 
 class BranchWorld(SimWorld):

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from rollyard.platform.contracts.episode import (
     ArmTrack,
+    Conduct,
     Episode,
     EpisodeInfo,
     Outcome,
@@ -55,7 +56,8 @@ def pack_episodes(episodes: Sequence[Episode], counts: Counter[str] | None = Non
         info = episode.info
         entries.append(Entry(id=info.id, frames=len(episode), digest=digest, state_digest=state))
         summary = vars(Summary.of(info, len(episode)))
-        rows.append(summary | {"info": text, "extents": json.dumps(extents)})
+        conduct = episode.conduct.model_dump_json()
+        rows.append(summary | {"info": text, "conduct": conduct, "extents": json.dumps(extents)})
 
     counts = (counts or Counter()) + Counter(f"outcome.{each.info.outcome}" for each in episodes)
     arrays = {name: _join(parts) for name, parts in pieces.items()}
@@ -146,7 +148,7 @@ class EpisodeStore(Sequence[Episode]):
 class _OpenPart:
     def __init__(self, part: Part) -> None:
         self._part = part
-        table = part.table("episodes", ["info", "extents"])
+        table = part.table("episodes", ["info", "conduct", "extents"])
         assert table is not None
         self._rows = table.to_pylist()
         self._numbers = {name: part.read(name) for name in part.array_names if not _is_image(name)}
@@ -163,7 +165,7 @@ class _OpenPart:
                 arrays[name] = np.empty((0, *shape), np.uint8)
 
         tracks = {
-            name: kind(*(arrays[f"{name}.{each.name}"] for each in fields(kind)))
+            name: kind(*(arrays.get(f"{name}.{each.name}") for each in fields(kind)))
             for name, kind in _TRACKS.items()
             if any(key.startswith(f"{name}.") for key in arrays)
         }
@@ -173,6 +175,7 @@ class _OpenPart:
             times=arrays["time"],
             views={n: ViewTrack(arrays[f"view_time.{n}"], arrays[f"view.{n}"]) for n in names},
             reference=next(iter(arrays.get("reference", ())), None),
+            conduct=Conduct.model_validate_json(self._rows[row]["conduct"]),
             **tracks,
         )
 
@@ -186,7 +189,7 @@ def _arrays_of(episode: Episode) -> dict[str, np.ndarray]:
             arrays |= {f"{name}.{each.name}": getattr(track, each.name) for each in fields(track)}
     if episode.reference is not None:
         arrays["reference"] = episode.reference[None]
-    return arrays
+    return {name: array for name, array in arrays.items() if array is not None}
 
 
 def _is_image(name: str) -> bool:

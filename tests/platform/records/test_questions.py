@@ -42,9 +42,10 @@ def test_each_moment_has_two_to_four_questions_that_agree_with_its_t_label(built
         )
 
 
-def test_held_now_is_not_will_succeed(built):
-    held = [e for e, r in built.records("B") if r.topic == "held" and answer(r) == "yes"]
-    assert any(not episode.info.success for episode in held)
+def test_held_now_is_not_will_succeed(label, replays):
+    slips = [each for each in replays if each.info.outcome == "slip"]
+    records = label(slips, corrections=6).records("B")
+    assert any(record.topic == "held" and answer(record) == "yes" for _, record in records)
 
 
 def test_what_blank_views_cannot_show_is_unknown(label):

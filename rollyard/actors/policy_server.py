@@ -1,0 +1,144 @@
+"""One actor for each policy, which batches the requests of every rollout worker."""
+
+import os
+import pickle
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, Self
+
+import ray
+
+from rollyard.actors.policy_spec import PolicySpec
+from rollyard.actors.session import require
+from rollyard.platform.contracts.case import Engine
+from rollyard.platform.contracts.policy import Request
+from rollyard.platform.contracts.reply import Ask, Pending, Responder
+from rollyard.platform.policies.batcher import Batcher
+from rollyard.platform.policies.isolated import Isolated
+from rollyard.platform.policies.serving_config import ServingConfig
+from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.policies.whole_rollouts import WholeRollouts
+from rollyard.platform.robot.arm import arm_of
+from rollyard.platform.rollout.rules import Rules
+
+_GPU_SHARE = 0.001  # only so that Ray shows it a GPU; rollout workers leave this much
+_RESTARTS = 5
+_CALLERS = 256
+_ROWS = 4  # in a pass of Sys1 on a CPU; more are no cheaper for each request
+_NATIVE_CONNECTIONS, _NATIVE_RETRIES = 16, 6
+
+
+@dataclass(frozen=True)
+class Serving:
+    engine: Engine
+    device: str
+    timeout: float
+    largest: int  # requests in a batch
+    rules: Rules
+
+    @classmethod
+    def of(cls, config: ServingConfig, engine: Engine, rules: Rules) -> Self:
+        return cls(engine, config.device, config.policy_timeout, config.batch_limit, rules)
+
+
+def start_policy(spec: PolicySpec, serving: Serving) -> Batcher:
+    """Any policy but the teacher, which lives beside its simulator. The handicap is not applied."""
+    responder, largest, threads = _load(spec, serving)
+    if serving.rules.track == "deployment":
+        return Batcher(responder, 1)  # each request is timed alone, as on a robot of its own
+    return Batcher(responder, min(largest, serving.largest), threads)
+
+
+def _load(spec: PolicySpec, serving: Serving) -> tuple[Responder, int, int]:
+    """With the largest batch that it gains from, and how many it can work on at once."""
+    arm = arm_of(serving.engine)
+    if spec.kind == "sys1":
+        import torch
+
+        from rollyard.models.sys1.policy import Sys1Policy
+
+        # Rounding would follow the number of threads in a pass, so passes run side by side.
+        torch.set_num_threads(1)
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it plans afresh for each shape
+        exact = serving.device == "cpu" and serving.rules.track == "capability"
+        policy = Sys1Policy(
+            spec.folder, arm.usual_gripper, serving.device, _ROWS if exact else None
+        )
+        return Trusted(policy), serving.largest, max((os.cpu_count() or 1) // 2 * exact, 1)
+
+    if spec.llm:
+        from rollyard.platform.policies.llm.policy import LlmPolicy
+
+        stroke, sys0 = arm.usual_gripper.stroke, serving.rules.sys0
+        return LlmPolicy(spec.llm, spec.key, serving.timeout, sys0, stroke), 1, spec.llm.concurrency
+
+    if spec.kind == "openpi":
+        from rollyard.platform.policies.openpi.client import RemotePolicy
+        from rollyard.platform.policies.openpi.mapping import ForeignMapping
+
+        given = spec.mapping
+        mapping = ForeignMapping(given, arm) if given else None
+        retries = given.retries if given else _NATIVE_RETRIES
+        remote = RemotePolicy(spec.source, mapping, spec.key, serving.timeout, retries)
+        return remote, 1, given.connections if given else _NATIVE_CONNECTIONS
+
+    return Isolated(spec.source, spec.folder, serving.timeout), serving.largest, 1
+
+
+class _PolicyServer:
+    def __init__(self, spec: PolicySpec, serving: Serving) -> None:
+        self._spec, self._serving = spec, serving
+        self._rollouts = WholeRollouts("the policy's actor was restarted")
+        self._batcher: Batcher | None = None
+        self._lock = Lock()
+
+    def respond(self, requests: bytes) -> bytes:
+        # Started here, because an error in a constructor reaches the driver only as a dead actor.
+        with self._lock:
+            batcher = self._batcher = self._batcher or start_policy(self._spec, self._serving)
+        replies = self._rollouts.pass_on(pickle.loads(requests), lambda some: batcher.ask(some)())
+        return pickle.dumps(replies)
+
+
+def ask_actor(server: Any) -> Ask:
+    """As bytes, since Ray would make a buffer of its own for each of the many small arrays."""
+
+    def ask(requests: Sequence[Request]) -> Pending:
+        answer = server.respond.remote(pickle.dumps(requests))
+        return lambda: pickle.loads(ray.get(answer))
+
+    return ask
+
+
+@contextmanager
+def policy_servers(specs: Sequence[PolicySpec], serving: Serving) -> Iterator[dict[str, Any]]:
+    """An actor by policy name, loading in the background. Sys1's handicaps share one."""
+    if serving.device == "cuda":
+        require("GPU", 1, "Use --device cpu, or a machine with a GPU.")
+    actors: dict[object, Any] = {}
+    servers = {}
+    try:
+        for spec in (each for each in specs if each.kind != "teacher"):
+            shared = spec.folder if spec.kind == "sys1" else spec.name
+            if shared not in actors:
+                actors[shared] = _launch(spec, serving)
+            servers[spec.name] = actors[shared]
+        yield servers
+    finally:
+        for actor in actors.values():
+            ray.kill(actor)
+
+
+def _launch(spec: PolicySpec, serving: Serving) -> Any:
+    server = ray.remote(_PolicyServer).options(
+        num_cpus=0,
+        num_gpus=_GPU_SHARE if serving.device == "cuda" else 0,
+        max_concurrency=_CALLERS,
+        max_restarts=_RESTARTS,
+        max_task_retries=_RESTARTS,
+    )
+    actor: Any = server.remote(spec, serving)
+    actor.respond.remote(pickle.dumps([]))
+    return actor

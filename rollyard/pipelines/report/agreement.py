@@ -1,0 +1,71 @@
+"""The report's section on how two worlds agree."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table
+from rollyard.pipelines.report.media import scatter_plot
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.scores.run import Run
+from rollyard.platform.scores.two_runs import RunAgreement, agreement_of_runs
+
+_FIGURES = ("pearson", "spearman", "mmrv", "slope", "intercept")
+
+
+def agreements_among(runs: Sequence[Run]) -> dict[str, RunAgreement]:
+    """Each run against the first simulated one, where they share enough to be compared."""
+    found = {}
+    ordered = sorted(runs, key=lambda run: run.results.env != "sim")
+    for other in ordered[1:]:
+        with suppress(RollyardError):
+            found[f"{other.name} against {ordered[0].name}"] = agreement_of_runs(ordered[0], other)
+    return found
+
+
+def agreement_section(found: RunAgreement, title: str) -> Section:
+    def span(spans: dict[str, tuple[float, float]], name: str) -> str:
+        return "{:.3f} to {:.3f}".format(*spans[name]) if name in spans else ""
+
+    figures = [
+        (
+            name.upper() if name == "mmrv" else name.capitalize(),
+            f"{getattr(found, name):.3f}",
+            span(found.intervals, name),
+            span(found.leave_one_policy_out, name),
+        )
+        for name in _FIGURES
+    ]
+    corrected = [
+        (
+            each.policy,
+            each.task,
+            f"{each.paired} + {each.unpaired}",
+            Bar(each.rate, each.low, each.high),
+            Bar.of(each.reference_alone),
+        )
+        for each in found.corrected
+    ]
+    tables = [
+        Table("Agreement", ("", "Value", "95% interval", "Without any one policy"), figures),
+        Table(
+            "The reference world's rate, with the help of the estimate",
+            ("Policy", "Task", "Paired + unpaired", "Corrected", "Reference alone"),
+            corrected,
+        ),
+    ]
+    if cases := found.per_case:
+        shares = (cases.same_outcome, cases.false_success, cases.false_failure)
+        names = ("Same outcome", "False successes", "False failures")
+        rows = [
+            (n, Bar(share)) for n, share in zip(names, shares, strict=True) if share is not None
+        ]
+        tables.insert(1, Table(f"{cases.cases:,} paired cases", ("", "Share"), rows))
+
+    plot = Figure(scatter_plot(found), "Each point is one policy on one task")
+    return Section(
+        f"Agreement: {title}",
+        f"{found.n} policy-task pairs. Above the diagonal, the estimate flatters a policy.",
+        [f"Only one run has {', '.join(found.unmatched)}."] * bool(found.unmatched),
+        tables,
+        [Gallery("Estimate against reference", [[plot]], wide=True)],
+    )

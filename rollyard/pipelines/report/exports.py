@@ -1,0 +1,87 @@
+"""The figures of a report's runs, as CSV and JSON beside its page."""
+
+import csv
+import io
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from rollyard.platform.scores.rollout_row import RolloutRow
+from rollyard.platform.scores.run import Run
+from rollyard.platform.scores.score import Score
+from rollyard.platform.scores.two_runs import RunAgreement
+from rollyard.platform.store.files import write_atomically
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def write_exports(
+    page: Path, runs: Sequence[Run], agreements: Mapping[str, RunAgreement]
+) -> list[Path]:
+    scores = [
+        _score(run, each) for run in runs for each in run.results.leaderboard + run.results.results
+    ]
+    figures = {
+        "runs": [{"run": run.name, **run.results.model_dump(mode="json")} for run in runs],
+        "agreements": {title: each.model_dump(mode="json") for title, each in agreements.items()},
+    }
+    files = {
+        "-scores.csv": _csv(scores),
+        "-rollouts.csv": _csv([_rollout(run, row) for run in runs for row in run.rows]),
+        "-figures.json": json.dumps(figures, indent=1).encode(),
+    }
+    paths = [page.with_name(page.stem + ending) for ending in files]
+    for path, content in zip(paths, files.values(), strict=True):
+        write_atomically(path, content)
+    return paths
+
+
+def _score(run: Run, score: Score) -> dict[str, Any]:
+    measures = score.measures
+    simple = measures.model_dump(include={"first_try", "within_one_retry", "right_object"})
+    return {
+        "run": run.name,
+        "env": run.results.env,
+        **score.model_dump(exclude={"outcomes", "measures"}),
+        **simple,
+        "paired": measures.paired and measures.paired.value,
+        **{f"latency_ms_{name}": value for name, value in measures.latency_ms.items()},
+    }
+
+
+def _rollout(run: Run, row: RolloutRow) -> dict[str, Any]:
+    return {
+        "run": run.name,
+        "episode": row.index,
+        "policy": row.policy,
+        "task": row.case.task,
+        "scene": f"s{row.case.scene_id}",  # bare hex digits can read as a number
+        "variant": row.case.variant,
+        "instruction": row.instruction,
+        "target": row.family,
+        "outcome": row.outcome.value,
+        "success": int(row.success),
+        "closings": row.closings,
+        "collisions": row.collisions,
+        "rejections": len(row.rejections),
+        "observations": row.observations,
+        "duration_s": row.duration,
+        "median_latency_ms": round(1000 * median(row.conduct.latencies), 2),
+        "detail": row.conduct.detail,
+    }
+
+
+def _csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    """Text is quoted, so a spreadsheet that splits at semicolons finds no formula inside it."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_STRINGS)
+    writer.writerow(rows[0])
+    writer.writerows(map(_as_text, row.values()) for row in rows)
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _as_text(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_formula else cell

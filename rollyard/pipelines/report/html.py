@@ -1,0 +1,28 @@
+"""Sections as one page that needs no other file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from rollyard.pipelines.report.blocks import Bar, Section
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.store.files import write_atomically
+from rollyard.platform.version import __version__
+
+
+def page_file(out: Path) -> Path:
+    if out.suffix.lower() in (".html", ".htm"):
+        return out
+    if out.is_file():
+        raise RollyardError(f"{out} is not a page. Give --out a folder or an .html file.")
+    return out / "report.html"
+
+
+def write_page(file: Path, sections: Sequence[Section]) -> None:
+    templates = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+    )
+    templates.tests["bar"] = lambda cell: isinstance(cell, Bar)
+    page = templates.get_template("page.html").render(sections=sections, version=__version__)
+    write_atomically(file, page.encode())

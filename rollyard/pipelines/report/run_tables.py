@@ -1,0 +1,132 @@
+"""The tables of a run. `names` gives each policy's name on the page."""
+
+import json
+from collections.abc import Mapping
+
+from rollyard.pipelines.report.blocks import Bar, Cell, Table
+from rollyard.platform.scores.comparison import Comparison
+from rollyard.platform.scores.results import Results
+from rollyard.platform.scores.score import Measures
+from rollyard.platform.stats.intervals import Estimate
+
+
+def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
+    board = results.leaderboard
+    columns = ("", *(names[each.policy] for each in board))
+    leaders = [
+        (rank, names[s.policy], f"{s.successes} / {s.trials}", Bar(s.rate, s.low, s.high))
+        for rank, s in enumerate(board, 1)
+    ]
+
+    bars = {(s.task, s.policy): Bar(s.rate, s.low, s.high) for s in results.results}
+    tasks = dict.fromkeys(task for task, _ in bars)
+    by_task = [(task, *(bars[task, s.policy] for s in board)) for task in tasks]
+
+    reasons = sorted({name for s in board for name in s.outcomes} - {"success"})
+    failures = [(_words(name), *(s.outcomes.get(name, 0) for s in board)) for name in reasons]
+
+    seeds = [
+        (", ".join(map(names.__getitem__, each.policies)), Bar(each.mean, each.low, each.high))
+        for each in results.training_seeds
+    ]
+    external = [
+        (names[each.name], json.dumps(each.settings, ensure_ascii=False))
+        for each in results.policies
+        if each.settings
+    ]
+    return [
+        Table("Leaderboard", ("", "Policy", "Successes", "Rate, 95% interval"), leaders),
+        Table(
+            "Paired comparisons",
+            ("First", "Second", "Points, 95% interval", "p", "Verdict"),
+            [_comparison(each, names) for each in results.comparisons],
+        ),
+        Table("Over training seeds", ("Policies", "Mean, 95% interval"), seeds),
+        Table("By condition", columns, by_task),
+        Table("Failures by reason", columns, failures),
+        Table("Behaviour", columns, _transposed([_behaviour(s.measures) for s in board])),
+        Table("Latency and cost", columns, _transposed([_costs(s.measures) for s in board])),
+        Table(
+            f"Under geometry condition {results.geometry}",
+            columns,
+            _transposed([_geometry(s.measures) for s in board]),
+        ),
+        Table("External policies", ("Policy", "Settings"), external),
+        Table(
+            "Infrastructure faults, all retried", ("", "Count"), [*results.infrastructure.items()]
+        ),
+    ]
+
+
+def _comparison(each: Comparison, names: Mapping[str, str]) -> tuple[Cell, ...]:
+    verdict = "The first is better."
+    if each.verdict != "better":
+        needed = each.trials_needed["to_separate"]
+        verdict = "Not separated" + (
+            f"; this gap needs about {needed:,} trials." if needed else "."
+        )
+        if each.second not in each.non_inferior:
+            verdict += " That does not show them to be equal."
+    if each.second in each.non_inferior:
+        verdict += " The second is less than 5 points worse."
+    points = f"{100 * each.difference:+.0f} ({100 * each.low:+.0f} to {100 * each.high:+.0f})"
+    p = "< 0.001" if each.p < 0.001 else f"{each.p:.3f}"
+    return names[each.first], names[each.second], points, p, verdict
+
+
+def _behaviour(measures: Measures) -> dict[str, Cell | None]:
+    return {
+        "Success at the first try": _share(measures.first_try),
+        "Success within one retry": _share(measures.within_one_retry),
+        "Both targets of a scene": _bar(measures.paired),
+        "Same outcome when reworded": _bar(measures.same_when_reworded),
+        "First object held was right": _share(measures.right_object),
+        "Collisions a rollout": _mean(measures.collisions),
+        **{f"Sys0 rejections: {name}": count for name, count in measures.rejections.items()},
+    }
+
+
+def _costs(measures: Measures) -> dict[str, Cell | None]:
+    def percentiles(values: dict[str, float]) -> str:
+        return " / ".join(f"{value:,.1f}" for value in values.values())
+
+    return {
+        "Latency p50 / p90 / p99 (ms)": percentiles(measures.latency_ms),
+        "Requests in a batch": _mean(measures.mean_batch),
+        "Duration p50 / p90 / p99 (s)": percentiles(measures.duration_s),
+        "Observations a rollout": _mean(measures.observations),
+        **{f"Usage: {name}": count for name, count in measures.usage.items()},
+    }
+
+
+def _geometry(measures: Measures) -> dict[str, Cell | None]:
+    return {
+        "First action heads for the target": _share(measures.first_action),
+        "Success after interaction": _share(measures.after_interaction),
+        "Success on an unseen rig": _share(measures.unseen_rig),
+        "Probing moves a rollout": _mean(measures.probing_moves),
+    }
+
+
+def _transposed(policies: list[dict[str, Cell | None]]) -> list[tuple[Cell, ...]]:
+    labels = dict.fromkeys(k for each in policies for k, cell in each.items() if cell is not None)
+    return [
+        (label, *("" if (cell := each.get(label)) is None else cell for each in policies))
+        for label in labels
+    ]
+
+
+def _bar(estimate: Estimate | None) -> Bar | None:
+    return Bar.of(estimate) if estimate else None
+
+
+def _share(value: float | None) -> str | None:
+    return None if value is None else f"{value:.0%}"
+
+
+def _mean(value: float | None) -> str | None:
+    return None if value is None else f"{value:.2f}"
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")

@@ -1,0 +1,1 @@
+"""Policies of every kind as responders, and what serves them."""

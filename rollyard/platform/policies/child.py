@@ -1,0 +1,65 @@
+"""The process that a user's class runs in. `isolated.py` starts it."""
+
+import faulthandler
+import importlib
+import signal
+import sys
+import time
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from rollyard.platform.contracts.episode import Outcome
+from rollyard.platform.contracts.policy import Policy, Request
+from rollyard.platform.contracts.reply import Reply
+from rollyard.platform.policies.decisions import reply_of
+
+_GRACE = 5.0  # s
+
+
+def main(connection: Connection, name: str, folder: str, timeout: float) -> None:
+    """Sends why the class cannot be made, or nothing; then answers batches until the end."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    module, _, attribute = name.partition(":")
+    sys.path.insert(0, folder)
+    try:
+        policy = getattr(importlib.import_module(module), attribute)()
+    except Exception as error:  # the user's code may raise anything
+        connection.send(_describe(error))
+        return
+    connection.send("" if callable(getattr(policy, "decide", None)) else "it has no decide method")
+
+    while True:
+        requests = connection.recv()
+        # If the parent has been killed, nothing else would end a hang.
+        faulthandler.dump_traceback_later(timeout + _GRACE, exit=True)
+        connection.send(_decide(policy, requests))
+        faulthandler.cancel_dump_traceback_later()
+
+
+def _decide(policy: Policy, requests: Sequence[Request]) -> list[Reply] | Reply:
+    """One reply alone is a fault of the whole batch."""
+    began, count = time.perf_counter(), len(requests)
+    try:
+        returned = policy.decide(requests)
+        seconds = time.perf_counter() - began
+        if isinstance(returned, Sequence) and len(returned) == count:
+            return [reply_of(each, seconds, count) for each in returned]
+    except Exception as error:
+        seconds = time.perf_counter() - began
+        return Reply(fault=Outcome.CRASHED, detail=_describe(error), seconds=seconds)
+
+    detail = f"decide must return a list with one Decision for each request, not {returned!r:.200}"
+    return Reply(fault=Outcome.MALFORMED, detail=detail, seconds=seconds)
+
+
+def _describe(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    is_users = place.filename != __file__ and not place.filename.startswith("<")
+    return f"{error!r:.300}" + f" at {place.filename}:{place.lineno}" * is_users
+
+
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):
+        main(Connection(int(sys.argv[1])), sys.argv[2], sys.argv[3], float(sys.argv[4]))

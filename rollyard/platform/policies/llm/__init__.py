@@ -1,0 +1,1 @@
+"""An external multimodal model as a policy."""

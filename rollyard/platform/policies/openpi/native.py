@@ -1,0 +1,145 @@
+"""Requests and replies as the maps that `rollyard serve` speaks. Nothing is lost on the way.
+
+A plain openpi client needs only `prompt` and the `observation/` keys, and reads `actions`.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rollyard.platform.contracts.case import Camera
+from rollyard.platform.contracts.observation import ArmState, Observation
+from rollyard.platform.contracts.policy import (
+    HORIZON,
+    WAYPOINT_SPACING,
+    Decision,
+    Phase,
+    Plan,
+    Rejection,
+    Request,
+    Status,
+    Transition,
+)
+
+PROTOCOL = 1  # in the server's metadata, under `rollyard`
+IMAGES = "observation/images/"
+START_OVER = "start_over"  # begins an error frame, as the name of a fault does
+
+_STATE = "observation/"
+
+
+def request_map(request: Request) -> dict[str, Any]:
+    now = request.observation
+    return {
+        "prompt": request.instruction,
+        **{IMAGES + name: image for name, image in now.views.items()},
+        **_arm_map(now.state, _STATE),
+        **_arm_map(now.commanded, "commanded/"),
+        "rollout": request.rollout,
+        "version": request.version,
+        "time": now.time,
+        "plan_start": request.plan_start,
+        "notes": list(request.notes),
+        "reference": request.reference,
+        "cameras": [camera.model_dump() for camera in request.cameras],
+        "history": [
+            {
+                "time": each.time,
+                "state": _arm_map(each.state),
+                "requested": decision_map(each.requested, each.state),
+                "executed": [_arm_map(state) for state in each.executed],
+                "rejection": each.rejection and each.rejection.value,
+            }
+            for each in request.history
+        ],
+    }
+
+
+def request_from(message: Mapping[Any, Any], rollout: str) -> Request:
+    """`rollout` serves if the message names none. Raises ValueError with the cause."""
+    try:
+        return _request(message, rollout)
+    except KeyError as error:
+        raise ValueError(f"the observation has no {error}; it has {list(message)!r:.300}") from None
+    except (TypeError, AttributeError) as error:
+        raise ValueError(f"the observation has a value of the wrong type ({error})") from None
+
+
+def decision_map(decision: Decision, state: ArmState) -> dict[str, Any]:
+    """Without a plan, the actions stay at `state`, for clients that read nothing else."""
+    if plan := decision.plan:
+        times, actions = plan.times, np.column_stack([plan.tcp, plan.gripper])
+    else:
+        times = WAYPOINT_SPACING * np.arange(1, HORIZON + 1)
+        actions = np.tile(np.append(state.tcp, state.gripper), (HORIZON, 1))
+    phase = decision.phase and decision.phase.value
+    return {"actions": actions, "times": times, "status": decision.status.value, "phase": phase}
+
+
+def decision_from(message: Mapping[str, Any]) -> Decision:
+    status, actions = Status(message["status"]), np.array(message["actions"], float, ndmin=2)
+    plan = Plan(np.array(message["times"], float), actions[:, :-1], actions[:, -1])
+    phase = message["phase"] and Phase(message["phase"])
+    return Decision(status, plan if status is Status.EXECUTE else None, phase)
+
+
+def _request(message: Mapping[Any, Any], rollout: str) -> Request:
+    if not isinstance(message["prompt"], str):
+        raise ValueError("`prompt` must be text")
+    names = [key for key in message if isinstance(key, str) and key.startswith(IMAGES)]
+    views = {key.removeprefix(IMAGES): _image(message, key) for key in names}
+    state = _arm(message, _STATE)
+    commanded = _arm(message, "commanded/") if "commanded/tcp" in message else state
+    time = float(message.get("time", 0))
+    reference = None if message.get("reference") is None else _image(message, "reference")
+
+    history = tuple(
+        Transition(
+            float(each["time"]),
+            _arm(each["state"]),
+            decision_from(each["requested"]),
+            [_arm(state) for state in each["executed"]],
+            each["rejection"] and Rejection(each["rejection"]),
+        )
+        for each in message.get("history", ())
+    )
+    return Request(
+        rollout=str(message.get("rollout", rollout)),
+        instruction=message["prompt"],
+        version=int(message.get("version", 0)),
+        observation=Observation(time, views, state, commanded, None if history else reference),
+        plan_start=float(message.get("plan_start", time)),
+        history=history,
+        notes=tuple(map(str, message.get("notes", ()))),
+        reference=reference,
+        cameras=tuple(map(Camera.model_validate, message.get("cameras", ()))),
+    )
+
+
+def _arm_map(state: ArmState, prefix: str = "") -> dict[str, Any]:
+    values = {"joints": state.joints, "tcp": state.tcp, "gripper": state.gripper, "via": state.via}
+    return {prefix + key: value for key, value in values.items() if value is not None}
+
+
+def _arm(message: Mapping[str, Any], prefix: str = "") -> ArmState:
+    def numbers(key: str, count: int | None) -> np.ndarray:
+        values = np.array(message[prefix + key], float).ravel()
+        if count not in (None, len(values)) or not np.isfinite(values).all():
+            raise ValueError(f"`{prefix}{key}` must hold {count or 'only'} finite numbers")
+        return values
+
+    via = message.get(f"{prefix}via")
+    return ArmState(
+        numbers("joints", None),
+        numbers("tcp", 7),
+        numbers("gripper", 1).item(),
+        None if via is None else np.array(via, float),
+    )
+
+
+def _image(message: Mapping[str, Any], key: str) -> np.ndarray:
+    image = np.array(message[key])
+    if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        raise ValueError(f"`{key}` must be uint8 [H, W, 3], not {image.dtype} {list(image.shape)}")
+    return image

@@ -1,0 +1,24 @@
+"""Faults of the way to a remote policy. They are retried, and never charged to the policy."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+
+from rollyard.platform.contracts.reply import RETRIES
+from rollyard.platform.errors import RollyardError
+
+
+class Outage(RollyardError):
+    """The server could not be reached, or said that it could not serve."""
+
+
+def through_outages[T](call: Callable[[], T], retries: int, usage: Counter[str]) -> T:
+    """If the outage outlasts the retries, the run stops rather than score the policy wrongly."""
+    return Retrying(
+        retry=retry_if_exception_type(Outage),
+        stop=stop_after_attempt(1 + retries),
+        wait=wait_exponential(0.25, max=30),
+        before_sleep=lambda _: usage.update([RETRIES]),
+        reraise=True,
+    )(call)

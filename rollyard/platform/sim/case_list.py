@@ -1,0 +1,32 @@
+"""The numbered cases of a collection or a suite."""
+
+from dataclasses import dataclass
+
+from rollyard.platform.contracts.case import Case, Variant
+from rollyard.platform.sim.case_sampler import CaseSampler
+from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.sim.task import SceneConfig
+
+
+@dataclass(frozen=True)
+class CaseList:
+    """Conditions change fastest, then variants, then scenes, so that any prefix is balanced."""
+
+    conditions: tuple[SceneConfig, ...]
+    stream: str
+    salt: str = ""
+    variants: tuple[Variant, ...] = ("base",)
+
+    def cases(self, catalogue: Catalogue, units: range) -> list[Case]:
+        samplers = [
+            CaseSampler(each, catalogue, self.stream, self.salt) for each in self.conditions
+        ]
+        paired = any(each.startswith("other_target") for each in self.variants)
+
+        cases = []
+        for unit in units:
+            turn, condition = divmod(unit, len(samplers))
+            scene, variant = divmod(turn, len(self.variants))
+            index = scene * len(samplers) + condition
+            cases.append(samplers[condition].case(index, self.variants[variant], paired))
+        return cases
