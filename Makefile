@@ -12,7 +12,8 @@ export DS_BUILD_OPS := 0
 demo: .venv/.runtime
 	$(BIN)/rollyard demo --out $(OUT)
 
-test: .venv/.development
+test: .venv/.development .tools/openpi/.ready
+	@$(MAKE) --no-print-directory system PACKAGES=chromium
 	$(BIN)/pytest
 
 lint: .venv/.development
@@ -29,7 +30,7 @@ system:
 	@missing=$$(for name in $(PACKAGES); do \
 	  dpkg-query -W -f='$${Status}\n' $$name 2>/dev/null | grep -q 'ok installed' || echo $$name; \
 	done); \
-	install="apt-get install -y $$(echo $$missing)"; \
+	install="apt-get install -y --no-install-recommends $$(echo $$missing)"; \
 	if [ -z "$$missing" ]; then :; \
 	elif [ "$$(id -u)" = 0 ]; then apt-get update && $$install; \
 	elif sudo -n true 2>/dev/null; then sudo apt-get update && sudo $$install; \
@@ -49,4 +50,10 @@ $(BIN)/python: | $(UV)
 
 .venv/.development: .venv/.runtime
 	$(UV) pip install --python .venv --constraint constraints.txt --editable '.[robosuite]' --group dev
+	touch $@
+
+# The real openpi client, for the tests. It pins NumPy 1, so it has an environment of its own.
+.tools/openpi/.ready: | $(UV) $(BIN)/python
+	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D) openpi-client==0.1.2 typing-extensions
 	touch $@

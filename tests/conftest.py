@@ -6,11 +6,14 @@ import pytest
 from hypothesis import settings
 
 from rollyard.actors.session import ray_session
+from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, build_shard
+from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.records.shard import Shard
 from rollyard.platform.replay.config import ReplayConfig
 from rollyard.platform.replay.replayer import ReplayJob
 from rollyard.platform.store.episodes import EpisodeStore
 from rollyard.platform.store.output import open_output
-from rollyard.platform.store.part import write_part
+from rollyard.platform.store.part import Part, write_part
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -46,6 +49,24 @@ def failures(store, tmp_path_factory):
 @pytest.fixture(scope="session")
 def replays(failures):
     return list(EpisodeStore(failures.root))
+
+
+@pytest.fixture(scope="session")
+def shards(store, tmp_path_factory):
+    root = tmp_path_factory.mktemp("shards")
+    groups = [
+        [EpisodeUnit(store.root, "", index, 99) for index in range(4)],
+        [GeneralUnit("train", 0, 8)],
+    ]
+    commits = [write_part(root, range(1), build_shard(each, RecordConfig(), 48)) for each in groups]
+    return [Shard.read(Part(root, commit)) for commit in commits]
+
+
+@pytest.fixture(scope="session")
+def sys1(shards, tmp_path_factory):
+    import networks
+
+    return networks.sys1_checkpoint(shards, tmp_path_factory.mktemp("sys1"))
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,8 @@
 
 from rollyard.pipelines.configs import CollectConfig
 from rollyard.pipelines.parts_job import manifest_of
-from rollyard.platform.rollout.loop import roll_out_one
+from rollyard.platform.rollout.loop import Lane, roll_out, roll_out_one
+from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.sim.case_sampler import CaseSampler
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.renderer import renderer_of
@@ -26,6 +27,12 @@ def run(case, policy=None, catalogue=None, draw=False):
     world = SimWorld(catalogue or Catalogue(), renderer_of("osmesa") if draw else None)
     name = "student" if policy else "teacher"
     return roll_out_one(policy or Teacher(world), name, world, case)
+
+
+def served(responder, cases, draw=False, **rules):
+    world = SimWorld(Catalogue(), renderer_of("osmesa") if draw else None)
+    lane = Lane(world, lambda requests: lambda: responder.respond(requests))
+    return roll_out([lane], "student", cases, 8, Rules(**rules))
 
 
 def manifest(root, **settings):

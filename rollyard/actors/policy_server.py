@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -102,8 +103,9 @@ class _PolicyServer:
         return pickle.dumps(replies)
 
 
-def ask_actor(server: Any) -> Ask:
+def ask_actor(name: str) -> Ask:
     """As bytes, since Ray would make a buffer of its own for each of the many small arrays."""
+    server = ray.get_actor(name)
 
     def ask(requests: Sequence[Request]) -> Pending:
         answer = server.respond.remote(pickle.dumps(requests))
@@ -113,26 +115,29 @@ def ask_actor(server: Any) -> Ask:
 
 
 @contextmanager
-def policy_servers(specs: Sequence[PolicySpec], serving: Serving) -> Iterator[dict[str, Any]]:
-    """An actor by policy name, loading in the background. Sys1's handicaps share one."""
+def policy_servers(specs: Sequence[PolicySpec], serving: Serving) -> Iterator[dict[str, str]]:
+    """Each policy's actor by name, since a worker that is made with handles may not restart.
+
+    They load in the background. A Sys1 has one actor for all of its handicaps.
+    """
     if serving.device == "cuda":
         require("GPU", 1, "Use --device cpu, or a machine with a GPU.")
-    actors: dict[object, Any] = {}
-    servers = {}
+    actors: dict[str, Any] = {}
+    servers, run = {}, secrets.token_hex(8)
     try:
         for spec in (each for each in specs if each.kind != "teacher"):
-            shared = spec.folder if spec.kind == "sys1" else spec.name
-            if shared not in actors:
-                actors[shared] = _launch(spec, serving)
-            servers[spec.name] = actors[shared]
+            name = servers[spec.name] = f"{run} {spec.folder if spec.kind == 'sys1' else spec.name}"
+            if name not in actors:
+                actors[name] = _launch(name, spec, serving)
         yield servers
     finally:
         for actor in actors.values():
             ray.kill(actor)
 
 
-def _launch(spec: PolicySpec, serving: Serving) -> Any:
+def _launch(name: str, spec: PolicySpec, serving: Serving) -> Any:
     server = ray.remote(_PolicyServer).options(
+        name=name,
         num_cpus=0,
         num_gpus=_GPU_SHARE if serving.device == "cuda" else 0,
         max_concurrency=_CALLERS,

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from rollyard.actors.part_writers import write_parts
 from rollyard.actors.policy_server import Serving, ask_actor, policy_servers
@@ -32,7 +31,7 @@ class RolloutJob:
     serving: Serving
     worlds: int  # rollouts under way on each worker
     backend: Backend
-    servers: Mapping[str, Any] = field(default_factory=dict)
+    servers: Mapping[str, str] = field(default_factory=dict)  # each policy's actor
 
     def run(self, work: list[range], workers: int, on_part: Callable[[Commit], None]) -> None:
         with policy_servers(self.policies, self.serving) as servers:

@@ -43,6 +43,12 @@ def test_every_public_name_exists():
         ("evaluate --policy best --out o", "Unknown policy 'best'"),
         ("evaluate --policy teacher --out o --suite basik", "Did you mean 'basic'"),
         ("evaluate --policy teacher --out o --env moon", "Unknown environment"),
+        ("evaluate --policy teacher+bais=0.01 --out o", "Did you mean 'bias'"),
+        ("evaluate --policy teacher+bias=2 --out o", "less than or equal to 0.08"),
+        ("evaluate --policy llm:nowhere.yaml --out o", "Cannot read nowhere.yaml"),
+        ("serve teacher", "object poses"),
+        ("agree nowhere.csv", "Cannot read"),
+        ("agree .", "or two runs"),
     ],
 )
 def test_a_mistake_exits_with_2_and_a_message(arguments, message, capfd, tmp_path, monkeypatch):

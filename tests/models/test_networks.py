@@ -3,58 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from networks import prepared
 
-from rollyard.models.card import Card
-from rollyard.models.config import ModelConfigs
-from rollyard.models.sys1.examples import Sys1Examples
-from rollyard.models.sys1.network import Sys1Network
 from rollyard.models.sys1.prompt import Prompt, Question, pack
 from rollyard.models.vision import to_unit_range
-from rollyard.models.world.examples import WorldExamples
-from rollyard.models.world.network import WorldNetwork
 from rollyard.models.world.state import lag_features, state_from_lag
-from rollyard.pipelines.presets import TRAIN
-from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, build_shard
-from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.records.shard import Shard
-from rollyard.platform.records.shard_set import ShardsInfo
-from rollyard.platform.store.part import Part, write_part
-
-
-@pytest.fixture(scope="module")
-def shards(store, tmp_path_factory):
-    root = tmp_path_factory.mktemp("shards")
-    groups = [
-        [EpisodeUnit(store.root, "", index, 99) for index in range(4)],
-        [GeneralUnit("train", 0, 8)],
-    ]
-    commits = [write_part(root, range(1), build_shard(each, RecordConfig(), 48)) for each in groups]
-    return [Shard.read(Part(root, commit)) for commit in commits]
-
-
-def prepared(kind, shards):
-    network, examples = {
-        "sys1": (Sys1Network, Sys1Examples),
-        "world": (WorldNetwork, WorldExamples),
-    }[kind]
-    data = ShardsInfo(
-        views=("wrist", "front"), image_size=48, clip_context=4, clip_future=4, data_tag="S-sim"
-    )
-    card = Card(kind=kind, models=ModelConfigs(**TRAIN["debug"]["models"]), data=data)
-    examples = examples(shards, card)
-    card = card.model_copy(update={"scales": examples.fit_scales()})
-
-    torch.manual_seed(0)
-    network = network(card).eval()
-    for weights in network.parameters():
-        weights.data += 0.05 * torch.randn_like(weights)  # some layers begin at zero
-    return (
-        card,
-        network,
-        lambda size=8, share=slice(None): examples.batch(
-            card, np.random.default_rng(0), size, share
-        ),
-    )
 
 
 def test_frames_are_stored_once_however_many_records_use_them(shards, episodes):

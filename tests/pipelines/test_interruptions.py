@@ -1,10 +1,13 @@
 import os
 import signal
+import time
+from pathlib import Path
 
 import psutil
 from commands import Command
 
 import rollyard
+from rollyard.platform.store.store import Store
 
 ARGUMENTS = ("collect", "--episodes", 24, "--image-size", 32, "--workers", 2)
 
@@ -35,3 +38,30 @@ def test_ctrl_c_a_killed_driver_and_a_killed_worker_lose_and_duplicate_nothing(t
     assert disturbed["digest"] == Command(*ARGUMENTS, "--out", tmp_path / "calm").result()["digest"]
     assert disturbed["episodes"] == 24
     assert rollyard.verify(rollyard.VerifyConfig(path=tmp_path / "disturbed")).ok
+
+
+def test_a_run_survives_its_policy_actor_its_worker_and_its_driver(tmp_path):
+    arguments = ("evaluate", "--policy", "policies_of_users:Counting", "--trials", 200)
+    arguments += ("--image-size", 32, "--workers", 1)
+    run, tests = tmp_path / "disturbed", Path(__file__).parents[1]
+
+    def parts():
+        return len(list(run.glob("parts/*.json")))
+
+    command = Command(*arguments, "--out", run, cwd=tests)
+    for count, title in enumerate(("_PolicyServer", "_PartWriter"), 1):
+        assert command.wait_until(lambda count=count: parts() == count)
+        time.sleep(0.5)
+        command.workers(title)[0].kill()
+    assert command.wait_until(lambda: parts() == 3)
+    children = command.processes()
+    command.process.kill()
+    command.finish()
+    psutil.wait_procs(children, timeout=60)
+    assert command.processes() == []
+
+    disturbed = Command(*arguments, "--out", run, cwd=tests).result()
+    Command(*arguments, "--out", tmp_path / "calm", cwd=tests).result()
+    assert Store(run).digest == Store(tmp_path / "calm").digest
+    assert disturbed["results"][0]["outcomes"] == {"miss": 200}
+    assert disturbed["infrastructure"]["a worker was restarted"] == 1

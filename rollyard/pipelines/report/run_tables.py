@@ -9,6 +9,8 @@ from rollyard.platform.scores.results import Results
 from rollyard.platform.scores.score import Measures
 from rollyard.platform.stats.intervals import Estimate
 
+type _Rows = list[tuple[Cell, ...]]
+
 
 def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
     board = results.leaderboard
@@ -20,10 +22,12 @@ def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
 
     bars = {(s.task, s.policy): Bar(s.rate, s.low, s.high) for s in results.results}
     tasks = dict.fromkeys(task for task, _ in bars)
-    by_task = [(task, *(bars[task, s.policy] for s in board)) for task in tasks]
+    by_task: _Rows = [(task, *(bars[task, s.policy] for s in board)) for task in tasks]
 
     reasons = sorted({name for s in board for name in s.outcomes} - {"success"})
-    failures = [(_words(name), *(s.outcomes.get(name, 0) for s in board)) for name in reasons]
+    failures: _Rows = [
+        (_words(name), *(s.outcomes.get(name, 0) for s in board)) for name in reasons
+    ]
 
     seeds = [
         (", ".join(map(names.__getitem__, each.policies)), Bar(each.mean, each.low, each.high))
@@ -108,7 +112,7 @@ def _geometry(measures: Measures) -> dict[str, Cell | None]:
     }
 
 
-def _transposed(policies: list[dict[str, Cell | None]]) -> list[tuple[Cell, ...]]:
+def _transposed(policies: list[dict[str, Cell | None]]) -> _Rows:
     labels = dict.fromkeys(k for each in policies for k, cell in each.items() if cell is not None)
     return [
         (label, *("" if (cell := each.get(label)) is None else cell for each in policies))

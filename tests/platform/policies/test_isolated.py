@@ -1,0 +1,91 @@
+from pathlib import Path
+from threading import Event
+
+import making
+import numpy as np
+import policies_of_users
+import psutil
+import pytest
+
+from rollyard.platform.contracts.reply import Reply
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.policies.batcher import Batcher
+from rollyard.platform.policies.isolated import Isolated
+
+FOLDER = Path(policies_of_users.__file__).parent
+
+
+def told(*words):
+    cases = making.cases(len(words), task=making.PLAIN)
+    return [
+        case.model_copy(update={"goals": (case.goals[0].model_copy(update={"instruction": word}),)})
+        for case, word in zip(cases, words, strict=True)
+    ]
+
+
+def isolated(name):
+    return Isolated(f"policies_of_users:{name}", FOLDER, 1.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "word", "outcome", "detail"),
+    [
+        ("Faulty", "hang", "hung", "no reply in 1.5 s"),
+        ("Faulty", "spin", "hung", "no reply"),
+        ("Faulty", "exit", "crashed", "status 3"),
+        ("Stateless", "raise", "crashed", "KeyError('no such view') at "),
+        ("Faulty", "nan", "malformed", "NaN"),
+        ("Faulty", "shape", "malformed", "[H, 7]"),
+        ("Faulty", "text", "malformed", "go left"),
+    ],
+)
+def test_a_fault_fails_its_own_rollout_and_changes_no_other(name, word, outcome, detail):
+    cases = told("fine", word, "fine", "fine")
+    episodes = making.served(isolated(name), cases)
+    assert [each.info.outcome for each in episodes] == ["miss", outcome, "miss", "miss"]
+    assert detail in episodes[1].conduct.detail and len(episodes[1].info.rounds) == 2
+
+    for index in (0, 2, 3):
+        alone = making.run(cases[index], policies_of_users.Counting())
+        np.testing.assert_array_equal(episodes[index].measured.tcp, alone.measured.tcp)
+
+
+def test_a_reply_of_the_wrong_length_is_malformed():
+    episodes = making.served(isolated("Silent"), told("a", "b"))
+    assert [each.info.outcome for each in episodes] == ["malformed"] * 2
+
+
+def test_a_process_killed_from_outside_is_not_the_policys_fault():
+    earlier = set(psutil.Process().children())
+    policy = isolated("Counting")
+    (set(psutil.Process().children()) - earlier).pop().kill()
+    (episode,) = making.served(policy, told("fine"))
+    assert (episode.info.outcome, len(episode.conduct.restarts)) == ("miss", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("Needy", "weights"), ("Nobody", "AttributeError"), ("Counting.x", "Attr")],
+)
+def test_a_class_that_cannot_be_made_stops_the_run_with_the_cause(name, message):
+    with pytest.raises(RollyardError, match=message):
+        isolated(name)
+
+
+def test_requests_that_arrive_during_a_batch_share_the_next():
+    busy, go_on, batches = Event(), Event(), []
+
+    class Slow:
+        def respond(self, requests):
+            batches.append(list(requests))
+            busy.set()
+            go_on.wait()
+            return [Reply(detail=each) for each in requests]
+
+    batcher = Batcher(Slow(), largest=4)
+    pending = [batcher.ask("a")]
+    busy.wait()
+    pending += [batcher.ask("bc"), batcher.ask("def")]
+    go_on.set()
+    assert ["".join(reply.detail for reply in each()) for each in pending] == ["a", "bc", "def"]
+    assert batches == [["a"], [*"bcde"], ["f"]]

@@ -1,0 +1,163 @@
+"""Our client against a foreign server, which the test runs on loopback."""
+
+import time
+from contextlib import contextmanager
+from threading import Thread
+
+import making
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+from websockets.sync.server import serve
+
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.geometry.pose import angle_between
+from rollyard.platform.policies.openpi import wire
+from rollyard.platform.policies.openpi.client import RemotePolicy
+from rollyard.platform.policies.openpi.mapping import ForeignMapping
+from rollyard.platform.policies.openpi.mapping_config import MappingConfig
+from rollyard.platform.robot.kinematics import kinematics_of
+from rollyard.platform.robot.rizon import RIZON
+
+(CASE,) = making.cases(1, task=making.PLAIN | {"finger_lengths": [0.11]}, image_size=32)
+STILL = {"actions": np.zeros((4, 4))}
+
+
+@contextmanager
+def foreign(infer):
+    def converse(connection):
+        connection.send(wire.pack({}))
+        for frame in connection:
+            try:
+                if (answer := infer(wire.unpack(frame))) is None:
+                    return
+                connection.send(wire.pack(answer))
+            except ArithmeticError as error:
+                connection.send(f"Traceback (most recent call last):\n{error!r}")
+                connection.close(1011)
+
+    with serve(converse, "127.0.0.1", 0, compression=None) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"ws://127.0.0.1:{server.socket.getsockname()[1]}"
+
+
+def run(infer, actions=None, cases=(CASE,), **settings):
+    actions = {"space": "delta", "open": -1, "closed": 1} | (actions or {})
+    mapping = ForeignMapping(MappingConfig(actions=actions, complete_after=0.4, **settings), RIZON)
+    with foreign(infer) as url:
+        return making.served(RemotePolicy(url, mapping, None, 1, 1), cases, draw=True)
+
+
+def test_the_observation_has_the_servers_keys_and_units():
+    seen = []
+    (episode,) = run(
+        lambda observation: seen.append(observation) or STILL,
+        images={"images > top": "front", "wrist": "wrist"},
+        channels_first=True,
+        state={"state": ["position", "quaternion_xyzw", "gripper"]},
+        prompt="task",
+        reset="reset",
+    )
+    first, (x, y, z, w, *xyz) = seen[0], episode.measured.tcp[0, 0]
+    assert (first["task"], [each["reset"] for each in seen]) == (
+        CASE.goals[0].instruction,
+        [True, False],
+    )
+    np.testing.assert_array_equal(
+        first["images"]["top"][1], episode.views["front"].frames[0, :, :, 1]
+    )
+    np.testing.assert_allclose(first["state"], [x, y, z, *xyz, w, -1], atol=1e-6)
+
+
+def described(space, rotation, start, joints):
+    """Rows that raise the TCP by 1 cm and turn it by 0.05 rad about z, twice."""
+    own = Rotation.from_quat(start[3:], scalar_first=True)
+    turns = Rotation.from_rotvec([(0, 0, 0.05), (0, 0, 0.1)]) * own
+    poses = np.hstack(
+        [start[:3] + np.outer((1, 2), (0, 0, 0.01)), turns.as_quat(scalar_first=True)]
+    )
+    if space.startswith("joint"):
+        kinematics = kinematics_of("mujoco", CASE.scene.rig.gripper)
+        rows = np.array([joints, *(kinematics.inverse(pose, joints) for pose in poses)])
+        return poses, rows[1:] if space == "joints" else np.diff(rows, axis=0)
+
+    positions = poses[:, :3]
+    if space == "delta":
+        positions, turns = [(0, 0, 0.01)] * 2, Rotation.from_rotvec([(0, 0, 0.05)] * 2)
+    forms = {
+        "yaw": turns.as_euler("xyz")[:, 2:],
+        "euler": turns.as_euler("xyz"),
+        "rotation_vector": turns.as_rotvec(),
+        "quaternion": turns.as_quat(scalar_first=True),
+        "quaternion_xyzw": turns.as_quat(),
+    }
+    return poses, np.hstack([positions, forms[rotation]])
+
+
+FORMS = ("yaw", "euler", "rotation_vector", "quaternion", "quaternion_xyzw")
+
+
+@pytest.mark.parametrize(
+    ("space", "rotation"),
+    [
+        *((s, form) for s in ("absolute", "delta") for form in FORMS),
+        ("joints", None),
+        ("joint_delta", None),
+    ],
+)
+def test_every_action_space_gives_the_same_motion(space, rotation):
+    joints = np.array(CASE.scene.start_joints)
+    start = kinematics_of("mujoco", CASE.scene.rig.gripper).forward(joints)
+    poses, rows = described(space, rotation, start, joints)
+    reply = {"actions": np.column_stack([rows, (0, 1.02)])}
+
+    (episode,) = run(lambda _: reply, {"space": space, "rotation": rotation, "spacing": 0.05})
+    plan = episode.requested
+    np.testing.assert_allclose(plan.tcp[:, 0, :3], poses[:, :3], atol=5e-4)
+    assert angle_between(plan.tcp[:, 0], poses).max() < 1e-3
+    assert (plan.times.tolist(), plan.gripper[:, 0].tolist()) == ([0.05, 0.1], [0.05, 0])
+    assert [(each.status, each.rejection) for each in episode.info.rounds] == [
+        ("execute", None),
+        ("complete", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fault", "outcome", "detail"),
+    [
+        (lambda: time.sleep(2) or STILL, "hung", "no reply"),
+        (lambda: 1 / 0, "crashed", "ZeroDivisionError"),
+        (lambda: {"actions": np.full((4, 4), np.nan)}, "malformed", "NaN"),
+        (lambda: {"actions": np.zeros((4, 32))}, "malformed", "[H, 4], not [4, 32]"),
+        (lambda: {"action": 1}, "malformed", "no 'actions'"),
+        (lambda: [1], "malformed", "must be a map"),
+    ],
+)
+def test_a_fault_costs_one_rollout(fault, outcome, detail):
+    answers = iter([fault])
+    cases = making.cases(2, task=making.PLAIN, image_size=32)
+    failed, sound = run(lambda _: next(answers, lambda: STILL)(), cases=cases)
+    assert (failed.info.outcome, sound.info.outcome) == (outcome, "miss")
+    assert detail in failed.conduct.detail
+
+
+def test_a_dropped_connection_is_retried_and_a_lasting_outage_stops_the_run():
+    answers = iter([None])
+    (episode,) = run(lambda _: next(answers, STILL))
+    assert (episode.info.outcome, episode.conduct.usage) == ("miss", {"retries": 1})
+    with pytest.raises(RollyardError, match=r"Cannot reach ws://127\.0\.0\.1"):
+        run(lambda _: None)
+
+
+def test_a_foreign_servers_action_space_is_never_guessed():
+    with foreign(None) as url, pytest.raises(RollyardError, match=r"#mapping\.yaml"):
+        RemotePolicy(url, None, None, 1, 0)
+
+
+@pytest.mark.parametrize("dtype", ["O", "c8", "V4"])
+def test_unsafe_arrays_are_refused_both_ways(dtype):
+    with pytest.raises(ValueError, match="refused"):
+        wire.pack({"a": np.zeros(1, dtype)})
+    forged = {b"__ndarray__": True, b"data": bytes(8), b"dtype": dtype, b"shape": [1]}
+    with pytest.raises(ValueError, match="refused"):
+        wire.unpack(wire.pack({"a": forged}))

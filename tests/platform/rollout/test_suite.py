@@ -1,0 +1,63 @@
+from collections import Counter
+from itertools import batched
+
+import making
+import pytest
+
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.rollout.suite import load_suite
+from rollyard.platform.sim.case_list import CaseList
+from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.sim.families import split_of
+from rollyard.platform.sim.instructions import CARRY_ON, HELD_OUT_COMBINATIONS
+from rollyard.platform.sim.rigs import RIGS
+from rollyard.platform.sim.task import SceneConfig
+
+
+@pytest.fixture(scope="module")
+def study():
+    suite = load_suite("study")
+    conditions = tuple(SceneConfig(split=each.split, task=each.task) for each in suite.conditions)
+    return CaseList(conditions, "test", "", suite.variants).cases(Catalogue(), range(suite.size))
+
+
+def test_five_conditions_of_twenty_scenes_in_four_variants(study):
+    assert len({case.id for case in study}) == 400
+    assert list(Counter(case.task for case in study).values()) == [80] * 5
+    assert set(Counter(case.scene_id for case in study).values()) == {4}
+    assert len({case.task for case in study[:5]}) == 5
+
+
+def test_variants_share_a_scene_and_change_the_target_or_the_words(study):
+    for base, other, reworded, both in batched(sorted(study, key=lambda c: c.scene_id), 4):
+        assert base.scene == other.scene == reworded.scene == both.scene
+        assert base.target == reworded.target != other.target == both.target
+        assert base.goals[0].instruction != reworded.goals[0].instruction
+        assert (base.troubles, base.delay) == (reworded.troubles, reworded.delay)
+
+
+def test_each_condition_holds_out_its_own_thing_and_nothing_else(study):
+    for case in study:
+        goal = case.goals[0]
+        constraint = "approach" if goal.approach else "keep_out" if goal.keep_out else ""
+        unseen = {
+            "unseen_objects": {split_of(each.asset) for each in case.scene.objects} != {"train"},
+            "unseen_instructions": (goal.naming, constraint) in HELD_OUT_COMBINATIONS,
+            "unseen_cameras": case.scene.rig.name not in RIGS["train"],
+            "history_and_recovery": bool(case.troubles or case.goals[1:]),
+        }
+        assert unseen == {name: name == case.task for name in unseen}
+        assert (max(case.scene.look.background) > 0.55) == (case.task == "unseen_cameras")
+        assert (case.split == "test") == case.task.startswith("unseen")
+
+
+def test_a_recall_case_keeps_its_target_and_the_teacher_solves_it(study):
+    recalls = [case for case in study if case.goals[-1].instruction in CARRY_ON]
+    assert recalls and all(case.goals[0].target == case.target for case in recalls)
+    assert making.run(recalls[0]).info.success
+
+
+def test_a_suite_file_needs_distinct_names(tmp_path):
+    (tmp_path / "s.yaml").write_text("conditions: [{task: {name: a}}, {task: {name: a}}]")
+    with pytest.raises(RollyardError, match="name of its own"):
+        load_suite(str(tmp_path / "s.yaml"))
