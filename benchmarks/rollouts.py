@@ -17,12 +17,13 @@ from pathlib import Path
 import numpy as np
 
 import rollyard
+from rollyard.platform.sim.render_backend import gl_variables
 from rollyard.platform.store.store import commit_files
 
 
 def one_at_a_time(options: argparse.Namespace, run: Path, threads: int) -> float:
     """In frames a second, on the run's first cases."""
-    os.environ["MUJOCO_GL"] = os.environ["PYOPENGL_PLATFORM"] = options.renderer
+    os.environ.update(gl_variables(options.renderer))
     import torch
 
     from rollyard.models.sys1.policy import Sys1Policy

@@ -9,7 +9,7 @@ import ray
 from ray.util import ActorPool
 
 from rollyard.actors.session import available
-from rollyard.platform.sim.render_backend import Backend
+from rollyard.platform.sim.render_backend import Backend, gl_variables
 from rollyard.platform.store.part import Commit, Contents, write_part
 
 _RETRIES = 3
@@ -62,7 +62,7 @@ def write_parts(
         num_gpus=_share(gpus, workers, 1 - _GPU_LEFT),
         max_restarts=_RETRIES,
         max_task_retries=_RETRIES,
-        runtime_env={"env_vars": {"MUJOCO_GL": job.backend, "PYOPENGL_PLATFORM": job.backend}},
+        runtime_env={"env_vars": gl_variables(job.backend)},
     )
     actors: list[Any] = [writer.remote(job, root) for _ in range(workers)]
     try:

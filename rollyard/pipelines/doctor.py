@@ -11,21 +11,22 @@ from pydantic import BaseModel
 from rollyard.actors.session import available, ray_session
 from rollyard.pipelines.configs import DoctorConfig
 from rollyard.platform.errors import RollyardError
-from rollyard.platform.sim.render_backend import INSTALL_GL
+from rollyard.platform.sim.render_backend import INSTALL_GL, gl_variables
 
 # Each runs in a process of its own, since a broken GL or CUDA library can crash its host.
 _RENDER = """
+import os
 from rollyard.platform.sim.case_sampler import CaseSampler
 from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.render_backend import default_backend
 from rollyard.platform.sim.renderer import renderer_of
 from rollyard.platform.sim.task import SceneConfig
 from rollyard.platform.sim.world import SimWorld
+backend = os.environ["PYOPENGL_PLATFORM"]
 case = CaseSampler(SceneConfig(), Catalogue(), "doctor", "").case(0)
-(first,) = SimWorld(Catalogue(), renderer_of(default_backend())).reset([case])
+(first,) = SimWorld(Catalogue(), renderer_of(backend)).reset([case])
 assert all(view.std() > 5 for view in first.views.values()), "the views came out blank"
 from OpenGL import GL
-print(default_backend(), "on", GL.glGetString(GL.GL_RENDERER).decode())
+print(backend, "on", GL.glGetString(GL.GL_RENDERER).decode())
 """
 _TRAIN = """
 import deepspeed, torch
@@ -47,7 +48,7 @@ class DoctorResult(BaseModel):
 
 
 def doctor(config: DoctorConfig) -> DoctorResult:
-    gl: dict[str, str] = {"MUJOCO_GL": config.renderer, "PYOPENGL_PLATFORM": config.renderer}
+    gl = gl_variables(config.renderer)
     checks = [
         _check("rendering", lambda: _probe(_RENDER, gl, f"On Debian, run: {INSTALL_GL}")),
         _check("ray", lambda: _ray(config.address)),

@@ -1,11 +1,13 @@
 """Draws simulations off screen, through one GL context that lasts as long as the process."""
 
 import atexit
+import ctypes
 import importlib
 import os
 from collections import OrderedDict
 from collections.abc import Iterable
 from functools import cache
+from unittest import mock
 
 import mujoco
 import numpy as np
@@ -26,7 +28,9 @@ class Renderer:
         # Software rendering on the caller's own thread is no slower, and leaves other cores free.
         os.environ.setdefault("LP_NUM_THREADS", "0")
         try:
-            self._gl = importlib.import_module(f"mujoco.{backend}").GLContext(1, 1)
+            # PyOpenGL would share the symbols of Mesa's LLVM, and Triton's own would then crash.
+            with mock.patch.object(ctypes, "RTLD_GLOBAL", ctypes.RTLD_LOCAL):
+                self._gl = importlib.import_module(f"mujoco.{backend}").GLContext(1, 1)
             self._gl.make_current()
         except Exception as error:  # PyOpenGL reports a missing library in many ways
             raise RollyardError(

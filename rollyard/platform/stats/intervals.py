@@ -38,12 +38,14 @@ def _effective_trials(totals: np.ndarray, sizes: np.ndarray) -> float:
         return count
 
     rate, typical = totals.sum() / trials, (sizes**2).sum() / trials
-    spread = count / (count - 1) * ((totals - rate * sizes) ** 2).sum()
+    # A large cluster pulls the rate toward itself, and so hides part of its own deviation.
+    spread = ((totals - rate * sizes) ** 2 / (1 - sizes / trials)).sum()
     # A rare outcome says little of how it clusters, so toward 0% and 100% it is taken to fill
     # whole clusters: this many of them are added to what was seen.
     prior = 2 * (2 * rate - 1) ** 4
     effect = (spread + prior * typical**2) / (trials * rate * (1 - rate) + prior * typical)
-    worth = trials / max(effect, 1) * (Z / stats.t.ppf(0.975, count - 1)) ** 2
+    freedom = max(trials / typical - 1, 1)
+    worth = trials / max(effect, 1) * (Z / stats.t.ppf(0.975, freedom)) ** 2
     # However unsure the spread, a cluster is worth nearly one trial.
     return max(worth, 0.75 * trials / typical)
 

@@ -22,6 +22,7 @@ class PairedDifference:
         differences = np.subtract(first, second, dtype=float)
         self._totals, self._sizes = cluster_sums(differences, clusters)
         self._cases, self.value = len(differences), float(differences.mean())
+        self._typical = (self._sizes**2).sum() / self._cases  # the size of a case's cluster
 
     def interval(self) -> Estimate:
         if len(self._sizes) == 1:
@@ -43,11 +44,13 @@ class PairedDifference:
         """Cases like these that give the interval an 80% chance to clear a point `gap` away."""
         if gap < 1e-9:
             return None
-        spread = self._error() * math.sqrt(self._cases)
-        return math.ceil(normal_sample_size_one_tail(gap, _POWER, 0.025, spread))
+        typical, spread = self._typical, self._error() * math.sqrt(self._cases)
+        plain = normal_sample_size_one_tail(gap, _POWER, 0.025, spread)
+        # The interval is wider than a normal one by its added cluster, and by Student's quantile.
+        return math.ceil(plain + 0.7 * (typical / spread) ** 2 + 2 * typical)
 
     def _error(self) -> float:
         """With half a cluster added for each side, so that full agreement still has a width."""
-        count, typical = len(self._sizes), (self._sizes**2).sum() / self._cases
+        count, typical = len(self._sizes), self._typical
         spread = count / max(count - 1, 1) * ((self._totals - self.value * self._sizes) ** 2).sum()
         return math.sqrt(spread + typical**2) / self._cases

@@ -38,7 +38,7 @@ def run(*answers, geometry="G0", **settings):
 
 def move(z, gripper):
     x, y = CASE.scene.objects[0].position
-    waypoint = {"t": 0.3, "x": x, "y": y, "z": z, "yaw": 0, "gripper": gripper}
+    waypoint = {"t": 0.4, "x": x, "y": y, "z": z, "yaw": 0, "gripper": gripper}
     return f"I move.\n```json\n{json.dumps({'status': 'execute', 'waypoints': [waypoint]})}\n```"
 
 

@@ -8,12 +8,15 @@ import pytest
 from PIL import Image, ImageColor
 
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.records.bridge import bridge_records
 from rollyard.platform.records.builder import GeneralUnit, build_shard
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.general import make_general
+from rollyard.platform.records.moment import inputs_at
 from rollyard.platform.records.question_file import read_questions
 from rollyard.platform.records.record import Record
 from rollyard.platform.records.tables import from_table
+from rollyard.platform.sim.catalogue import Catalogue
 
 
 def answer(record):
@@ -42,10 +45,15 @@ def test_each_moment_has_two_to_four_questions_that_agree_with_its_t_label(built
         )
 
 
-def test_held_now_is_not_will_succeed(label, replays):
-    slips = [each for each in replays if each.info.outcome == "slip"]
-    records = label(slips, corrections=6).records("B")
-    assert any(record.topic == "held" and answer(record) == "yes" for _, record in records)
+def test_held_now_is_not_will_succeed(built, replays):
+    slip = next(each for each in replays if each.info.perturbation.family == "slip")
+    lifting = next(each for _, each in built.records("T") if each.targets.phase == "lift")
+    before = inputs_at(slip, slip.info.perturbation.start_frame)
+    moment, random = lifting.model_copy(update={"inputs": before}), np.random.default_rng(0)
+
+    asked = [each for _ in range(9) for each in bridge_records(slip, moment, Catalogue(), random)]
+    assert {answer(each) for each in asked if each.topic == "held"} == {"yes"}
+    assert not slip.info.success
 
 
 def test_what_blank_views_cannot_show_is_unknown(label):

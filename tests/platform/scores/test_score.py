@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import making
+import numpy as np
 import pytest
 
 from rollyard import Decision, Plan, Status
@@ -59,12 +60,8 @@ def test_the_teacher_is_direct_and_a_blunderer_is_not(teachers):
         def decide(self, requests):
             above = requests[0].observation.time < 1.5
             here = requests[0].observation.commanded.tcp[:3]
-            step = ([x, y, 0.2 if above else 0.01] - here) / 8
-            return [
-                Decision(
-                    Status.EXECUTE, Plan.top_down([here + k * step for k in range(1, 9)], 0, 0.06)
-                )
-            ]
+            path = np.linspace(here, [x, y, 0.2 if above else 0.015], 9)[1:]
+            return [Decision(Status.EXECUTE, Plan.top_down(path, 0, 0))]
 
     blunder = row_of(0, making.run(case.model_copy(update={"time_limit": 5}), Blunderer()))
     assert (teachers.first_action, teachers.probing_moves, teachers.collisions) == (True, 0, 0)

@@ -123,5 +123,5 @@ def test_a_family_of_another_split_is_refused_by_name():
 
 
 def test_a_task_that_no_scene_can_meet_says_so():
-    with pytest.raises(RollyardError, match=r"Lower task\.objects or task\.scale"):
+    with pytest.raises(RollyardError, match=r"Change task\.objects or task\.scale"):
         making.cases(1, task={"scale": [5, 6]})

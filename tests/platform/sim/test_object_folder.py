@@ -8,17 +8,19 @@ import trimesh
 from rollyard.pipelines.scene_inputs import prepare_scenes
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.sim.asset import Asset
+from rollyard.platform.sim.case_list import CaseList
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.grasp import grasp_width
 from rollyard.platform.sim.object_folder import read_folder
 from rollyard.platform.sim.task import SceneConfig
 
+CASES = CaseList((SceneConfig(),), "collect")
 BLOCK = trimesh.creation.box((0.03, 0.08, 0.04))
 MJCF = '<mujoco><asset><mesh name="m" file="{}" {}/></asset><worldbody><body><freejoint/><geom type="mesh" mesh="m"/></body></worldbody></mujoco>'  # noqa: E501
 
 
 def test_the_teacher_picks_the_ycb_objects_that_fit_and_never_the_ball(ycb):
-    (warning,) = prepare_scenes([SceneConfig()], ycb).warnings
+    (warning,) = prepare_scenes(CASES, ycb).warnings
     assert warning.startswith("mini_soccer_ball") and "too wide" in warning
 
     catalogue = Catalogue(read_folder(ycb))
@@ -99,4 +101,4 @@ def test_a_folder_with_nothing_graspable_is_refused(tmp_path):
         read_folder(tmp_path)
     trimesh.creation.box((0.12, 0.12, 0.12)).export(tmp_path / "crate.stl")
     with pytest.raises(RollyardError, match=r"can be grasped.*crate is 120 mm wide"):
-        prepare_scenes([SceneConfig()], tmp_path)
+        prepare_scenes(CASES, tmp_path)

@@ -1,4 +1,7 @@
 import gc
+import os
+import subprocess
+import sys
 import weakref
 
 import making
@@ -7,6 +10,7 @@ import pytest
 
 from rollyard.platform.geometry.camera import project
 from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.sim.render_backend import gl_variables
 from rollyard.platform.sim.renderer import renderer_of
 from rollyard.platform.sim.simulation import Simulation
 from rollyard.platform.sim.world import SimWorld
@@ -102,3 +106,28 @@ def test_a_reference_picture_shows_the_target_alone():
         assert (
             np.percentile(lit @ rgb / np.linalg.norm(lit, axis=1) / np.linalg.norm(rgb), 5) > 0.95
         )
+
+
+def test_a_process_that_draws_can_still_load_an_optimiser():
+    """Mesa and Triton each bring an LLVM."""
+    program = (
+        "from rollyard.platform.sim.renderer import renderer_of; renderer_of('osmesa');"
+        "import torch; torch.optim.Adam([torch.zeros(1)])"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_egl_draws_what_software_rendering_draws(tmp_path):
+    """EGL reads several frames back at once, so each must land in its own place."""
+    program = (
+        "import sys, making, numpy; from rollyard.platform.sim.renderer import renderer_of;"
+        "making.renderer_of = lambda _: renderer_of('egl');"
+        "episode = making.run(making.cases(1)[0], draw=True);"
+        "numpy.save(sys.argv[1], [view.frames for view in episode.views.values()])"
+    )
+    variables = os.environ | gl_variables("egl") | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", program, tmp_path / "egl.npy"], env=variables, check=True)
+
+    expected = [view.frames for view in making.run(making.cases(1)[0], draw=True).views.values()]
+    errors = np.abs(np.load(tmp_path / "egl.npy").astype(int) - expected).mean(axis=(2, 3, 4))
+    assert errors.max() < 0.5

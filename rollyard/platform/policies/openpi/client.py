@@ -103,6 +103,7 @@ class RemotePolicy:
                 additional_headers={"Authorization": f"Api-Key {self._key}"} if self._key else None,
                 compression=None,
                 proxy=None,
+                legacy=True,  # it outlives any `with` block
                 open_timeout=_CONNECTING_TIME,
                 close_timeout=1,
                 ping_interval=None,  # openpi's server cannot answer one while it infers

@@ -89,7 +89,7 @@ class ForeignMapping:
             "rotation_vector": rotation.as_rotvec(),
             "euler": rotation.as_euler("xyz", suppress_warnings=True),
             "quaternion": state.tcp[3:],
-            "quaternion_xyzw": rotation.as_quat(),
+            "quaternion_xyzw": np.roll(state.tcp[3:], -1),
         }[part]
 
     def _from_joints(self, rows: np.ndarray, state: ArmState) -> np.ndarray:
