@@ -2,35 +2,37 @@
 
 import making
 import numpy as np
-import safetensors.torch
 import torch
 
 from rollyard.models.card import CARD, WEIGHTS, Card
+from rollyard.models.checkpoint import saved_weights
 from rollyard.models.config import ModelConfigs
 from rollyard.models.sys1.examples import Sys1Examples
-from rollyard.models.sys1.network import Sys1Network
+from rollyard.models.sys1.loss import Sys1Learner
 from rollyard.models.world.examples import WorldExamples
 from rollyard.models.world.network import WorldNetwork
 from rollyard.pipelines.presets import TRAIN
+from rollyard.platform.config import merge
 from rollyard.platform.records.shard_set import ShardsInfo
 from rollyard.platform.store.output import open_output
 
 
-def prepared(kind, shards):
+def prepared(kind, shards, **settings):
     network, examples = {
-        "sys1": (Sys1Network, Sys1Examples),
+        "sys1": (Sys1Learner, Sys1Examples),
         "world": (WorldNetwork, WorldExamples),
     }[kind]
     data = ShardsInfo(
         views=("wrist", "front"), image_size=48, clip_context=4, clip_future=4, data_tag="S-sim"
     )
-    card = Card(kind=kind, models=ModelConfigs(**TRAIN["debug"]["models"]), data=data)
+    models = ModelConfigs(**merge(TRAIN["debug"]["models"], {kind: settings}))
+    card = Card(kind=kind, models=models, data=data)
     examples = examples(shards, card)
-    card = card.model_copy(update={"scales": examples.fit_scales()})
+    card = examples.fitted(card)
 
     torch.manual_seed(0)
-    network = network(card).eval()
-    for weights in network.parameters():
+    network = network(card).float().eval()
+    for weights in (each for each in network.parameters() if each.requires_grad):
         weights.data += 0.05 * torch.randn_like(weights)  # some layers begin at zero
     return (
         card,
@@ -41,16 +43,20 @@ def prepared(kind, shards):
     )
 
 
-def sys1_checkpoint(shards, root):
+def loss_of(terms):
+    return sum(term.weight * term.total / term.count.clamp(min=1) for term in terms.values())
+
+
+def sys1_checkpoint(shards, root, **settings):
     """Fitted just far enough that it says `execute` and moves the arm."""
-    card, network, batch = prepared("sys1", shards)
+    card, network, batch = prepared("sys1", shards, **settings)
     optimiser, examples = torch.optim.Adam(network.parameters(), 3e-3), batch(32)
     for _ in range(30):
         optimiser.zero_grad()
-        sum(term.total / term.count for term in network(examples).values()).backward()
+        loss_of(network(examples)).backward()
         optimiser.step()
 
-    weights = safetensors.torch.save(network.state_dict())
+    weights = saved_weights(network)
     with open_output(
         root, making.manifest(root).model_copy(update={"kind": "checkpoint"})
     ) as output:

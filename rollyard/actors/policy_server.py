@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import ray
 
@@ -23,6 +23,9 @@ from rollyard.platform.policies.trusted import Trusted
 from rollyard.platform.policies.whole_rollouts import WholeRollouts
 from rollyard.platform.robot.arm import arm_of
 from rollyard.platform.rollout.rules import Rules
+
+if TYPE_CHECKING:
+    from rollyard.models.sys1.policy import Sys1Policy
 
 _GPU_SHARE = 0.001  # only so that Ray shows it a GPU; rollout workers leave this much
 _RESTARTS = 5
@@ -45,29 +48,34 @@ class Serving:
 
 
 def start_policy(spec: PolicySpec, serving: Serving) -> Batcher:
-    """Any policy but the teacher, which lives beside its simulator. The handicap is not applied."""
+    """Any policy that is not privileged. The handicap is not applied."""
     responder, largest, threads = _load(spec, serving)
     if serving.rules.track == "deployment":
         return Batcher(responder, 1)  # each request is timed alone, as on a robot of its own
     return Batcher(responder, min(largest, serving.largest), threads)
 
 
+def load_sys1(spec: PolicySpec, serving: Serving, device: str) -> "Sys1Policy":
+    import torch
+
+    from rollyard.models.sys1.policy import Sys1Policy
+
+    # Rounding would follow the number of threads in a pass, so passes run side by side.
+    torch.set_num_threads(1)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans afresh for each shape
+    exact = device == "cpu" and serving.rules.track == "capability"
+    gripper = arm_of(serving.engine).usual_gripper
+    return Sys1Policy(spec.folder, gripper, device, _ROWS if exact else None)
+
+
 def _load(spec: PolicySpec, serving: Serving) -> tuple[Responder, int, int]:
     """With the largest batch that it gains from, and how many it can work on at once."""
     arm = arm_of(serving.engine)
-    if spec.kind == "sys1":
-        import torch
-
-        from rollyard.models.sys1.policy import Sys1Policy
-
-        # Rounding would follow the number of threads in a pass, so passes run side by side.
-        torch.set_num_threads(1)
-        torch.backends.cuda.enable_cudnn_sdp(False)  # it plans afresh for each shape
-        exact = serving.device == "cpu" and serving.rules.track == "capability"
-        policy = Sys1Policy(
-            spec.folder, arm.usual_gripper, serving.device, _ROWS if exact else None
-        )
-        return Trusted(policy), serving.largest, max((os.cpu_count() or 1) // 2 * exact, 1)
+    if card := spec.card:
+        # A pretrained backbone's caches serve one thread.
+        parallel = serving.device == "cpu" and card.models.sys1.is_compact
+        threads = max((os.cpu_count() or 1) // 2 * parallel, 1)
+        return Trusted(load_sys1(spec, serving, serving.device)), serving.largest, threads
 
     if spec.llm:
         from rollyard.platform.policies.llm.policy import LlmPolicy
@@ -125,7 +133,7 @@ def policy_servers(specs: Sequence[PolicySpec], serving: Serving) -> Iterator[di
     actors: dict[str, Any] = {}
     servers, run = {}, secrets.token_hex(8)
     try:
-        for spec in (each for each in specs if each.kind != "teacher"):
+        for spec in (each for each in specs if not each.privileged):
             name = servers[spec.name] = f"{run} {spec.folder if spec.kind == 'sys1' else spec.name}"
             if name not in actors:
                 actors[name] = _launch(name, spec, serving)

@@ -8,7 +8,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from rollyard.models.card import Card, read_card
+from rollyard.models.card import Card, checkpoint_folder, read_card
 from rollyard.platform.config import load_config
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.policies.handicap import Handicap
@@ -43,7 +43,7 @@ class PolicySpec:
         if base == "teacher":
             return cls(name, "teacher", handicap)
         if scheme == "sys1":
-            return cls(name, "sys1", handicap, folder=Path(rest).expanduser().resolve())
+            return cls(name, "sys1", handicap, folder=checkpoint_folder(rest, "sys1"))
         if scheme == "llm":
             llm = load_config(LlmConfig, Path(rest).expanduser())
             return cls(name, "llm", handicap, llm=llm, key=_required_key(llm.key_variable))
@@ -55,13 +55,28 @@ class PolicySpec:
         if re.fullmatch(r"\w[\w.]*:\w+", base):
             return cls(name, "class", handicap, base, Path.cwd())
         raise RollyardError(
-            f"Unknown policy '{name}'. Give teacher, sys1:DIR, module:Class, ws://HOST:PORT or "
-            "llm:CONFIG, with any of +bias=M, +noise=M and +delay=S after it."
+            f"Unknown policy '{name}'. Give teacher, sys1:reference, sys1:DIR, module:Class, "
+            "ws://HOST:PORT or llm:CONFIG, with any of +bias=M, +noise=M and +delay=S after it."
         )
 
     @property
     def card(self) -> Card | None:
         return read_card(self.folder, "sys1") if self.kind == "sys1" else None
+
+    @property
+    def privileged(self) -> bool:
+        """Whether it reads the simulator's truth."""
+        card = self.card
+        return card.models.sys1.privileged if card else self.kind == "teacher"
+
+    @property
+    def needs_calibration(self) -> bool:
+        card = self.card
+        return (
+            card.models.sys1.geometry != "G0"
+            if card
+            else bool(self.llm and self.llm.mode == "tools")
+        )
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -7,9 +7,11 @@ from pathlib import Path
 from rollyard.actors.part_writers import write_parts
 from rollyard.actors.policy_server import Serving, ask_actor, policy_servers
 from rollyard.actors.policy_spec import PolicySpec
+from rollyard.actors.privileged import PrivilegedSys1
 from rollyard.actors.world_spec import WorldSpec
 from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.episode import Episode
+from rollyard.platform.contracts.policy import Policy
 from rollyard.platform.policies.trusted import Trusted
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.sim.case_list import CaseList
@@ -56,6 +58,13 @@ class RolloutWorker:
         ]
         self._worlds = [job.world.load(each, job.serving.device) for each in self._simulators]
 
+        oracle = self._simulators[0]
+        self._beside: dict[str, Policy] = {
+            spec.name: PrivilegedSys1(spec, job.serving, oracle) if spec.card else Teacher(oracle)
+            for spec in job.policies
+            if spec.privileged
+        }
+
     def produce(self, units: range) -> Contents:
         cases = self._job.cases.cases(self._catalogue, units)
         by_policy = [self._roll_out(spec, cases) for spec in self._job.policies]
@@ -63,10 +72,11 @@ class RolloutWorker:
 
     def _roll_out(self, spec: PolicySpec, cases: list[Case]) -> list[Episode]:
         job = self._job
-        if spec.kind == "teacher":
-            # It gains nothing from a batch, and one scene at a time stays in cache.
-            simulator, batch = self._simulators[0], 1
-            lanes = [Lane(simulator, spec.handicap.wrap(Trusted(Teacher(simulator)).ask, True))]
+        if policy := self._beside.get(spec.name):
+            # The teacher gains nothing from a batch, and one scene at a time stays in cache.
+            is_teacher = spec.kind == "teacher"
+            lanes = [Lane(self._simulators[0], spec.handicap.wrap(Trusted(policy).ask, is_teacher))]
+            batch = 1 if is_teacher else job.worlds
         else:
             ask = spec.handicap.wrap(ask_actor(job.servers[spec.name]), False)
             lanes = [Lane(world, ask) for world in self._worlds]

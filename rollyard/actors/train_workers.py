@@ -48,12 +48,13 @@ class _Mailbox:
 
 
 def run_training(
-    job: TrainJob, workers: int, on_gpu: bool, advance: Callable[[int], None]
+    job: TrainJob, workers: int, gpu: float, advance: Callable[[int], None]
 ) -> Trained:
-    if on_gpu:
+    """Each worker takes `gpu` of a GPU, and as much of the cores that it would otherwise have."""
+    if on_gpu := gpu > 0:
         require("GPU", workers, "Lower --workers, or use --preset cpu.")
-    cores = max(available("CPU") // workers, 1) if workers <= available("CPU") else 0
-    resources = {"CPU": min(cores, 4) or available("CPU") / (workers + 1), "GPU": int(on_gpu)}
+    cores = min(int(available("CPU") * (gpu or 1)) // workers, 4)
+    resources = {"CPU": cores or available("CPU") * (gpu or 1) / (workers + 1), "GPU": gpu}
 
     mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0).remote()
     done = Event()

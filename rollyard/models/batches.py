@@ -1,10 +1,16 @@
 """Which examples a step trains on: a function of the seed and the step, for any worker count."""
 
+import gc
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 from rollyard.models.card import Card
 from rollyard.models.config import TrainerConfig
 from rollyard.models.learner import Examples
+from rollyard.models.loading import map_in_processes
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.record import KINDS
 from rollyard.platform.records.shard import Shard
@@ -31,28 +37,46 @@ class Batches:
         self._windows = min(int(size / (config.memory_gb * 1e9)) + 1, len(self._parts))
         self._loaded: tuple[int, Examples] | None = None
 
-    def examples(self, step: int) -> Examples:
-        turn = step * _PASSES * self._windows // self._config.steps if self._windows > 1 else 0
+    def examples(self, turn: int = 0) -> Examples:
         if not self._loaded or self._loaded[0] != turn:
             self._loaded = None
-            self._loaded = turn, self._load(turn)
+            gc.unfreeze()
+            gc.collect()
+            # The collector would walk these millions of small objects again and again.
+            gc.disable()
+            try:
+                self._loaded = turn, self._load(turn)
+            finally:
+                gc.freeze()
+                gc.enable()
         return self._loaded[1]
 
-    def batch(self, card: Card, step: int, rank: int, workers: int) -> Any:
-        random = random_stream("batch", self._config.seed, step)
-        share = slice(rank, None, workers)
-        return self.examples(step).batch(card, random, self._config.batch, share)
+    def stream(self, card: Card, rank: int, workers: int) -> Iterator[Any]:
+        """This worker's share of the batch of each step."""
+        turns = _PASSES * self._windows if self._windows > 1 else 1
+        config, share = self._config, slice(rank, None, workers)
+
+        def make(turn: int, steps: list[int], index: int) -> Any:
+            random = random_stream("batch", config.seed, steps[index])
+            return self.examples(turn).batch(card, random, config.batch, share)
+
+        for turn, group in groupby(range(config.steps), lambda step: step * turns // config.steps):
+            steps = list(group)
+            self.examples(turn)
+            yield from map_in_processes(partial(make, turn, steps), len(steps), config.loaders)
 
     def _load(self, turn: int) -> Examples:
         sweep, window = divmod(turn, self._windows or 1)
         order = random_stream("windows", self._config.seed, sweep).permutation(len(self._parts))
-        chosen = sorted(order[window :: self._windows or 1])
-        shards = [Shard.read(self._parts[index], self._records) for index in chosen]
+        chosen = [self._parts[index] for index in sorted(order[window :: self._windows or 1])]
+        with ThreadPoolExecutor(self._config.loaders or 1) as pool:
+            shards = list(pool.map(partial(Shard.read, kinds=self._records), chosen))
 
-        examples = self._kind([*shards, *self._general], self._card)
+        examples = self._kind([*shards, *self._general], self._card, self._config.loaders)
         if not len(examples):
             raise RollyardError(
                 f"{self._shards.store.root} has nothing of the train split for {self._card.kind} "
-                "to learn from. Build it from episodes collected with --split train."
+                "to learn from. Build it from episodes collected with --split train"
+                f"{'' if self._records else ', and with clips'}."
             )
         return examples

@@ -1,20 +1,38 @@
-"""Networks from checkpoints."""
+"""A network's weights, to and from a checkpoint. A frozen backbone's are not among them."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from safetensors.torch import load_file
+import safetensors.torch
 from torch import nn
 
 from rollyard.models.card import WEIGHTS, Card, read_card
 from rollyard.models.config import ModelKind
+from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.store import Store
+
+
+def saved_weights(network: nn.Module) -> bytes:
+    trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
+    return safetensors.torch.save(
+        {k: v.detach().cpu().contiguous().clone() for k, v in trained.items()}
+    )
+
+
+def load_weights[N: nn.Module](network: N, root: Path) -> N:
+    """LoRA weights that the checkpoint lacks stay as they begin, where they change nothing."""
+    found = safetensors.torch.load_file(Store(root).file(WEIGHTS))
+    trained = {name for name, each in network.named_parameters() if each.requires_grad}
+    if odd := {name for name in trained ^ found.keys() if name in found or ".lora_" not in name}:
+        raise RollyardError(
+            f"The weights in {root} do not fit its card, at {min(odd)}. Train again."
+        )
+    network.load_state_dict(found, strict=False)
+    return network
 
 
 def load_network[N: nn.Module](
     root: Path, build: Callable[[Card], N], kind: ModelKind, device: str = "cpu"
 ) -> tuple[Card, N]:
     card = read_card(root, kind)
-    network = build(card)
-    network.load_state_dict(load_file(Store(root).file(WEIGHTS)))
-    return card, network.to(device).eval()
+    return card, load_weights(build(card), root).to(device).eval()

@@ -11,36 +11,16 @@ from pydantic import (
     model_validator,
 )
 
+from rollyard.models.sys1.config import Sys1Config
 from rollyard.platform.config import Config
 
 type ModelKind = Literal["sys1", "world", "judge"]
 
 
-class _Transformer(Config):
+class WorldConfig(Config):
     width: int = Field(128, ge=32, multiple_of=32)
     heads: PositiveInt = 4
     layers: PositiveInt = 2
-
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        if self.width % (8 * self.heads):
-            raise ValueError("`width` must be a multiple of 8 × `heads`")
-        return self
-
-
-class Sys1Config(_Transformer):
-    decoder_layers: PositiveInt = 2
-    channels: int = Field(32, ge=8, multiple_of=8)
-    """Of the image encoder's first layer."""
-    general_share: float = Field(0.125, ge=0, lt=1)
-    """Of each batch that is G questions."""
-    bridge_weight: NonNegativeFloat = 0.3
-    general_weight: NonNegativeFloat = 0.1
-    control_weight: NonNegativeFloat = 0.3
-    """Of the phase and status choices, against the path."""
-
-
-class WorldConfig(_Transformer):
     patch: Literal[4, 8, 16] = 16
     """Pixels along a token's side."""
     context: PositiveInt = 2
@@ -51,6 +31,12 @@ class WorldConfig(_Transformer):
     """One gives the expected future. More give sharper frames, once it is trained well."""
     context_noise: NonNegativeFloat = 0.1
     """The most noise added to context frames in training, to teach recovery from its own errors."""
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % (8 * self.heads):
+            raise ValueError("`width` must be a multiple of 8 × `heads`")
+        return self
 
 
 class JudgeConfig(Config):
@@ -74,5 +60,7 @@ class TrainerConfig(Config):
     weight_decay: NonNegativeFloat = 0.01
     precision: Literal["fp32", "bf16"] = "fp32"
     zero_stage: Literal[0, 1, 2] = 1
+    loaders: NonNegativeInt = 0
+    """Processes that prepare batches for each worker. They change nothing but the speed."""
     memory_gb: PositiveFloat = 3.0
     """Frames that each worker keeps in memory. A larger set is read one window at a time."""

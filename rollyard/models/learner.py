@@ -1,6 +1,6 @@
 """What the one trainer needs of a model and of its data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Protocol
 
@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rollyard.models.card import Card, Scale
+from rollyard.models.card import Card
 from rollyard.platform.records.shard import Shard
 
 
@@ -24,24 +24,29 @@ class Term:
 class Examples(Protocol):
     """The train split of some shards, in memory. The network's `forward` takes its batches."""
 
-    def __init__(self, shards: Sequence[Shard], card: Card) -> None: ...
+    def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None: ...
 
     def __len__(self) -> int: ...
 
-    def fit_scales(self) -> dict[str, Scale]: ...
+    def fitted(self, card: Card) -> Card:
+        """With what it takes from the data. What a trained card already holds is kept."""
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> Any:
         """Draw `size` examples, the same on every worker, and pack this worker's `share`."""
 
 
-def to_device[B](batch: B, like: Tensor) -> B:
-    """A dataclass of tensors on the device of `like`."""
-    if isinstance(batch, Tensor):
-        return batch.to(like.device)  # type: ignore[return-value]
+def map_arrays[B](batch: B, change: Callable[[Any], Any]) -> B:
+    """Changes every tensor or array of a dataclass, and of the dataclasses in it."""
+    if isinstance(batch, Tensor | np.ndarray):
+        return change(batch)
     if is_dataclass(batch) and not isinstance(batch, type):
-        moved = {each.name: to_device(getattr(batch, each.name), like) for each in fields(batch)}
-        return replace(batch, **moved)
+        parts = {each.name: map_arrays(getattr(batch, each.name), change) for each in fields(batch)}
+        return replace(batch, **parts)
     return batch
+
+
+def to_device[B](batch: B, like: Tensor) -> B:
+    return map_arrays(batch, lambda each: each.to(like.device, non_blocking=True))
 
 
 def masked_term(losses: Tensor, valid: Tensor, weight: float = 1.0) -> Term:

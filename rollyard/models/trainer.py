@@ -5,26 +5,25 @@ from collections.abc import Callable
 from pathlib import Path
 
 import deepspeed
-import safetensors.torch
 import torch
 from torch import distributed, nn
 
 from rollyard.models.batches import Batches
 from rollyard.models.card import Card, Trained
-from rollyard.models.checkpoint import load_network
+from rollyard.models.checkpoint import load_weights, saved_weights
 from rollyard.models.config import ModelKind, TrainerConfig
 from rollyard.models.judge.examples import JudgeExamples
 from rollyard.models.judge.network import JudgeNetwork
 from rollyard.models.learner import Examples, Term, to_device
 from rollyard.models.sys1.examples import Sys1Examples
-from rollyard.models.sys1.network import Sys1Network
+from rollyard.models.sys1.loss import Sys1Learner
 from rollyard.models.world.examples import WorldExamples
 from rollyard.models.world.network import WorldNetwork
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard_set import ShardSet
 
 MODELS: dict[ModelKind, tuple[Callable[[Card], nn.Module], type[Examples]]] = {
-    "sys1": (Sys1Network, Sys1Examples),
+    "sys1": (Sys1Learner, Sys1Examples),
     "world": (WorldNetwork, WorldExamples),
     "judge": (JudgeNetwork, JudgeExamples),
 }
@@ -46,30 +45,28 @@ def fit(
     # Text lengths vary from batch to batch, and cuDNN's attention plans afresh for each shape.
     torch.backends.cuda.enable_cudnn_sdp(False)
     torch.manual_seed(config.seed)
-    if init:
-        network = load_network(init, build, card.kind)[1].train()
-    else:
-        card = card.model_copy(update={"scales": batches.examples(0).fit_scales()})
-        network = build(card)
-    engine = _engine(network, config, workers)
+    card = batches.examples().fitted(card)
+    network = build(card).to(torch.bfloat16 if config.precision == "bf16" else torch.float32)
+    engine = _engine((load_weights(network, init) if init else network).train(), config, workers)
     torch.manual_seed(config.seed + 1 + rank)
 
     losses: dict[str, list[float]] = {}
-    for step in range(config.steps):
-        batch = to_device(batches.batch(card, step, rank, workers), next(network.parameters()))
-        loss, values = _combine(engine(batch), workers)
-        if not math.isfinite(values["total"]):
-            raise RollyardError(f"The loss is {values} at step {step}. Lower --learning-rate.")
+    for step, batch in enumerate(batches.stream(card, rank, workers)):
+        terms = engine(to_device(batch, next(network.parameters())))
+        loss, means = _combine(terms, workers)
         engine.backward(loss)
         engine.step()
 
+        # Read only now, since reading waits for the GPU.
+        values = dict(zip(["total", *terms], means.tolist(), strict=True))
+        if not math.isfinite(values["total"]):
+            raise RollyardError(f"The loss is {values} at step {step}. Lower --learning-rate.")
         for name, value in values.items():
-            losses.setdefault(name, []).append(value)
+            losses.setdefault(name, []).append(float(f"{value:.4g}"))
         on_step(step + 1)
 
-    weights = {name: each.float().cpu().clone() for name, each in network.state_dict().items()}
     card = card.model_copy(update={"steps": card.steps + config.steps})
-    return Trained(card, safetensors.torch.save(weights), losses)
+    return Trained(card, saved_weights(network), {k: v for k, v in losses.items() if any(v)})
 
 
 def _engine(network: nn.Module, config: TrainerConfig, workers: int) -> deepspeed.DeepSpeedEngine:
@@ -78,11 +75,12 @@ def _engine(network: nn.Module, config: TrainerConfig, workers: int) -> deepspee
         return min((step + 1) / (config.warmup_steps + 1), 1) * decay
 
     # torch's AdamW, because DeepSpeed's own needs a compiler on every worker.
+    trained = [each for each in network.parameters() if each.requires_grad]
     optimiser = torch.optim.AdamW(
-        network.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
+        trained, config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
     )
     # The default buckets take gigabytes, whatever the size of the model.
-    bucket = sum(each.numel() for each in network.parameters()) + 1024
+    bucket = sum(each.numel() for each in trained) + 1024
     return deepspeed.initialize(
         model=network,
         optimizer=optimiser,
@@ -100,17 +98,18 @@ def _engine(network: nn.Module, config: TrainerConfig, workers: int) -> deepspee
     )[0]
 
 
-def _combine(terms: dict[str, Term], workers: int) -> tuple[torch.Tensor, dict[str, float]]:
-    """This worker's loss, with each term divided by its valid samples over all workers."""
+def _combine(terms: dict[str, Term], workers: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """This worker's loss, with each term divided by its valid samples over all workers.
+
+    With it come the whole loss and each term's mean, the same on every worker.
+    """
     totals = torch.stack([term.total for term in terms.values()])
     shared = torch.stack([totals.detach(), torch.stack([t.count for t in terms.values()]).float()])
     distributed.all_reduce(shared)
 
     counts = shared[1].clamp(min=1)
-    weights = totals.new_tensor([term.weight for term in terms.values()])
+    weights = torch.tensor([t.weight for t in terms.values()]).to(totals.device, non_blocking=True)
     means = shared[0] / counts
-    values = torch.cat([(means * weights).sum()[None], means]).tolist()
+    values = torch.cat([(means * weights).sum()[None], means])
     # DeepSpeed averages the workers' gradients, and these are shares of one sum.
-    return (totals * weights / counts).sum() * workers, dict(
-        zip(["total", *terms], values, strict=True)
-    )
+    return (totals * weights / counts).sum() * workers, values

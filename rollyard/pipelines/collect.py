@@ -39,12 +39,13 @@ def collect(config: CollectConfig) -> CollectResult:
     digests = inputs.digests | {policy.name: policy.identity}
     manifest = manifest_of("episodes", "collect", config, digests)
 
+    rules = Rules(sys0=config.sys0, geometry="G1" if policy.needs_calibration else "G0")
     job = RolloutJob(
         store=config.out,
         cases=replace(cases, salt=stable_id(manifest.identity, manifest.inputs)),
         policies=(policy,),
         world=WorldSpec(),
-        serving=Serving.of(config, config.engine, Rules(sys0=config.sys0)),
+        serving=Serving.of(config, config.engine, rules),
         worlds=config.worlds,
         backend=config.renderer,
     )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     BeforeValidator,
@@ -17,6 +17,7 @@ from rollyard.models.config import ModelConfigs, ModelKind, TrainerConfig
 from rollyard.pipelines import presets
 from rollyard.platform.config import Config, LocalPath, merge
 from rollyard.platform.contracts.case import Engine
+from rollyard.platform.errors import unknown_name
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE
 from rollyard.platform.policies.serving_config import Device, ServingConfig
 from rollyard.platform.records.config import RecordConfig, Selection
@@ -52,18 +53,19 @@ class _Rollouts(RayConfig, _Rendering, ServingConfig):
 
 
 class _WithPreset(Config):
-    PRESETS: ClassVar[Mapping[presets.Preset, Mapping[str, Any]]]
-
-    preset: presets.Preset = "cpu"
-    """The defaults for the other settings."""
+    PRESETS: ClassVar[Mapping[Any, Mapping[str, Any]]]
 
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
-        defaults = {str(name): each for name, each in cls.PRESETS.items()}
-        return merge(defaults.get(str(values.get("preset", "cpu")), {}), values)
+        defaults = cls.PRESETS["cpu"] if "preset" not in values else {}
+        for name in str(values.get("preset", "cpu")).split(","):
+            if name.strip() not in cls.PRESETS:
+                raise ValueError(unknown_name("preset", name, cls.PRESETS))
+            defaults = merge(defaults, cls.PRESETS[name.strip()])
+        return merge(defaults, values)
 
 
 class CollectConfig(_Rollouts, SceneConfig):
@@ -121,9 +123,17 @@ class TrainConfig(RayConfig, _WithPreset, TrainerConfig):
     """The output of build."""
     out: LocalPath
     """The checkpoint to write."""
-    init: LocalPath | None = None
-    """A checkpoint to continue from. Its sizes and scales are kept."""
+    preset: str = "cpu"
+    """Defaults for the other settings, joined by commas; later ones win. A size: debug, cpu or gpu.
+    For sys1, a backbone: smolvlm, qwen3.5-4b or qwen3.5-9b; the second stage: lora; an arm: T, T+G,
+    T+B+G, O or N; a geometry: G0, G1 or G2."""
+    init: Annotated[Literal["reference"] | LocalPath | None, Field(union_mode="left_to_right")] = (
+        None
+    )
+    """A checkpoint to continue from, or reference. Its sizes and scales are kept."""
     device: Device = "cpu"
+    gpu_share: float = Field(1.0, gt=0, le=1)
+    """Of a GPU that each worker takes, so that several trainings can run side by side."""
     models: ModelConfigs = ModelConfigs()
 
 
@@ -131,8 +141,8 @@ class EvaluateConfig(_Rollouts, Rules):
     """Run policies on a suite, in simulation or in a world model."""
 
     policy: Annotated[tuple[str, ...], OneOrMany] = Field(min_length=1)
-    """One or more of teacher, sys1:DIR, module:Class, ws://HOST:PORT[#MAPPING] and llm:CONFIG.
-    Any of +bias=M, +noise=M and +delay=S may follow each."""
+    """One or more of teacher, sys1:reference, sys1:DIR, module:Class, ws://HOST:PORT[#MAPPING] and
+    llm:CONFIG. Any of +bias=M, +noise=M and +delay=S may follow each."""
     env: str = "sim"
     """sim or world:DIR."""
     out: LocalPath
@@ -207,6 +217,8 @@ class DemoConfig(RayConfig, _Rendering, _WithPreset):
 
     PRESETS = presets.DEMO
 
+    preset: presets.Size = "cpu"
+    """The defaults for the other settings."""
     out: LocalPath = Field("out/demo", validate_default=True)
     """The folder for every step's output."""
     seed: int = 0

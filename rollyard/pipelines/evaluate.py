@@ -33,8 +33,9 @@ def evaluate(config: EvaluateConfig) -> Results:
     world, suite = WorldSpec.parse(config.env, config.judge), load_suite(config.suite)
     if world.card:
         _require_imaginable(policies, suite)
-    if config.geometry == "G0" and any(p.llm and p.llm.mode == "tools" for p in policies):
-        raise RollyardError("An LLM's tool needs the cameras' calibration. Add --geometry G1.")
+    for each in policies:
+        if config.geometry == "G0" and each.needs_calibration:
+            raise RollyardError(f"{each.name} needs the cameras' calibration. Add --geometry G1.")
 
     infos = [_info(each) for each in policies]
     cameras = _cameras(config, world.card, [card for each in policies if (card := each.card)])
@@ -81,7 +82,7 @@ def _info(spec: PolicySpec) -> PolicyInfo:
     return PolicyInfo(
         name=spec.name,
         identity=spec.identity,
-        privileged=spec.kind == "teacher",
+        privileged=spec.privileged,
         training_steps=card.steps if card else None,
         data_tag=card.data.data_tag if card else None,
         recipe=spec.recipe,
@@ -98,9 +99,9 @@ def _warn_of_faults(rows: Sequence[RolloutRow]) -> None:
 
 
 def _require_imaginable(policies: Sequence[PolicySpec], suite: Suite) -> None:
-    if any(each.kind == "teacher" for each in policies):
+    if name := next((each.name for each in policies if each.privileged), None):
         raise RollyardError(
-            "The teacher reads object poses, and a world model has none. Use --env sim."
+            f"{name} reads object poses, and a world model has none. Use --env sim."
         )
     for each in suite.conditions:
         if staged := [

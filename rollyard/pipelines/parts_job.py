@@ -16,7 +16,7 @@ type Runner = Callable[[list[range], int, Callable[[Commit], None]], None]
 _NOT_IDENTITY = {
     *("address", "workers", "renderer", "device", "preset", "worlds", "batch_limit"),
     *("out", "store", "stores", "shards", "init", "objects", "judge", "questions", "suite", "env"),
-    *("episodes", "count", "trials"),
+    *("episodes", "count", "trials", "loaders", "gpu_share"),
 }
 
 

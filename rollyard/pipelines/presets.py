@@ -2,40 +2,69 @@
 
 from typing import Any, Literal
 
-type Preset = Literal["debug", "cpu", "gpu"]
+type Size = Literal["debug", "cpu", "gpu"]
 
 _TINY = {"width": 32, "heads": 2, "layers": 1}
 
-TRAIN: dict[Preset, dict[str, Any]] = {
+
+def _sys1(**settings: Any) -> dict[str, Any]:
+    return {"models": {"sys1": settings}}
+
+
+def _arm(bridge: float, general: float, privileged: bool = False) -> dict[str, Any]:
+    learning = {"bridge_weight": bridge, "general_weight": general}
+    return _sys1(learning=learning, privileged=privileged)
+
+
+def _pretrained(name: str, image_size: int, **trainer: Any) -> dict[str, Any]:
+    sys1 = _sys1(backbone=name, backbone_image_size=image_size, learning={"general_share": 0.25})
+    return {"batch": 16, "learning_rate": 3e-4, **trainer, **sys1}
+
+
+_CLUSTER = {"device": "cuda", "precision": "bf16", "zero_stage": 2, "batch": 64, "steps": 3000}
+_SMOLVLM = "HuggingFaceTB/SmolVLM-256M-Instruct"
+
+TRAIN: dict[str, dict[str, Any]] = {
     "debug": {
         "steps": 2,
         "batch": 8,
         "learning_rate": 3e-3,
         "warmup_steps": 0,
         "models": {
-            "sys1": _TINY | {"decoder_layers": 1, "channels": 8},
+            "sys1": _TINY | {"decoder_layers": 1, "channels": 4},
             "world": _TINY,
             "judge": {"width": 16, "channels": 8},
         },
     },
-    "cpu": {},
+    "cpu": _sys1(width=128, heads=4, layers=1, channels=12),
     "gpu": {
         "device": "cuda",
         "precision": "bf16",
         "steps": 3000,
-        "batch": 128,
-        "learning_rate": 7e-4,
+        "batch": 256,
+        "learning_rate": 1e-3,
+        "weight_decay": 0.05,
+        "loaders": 8,
         "warmup_steps": 100,
         "memory_gb": 24,
         "models": {
-            "sys1": {"width": 256, "heads": 8, "layers": 3, "channels": 48},
             "world": {"width": 256, "heads": 4, "layers": 6, "patch": 8},
             "judge": {"width": 128, "channels": 32},
         },
     },
+    "smolvlm": _pretrained(_SMOLVLM, 512, workers=1),
+    "qwen3.5-4b": _pretrained("Qwen/Qwen3.5-4B", 256, **_CLUSTER),
+    "qwen3.5-9b": _pretrained("Qwen/Qwen3.5-9B", 256, **_CLUSTER),
+    "lora": {"learning_rate": 1e-4, **_sys1(learning={"stage": "lora"})},
+    "T": _arm(bridge=0, general=0),
+    "T+G": _arm(bridge=0, general=0.1),
+    "T+B+G": _arm(bridge=0.3, general=0.1),
+    "O": _arm(bridge=0.3, general=0.1, privileged=True),
+    "N": _sys1(backbone=_SMOLVLM, interface="native"),
+    **{name: _sys1(geometry=name) for name in ("G0", "G1", "G2")},
 }
 
-DEMO: dict[Preset, dict[str, Any]] = {
+DEMO: dict[Size, dict[str, Any]] = {
     "debug": {
         "episodes": 8,
         "failures": 4,

@@ -23,9 +23,9 @@ class ServeResult(BaseModel):
 def serve(config: ServeConfig) -> ServeResult:
     """Returns after Ctrl-C or SIGTERM, so it needs the main thread."""
     spec = PolicySpec.parse(config.policy)
-    if spec.kind == "teacher":
+    if spec.privileged:
         raise RollyardError(
-            "The teacher reads object poses from its simulator, and an observation has none. "
+            f"{spec.name} reads object poses from its simulator, and an observation has none. "
             "Serve sys1:DIR, module:Class or llm:CONFIG."
         )
 

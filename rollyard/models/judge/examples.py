@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from rollyard.models.card import Card, Scale
+from rollyard.models.card import Card
 from rollyard.models.judge.network import JudgeBatch
 from rollyard.models.text import tokenize
 from rollyard.platform.records.shard import Shard
 
 
 class JudgeExamples:
-    def __init__(self, shards: Sequence[Shard], card: Card) -> None:
+    def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None:
         self._clips = [
             (shard, clip)
             for shard in shards
@@ -23,8 +23,8 @@ class JudgeExamples:
     def __len__(self) -> int:
         return len(self._clips)
 
-    def fit_scales(self) -> dict[str, Scale]:
-        return {}
+    def fitted(self, card: Card) -> Card:
+        return card
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
         drawn = random.integers((len(self._clips), card.data.clip_future), size=(size, 2))[share]

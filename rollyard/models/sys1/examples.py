@@ -1,133 +1,126 @@
-"""Sys1's training examples: a T record with the B questions of its moment, or a G question."""
+"""Sys1's training set in memory, and the batches drawn from it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from rollyard.models.card import Card, Scale
-from rollyard.models.scaling import fit_scale, normalise
-from rollyard.models.sys1.network import BRIDGE, CONTROL, GENERAL, Sys1Batch
-from rollyard.models.sys1.prompt import (
-    PHASE,
-    STATUS,
-    Prompt,
-    Question,
-    body_features,
-    context_text,
-    pack,
+from rollyard.models.loading import map_in_processes
+from rollyard.models.scaling import fit_scale
+from rollyard.models.sys1.backbones.interface import AIMS
+from rollyard.models.sys1.backbones.words import (
+    MAX_WORDS,
+    UNKNOWN_WORD,
+    extend_vocabulary,
+    split_words,
 )
-from rollyard.platform.contracts.policy import HORIZON
-from rollyard.platform.geometry.pose import yaw_of
-from rollyard.platform.records.record import Inputs, Record
+from rollyard.models.sys1.batch import pack, words_of
+from rollyard.models.sys1.example import Example, examples_of
+from rollyard.models.sys1.loss import Sys1Batch
+from rollyard.models.sys1.numbers import MAX_OBJECTS
+from rollyard.models.sys1.pointer import GRASP_SIZE
+from rollyard.models.sys1.prompt import CONTROLS, Prompt
+from rollyard.platform.contracts.policy import HISTORY, HORIZON
 from rollyard.platform.records.shard import Shard
 
-_NO_PATH = np.zeros((HORIZON, 5))
-
-
-@dataclass(frozen=True, slots=True)
-class _Example:
-    prompt: Prompt
-    answers: Sequence[tuple[int, Sequence[int]]]  # for each question: its term, and valid places
-    path: np.ndarray | None = None  # [H, 5]: shift, turn, and 1 for an open gripper
+# How often a goal gets a word that the compact backbone has never seen, to make it used to them.
+_STRAY_WORD, _STRANGE_NOUN = 0.25, 0.25
 
 
 class Sys1Examples:
-    def __init__(self, shards: Sequence[Shard], card: Card) -> None:
-        self._robot: list[_Example] = []
-        self._general: list[_Example] = []
-        for shard in shards:
-            train = {
-                kind: [each for each in records if each.provenance.split == "train"]
-                for kind, records in shard.records.items()
-            }
-            bridges = defaultdict(list)
-            for record in train["B"]:
-                bridges[_moment(record.inputs)].append(record)
-            self._robot += [_robot(shard, t, bridges[_moment(t.inputs)]) for t in train["T"]]
-            self._general += [_general(shard, g, card.data.views[-1]) for g in train["G"]]
+    def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None:
+        made = map_in_processes(lambda i: examples_of(shards[i], card), len(shards), loaders)
+        found = [(shard, each) for shard, some in zip(shards, made, strict=True) for each in some]
+        self._robot = [pair for pair in found if pair[1].frame is not None]
+        self._general = [pair for pair in found if pair[1].frame is None]
 
     def __len__(self) -> int:
         return len(self._robot)
 
-    def fit_scales(self) -> dict[str, Scale]:
-        paths = np.array([_NO_PATH if each.path is None else each.path for each in self._robot])
-        return {
-            "body": fit_scale(np.array([each.prompt.body for each in self._robot]), floor=0.02),
-            "shift": fit_scale(paths[..., :3], floor=0.01, centred=False),
-        }
+    def fitted(self, card: Card) -> Card:
+        scales, words = card.scales or {"shift": self._shift_scale()}, card.words
+        if card.models.sys1.is_compact:
+            examples = [each for _, each in (*self._robot, *self._general)]
+            questions = {*CONTROLS, *(q for each in examples for q in each.prompt.questions)}
+            texts = [text for each in examples for _, text in each.prompt.texts]
+            texts += [name for each in examples for name in each.prompt.objects]
+            texts += [names[0] for each in examples for names in each.names]
+            texts += [t for q in questions for t in (q.text, *map(words_of, q.candidates))]
+            words = extend_vocabulary(words, texts)
+        return card.model_copy(update={"scales": scales, "words": words})
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> Sys1Batch:
-        general = round(size * card.models.sys1.general_share) * bool(self._general)
+        general = round(size * card.models.sys1.learning.general_share) * bool(self._general)
         drawn = [self._robot[i] for i in random.integers(len(self._robot), size=size - general)]
         drawn += [self._general[i] for i in random.integers(len(self._general) or 1, size=general)]
-        examples = drawn[share]
+        drawn, dice = drawn[share], random.random((size, 4 + MAX_OBJECTS))[share].tolist()
 
-        prompts = pack([each.prompt for each in examples], card)
-        valid = np.zeros(prompts.candidates.shape, bool)
-        terms = np.zeros(prompts.questions.shape, np.int64)
-        for row, example in enumerate(examples):
+        prompts, sought = [], []
+        for (shard, example), throws in zip(drawn, dice, strict=True):
+            prompts.append(_varied(example.with_pixels(shard, card), example, card, *throws[:4]))
+            sought.append(
+                [n[int(t * len(n))] for n, t in zip(example.names, throws[4:], strict=False)]
+            )
+        packed = pack(prompts, card, sought)
+
+        count, pointed = len(drawn), 2 * len(card.data.views)
+        valid = np.zeros(packed.candidates.shape, bool)
+        terms = np.zeros(packed.questions.shape, np.int64)
+        paths = np.zeros((count, 1, HORIZON, 5), np.float32)
+        spots = np.full((count, AIMS + MAX_OBJECTS, pointed + GRASP_SIZE), np.nan, np.float32)
+        for row, (_, example) in enumerate(drawn):
             for column, (term, answers) in enumerate(example.answers):
                 terms[row, column] = term
-                valid[row, column, list(answers)] = True
+                for answer in answers:
+                    valid[row, column, answer] = True
+            if example.path is not None:
+                paths[row] = example.path
+            if example.spots is not None:
+                spots[row, : len(example.spots)] = example.spots
+        paths[..., :3] /= card.scales["shift"].spread
 
-        paths = np.array([_NO_PATH if each.path is None else each.path for each in examples])
+        labels = torch.from_numpy(spots).nan_to_num()
         return Sys1Batch(
-            prompts=prompts,
+            prompts=packed,
             valid=torch.from_numpy(valid),
             term=torch.from_numpy(terms),
-            shift=torch.from_numpy(normalise(paths[..., :3], card.scales["shift"])),
-            turn=torch.from_numpy(paths[..., 3]).float(),
-            is_open=torch.from_numpy(paths[..., 4]).float(),
-            has_path=torch.tensor([each.path is not None for each in examples]),
+            path=torch.from_numpy(paths),
+            has_path=torch.tensor([each.path is not None for _, each in drawn]),
+            points=labels[..., :pointed].unflatten(-1, (-1, 2)).contiguous(),
+            grasps=labels[..., pointed:].contiguous(),
+            has_point=torch.from_numpy(~np.isnan(spots[..., 0])),
         )
 
-
-def _moment(inputs: Inputs) -> tuple[int | None, str]:
-    return inputs.frame, inputs.instruction
-
-
-def _robot(shard: Shard, record: Record, bridges: Sequence[Record]) -> _Example:
-    inputs, targets, frame = record.inputs, record.targets, record.inputs.frame
-    assert frame is not None and shard.measured and shard.executed
-    state, delay = shard.measured.at(frame), inputs.plan_start - inputs.observed_until
-
-    questions = [
-        STATUS,
-        PHASE,
-        *(Question(b.inputs.question, b.inputs.candidates) for b in bridges),
-    ]
-    answers: list[tuple[int, Sequence[int]]] = [
-        (CONTROL, [STATUS.candidates.index(targets.status)]),
-        (CONTROL, [PHASE.candidates.index(targets.phase)]) if targets.mask.phase else (0, []),
-        *((BRIDGE, each.targets.answers) for each in bridges),
-    ]
-
-    path = None
-    if targets.mask.path and targets.mask.timing:
-        tcp = np.array(targets.tcp)
-        turn = yaw_of(tcp) - yaw_of(state.tcp)
-        path = np.column_stack([tcp[:, :3] - state.tcp[:3], turn, np.array(targets.gripper) > 0])
-
-    prompt = Prompt(
-        text=context_text(inputs.notes, inputs.instruction),
-        views={name: frames[frame] for name, frames in shard.views.items()},
-        reference=None if inputs.reference is None else shard.pictures[inputs.reference],
-        body=body_features(state, shard.executed.gripper[frame, 0], delay),
-        questions=questions,
-    )
-    return _Example(prompt, answers, path)
+    def _shift_scale(self) -> Scale:
+        paths = [each.path[:, :3] for _, each in self._robot if each.path is not None]
+        return fit_scale(np.array(paths or np.zeros((1, 3)), float), floor=0.01, centred=False)
 
 
-def _general(shard: Shard, record: Record, view: str) -> _Example:
-    inputs = record.inputs
-    prompt = Prompt(
-        text=context_text(inputs.notes, inputs.question),
-        views={} if inputs.picture is None else {view: shard.pictures[inputs.picture]},
-        reference=None if inputs.reference is None else shard.pictures[inputs.reference],
-        body=None,
-        questions=[Question(inputs.question, inputs.candidates)],
-    )
-    return _Example(prompt, [(GENERAL, record.targets.answers)])
+def _varied(
+    prompt: Prompt,
+    example: Example,
+    card: Card,
+    forget: float,
+    noun: float,
+    stray: float,
+    at: float,
+) -> Prompt:
+    config = card.models.sys1
+    if forget < config.learning.history_dropout:
+        filled = prompt.has_numbers.copy()
+        filled[1 : 1 + HISTORY] = False
+        prompt = replace(prompt, has_numbers=filled)
+    if not config.is_compact or prompt.tcp is None:
+        return prompt
+
+    *older, (role, goal) = prompt.texts
+    if noun < _STRANGE_NOUN and example.spare_noun:
+        colour = example.spare_noun.partition(" ")[0]
+        goal = goal.replace(example.spare_noun, f"{colour} {UNKNOWN_WORD}")
+    if stray < _STRAY_WORD and sum(len(split_words(t)) for _, t in prompt.texts) < MAX_WORDS:
+        words = goal.split()
+        words.insert(int(at * (len(words) + 1)), UNKNOWN_WORD)
+        goal = " ".join(words)
+    return replace(prompt, texts=(*older, (role, goal)))

@@ -7,99 +7,111 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rollyard.models.card import Card
-from rollyard.models.learner import Term, masked_term
-from rollyard.models.sys1.backbone import CompactBackbone
-from rollyard.models.sys1.prompt import PromptBatch
-from rollyard.platform.contracts.policy import HORIZON
+from rollyard.models.sys1.adapter import WAVES, NumericAdapter, with_waves
+from rollyard.models.sys1.backbones.compact import CompactBackbone
+from rollyard.models.sys1.backbones.interface import AIMS, Reading
+from rollyard.models.sys1.batch import PLACE_SIZE, PromptBatch
+from rollyard.models.sys1.numbers import CAMERA, slot_kinds
+from rollyard.models.sys1.path_readout import PathReadout, Paths
+from rollyard.models.sys1.pointer import Pointer, Pointing, SpatialTokens
 
-CONTROL, BRIDGE, GENERAL = 1, 2, 3  # the loss term that a question belongs to
-
-_HUBER_WIDTH = 0.05  # of the positions' spread
-_ROTATION_WEIGHT, _GRIPPER_WEIGHT = 3.0, 0.3
+IMPOSSIBLE = -1e9
 
 
 @dataclass(frozen=True)
-class Reply:
+class Outputs:
     choices: Tensor  # [B, Q, C] log-probabilities
-    shift: Tensor  # [B, H, 3] from the present TCP, in units of the training spread
-    turn: Tensor  # [B, H, 2] cosine and sine of the turn from the present yaw
-    opening: Tensor  # [B, H] logit of an open gripper
-
-
-@dataclass(frozen=True)
-class Sys1Batch:
-    prompts: PromptBatch
-    valid: Tensor  # bool [B, Q, C]
-    term: Tensor  # [B, Q]; 0 where there is nothing to learn
-    shift: Tensor  # [B, H, 3]
-    turn: Tensor  # [B, H], rad
-    is_open: Tensor  # [B, H]
-    has_path: Tensor  # [B]
+    paths: Paths
+    pointing: Pointing  # at the aims, then at what the batch seeks
+    centres: Tensor  # [G, 2] of the pointer's cells
 
 
 class Sys1Network(nn.Module):
     def __init__(self, card: Card) -> None:
         super().__init__()
-        self._config = config = card.models.sys1
-        width = config.width
+        config, views, kinds = card.models.sys1, len(card.data.views), slot_kinds(card)
+        width, self._stop = config.width, config.learning.stop_path_gradients
+        self._cameras = [slot for slot, kind in enumerate(kinds) if kind == CAMERA]
 
-        self.backbone = CompactBackbone(card)
-        self.waypoints = nn.Parameter(torch.randn(HORIZON, width))
+        self.adapter = NumericAdapter(card)
+        if config.is_compact:
+            self.backbone: nn.Module = CompactBackbone(card)
+        else:
+            from rollyard.models.sys1.backbones.vlm import VlmBackbone
+
+            self.backbone = VlmBackbone(card)
+        cell_width = self.backbone.cell_width
+        assert isinstance(cell_width, int)
+        self.pointer = Pointer(width, cell_width, views)
+        self.spatial = SpatialTokens(width, views) if config.geometry == "G2" else None
+        self.aim_kinds = nn.Parameter(0.5 * torch.randn(AIMS, width))
+
         layer = nn.TransformerDecoderLayer(
             width, config.heads, 2 * width, 0.0, "gelu", batch_first=True, norm_first=True
         )
         self.decoder = nn.TransformerDecoder(layer, config.decoder_layers, nn.LayerNorm(width))
+        self.path = PathReadout(config)
         self.choice = nn.Linear(width, width)
-        self.path = nn.Linear(width, 6)
+        self.place = nn.Linear(cell_width + PLACE_SIZE * WAVES, width, bias=False)
+        self.prior_weight = nn.Parameter(torch.ones(1))
 
-        # An untrained model plans to stay where it is.
-        nn.init.zeros_(self.path.weight)
-        self.path.bias.data = torch.tensor([0.0, 0, 0, 1, 0, 0])
+    def forward(self, batch: PromptBatch) -> Outputs:
+        numbers = self.adapter(batch.numbers, batch.has_numbers)
+        reading: Reading = self.backbone(batch, numbers)
+        body = numbers[:, :1]
 
-    def reply(self, batch: PromptBatch) -> Reply:
-        context, padding = self.backbone(batch)
-        phrases = self.backbone.text(batch.phrases)[1]
-        queries = torch.cat(
-            [self.waypoints + context[:, :1], functional.embedding(batch.questions, phrases)], dim=1
-        )
+        sought = torch.cat([reading.aims, functional.embedding(batch.sought, reading.phrases)], 1)
+        pointing: Pointing = self.pointer(sought, reading, body, batch.has_view)
+        aims = pointing.tokens[:, :AIMS]
+        if self.spatial:
+            seen = pointing.points[:, :, :AIMS], pointing.in_view[:, :, :AIMS]
+            cameras, height = batch.numbers[:, self._cameras], batch.numbers[:, 0, 2]
+            aims = aims + self.spatial(*seen, cameras, height)
 
-        # Waypoints attend to each other; a question attends to no other query.
-        group = (torch.arange(queries.shape[1], device=queries.device) - HORIZON + 1).clamp(min=0)
-        apart = group[:, None] != group
-        decoded = self.decoder(
-            queries, context, tgt_mask=apart, memory_key_padding_mask=padding, tgt_is_causal=False
-        )
+        memory = torch.cat([aims + self.aim_kinds, reading.tokens], dim=1)
+        padding = functional.pad(reading.padding, (AIMS, 0))
+        steps, focus = self.path.queries(), aims[:, :1] + reading.aims[:, :1]
+        asked = functional.embedding(batch.questions, reading.phrases) + focus / 2
 
-        asked, offered = (
-            self.choice(decoded[:, HORIZON:]),
-            functional.embedding(batch.candidates, phrases),
-        )
-        scores = torch.einsum("bqd,bqcd->bqc", asked, offered).float() / asked.shape[-1] ** 0.5
-        choices = scores.masked_fill(batch.candidates == 0, -1e9).log_softmax(dim=-1)
+        # The queries of one mode attend to each other, and a question attends to no other query.
+        modes = torch.arange(len(steps), device=steps.device).repeat_interleave(steps.shape[1])
+        groups = torch.cat([modes, len(steps) + torch.arange(asked.shape[1], device=steps.device)])
+        apart, count = groups[:, None] != groups, len(modes)
 
-        path = self.path(decoded[:, :HORIZON]).float()
-        return Reply(choices, path[..., :3], path[..., 3:5], path[..., 5])
+        def decode(queries: Tensor, memory: Tensor, some: slice) -> Tensor:
+            masks = {"tgt_mask": apart[some, some], "memory_key_padding_mask": padding}
+            return self.decoder(queries, memory, tgt_is_causal=False, **masks)
 
-    def forward(self, batch: Sys1Batch) -> dict[str, Term]:
-        reply, config = self.reply(batch.prompts), self._config
-        on_path = batch.has_path[:, None]
+        if self._stop and self.training:
+            path = decode(steps.flatten(0, 1) + focus.detach(), memory.detach(), slice(count))
+            answers = decode(asked, memory, slice(count, None))
+        else:
+            queries = torch.cat([steps.flatten(0, 1) + focus, asked], dim=1)
+            path, answers = decode(queries, memory, slice(None)).tensor_split([count], dim=1)
 
-        position = functional.smooth_l1_loss(
-            reply.shift, batch.shift, beta=_HUBER_WIDTH, reduction="none"
-        )
-        # Half a turn gives the same grasp, so the nearer of the two counts.
-        heading = torch.stack([batch.turn.cos(), batch.turn.sin()], dim=-1)
-        rotation = torch.minimum(*((reply.turn - s * heading).square().sum(-1) for s in (1, -1)))
-        gripper = functional.binary_cross_entropy_with_logits(
-            reply.opening, batch.is_open, reduction="none"
-        )
-        choice = -reply.choices.masked_fill(~batch.valid, -1e9).logsumexp(dim=-1)
+        choices = self._choose(self.choice(answers), batch, reading)
+        return Outputs(choices, self.path(path), pointing, reading.centres)
 
-        return {
-            "position": masked_term(position.sum(dim=-1), on_path),
-            "rotation": masked_term(rotation, on_path, _ROTATION_WEIGHT),
-            "gripper": masked_term(gripper, on_path, _GRIPPER_WEIGHT),
-            "control": masked_term(choice, batch.term == CONTROL, config.control_weight),
-            "bridge": masked_term(choice, batch.term == BRIDGE, config.bridge_weight),
-            "general": masked_term(choice, batch.term == GENERAL, config.general_weight),
-        }
+    def _choose(self, asked: Tensor, batch: PromptBatch, reading: Reading) -> Tensor:
+        offered = functional.embedding(batch.candidates, reading.phrases)
+        offered = offered + self.place(_place_features(batch.places, reading))
+
+        scores = (offered @ asked[..., None])[..., 0].float() / asked.shape[-1] ** 0.5
+        scores = scores + self.prior_weight.float() * reading.priors[batch.candidates]
+        return scores.masked_fill(batch.candidates == 0, IMPOSSIBLE).log_softmax(dim=-1)
+
+
+def _place_features(places: Tensor, reading: Reading) -> Tensor:
+    """For each candidate, what its region holds and where it is. Both are zero for plain text."""
+    cells, flat = reading.cells, places.flatten(1, 2)
+    low, high = flat[..., None, 1:3], flat[..., None, 3:5]
+    # A bell over the box, never narrower than a cell.
+    size = ((high - low) / 2).clamp(min=1 / len(reading.centres) ** 0.5)
+    weights = (-((reading.centres - (low + high) / 2) / size).square().sum(dim=-1)).softmax(dim=-1)
+
+    views = torch.arange(1, cells.shape[1] + 1, device=cells.device)
+    in_view = (flat[..., :1] == views).to(cells.dtype).mT[..., None]
+    held = ((weights.to(cells.dtype)[:, None] @ cells) * in_view).sum(dim=1)
+
+    where = with_waves(flat) * flat.any(dim=-1, keepdim=True)
+    return torch.cat([held, where.to(cells.dtype)], dim=-1).unflatten(1, places.shape[1:3])

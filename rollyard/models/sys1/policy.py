@@ -1,24 +1,30 @@
 """A trained Sys1 as a Policy."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import batched, cycle, islice
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from rollyard.models.checkpoint import load_network
-from rollyard.models.learner import to_device
-from rollyard.models.scaling import denormalise
-from rollyard.models.sys1.network import Sys1Network
-from rollyard.models.sys1.prompt import PHASE, STATUS, Prompt, body_features, context_text, pack
-from rollyard.models.text import word_count
+from rollyard.models.sys1.backbones.compact_inputs import shape_key
+from rollyard.models.sys1.model import Sys1
+from rollyard.models.sys1.prompt import prompt_of
+from rollyard.models.sys1.request import (
+    Block,
+    ImageBlock,
+    OutputSchema,
+    StateBlock,
+    Sys1Request,
+    TextBlock,
+    TransitionBlock,
+)
 from rollyard.platform.contracts.case import Gripper
-from rollyard.platform.contracts.policy import Decision, Phase, Plan, Request, Status
-from rollyard.platform.geometry.pose import grasp_turn, yaw_of
+from rollyard.platform.contracts.policy import Decision, Request
+from rollyard.platform.geometry.pose import yaw_of
+from rollyard.platform.records.record import ObjectTruth
 
-_WORD_STEP = 16
+type Seer = Callable[[Request], Sequence[ObjectTruth]]
 
 
 class Sys1Policy:
@@ -26,53 +32,56 @@ class Sys1Policy:
         """A sum's rounding follows the shapes of its tensors. With `rows`, every pass has that
         many, and a shape that each request would give alone, so neighbours change no bit.
         """
-        self._rows = rows
-        self._card, self._network = load_network(checkpoint, Sys1Network, "sys1", device)
-        self._stroke = gripper.stroke
+        self._model = Sys1.load(checkpoint, device)
+        self._card, self._schema = self._model._card, OutputSchema(stroke=gripper.stroke)
+        self._rows = rows if self._card.models.sys1.is_compact else rows and 1
 
-    def decide(self, requests: Sequence[Request]) -> list[Decision]:
-        if not self._rows:
-            return self._forward(requests, 0)
+    def decide(self, requests: Sequence[Request], seer: Seer | None = None) -> list[Decision]:
+        """A privileged model needs a `seer`."""
+        asked = [sys1_request(each, self._card.data.views, self._schema) for each in requests]
+        truths = [seer(each) if seer else () for each in requests]
+        prompts = [prompt_of(a, self._card, t) for a, t in zip(asked, truths, strict=True)]
 
         shapes = defaultdict(list)
-        for index, request in enumerate(requests):
-            words = word_count(context_text(request.notes, request.instruction))
-            shapes[-(-words // _WORD_STEP) * _WORD_STEP, request.reference is None].append(index)
+        for index, prompt in enumerate(prompts):
+            shapes[self._rows and shape_key(prompt)].append(index)
 
-        decisions: dict[int, Decision] = {}
-        for (words, _), indexes in shapes.items():
-            for some in batched(indexes, self._rows):
-                filled = [requests[index] for index in islice(cycle(some), self._rows)]
-                decisions.update(zip(some, self._forward(filled, words), strict=False))
+        decisions = {}
+        for indexes in shapes.values():
+            rows = self._rows or len(indexes)
+            for some in batched(indexes, rows):
+                full = list(islice(cycle(some), rows))
+                replies = self._model._replies([asked[i] for i in full], [prompts[i] for i in full])
+                for index, reply in zip(some, replies, strict=False):
+                    decisions[index] = Decision(reply.status, reply.plan, reply.phase)
         return [decisions[index] for index in range(len(requests))]
 
-    @torch.inference_mode()
-    def _forward(self, requests: Sequence[Request], words: int) -> list[Decision]:
-        batch = pack([_prompt(request) for request in requests], self._card, words)
-        reply = self._network.reply(to_device(batch, self._network.waypoints))
-        choices = reply.choices.argmax(dim=-1).tolist()
-        shifts = denormalise(reply.shift.cpu().numpy(), self._card.scales["shift"])
-        headings = reply.turn.cpu().numpy()
-        openings = (reply.opening > 0).cpu().numpy() * self._stroke
 
-        decisions = []
-        for row, request in enumerate(requests):
-            status = Status(STATUS.candidates[choices[row][0]])
-            tcp, plan = request.observation.state.tcp, None
-            if status is Status.EXECUTE:
-                turns = np.arctan2(headings[row, :, 1], headings[row, :, 0])
-                yaws = yaw_of(tcp) + np.unwrap(grasp_turn(0, turns), period=np.pi)
-                plan = Plan.top_down(tcp[:3] + shifts[row], yaws, openings[row])
-            decisions.append(Decision(status, plan, Phase(PHASE.candidates[choices[row][1]])))
-        return decisions
+def sys1_request(request: Request, views: Sequence[str], schema: OutputSchema) -> Sys1Request:
+    now, cameras = request.observation, {each.name: each for each in request.cameras}
+    context: list[Block] = [TextBlock(note, "note") for note in request.notes]
+    context.append(TextBlock(request.instruction))
+    if request.reference is not None:
+        context.append(ImageBlock(request.reference, role="reference"))
+
+    context += [
+        ImageBlock(now.views[name], name, camera=cameras.get(name), timestamp=now.time)
+        for name in views
+        if name in now.views
+    ]
+    tcp, commanded = now.state.tcp.tolist(), now.commanded.gripper
+    context.append(StateBlock(tcp, now.state.gripper, commanded, timestamp=now.time))
+
+    results = [*(each.state for each in request.history[1:]), now.state]
+    for past, result in zip(request.history, results, strict=False):
+        plan, last = past.requested.plan, past.executed[-1] if past.executed else past.state
+        requested = plan and _arm(plan.tcp[-1], plan.gripper[-1])
+        state, executed, reached = (_arm(s.tcp, s.gripper) for s in (past.state, last, result))
+        context.append(TransitionBlock(state, requested, executed, reached, timestamp=past.time))
+
+    delay = max(request.plan_start - now.time, 0)
+    return Sys1Request(tuple(context), schema=schema, version=request.version, delay=delay)
 
 
-def _prompt(request: Request) -> Prompt:
-    now = request.observation
-    return Prompt(
-        text=context_text(request.notes, request.instruction),
-        views=now.views,
-        reference=request.reference,
-        body=body_features(now.state, now.commanded.gripper, request.plan_start - now.time),
-        questions=[STATUS, PHASE],
-    )
+def _arm(tcp: np.ndarray, opening: float) -> tuple[float, ...]:
+    return (*tcp[:3].tolist(), float(yaw_of(tcp)), float(opening))

@@ -1,106 +1,115 @@
-"""What Sys1 is asked, packed into tensors the same way for training and for deciding."""
+"""A request as one model reads it: within its budget, with each view and number in its slot."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from rollyard.models.card import Card
-from rollyard.models.scaling import normalise
-from rollyard.models.text import tokenize
-from rollyard.models.vision import resized
-from rollyard.platform.contracts.observation import ArmState
-from rollyard.platform.contracts.policy import Phase, Status
-from rollyard.platform.geometry.pose import yaw_of
+from rollyard.models.sys1.backbones.costs import budget_and_cost
+from rollyard.models.sys1.context import pack_context
+from rollyard.models.sys1.numbers import number_rows
+from rollyard.models.sys1.request import (
+    PHASE,
+    PICTURE,
+    STATUS,
+    WHICH_TARGET,
+    ImageBlock,
+    Question,
+    Region,
+    StateBlock,
+    Sys1Request,
+    TextBlock,
+    TransitionBlock,
+)
+from rollyard.platform.errors import RollyardError, unknown_name
+from rollyard.platform.records.record import ObjectTruth
 
-BODY_SIZE = 8
+CONTROLS = (STATUS, PHASE)  # every prompt's first questions
 
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    text: str
-    candidates: Sequence[str]
-
-
-STATUS = Question("What is the status?", [each.value for each in Status])
-PHASE = Question("What is the phase?", [each.value for each in Phase])
+_TEXT_ORDER = ("note", "failure", "analysis", "task", "constraint")
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    text: str
-    views: Mapping[str, np.ndarray]
-    reference: np.ndarray | None
-    body: np.ndarray | None  # [BODY_SIZE]
-    questions: Sequence[Question]
+    texts: tuple[tuple[str, str], ...]  # role and text; the goal and its constraints come last
+    views: tuple[np.ndarray | None, ...]  # in the order of the card's views
+    references: tuple[np.ndarray, ...]
+    numbers: np.ndarray  # [S, ROW_SIZE]
+    has_numbers: np.ndarray  # [S]
+    questions: tuple[Question, ...]  # after the controls
+    tcp: tuple[float, ...] | None
+    observed_at: float
+    objects: tuple[str, ...] = ()  # a privileged model's, one for each of its object slots
+
+    @property
+    def can_plan(self) -> bool:
+        return self.tcp is not None and any(view is not None for view in self.views)
 
 
-def context_text(notes: Sequence[str], instruction: str) -> str:
-    return " | ".join([*notes, instruction])
+def prompt_of(request: Sys1Request, card: Card, truth: Sequence[ObjectTruth] = ()) -> Prompt:
+    """Only a privileged model reads `truth`, and no request can hold it."""
+    blocks = pack_context(request.context, *budget_and_cost(card))
+    texts = sorted(
+        (each for each in blocks if isinstance(each, TextBlock)),
+        key=lambda each: _TEXT_ORDER.index(each.role),
+    )
+    images = [each for each in blocks if isinstance(each, ImageBlock)]
+    state = next((each for each in blocks if isinstance(each, StateBlock)), None)
+    rounds = [each for each in blocks if isinstance(each, TransitionBlock)]
 
+    views = _views(card, [each for each in images if each.role == "view"])
+    cameras = [each and each.camera for each in views]
+    config = card.models.sys1
+    if state and config.geometry != "G0" and any(each and not each.camera for each in views):
+        raise RollyardError(
+            f"This model was trained under {config.geometry}, so each view needs its camera's "
+            "calibration. Add --geometry G1, or give each ImageBlock a `camera`."
+        )
+    objects = truth if config.privileged else ()
+    numbers, filled = number_rows(card, state, request.delay, rounds, cameras, objects)
 
-def body_features(state: ArmState, commanded_opening: float, delay: float) -> np.ndarray:
-    yaw = yaw_of(state.tcp)
-    return np.array(
-        [*state.tcp[:3], np.cos(yaw), np.sin(yaw), state.gripper, commanded_opening, delay]
+    questions = request.questions
+    if request.targets:
+        questions += (Question(WHICH_TARGET, request.targets),)
+    for region in (c for q in questions for c in q.candidates if isinstance(c, Region)):
+        if not views[view_slot(card, region.view_id)]:
+            raise RollyardError(f"A region is in view '{region.view_id}'. Add that image.")
+
+    return Prompt(
+        texts=tuple((each.role, each.text) for each in texts),
+        views=tuple(each.image if each and not _is_blank(each.image) else None for each in views),
+        references=tuple(each.image for each in images if each.role == "reference"),
+        numbers=numbers,
+        has_numbers=filled,
+        questions=questions,
+        tcp=state.tcp if state else None,
+        observed_at=max((each.timestamp for each in (state, *views) if each), default=0.0),
+        objects=tuple(each.description for each in objects),
     )
 
 
-@dataclass(frozen=True)
-class PromptBatch:
-    """B prompts with V views and up to Q questions of up to C candidates."""
-
-    text: Tensor  # [B, L]
-    views: Tensor  # uint8 [B, V, H, W, 3]
-    has_view: Tensor  # [B, V]
-    references: Tensor  # uint8 [R + 1, H, W, 3]; row 0 is blank
-    reference_owner: Tensor  # [R + 1], the prompt of each
-    reference_of: Tensor  # [B], 0 for none
-    body: Tensor  # [B, BODY_SIZE]
-    has_body: Tensor  # [B]
-    phrases: Tensor  # [U, L], each distinct question and candidate once
-    questions: Tensor  # [B, Q], rows of `phrases`
-    candidates: Tensor  # [B, Q, C], rows of `phrases`; 0 is padding
+def view_slot(card: Card, view_id: str) -> int:
+    """A picture takes the place of the last fixed camera."""
+    names = card.data.views
+    if view_id not in (*names, PICTURE):
+        raise RollyardError(unknown_name("view_id", view_id, (*names, PICTURE)))
+    return names.index(view_id) if view_id in names else len(names) - 1
 
 
-def pack(prompts: Sequence[Prompt], card: Card, words: int = 0) -> PromptBatch:
-    """The text is padded to at least `words`."""
-    names, size, count = card.data.views, card.data.image_size, len(prompts)
-    views = np.zeros((count, len(names), size, size, 3), np.uint8)
-    has_view = np.zeros((count, len(names)), bool)
-    references, owners = [np.zeros((size, size, 3), np.uint8)], [0]
-    reference_of = np.zeros(count, np.int64)
+def _views(card: Card, images: Sequence[ImageBlock]) -> list[ImageBlock | None]:
+    views: list[ImageBlock | None] = [None] * len(card.data.views)
+    for image in images:
+        slot = view_slot(card, image.view_id)
+        if views[slot]:
+            raise RollyardError(
+                f"A picture takes the place of the view '{card.data.views[-1]}'. Give one of the "
+                "two, or give the picture the role 'reference'."
+            )
+        views[slot] = image
+    return views
 
-    most = max(len(each.candidates) for prompt in prompts for each in prompt.questions)
-    table = np.zeros((count, max(len(p.questions) for p in prompts), 1 + most), np.int64)
-    phrases: dict[str | None, int] = {None: 0}
 
-    for row, prompt in enumerate(prompts):
-        for column, name in enumerate(names):
-            if name in prompt.views:
-                views[row, column], has_view[row, column] = resized(prompt.views[name], size), True
-        if prompt.reference is not None:
-            reference_of[row] = len(references)
-            references.append(resized(prompt.reference, size))
-            owners.append(row)
-        for column, question in enumerate(prompt.questions):
-            texts = (question.text, *question.candidates)
-            table[row, column, : len(texts)] = [phrases.setdefault(t, len(phrases)) for t in texts]
-
-    scale = card.scales["body"]
-    body = np.array([scale.mean if each.body is None else each.body for each in prompts])
-    return PromptBatch(
-        text=tokenize([prompt.text for prompt in prompts], words),
-        views=torch.from_numpy(views),
-        has_view=torch.from_numpy(has_view),
-        references=torch.from_numpy(np.stack(references)),
-        reference_owner=torch.tensor(owners),
-        reference_of=torch.from_numpy(reference_of),
-        body=torch.from_numpy(normalise(body, scale)),
-        has_body=torch.tensor([prompt.body is not None for prompt in prompts]),
-        phrases=tokenize([phrase or "" for phrase in phrases]),
-        questions=torch.from_numpy(table[..., 0]),
-        candidates=torch.from_numpy(table[..., 1:]),
-    )
+def _is_blank(image: np.ndarray) -> bool:
+    """One colour throughout, as from a camera that is covered, dazzled or off."""
+    return bool((image[0] == image[0, 0]).all() and (image == image[0]).all())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from rollyard.models.card import Card, Scale
+from rollyard.models.card import Card
 from rollyard.models.judge.examples import JudgeExamples
 from rollyard.models.scaling import fit_scale, normalise
 from rollyard.models.world.network import Past, WorldBatch
@@ -24,7 +24,7 @@ class _Example:
 
 
 class WorldExamples:
-    def __init__(self, shards: Sequence[Shard], card: Card) -> None:
+    def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None:
         config = card.models.world
         self._judge = JudgeExamples(shards, card)
         self._examples = []
@@ -44,11 +44,12 @@ class WorldExamples:
     def __len__(self) -> int:
         return len(self._examples)
 
-    def fit_scales(self) -> dict[str, Scale]:
-        return {
+    def fitted(self, card: Card) -> Card:
+        scales = card.scales or {
             name: fit_scale(np.array([getattr(each, name) for each in self._examples]), floor)
             for name, floor in (("state", 0.02), ("controls", 0.03), ("lag", 0.01))
         }
+        return card.model_copy(update={"scales": scales})
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> WorldBatch:
         drawn = [self._examples[index] for index in random.integers(len(self), size=size)[share]]

@@ -9,12 +9,10 @@ from rollyard.pipelines.build import summarise_shards
 from rollyard.pipelines.report.blocks import Figure, Gallery, Section, share_table
 from rollyard.pipelines.report.episodes import varied
 from rollyard.pipelines.report.media import VIEW_SIZE, picture, side_by_side
-from rollyard.platform.contracts.case import Rig
 from rollyard.platform.geometry.camera import project
 from rollyard.platform.records.record import KINDS, Record
-from rollyard.platform.records.shard import EpisodeRow, Shard
+from rollyard.platform.records.shard import Shard
 from rollyard.platform.records.shard_set import ShardSet
-from rollyard.platform.records.tables import from_table
 from rollyard.platform.store.store import Store, under
 
 _HEADINGS = {
@@ -44,22 +42,22 @@ def shards_section(store: Store, examples: int) -> Section:
     galleries = []
     for kind in KINDS:
         if part := next((p for p in store.parts() if f"records.{kind}" in p.commit.counts), None):
-            shard, rows = Shard.read(part, [kind]), from_table(EpisodeRow, part.table("episodes"))
-            records = shard.records[kind]
+            shard = Shard.read(part, [kind])
+            records = shard.records(kind)
             shown = varied(records, lambda each: (each.topic, each.targets.phase), examples)
             galleries.append(
-                Gallery(_HEADINGS[kind], [[_figure(shard, rows, records[i])] for i in shown])
+                Gallery(_HEADINGS[kind], [[_figure(shard, records[i])] for i in shown])
             )
     return Section(f"Shards: {store.root.name}", summary, (), tables, galleries)
 
 
-def _figure(shard: Shard, rows: list[EpisodeRow], record: Record) -> Figure:
+def _figure(shard: Shard, record: Record) -> Figure:
     inputs, targets = record.inputs, record.targets
     views = [] if inputs.frame is None else [each[inputs.frame] for each in shard.views.values()]
     views += [shard.pictures[row] for row in (inputs.picture, inputs.reference) if row is not None]
     image = side_by_side(views) if views else None
     if image and targets.mask.path:
-        _draw_path(image, shard, rows, record)
+        _draw_path(image, shard, record)
 
     context = " ".join([*inputs.notes, inputs.instruction]).strip()
     if record.kind == "T":
@@ -73,10 +71,10 @@ def _figure(shard: Shard, rows: list[EpisodeRow], record: Record) -> Figure:
     return Figure(picture(image) if image else "", inputs.question, caption)
 
 
-def _draw_path(image: Image.Image, shard: Shard, rows: list[EpisodeRow], record: Record) -> None:
+def _draw_path(image: Image.Image, shard: Shard, record: Record) -> None:
     frame = record.inputs.frame
     assert frame is not None and shard.measured
-    rig = Rig.model_validate_json(next(r for r in reversed(rows) if r.first_row <= frame).rig)
+    rig = shard.rig_at(frame)
     cameras, points = {each.name: each for each in rig.cameras}, np.array(record.targets.tcp)[:, :3]
 
     pen = ImageDraw.Draw(image)

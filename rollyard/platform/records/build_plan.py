@@ -137,7 +137,7 @@ def _is_selected(summary: Summary, selection: Selection) -> bool:
 
 def _clip_limits(summaries: Sequence[Summary], config: RecordConfig) -> list[int]:
     """Every clip of a success, and enough of each failure to make up the failure share."""
-    limits = [len(clip_starts(each.frames, config)) for each in summaries]
+    limits = [len(clip_starts(each.frames, config)) * config.clips for each in summaries]
     failures = [index for index, each in enumerate(summaries) if not each.success]
     if len(failures) < len(summaries):
         successes = sum(limits) - sum(limits[index] for index in failures)

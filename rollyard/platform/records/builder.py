@@ -15,7 +15,7 @@ from rollyard.platform.records.general import make_general
 from rollyard.platform.records.quality import episode_fault, record_fault, reproduces
 from rollyard.platform.records.question_file import Question
 from rollyard.platform.records.record import Record
-from rollyard.platform.records.shard import ShardPacker
+from rollyard.platform.records.shard_packer import ShardPacker
 from rollyard.platform.records.trajectory import TrajectoryRecords
 from rollyard.platform.seeding import random_stream, stable_id
 from rollyard.platform.sim.catalogue import Catalogue

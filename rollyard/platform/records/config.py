@@ -16,6 +16,8 @@ class RecordConfig(Config):
     """Of teacher episodes that get a counterfactual pair, made by executing again."""
     corrections: NonNegativeInt = 2
     """Moments of each replay that the teacher takes over from, for T and B records."""
+    clips: bool = True
+    """Without the world model's clips, shards hold a quarter of the frames."""
     failure_share: float = Field(0.1, ge=0, lt=1)
     """Of the world model's clips that come from failures."""
     clip_context: int = Field(4, ge=2, le=32)

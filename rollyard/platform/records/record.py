@@ -57,6 +57,26 @@ class Mask(Config):
     """The plan's actual start is known, so the path may teach how to meet a delay."""
 
 
+class ObjectTruth(Config):
+    """Privileged: one object as the simulator knows it."""
+
+    noun: str
+    colour: str
+    role: str
+    """`target`, `avoid` for the middle of a keep-out zone, or empty."""
+    position: tuple[float, float, float]
+    radius: float
+    grasp: tuple[float, ...]
+    """The teacher's: x, y, z and yaw of the TCP."""
+    held: bool
+    spots: tuple[tuple[float, ...], ...]
+    """For each view, its centre's column and row and its radius, as fractions of the image."""
+
+    @property
+    def description(self) -> str:
+        return f"{self.colour} {self.noun}".strip()
+
+
 class Targets(Config):
     tcp: tuple[tuple[float, ...], ...] = ()
     """Poses at 0.1 s, 0.2 s and so on after the plan's start."""
@@ -65,6 +85,7 @@ class Targets(Config):
     status: str | None = None
     answers: tuple[int, ...] = ()
     """The valid candidates."""
+    objects: tuple[ObjectTruth, ...] = ()
     mask: Mask = Mask()
 
 

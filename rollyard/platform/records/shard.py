@@ -1,30 +1,23 @@
 """A shard: a part that holds records, clips, and each frame that they use, once."""
 
-from collections import Counter
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import BaseModel
 
-from rollyard.platform.contracts.episode import ArmTrack, Episode
-from rollyard.platform.records.general import General
-from rollyard.platform.records.record import (
-    KINDS,
-    Clip,
-    Group,
-    Inputs,
-    Provenance,
-    Record,
-    RecordKind,
-    Targets,
-)
-from rollyard.platform.records.tables import from_table, to_table
-from rollyard.platform.seeding import stable_id
-from rollyard.platform.store.digest import digest_arrays
-from rollyard.platform.store.part import Contents, Entry, Part
+from rollyard.platform.contracts.case import Rig
+from rollyard.platform.contracts.episode import ArmTrack
+from rollyard.platform.records.record import KINDS, Clip, Record, RecordKind
+from rollyard.platform.records.tables import from_table
+from rollyard.platform.store.part import Part
 
-_TRACKS, _FIELDS = ("measured", "executed"), ("joints", "tcp", "gripper")
+TRACKS, FIELDS = ("measured", "executed"), ("joints", "tcp", "gripper")
 
 
 class EpisodeRow(BaseModel):
@@ -36,134 +29,69 @@ class EpisodeRow(BaseModel):
     rig: str  # JSON: the cameras and gripper
 
 
-class ShardPacker:
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-        self._arrays: dict[str, list[np.ndarray]] = {}
-        self._tables: dict[str, list[BaseModel]] = {}
-        self._entries: list[Entry] = []
+class QuestionRow(NamedTuple):
+    """What a B record adds to the T record of its frame and instruction."""
 
-    def add_episode(self, episode: Episode, records: list[Record], clips: list[Clip]) -> None:
-        """Records and clips come with the episode's own frame numbers."""
-        used = {record.inputs.frame for record in records if record.inputs.frame is not None}
-        frames = sorted(used.union(*(clip.context + clip.future for clip in clips)))
-        if not frames:
-            return
-
-        arrays = {f"view.{name}": view.frames[frames] for name, view in episode.views.items()}
-        for track in _TRACKS:
-            arrays |= {f"{track}.{f}": getattr(getattr(episode, track), f)[frames] for f in _FIELDS}
-        if episode.reference is not None:
-            arrays["picture"] = episode.reference[None]
-
-        first, picture = self._rows("measured.tcp"), self._rows("picture")
-        self._add(episode.info.id, len(frames), arrays, [*records, *clips])
-
-        row = {frame: first + index for index, frame in enumerate(frames)}
-        for record in records:
-            assert record.inputs.frame is not None
-            reference = None if record.inputs.reference is None else picture
-            self._add_record(record, frame=row[record.inputs.frame], reference=reference)
-        for clip in clips:
-            moved = {
-                name: tuple(row[f] for f in getattr(clip, name)) for name in ("context", "future")
-            }
-            self._tables.setdefault("clips", []).append(clip.model_copy(update=moved))
-            self.counts["clips.failure" if clip.failure else "clips.success"] += 1
-            self.counts[f"splits.{clip.provenance.split}"] += 1
-
-        rig = episode.info.case.scene.rig.model_dump_json()
-        source = EpisodeRow(id=episode.info.id, first_row=first, frames=tuple(frames), rig=rig)
-        self._tables.setdefault("episodes", []).append(source)
-
-    def add_general(self, name: str, general: General, random: np.random.Generator) -> None:
-        candidates, answers = general.choice.shuffled(random)
-        record = Record(
-            kind="G",
-            topic=general.choice.topic,
-            group=Group(episode=stable_id(general.source)),
-            inputs=Inputs(
-                notes=(general.context,) if general.context else (),
-                question=general.choice.question,
-                candidates=candidates,
-                output_schema="choice",
-            ),
-            targets=Targets(answers=answers),
-            provenance=Provenance(
-                teacher="user" if general.choice.topic == "user" else "construction",
-                verifier="none",
-                split=general.split,
-                source=general.origin,
-                licence=general.licence,
-            ),
-        )
-        given = {"picture": general.picture, "reference": general.reference}
-        pictures = {role: image for role, image in given.items() if image is not None}
-        rows = {role: self._rows("picture") + index for index, role in enumerate(pictures)}
-        self._add(
-            name, 0, {"picture": np.stack([*pictures.values()])} if pictures else {}, [record]
-        )
-        self._add_record(record, **rows)
-
-    def contents(self) -> Contents:
-        arrays = {name: np.concatenate(pieces) for name, pieces in self._arrays.items()}
-        tables = {name: to_table(rows) for name, rows in self._tables.items()}
-        return Contents(arrays, tables, self._entries, self.counts)
-
-    def _rows(self, array: str) -> int:
-        return sum(map(len, self._arrays.get(array, ())))
-
-    def _add(
-        self, name: str, frames: int, arrays: dict[str, np.ndarray], rows: Sequence[BaseModel]
-    ) -> None:
-        """The digests are taken before rows are renumbered, so they hold for any size of shard."""
-        images = {key: array for key, array in arrays.items() if array.dtype == np.uint8}
-        text = "".join(row.model_dump_json() for row in rows)
-        state = digest_arrays(text, {key: arrays[key] for key in arrays.keys() - images})
-        entry = Entry(
-            id=name, frames=frames, digest=digest_arrays(state, images), state_digest=state
-        )
-        self._entries.append(entry)
-        for key, array in arrays.items():
-            self._arrays.setdefault(key, []).append(array)
-
-    def _add_record(self, record: Record, **rows: int | None) -> None:
-        placed = record.model_copy(update={"inputs": record.inputs.model_copy(update=rows)})
-        self._tables.setdefault(record.kind, []).append(placed)
-
-        self.counts[f"records.{record.kind}"] += 1
-        self.counts[f"splits.{record.provenance.split}"] += 1
-        if record.kind == "T":
-            self.counts[f"label_sources.{record.provenance.teacher}"] += 1
-        if record.pair:
-            self.counts[f"pair_halves.{record.pair.kind}"] += 1
+    frame: int
+    instruction: str
+    question: str
+    candidates: tuple[str, ...]
+    answers: Sequence[int]
 
 
 @dataclass(frozen=True)
 class Shard:
-    """One part, read into memory."""
+    """One part, read into memory. Records are parsed when they are asked for."""
 
     views: dict[str, np.ndarray]  # uint8 [F, H, W, 3]
     pictures: np.ndarray  # uint8 [P, H, W, 3]
     measured: ArmTrack | None
     executed: ArmTrack | None
-    records: dict[RecordKind, list[Record]]
-    clips: list[Clip]
+    tables: dict[str, pa.Table | None]
 
     @classmethod
     def read(cls, part: Part, kinds: Sequence[RecordKind] = KINDS) -> "Shard":
         arrays = {name: part.read(name) for name in part.array_names}
         measured, executed = (
-            ArmTrack(*(arrays[f"{track}.{f}"] for f in _FIELDS))
+            ArmTrack(*(arrays[f"{track}.{f}"] for f in FIELDS))
             if f"{track}.tcp" in arrays
             else None
-            for track in _TRACKS
+            for track in TRACKS
         )
         return cls(
             views={k.removeprefix("view."): v for k, v in arrays.items() if k.startswith("view.")},
             pictures=arrays.get("picture", np.empty(0, np.uint8)),
             measured=measured,
             executed=executed,
-            records={kind: from_table(Record, part.table(kind)) for kind in kinds},
-            clips=from_table(Clip, part.table("clips")),
+            tables={name: part.table(name) for name in (*kinds, "clips", "episodes")},
         )
+
+    @cached_property
+    def clips(self) -> list[Clip]:
+        return from_table(Clip, self.tables["clips"])
+
+    def records(self, kind: RecordKind, split: str | None = None) -> list[Record]:
+        return from_table(Record, self._table(kind, split))
+
+    def questions(self, kind: RecordKind, split: str) -> list[QuestionRow]:
+        """Many times faster than `records`."""
+        if (table := self._table(kind, split)) is None:
+            return []
+        columns = [pc.struct_field(table["inputs"], name) for name in QuestionRow._fields[:-1]]
+        columns.append(pc.struct_field(table["targets"], "answers"))
+        return list(map(QuestionRow._make, zip(*(c.to_pylist() for c in columns), strict=True)))
+
+    def rig_at(self, frame: int) -> Rig:
+        firsts, rigs = self._rigs
+        return rigs[bisect_right(firsts, frame) - 1]
+
+    @cached_property
+    def _rigs(self) -> tuple[list[int], list[Rig]]:
+        rows = from_table(EpisodeRow, self.tables["episodes"])
+        return [row.first_row for row in rows], [Rig.model_validate_json(row.rig) for row in rows]
+
+    def _table(self, kind: RecordKind, split: str | None) -> pa.Table | None:
+        table = self.tables[kind]
+        if table is None or split is None:
+            return table
+        return table.filter(pc.equal(pc.struct_field(table["provenance"], "split"), split))

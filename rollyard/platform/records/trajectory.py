@@ -16,6 +16,7 @@ from rollyard.platform.records.moment import (
     is_blank,
     provenance_of,
 )
+from rollyard.platform.records.object_truth import object_truths, truth_at
 from rollyard.platform.records.record import Pair, PairKind, Record, Targets
 from rollyard.platform.seeding import pick, stable_id
 from rollyard.platform.sim.catalogue import Catalogue
@@ -91,7 +92,7 @@ class TrajectoryRecords:
             self._counts["filtered_records.no_counterfactual"] += 1
             return records
 
-        second = self._record(frame, targets, "counterfactual", "physics")
+        second = self._record(frame, targets, "counterfactual", "physics", goal)
         pair = Pair(id=stable_id(self._episode.info.id, kind), kind=kind)
         halves = [
             _reworded(first, pair, first.inputs.instruction, first.inputs.notes),
@@ -128,8 +129,14 @@ class TrajectoryRecords:
         self._counts["filtered_records.correction_failed"] += 1
         return []
 
-    def _record(self, frame: int, targets: Targets, teacher: str, verifier: str) -> Record:
+    def _record(
+        self, frame: int, targets: Targets, teacher: str, verifier: str, goal: Goal | None = None
+    ) -> Record:
         inputs = inputs_at(self._episode, frame)
+        goal = goal or self._case.goal_at(inputs.observed_until)
+        truth = truth_at(self._episode, frame, self._catalogue)
+        objects = object_truths(truth, self._episode.measured.tcp[frame, 0], goal)
+
         if self._random.random() < _OLD_NEWS_SHARE:
             notes = (pick(self._random, _OLD_NEWS), *inputs.notes)
             inputs = inputs.model_copy(update={"notes": notes})
@@ -137,7 +144,7 @@ class TrajectoryRecords:
             kind="T",
             group=group_of(self._episode),
             inputs=inputs,
-            targets=targets,
+            targets=targets.model_copy(update={"objects": objects}),
             provenance=provenance_of(self._episode, teacher, verifier),
         )
 

@@ -1,0 +1,1 @@
+"""What reads a prompt: the compact network, or a pretrained VLM."""

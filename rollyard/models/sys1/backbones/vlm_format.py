@@ -1,0 +1,85 @@
+"""A pretrained VLM's own tokens and pixels. Nothing here loads its weights."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import transformers
+from torch import Tensor
+
+from rollyard.models.vision import resized
+from rollyard.platform.errors import RollyardError
+
+_IMAGE_MARKS = {
+    "idefics3": "<image>",
+    "smolvlm": "<image>",
+    "qwen3_5": "<|vision_start|><|image_pad|><|vision_end|>",
+}
+_LEADS = {
+    "task": "Task",
+    "constraint": "Constraint",
+    "note": "Earlier",
+    "failure": "Earlier failure",
+    "analysis": "Hypothesis, which the images and sensors overrule",
+}
+_GAP = "\0"
+
+
+class VlmFormat:
+    def __init__(self, name: str, size: int) -> None:
+        try:
+            self.config = transformers.AutoConfig.from_pretrained(name)
+            if self.config.model_type not in _IMAGE_MARKS:
+                raise ValueError(f"it is a {self.config.model_type} model")
+            self._processor = processor = transformers.AutoProcessor.from_pretrained(name)
+        except (OSError, ValueError) as error:
+            raise RollyardError(
+                f"Cannot load the backbone '{name}': {str(error).splitlines()[0]}. Give compact, "
+                "or the Hugging Face name or folder of a SmolVLM or Qwen3.5 model."
+            ) from None
+
+        self.is_qwen, self._size = self.config.model_type == "qwen3_5", size
+        self.longest: int = self.config.text_config.max_position_embeddings
+        vision, images = self.config.vision_config, processor.image_processor
+        merged = vision.spatial_merge_size if self.is_qwen else self.config.scale_factor
+        self.side: int = size // vision.patch_size // merged  # tokens along an image
+        images.do_resize = not self.is_qwen
+        if not self.is_qwen:
+            images.do_image_splitting, processor.image_seq_len = False, self.side**2
+            images.size, images.max_image_size = {"longest_edge": size}, {"longest_edge": size}
+
+        blank, mark = np.zeros((size, size, 3), np.uint8), _IMAGE_MARKS[self.config.model_type]
+        self._image = list(
+            processor(text=mark, images=blank, add_special_tokens=False).input_ids[0]
+        )
+        turn = [{"role": "user", "content": [{"type": "text", "text": _GAP}]}]
+        chat = processor.apply_chat_template(
+            turn, add_generation_prompt=True, enable_thinking=False
+        )
+        self.opening, self.closing = (
+            processor.tokenizer.encode(part, add_special_tokens=False) for part in chat.split(_GAP)
+        )
+        self.words = lru_cache(maxsize=1 << 14)(self._words)
+
+    def line(self, role: str, text: str) -> list[int]:
+        return self.words(f"{_LEADS[role]}: {text}\n")
+
+    def image(self, name: str) -> list[int]:
+        return [*self.words(f"{name.capitalize()}:"), *map(int, self._image), *self.words("\n")]
+
+    def pixels(self, images: Sequence[np.ndarray]) -> Mapping[str, Tensor]:
+        sized = [[resized(image, self._size).copy() for image in images]]
+        made = self._processor.image_processor(sized, return_tensors="pt")
+        return {key: made[key] for key in ("pixel_values", "image_grid_thw") if key in made}
+
+    def text(self, ids: Any) -> str:
+        return self._processor.tokenizer.decode(ids, skip_special_tokens=True)
+
+    def _words(self, text: str) -> list[int]:
+        """A user's `<image>` stays text."""
+        tokenizer = self._processor.tokenizer
+        return tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True)
+
+
+format_of = cache(VlmFormat)

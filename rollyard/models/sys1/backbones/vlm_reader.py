@@ -1,0 +1,160 @@
+"""Runs a pretrained VLM: once over a prompt, then once over rows that each continue it."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+import transformers
+from cachetools import LRUCache
+from torch import Tensor, nn
+
+from rollyard.models.sys1.backbones.vlm_format import format_of
+from rollyard.models.sys1.config import Sys1Config
+from rollyard.models.sys1.prompt import Prompt
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.store.digest import digest_bytes
+
+_PREFIXES = 32  # kept for rollouts that run side by side
+
+
+@dataclass(frozen=True)
+class Script:
+    """A prompt's tokens: `stable` of them for its text and references, then its views."""
+
+    ids: list[int]
+    stable: int
+    images: Sequence[np.ndarray]
+    references: int
+
+
+@dataclass(frozen=True)
+class Prefix:
+    hidden: Tensor  # [N, H]
+    state: Any  # transformers' cache, which the next pass changes
+    position: int  # of the next token
+
+
+class VlmReader(nn.Module):
+    def __init__(self, config: Sys1Config, views: Sequence[str]) -> None:
+        super().__init__()
+        self.form, self._views = format_of(config.backbone, config.backbone_image_size), views
+        self.model: Any = load_model(config.backbone).requires_grad_(False).eval()
+        self._prefixes: LRUCache[tuple, Prefix] = LRUCache(_PREFIXES)
+        self._sights: LRUCache[str, Tensor] = LRUCache(
+            config.learning.feature_cache_gb * 1e9 / 2, lambda each: each.nbytes
+        )
+
+    @property
+    def language(self) -> Any:
+        return self.model.model.language_model if self.form.is_qwen else self.model.model.text_model
+
+    def script(self, prompt: Prompt) -> Script:
+        form = self.form
+        ids = [*form.opening, *(token for text in prompt.texts for token in form.line(*text))]
+        ids += form.image("reference") * len(prompt.references)
+        stable, images = len(ids), list(prompt.references)
+        for name, view in zip(self._views, prompt.views, strict=True):
+            if view is not None:
+                ids += form.image(name if prompt.tcp else "picture")
+                images.append(view)
+        return Script(ids, stable, images, len(prompt.references))
+
+    def read(self, script: Script) -> Prefix:
+        """When deciding, an unchanged stable part is not read again. Any edit gives a new key."""
+        ids, sights = torch.tensor(script.ids), [self._see(image) for image in script.images]
+        positions, stable = self._positions(ids, len(sights)), script.stable
+        if self.training or torch.is_grad_enabled() or stable == len(ids):
+            return self._extend(None, ids, sights, positions)
+
+        references = script.references
+        key = (*script.ids[:stable], *map(image_key, script.images[:references]))
+        if key not in self._prefixes:
+            first = self._extend(None, ids[:stable], sights[:references], positions[..., :stable])
+            self._prefixes[key] = first
+        known = copy.deepcopy(self._prefixes[key])
+        return self._extend(known, ids[stable:], sights[references:], positions[..., stable:])
+
+    def continue_rows(self, prefix: Prefix, rows: Sequence[Sequence[int]]) -> Tensor:
+        """`[R, L, H]`. Recurrent layers ignore masks, so each row has its own copy of the state."""
+        device, state = prefix.hidden.device, prefix.state
+        state.reorder_cache(torch.zeros(len(rows), dtype=torch.long, device=device))
+        # Nothing follows the rows, and an update in place would spoil their gradients.
+        state.update_recurrent_state = lambda states, *_, **__: states
+
+        ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
+        positions = (prefix.position + torch.arange(ids.shape[1])).expand_as(ids).to(device)
+        return self._run(self.embed(ids), positions, state)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        table = self.language.embed_tokens
+        return table(ids.to(table.weight.device))
+
+    def log_likelihoods(self, hidden: Tensor) -> Tensor:
+        return self.model.lm_head(hidden).float().log_softmax(dim=-1)
+
+    def train(self, mode: bool = True) -> Self:
+        """The pretrained model never drops out."""
+        self.training = mode
+        self._prefixes.clear()
+        return self
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """A cast to bf16 must not round the rotary frequencies."""
+        exact = [(m, m.inv_freq) for m in self.modules() if hasattr(m, "inv_freq")]
+        super()._apply(fn, recurse)
+        for module, frequencies in exact:
+            module.inv_freq = frequencies.to(module.inv_freq.device)
+        return self
+
+    def _extend(
+        self, known: Prefix | None, ids: Tensor, sights: Sequence[Tensor], positions: Tensor
+    ) -> Prefix:
+        embedded = self.embed(ids)
+        if sights:
+            slots = (ids == self.form.config.image_token_id).to(embedded.device)
+            embedded = embedded.masked_scatter(slots[:, None], torch.cat([*sights]).to(embedded))
+
+        state = known.state if known else transformers.DynamicCache(config=self.language.config)
+        hidden = self._run(embedded[None], positions.to(embedded.device), state)[0]
+        hidden = torch.cat([known.hidden, hidden]) if known else hidden
+        return Prefix(hidden, state, int(positions.max()) + 1)
+
+    def _run(self, embedded: Tensor, positions: Tensor, state: Any) -> Tensor:
+        # By position, since the name of the cache differs between versions of transformers.
+        return self.language(None, None, positions, state, embedded, True).last_hidden_state
+
+    def _positions(self, ids: Tensor, images: int) -> Tensor:
+        if not self.form.is_qwen:
+            return torch.arange(len(ids))[None]
+        patches = self.form.side * self.form.config.vision_config.spatial_merge_size
+        is_image = (ids == self.form.config.image_token_id).int()
+        grids = torch.tensor([1, patches, patches]).expand(images, 3)
+        return self.model.model.get_rope_index(ids[None], is_image[None], grids)[0]
+
+    @torch.no_grad()
+    def _see(self, image: np.ndarray) -> Tensor:
+        """The vision tower is frozen in every stage, so training needs each image's tokens once."""
+        key = image_key(image)
+        if key in self._sights:
+            return self._sights[key].to(self.model.device)
+
+        pixels = {k: v.to(self.model.device) for k, v in self.form.pixels([image]).items()}
+        seen = self.model.model.get_image_features(**pixels, return_dict=True).pooler_output[0]
+        if self.training and seen.nbytes <= self._sights.maxsize:
+            self._sights[key] = seen.cpu()
+        return seen
+
+
+def load_model(name: str) -> Any:
+    transformers.logging.disable_progress_bar()
+    try:
+        return transformers.AutoModelForImageTextToText.from_pretrained(name)
+    except OSError as error:
+        raise RollyardError(f"Cannot load the weights of '{name}'. Fetch them: {error}") from None
+
+
+def image_key(image: np.ndarray) -> str:
+    return f"{image.shape} {digest_bytes(image.tobytes())}"

@@ -1,0 +1,57 @@
+"""What Sys1 answers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import RigidTransform, Rotation
+
+from rollyard.models.sys1.request import Candidate
+from rollyard.platform.contracts.policy import Phase, Plan, Status
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    index: int
+    candidate: Candidate
+    probabilities: np.ndarray  # [C], in the candidates' order
+
+
+@dataclass(frozen=True, slots=True)
+class Sys1Reply:
+    status: Status
+    phase: Phase | None
+    target_ref: int | None  # an index into the request's `targets`
+    answers: tuple[Answer, ...]  # one for each question
+    mode_probabilities: np.ndarray  # [K]
+    trajectory: np.ndarray  # [K, E, H, 7]: x, y, z, cos and sin of yaw, opening, time
+    valid_mask: np.ndarray  # bool [K, E, H]
+
+    plan_id: str
+    request_version: int
+    observed_at: float
+    plan_start: float
+    tcp: str = "tcp"  # the point that the trajectory moves
+    frame: str = "base"
+
+    @property
+    def plan(self) -> Plan | None:
+        """The likeliest mode, whole, if there is a path to execute."""
+        mode = self.mode_probabilities.argmax()
+        if not self.valid_mask[mode].any():
+            return None
+        path = self.trajectory[mode, 0][self.valid_mask[mode, 0]]
+        yaws = np.unwrap(np.arctan2(path[:, 4], path[:, 3]))
+        return Plan.top_down(path[:, :3], yaws, path[:, 5])
+
+    def flange_poses(self, T_flange_tcp: ArrayLike) -> np.ndarray:
+        """The plan as `T_base_flange` `[H, 7]`, or no rows without one."""
+        if not (plan := self.plan):
+            return np.empty((0, 7))
+        flange = _transform(plan.tcp) * _transform(np.asarray(T_flange_tcp, float)).inv()
+        return np.hstack([flange.translation, flange.rotation.as_quat(scalar_first=True)])
+
+
+def _transform(pose: np.ndarray) -> RigidTransform:
+    rotation = Rotation.from_quat(pose[..., 3:], scalar_first=True)
+    return RigidTransform.from_components(pose[..., :3], rotation)
