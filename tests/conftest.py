@@ -73,3 +73,27 @@ def sys1(shards, tmp_path_factory):
 def local_ray():
     with ray_session(None):
         yield
+
+
+@pytest.fixture(scope="session")
+def qwen(tmp_path_factory):
+    """Settings for a tiny random Qwen3.5, with recurrent and attention layers."""
+    import torch
+    import transformers
+    from random_qwen import save_without_weights
+
+    folder = tmp_path_factory.mktemp("qwen")
+    config = save_without_weights("tiny", folder, ["Pick up the red cube. Which is it? A B"] * 2)
+    torch.manual_seed(0)
+    transformers.Qwen3_5ForConditionalGeneration(config).save_pretrained(folder)
+    return {"backbone": str(folder), "backbone_image_size": 64}
+
+
+@pytest.fixture(scope="session")
+def smolvlm():
+    return {"backbone": "HuggingFaceTB/SmolVLM-256M-Instruct", "backbone_image_size": 128}
+
+
+@pytest.fixture(params=["compact", "qwen", "smolvlm"])
+def backbone(request):
+    return {} if request.param == "compact" else request.getfixturevalue(request.param)

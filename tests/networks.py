@@ -8,7 +8,9 @@ from rollyard.models.card import CARD, WEIGHTS, Card
 from rollyard.models.checkpoint import saved_weights
 from rollyard.models.config import ModelConfigs
 from rollyard.models.sys1.examples import Sys1Examples
+from rollyard.models.sys1.from_records import request_of
 from rollyard.models.sys1.loss import Sys1Learner
+from rollyard.models.sys1.model import Sys1, TypedThinker
 from rollyard.models.world.examples import WorldExamples
 from rollyard.models.world.network import WorldNetwork
 from rollyard.pipelines.presets import TRAIN
@@ -62,3 +64,13 @@ def sys1_checkpoint(shards, root, **settings):
     ) as output:
         output.add_files({CARD: card.model_dump_json().encode(), WEIGHTS: weights})
         return output.finish().root
+
+
+def untrained(shards, **settings):
+    card, learner, _ = prepared("sys1", shards, **settings)
+    return Sys1(card, TypedThinker(card, learner.network))
+
+
+def moment(shards, index=5):
+    """A T record's request, which has a history, calibration and both views."""
+    return request_of(shards[0], shards[0].records("T")[index].inputs)

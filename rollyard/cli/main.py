@@ -24,6 +24,8 @@ _COMMANDS = {
     "verify": ("path",),
     "train": ("model", "shards"),
     "evaluate": (),
+    "probe": ("shards",),
+    "study": (),
     "serve": ("policy",),
     "agree": ("paths",),
     "report": ("paths",),

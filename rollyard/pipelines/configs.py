@@ -16,7 +16,7 @@ from pydantic import (
 from rollyard.models.config import ModelConfigs, ModelKind, TrainerConfig
 from rollyard.pipelines import presets
 from rollyard.platform.config import Config, LocalPath, merge
-from rollyard.platform.contracts.case import Engine
+from rollyard.platform.contracts.case import Engine, Split
 from rollyard.platform.errors import unknown_name
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE
 from rollyard.platform.policies.serving_config import Device, ServingConfig
@@ -161,6 +161,20 @@ class EvaluateConfig(_Rollouts, Rules):
     """By default what the checkpoints were trained on, or 96."""
 
 
+class ProbeConfig(Config):
+    """Ask Sys1 checkpoints the held-out B and G questions of a shard set."""
+
+    shards: LocalPath
+    """The output of build."""
+    checkpoint: Annotated[tuple[str, ...], OneOrMany] = Field(("reference",), min_length=1)
+    """Folders from `train sys1`, or reference."""
+    split: Split = "test"
+    questions: PositiveInt = 500
+    """The most of each kind."""
+    seed: int = 0
+    device: Device = "cpu"
+
+
 class ServeConfig(ServingConfig):
     """Offer a policy over the openpi WebSocket protocol, until interrupted."""
 
@@ -207,9 +221,10 @@ class DoctorConfig(_Rendering):
     """A running Ray cluster to check, in place of a private local one."""
 
 
-class _DemoTraining(Config):
+class _Budget(Config):
     steps: PositiveInt
     batch: PositiveInt | None = None
+    loaders: NonNegativeInt | None = None
 
 
 class DemoConfig(RayConfig, _Rendering, _WithPreset):
@@ -231,5 +246,32 @@ class DemoConfig(RayConfig, _Rendering, _WithPreset):
     trials: PositiveInt = 20
     """For each policy in simulation."""
     world_trials: PositiveInt = 8
-    sys1: _DemoTraining
-    world: _DemoTraining
+    sys1: _Budget
+    world: _Budget
+
+
+class StudyConfig(RayConfig, _Rendering, _WithPreset):
+    """Train Sys1's experimental arms on equal data and steps, and compare them on `study`."""
+
+    PRESETS = presets.STUDY
+
+    out: LocalPath
+    """The folder for every step's output. The same command goes on from what it holds."""
+    preset: presets.Size = "cpu"
+    """The defaults for the other settings."""
+    seed: int = 0
+    arms: Annotated[tuple[presets.Arm, ...], OneOrMany] = Field(presets.ARMS, min_length=1)
+    """G1 is T+B+G with calibration."""
+    seeds: PositiveInt = 3
+    """Training seeds of T and T+B+G."""
+    episodes: PositiveInt = 1000
+    questions: NonNegativeInt = 2000
+    """Built-in G questions to train on."""
+    image_size: int = Field(96, ge=32, le=512, multiple_of=16)
+    trials: PositiveInt | None = None
+    """For each checkpoint. By default, the whole suite."""
+    probes: PositiveInt = 500
+    """Held-out B questions, and G questions."""
+    side_by_side: PositiveInt = 1
+    """Trainings on each GPU at once."""
+    training: _Budget

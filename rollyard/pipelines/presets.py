@@ -1,8 +1,25 @@
 """Named sets of defaults. Anything that the user sets wins over them."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 type Size = Literal["debug", "cpu", "gpu"]
+type Arm = Literal["T", "T+G", "T+B+G", "O", "G1"]
+
+ARMS: tuple[Arm, ...] = get_args(Arm.__value__)
+
+# What Sys1 learns from: more troubles than the default task, pushes, and no long hold at the end.
+TRAINING_TASK: dict[str, Any] = {
+    "hold_time": 0.4,
+    "noise": 0.01,
+    "change_share": 0.1,
+    "recall_share": 0.05,
+    "troubles": {
+        "empty_grasp": 0.12,
+        "position_error": 0.05,
+        "object_moves": 0.05,
+        "view_drops": 0.05,
+    },
+}
 
 _TINY = {"width": 32, "heads": 2, "layers": 1}
 
@@ -84,5 +101,23 @@ DEMO: dict[Size, dict[str, Any]] = {
         "world_trials": 50,
         "sys1": {"steps": 3000},
         "world": {"steps": 1000, "batch": 32},
+    },
+}
+
+STUDY: dict[Size, dict[str, Any]] = {
+    "debug": {
+        "episodes": 6,
+        "questions": 24,
+        "image_size": 32,
+        "trials": 20,
+        "probes": 12,
+        "training": {"steps": 2},
+    },
+    "cpu": {"image_size": 64, "training": {"steps": 2000}},
+    "gpu": {
+        "renderer": "egl",
+        "episodes": 3000,
+        "side_by_side": 5,
+        "training": {"steps": 2500, "batch": 128, "loaders": 2},
     },
 }

@@ -1,6 +1,8 @@
 """`rollyard train`"""
 
 import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from statistics import fmean
 
@@ -21,6 +23,8 @@ from rollyard.platform.store.store import Store
 
 _CPU_WORKERS = 2
 
+type _Bar = AbstractContextManager[Callable[[int], None]]
+
 
 class TrainResult(BaseModel):
     steps: int
@@ -32,6 +36,15 @@ class TrainResult(BaseModel):
 
 
 def train(config: TrainConfig) -> TrainResult:
+    return _train(config, progress_bar(f"train {config.model}", config.steps))
+
+
+def train_quietly(config: TrainConfig, advance: Callable[[int], None]) -> TrainResult:
+    """Reports its steps to a bar that the caller owns."""
+    return _train(config, nullcontext(advance))
+
+
+def _train(config: TrainConfig, bar: _Bar) -> TrainResult:
     shards = ShardSet(config.shards)
     init = checkpoint_folder(config.init, config.model) if config.init else None
     card = first_card(config, shards.info, init)
@@ -40,7 +53,7 @@ def train(config: TrainConfig) -> TrainResult:
     manifest = manifest_of("checkpoint", "train", config, inputs, models=card.models.model_dump())
     with open_output(config.out, manifest) as output:
         if not output.manifest.finished:
-            output.add_files(_trained_files(config, card, init))
+            output.add_files(_trained_files(config, card, init, bar))
         total = json.loads(output.finish().file(LOSSES).read_bytes()).get("total", [])
 
     tenth = max(len(total) // 10, 1)
@@ -52,16 +65,15 @@ def train(config: TrainConfig) -> TrainResult:
     )
 
 
-def _trained_files(config: TrainConfig, card: Card, init: Path | None) -> dict[str, bytes]:
+def _trained_files(
+    config: TrainConfig, card: Card, init: Path | None, bar: _Bar
+) -> dict[str, bytes]:
     if card.kind == "sys1" and card.models.sys1.interface == "native":
         return {CARD: card.model_dump_json(indent=1).encode(), LOSSES: b"{}"}
 
     trainer = TrainerConfig(**{name: getattr(config, name) for name in TrainerConfig.model_fields})
     gpu = config.gpu_share if config.device == "cuda" else 0
-    with (
-        ray_session(config.address),
-        progress_bar(f"train {config.model}", config.steps) as advance,
-    ):
+    with ray_session(config.address), bar as advance:
         workers = config.workers or (max(available("GPU"), 1) if gpu else _CPU_WORKERS)
         if workers > config.batch:
             raise RollyardError(f"{workers} workers need a --batch of at least {workers}.")

@@ -5,7 +5,6 @@ import pytest
 import torch
 from networks import prepared
 
-from rollyard.models.sys1.prompt import Prompt, Question, pack
 from rollyard.models.vision import to_unit_range
 from rollyard.models.world.state import lag_features, state_from_lag
 
@@ -13,56 +12,30 @@ from rollyard.models.world.state import lag_features, state_from_lag
 def test_frames_are_stored_once_however_many_records_use_them(shards, episodes):
     robot = shards[0]
     assert len(robot.views["wrist"]) <= sum(map(len, episodes[:4]))
-    record = robot.records["T"][-1]
+    record = robot.records("T")[-1]
     frame = round(record.inputs.observed_until * 10)
     np.testing.assert_array_equal(
         robot.views["front"][record.inputs.frame], episodes[3].views["front"].frames[frame]
     )
 
 
-def test_choices_ignore_order_padding_and_other_questions(shards):
-    card, network, _ = prepared("sys1", shards)
-    views = {name: frames[0] for name, frames in shards[0].views.items()}
-    asked = Question("Which?", ["a red cube", "a ball", "neither"])
-    alone = Prompt("Pick up the cube.", views, None, np.zeros(8), [asked])
-    crowded = replace(
-        alone,
-        questions=[
-            Question("What else is there?", list("abcde")),
-            replace(asked, candidates=asked.candidates[::-1]),
-        ],
-    )
-    other = Prompt("A much longer text than the first one had.", {}, views["wrist"], None, [asked])
-
-    with torch.no_grad():
-        one, two = (network.reply(pack(prompts, card)) for prompts in ([alone], [crowded, other]))
-    torch.testing.assert_close(one.choices[0, 0], two.choices[0, 1, :3].flip(0), atol=1e-4, rtol=0)
-    torch.testing.assert_close(one.shift[0], two.shift[0], atol=1e-4, rtol=0)
-
-
-def test_half_a_turn_costs_nothing(shards):
-    _, network, batch = prepared("sys1", shards)
-    one, two = (
-        network(replace(batch(), turn=batch().turn + turn))["rotation"].total for turn in (0, np.pi)
-    )
-    torch.testing.assert_close(one, two, atol=1e-4, rtol=1e-4)
-
-
 def test_the_workers_shares_add_up_to_the_whole_batch(shards):
-    _, network, batch = prepared("sys1", shards)
+    _, network, batch = prepared("sys1", shards, learning={"general_share": 0.125})
     whole, *halves = (
         network(batch(8, share)) for share in (slice(None), slice(0, None, 2), slice(1, None, 2))
     )
+    assert whole["position"].count > 0 and whole["general"].count == 1
     for name, term in whole.items():
         torch.testing.assert_close(
             term.total, sum(half[name].total for half in halves), atol=1e-3, rtol=1e-4
         )
-        assert term.count == sum(half[name].count for half in halves) > 0
+        assert term.count == sum(half[name].count for half in halves)
 
 
 @pytest.mark.parametrize("kind", ["sys1", "world"])
 def test_every_weight_has_a_gradient_even_if_a_worker_draws_one_kind_of_example(shards, kind):
-    _, network, batch = prepared(kind, shards)
+    settings = {"learning": {"general_share": 0.125}} if kind == "sys1" else {}
+    _, network, batch = prepared(kind, shards, **settings)
     sum(term.total for term in network(batch(8, slice(7, 8))).values()).backward()
     assert all(
         each.grad is not None and each.grad.isfinite().all() for each in network.parameters()

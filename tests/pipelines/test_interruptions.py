@@ -12,6 +12,17 @@ from rollyard.platform.store.store import Store
 ARGUMENTS = ("collect", "--episodes", 24, "--image-size", 32, "--workers", 2)
 
 
+def kill_driver(command):
+    """Everything ends with it but Ray's two agents, which idle for a minute first."""
+    children, agents = command.processes(), command.workers("DashboardAgent", "RuntimeEnvAgent")
+    command.process.kill()
+    command.finish()
+    psutil.wait_procs(set(children) - set(agents), timeout=60)
+    assert set(command.processes()) <= set(agents)
+    for agent in command.processes():
+        agent.kill()
+
+
 def test_ctrl_c_a_killed_driver_and_a_killed_worker_lose_and_duplicate_nothing(tmp_path):
     def started():
         command = Command(*ARGUMENTS, "--out", tmp_path / "disturbed")
@@ -24,12 +35,7 @@ def test_ctrl_c_a_killed_driver_and_a_killed_worker_lose_and_duplicate_nothing(t
     assert "Traceback" not in command.stderr
     assert command.processes() == []
 
-    command = started()
-    children = command.processes()
-    command.process.kill()
-    command.finish()
-    psutil.wait_procs(children, timeout=60)
-    assert command.processes() == []
+    kill_driver(started())
 
     command = started()
     command.workers("_PartWriter.write")[0].kill()
@@ -54,11 +60,7 @@ def test_a_run_survives_its_policy_actor_its_worker_and_its_driver(tmp_path):
         time.sleep(0.5)
         command.workers(title)[0].kill()
     assert command.wait_until(lambda: parts() == 3)
-    children = command.processes()
-    command.process.kill()
-    command.finish()
-    psutil.wait_procs(children, timeout=60)
-    assert command.processes() == []
+    kill_driver(command)
 
     disturbed = Command(*arguments, "--out", run, cwd=tests).result()
     Command(*arguments, "--out", tmp_path / "calm", cwd=tests).result()

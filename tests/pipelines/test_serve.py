@@ -101,7 +101,7 @@ def assert_same_rollouts(policies, folder, task):
     (folder / "s.yaml").write_text(
         json.dumps({"conditions": [{"task": task | {"time_limit": 2.4}}]})
     )
-    settings = {"suite": str(folder / "s.yaml"), "trials": 8, "image_size": 48, "geometry": "G1"}
+    settings = {"suite": str(folder / "s.yaml"), "trials": 12, "image_size": 48, "geometry": "G1"}
     found = rollyard.evaluate(
         rollyard.EvaluateConfig(policy=policies, out=folder / "run", **settings)
     )

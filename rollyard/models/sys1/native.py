@@ -16,7 +16,7 @@ from rollyard.models.sys1.prompt import CONTROLS, Prompt
 from rollyard.platform.contracts.policy import HORIZON, Phase, Status
 
 _LONGEST_REPLY = 400  # tokens
-_ASK = (
+ASK = (
     f"Reply with JSON alone. Its keys are status ({', '.join(Status)}), phase "
     f"({', '.join(Phase)}) and waypoints: {HORIZON} lists of x, y, z, yaw and 1 for an open "
     "gripper or 0 for a closed one, 0.1 s apart."
@@ -60,7 +60,7 @@ class NativeThinker:
 
 def write_reply(reader: VlmReader, prompt: Prompt, **limits: int) -> str:
     form, script = reader.form, reader.script(prompt)
-    ids = torch.tensor([script.ids + form.words(body_line(prompt) + _ASK) + form.closing])
+    ids = torch.tensor([script.ids + form.words(body_line(prompt) + ASK) + form.closing])
     inputs: dict[str, Any] = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
     inputs |= form.pixels(script.images)
     if form.is_qwen:

@@ -61,8 +61,12 @@ def _section(
 
 def _checkpoint_section(store: Store) -> Section:
     card, config = read_card(store.root), store.manifest.config
+    backbone = card.models.sys1.backbone if card.kind == "sys1" else "compact"
+    if not card.steps:
+        return Section(f"Checkpoint: {store.root.name}", f"{backbone}, untrained.")
+
     summary = (
-        f"A compact {card.kind} model, {card.steps:,} steps of batch {config['batch']} in "
+        f"A {backbone} {card.kind} model, {card.steps:,} steps of batch {config['batch']} in "
         f"{config['precision']}, on {card.data.data_tag} data."
     )
     plot = Figure(loss_plot(json.loads(store.file(LOSSES).read_bytes())), "Training loss, smoothed")

@@ -67,7 +67,10 @@ SUITES = {
     "study": Suite(
         conditions=(
             _condition("in_distribution"),
-            _condition("unseen_objects", {"assets": "test"}),
+            # A noun alone would test the vocabulary, which is another matter than the object.
+            _condition(
+                "unseen_objects", {"assets": "test"}, naming={"colour": 1, "colour_shape": 1}
+            ),
             _condition("unseen_instructions", {"combinations": "test"}),
             _condition("unseen_cameras", {"rigs": "test", "looks": True}),
             _condition(

@@ -124,7 +124,8 @@ class VlmReader(nn.Module):
 
     def _run(self, embedded: Tensor, positions: Tensor, state: Any) -> Tensor:
         # By position, since the name of the cache differs between versions of transformers.
-        return self.language(None, None, positions, state, embedded, True).last_hidden_state
+        outputs = self.language(None, None, positions, state, embedded, use_cache=True)
+        return outputs.last_hidden_state
 
     def _positions(self, ids: Tensor, images: int) -> Tensor:
         if not self.form.is_qwen:

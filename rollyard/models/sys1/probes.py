@@ -1,0 +1,87 @@
+"""Offline probes of Sys1's choices: right, calibrated, and steady when the question is varied."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+
+import numpy as np
+from pydantic import BaseModel
+
+from rollyard.models.sys1.model import Sys1
+from rollyard.models.sys1.request import ImageBlock, Question, Sys1Request
+from rollyard.platform.records.record import UNKNOWN, Record
+from rollyard.platform.stats.intervals import rate_interval
+
+_BINS = 10
+_REWORDING = "Tell me this, please: {}"
+
+
+@dataclass(frozen=True)
+class Probed:
+    record: Record
+    probabilities: np.ndarray
+    reordered: int  # what was picked with the candidates reversed, by its first place
+    reworded: int
+    blind: int | None  # what was picked without the views, where `unknown` is then right
+
+
+class ProbeScore(BaseModel):
+    checkpoint: str
+    kind: str
+    questions: int
+    accuracy: float
+    low: float
+    high: float
+    """Clustered by source episode."""
+    chance: float
+    calibration_error: float
+    """The mean gap between confidence and accuracy, in ten bins of confidence."""
+    same_when_reordered: float
+    same_when_reworded: float
+    unknown_without_views: float | None
+    by_topic: dict[str, float]
+
+
+def probe_one(model: Sys1, record: Record, request: Sys1Request) -> Probed:
+    (question,) = request.questions
+    varied = (
+        question,
+        Question(question.text, question.candidates[::-1]),
+        Question(_REWORDING.format(question.text), question.candidates),
+    )
+    plain, reordered, reworded = model.decide(replace(request, questions=varied)).answers
+
+    blind = None
+    if UNKNOWN in question.candidates:
+        context = tuple(each for each in request.context if not isinstance(each, ImageBlock))
+        blind = model.decide(replace(request, context=context)).answers[0].index
+    last = len(question.candidates) - 1
+    return Probed(record, plain.probabilities, last - reordered.index, reworded.index, blind)
+
+
+def score_probes(checkpoint: str, found: Sequence[Probed]) -> ProbeScore:
+    records, picks = (
+        [each.record for each in found],
+        [each.probabilities.argmax() for each in found],
+    )
+    right = np.array([pick in r.targets.answers for pick, r in zip(picks, records, strict=True)])
+    span = rate_interval(right.tolist(), [record.group.episode for record in records])
+
+    confidence = np.array([each.probabilities.max() for each in found])
+    gaps = np.histogram(confidence, _BINS, (0, 1 + 1e-6), weights=confidence - right)[0]
+    topics = np.array([record.topic for record in records])
+    blind = [p.record.inputs.candidates[p.blind] == UNKNOWN for p in found if p.blind is not None]
+    return ProbeScore(
+        checkpoint=checkpoint,
+        kind=records[0].kind,
+        questions=len(found),
+        accuracy=span.value,
+        low=span.low,
+        high=span.high,
+        chance=fmean(len(r.targets.answers) / len(r.inputs.candidates) for r in records),
+        calibration_error=np.abs(gaps).sum() / len(found),
+        same_when_reordered=np.equal(picks, [each.reordered for each in found]).mean(),
+        same_when_reworded=np.equal(picks, [each.reworded for each in found]).mean(),
+        unknown_without_views=fmean(blind) if blind else None,
+        by_topic={topic: right[topics == topic].mean() for topic in sorted(set(topics.tolist()))},
+    )

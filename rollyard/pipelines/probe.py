@@ -1,0 +1,70 @@
+"""`rollyard probe`"""
+
+import copy
+from collections.abc import Iterator
+
+import pyarrow.compute as pc
+from pydantic import BaseModel
+
+from rollyard.models.card import checkpoint_folder, read_card
+from rollyard.models.sys1.from_records import request_of
+from rollyard.models.sys1.model import Sys1
+from rollyard.models.sys1.probes import ProbeScore, probe_one, score_probes
+from rollyard.models.sys1.request import Sys1Request
+from rollyard.pipelines.configs import ProbeConfig
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.progress import progress_bar
+from rollyard.platform.records.record import KINDS, Record, RecordKind
+from rollyard.platform.records.shard import Shard
+from rollyard.platform.records.shard_set import ShardSet
+from rollyard.platform.seeding import random_stream
+
+
+class ProbeResult(BaseModel):
+    results: list[ProbeScore]
+
+
+def probe(config: ProbeConfig) -> ProbeResult:
+    for name in config.checkpoint:
+        read_card(checkpoint_folder(name, "sys1"), "sys1")
+    shards = ShardSet(config.shards)
+    samples = [some for kind in KINDS[1:] if (some := [*_sample(shards, kind, config)])]
+    if not samples:
+        raise RollyardError(
+            f"{config.shards} has no B or G question of the {config.split} split. Build it from "
+            f"episodes collected with --split {config.split}, or choose another --split."
+        )
+
+    results = []
+    with progress_bar("probe", len(config.checkpoint) * sum(map(len, samples))) as advance:
+        for name in config.checkpoint:
+            model = Sys1.load(name, config.device)
+            for sample in samples:
+                found = []
+                for record, request in sample:
+                    found.append(probe_one(model, record, request))
+                    advance(1)
+                results.append(score_probes(name, found))
+    return ProbeResult(results=results)
+
+
+def _sample(
+    shards: ShardSet, kind: RecordKind, config: ProbeConfig
+) -> Iterator[tuple[Record, Sys1Request]]:
+    """The same questions for every checkpoint, drawn evenly from the split."""
+    parts, counts = shards.store.parts(), []
+    for part in parts:
+        table = part.table(kind, ["provenance"])
+        splits = [] if table is None else pc.struct_field(table["provenance"], "split").to_pylist()
+        counts.append(splits.count(config.split))
+
+    drawn = random_stream("probe", config.seed, kind).permutation(sum(counts))[: config.questions]
+    for part, count in zip(parts, counts, strict=True):
+        if own := sorted(drawn[(drawn >= 0) & (drawn < count)]):
+            shard = Shard.read(part, [kind])
+            records = shard.records(kind, config.split)
+            # A copy, since a view of a frame would keep its whole shard in memory.
+            yield from (
+                (records[i], copy.deepcopy(request_of(shard, records[i].inputs))) for i in own
+            )
+        drawn = drawn - count

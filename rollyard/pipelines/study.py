@@ -1,0 +1,123 @@
+"""`rollyard study`: Sys1's arms, trained on the same episodes and run on the same cases."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from rollyard.actors.session import available, ray_session
+from rollyard.models.sys1.probes import ProbeScore
+from rollyard.pipelines import configs, presets
+from rollyard.pipelines.build import build
+from rollyard.pipelines.collect import collect
+from rollyard.pipelines.evaluate import evaluate
+from rollyard.pipelines.probe import probe
+from rollyard.pipelines.report.html import write_page
+from rollyard.pipelines.report.study import study_section
+from rollyard.pipelines.train import train_quietly
+from rollyard.platform.config import load_config
+from rollyard.platform.progress import progress_bar
+from rollyard.platform.rollout.suite import OVERALL, SUITES
+from rollyard.platform.scores.arms import ArmScore, Contrast, arm_scores, contrast
+from rollyard.platform.scores.rollout_row import read_rows
+from rollyard.platform.store.files import write_atomically
+
+_REPEATED = ("T", "T+B+G")  # the arms that are trained with every seed
+_CONTRASTS = (
+    ("T+B+G", "T", OVERALL),
+    ("T+B+G", "T", "unseen_instructions"),
+    ("T+G", "T", OVERALL),
+    ("O", "T+B+G", OVERALL),
+    ("G1", "T+B+G", OVERALL),
+    ("G1", "T+B+G", "unseen_cameras"),
+)
+
+
+class StudyResult(BaseModel):
+    report: Path
+    results: list[ArmScore]
+    contrasts: list[Contrast]
+    probes: list[ProbeScore]
+
+
+def study(config: configs.StudyConfig) -> StudyResult:
+    folders = {
+        arm: [
+            config.out / f"{arm}-{seed}" for seed in range(config.seeds if arm in _REPEATED else 1)
+        ]
+        for arm in dict.fromkeys(config.arms)
+    }
+    device, run = presets.TRAIN[config.preset].get("device", "cpu"), config.out / "run"
+    with ray_session(config.address):
+        shards = _make_data(config)
+        _train_arms(config, shards, folders)
+        # A G0 model has no input that calibration could enter, so one run serves both conditions.
+        policies = [f"sys1:{folder}" for seeds in folders.values() for folder in seeds]
+        terms = {"suite": "study", "geometry": "G1", "trials": config.trials, "device": device}
+        evaluate(_settings(config, configs.EvaluateConfig, policy=policies, out=run, **terms))
+
+    rows = read_rows(run)
+    arms = {
+        arm: [[row for row in rows if row.policy == f"sys1:{folder}"] for folder in seeds]
+        for arm, seeds in folders.items()
+    }
+    probes = []
+    if asked := [str(seeds[0]) for arm, seeds in folders.items() if arm != "O"]:
+        terms = {"checkpoint": asked, "questions": config.probes, "device": device}
+        probes = probe(_settings(config, configs.ProbeConfig, shards=shards, **terms)).results
+
+    result = StudyResult(
+        report=config.out / "report.html",
+        results=arm_scores(arms, SUITES["study"]),
+        contrasts=[found for each in _CONTRASTS if (found := contrast(arms, *each))],
+        probes=[p.model_copy(update={"checkpoint": Path(p.checkpoint).name}) for p in probes],
+    )
+    write_atomically(config.out / "study.json", result.model_dump_json(indent=1).encode())
+    write_page(
+        result.report, [study_section(config, result.results, result.contrasts, result.probes)]
+    )
+    return result
+
+
+def _make_data(config: configs.StudyConfig) -> Path:
+    """Episodes to train on, and a few of the test split for the probes."""
+    counts = {"train": config.episodes, "test": max(config.probes // 10, 2)}
+    stores = [config.out / f"episodes-{split}" for split in counts]
+    for out, (split, count) in zip(stores, counts.items(), strict=True):
+        scenes = {"split": split, "image_size": config.image_size, "task": presets.TRAINING_TASK}
+        collect(_settings(config, configs.CollectConfig, out=out, episodes=count, **scenes))
+
+    shards, general = config.out / "shards", {"train": config.questions, "test": config.probes}
+    own = {"stores": stores, "out": shards, "general": general, "clips": False}
+    build(_settings(config, configs.BuildConfig, **own))
+    return shards
+
+
+def _train_arms(config: configs.StudyConfig, shards: Path, folders: dict[str, list[Path]]) -> None:
+    jobs = [
+        _settings(
+            config,
+            configs.TrainConfig,
+            model="sys1",
+            shards=shards,
+            out=folder,
+            preset=f"{config.preset},{arm}",
+            seed=config.seed + seed,
+            workers=1,
+            gpu_share=int(1000 / config.side_by_side) / 1000,
+            **config.training.model_dump(exclude_none=True),
+        )
+        for arm, seeds in folders.items()
+        for seed, folder in enumerate(seeds)
+    ]
+    with (
+        progress_bar("train the arms", len(jobs) * config.training.steps) as advance,
+        ThreadPoolExecutor(config.side_by_side * max(available("GPU"), 1)) as pool,
+    ):
+        list(pool.map(lambda job: train_quietly(job, advance), jobs))
+
+
+def _settings[C: configs.Config](config: configs.StudyConfig, kind: type[C], **values: Any) -> C:
+    shared = config.model_dump(include={"seed", "workers", "renderer"} & kind.model_fields.keys())
+    return load_config(kind, overrides=shared | values)
