@@ -94,13 +94,13 @@ DEMO: dict[Size, dict[str, Any]] = {
     "cpu": {"sys1": {"steps": 200}, "world": {"steps": 120, "batch": 8}},
     "gpu": {
         "renderer": "egl",
-        "episodes": 2000,
+        "episodes": 1500,
         "failures": 300,
         "questions": 2000,
         "trials": 100,
-        "world_trials": 50,
-        "sys1": {"steps": 3000},
-        "world": {"steps": 1000, "batch": 32},
+        "world_trials": 16,
+        "sys1": {"steps": 1500},
+        "world": {"steps": 500, "batch": 32},
     },
 }
 

@@ -104,12 +104,13 @@ def _pointer_terms(outputs: Outputs, batch: Sys1Batch, weight: float) -> dict[st
     pointed = batch.has_point[:, None] & has_view
 
     place = functional.smooth_l1_loss(
-        pointing.grasps[..., :5], batch.grasps[..., :5], beta=0.02, reduction="none"
+        pointing.grasps[..., :3], batch.grasps[..., :3], beta=0.03, reduction="none"
     )
+    turn = (pointing.grasps[..., 3:5] - batch.grasps[..., 3:5]).square()
     held = functional.binary_cross_entropy_with_logits(
         pointing.grasps[..., 5], batch.grasps[..., 5], reduction="none"
     )
-    grasp = 2 * place[..., :3].sum(dim=-1) + (place[..., 3:].sum(dim=-1) + held) / 2
+    grasp = 2 * place.sum(dim=-1) + 2 * turn.sum(dim=-1) + held / 2
     shown = (pointed & inside).any(dim=1)
 
     return {

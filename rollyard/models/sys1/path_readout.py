@@ -15,6 +15,8 @@ END_EFFECTORS = 1
 
 _FIELDS = 3  # position, rotation and gripper
 _HUBER_WIDTH = 0.05  # of the positions' spread
+# Few moments call for a turn. Under a narrower loss, the many that do not would drown them.
+_TURN_WIDTH, _TURN_WEIGHT = 0.3, 4.0
 _BINS, _REACH, _SQUEEZE = 127, 5.0, 30.0  # bins span ±_REACH spreads, and are finest around 0
 _BIN_WEIGHT = 0.3
 
@@ -80,10 +82,9 @@ def path_errors(paths: Paths, shift: Tensor, turn: Tensor, is_open: Tensor) -> T
         position = functional.smooth_l1_loss(
             paths.shift, shift.expand_as(paths.shift), beta=_HUBER_WIDTH, reduction="none"
         ).sum(dim=-1)
-        # Half a turn gives the same grasp, so the nearer of the two counts. A distance, unlike
-        # its square, takes one side where turning left and turning right are as good.
+        # Half a turn gives the same grasp, so the nearer of the two counts.
         apart = ((paths.heading - sign * _unit(turn)).square().sum(-1) for sign in (1, -1))
-        rotation = (torch.minimum(*apart) + 1e-4).sqrt()
+        rotation = _TURN_WEIGHT * ((torch.minimum(*apart) + _TURN_WIDTH**2).sqrt() - _TURN_WIDTH)
     else:
         least = (turn + math.pi / 2) % math.pi - math.pi / 2
         wanted = _bin_of(torch.cat([shift, least[..., None] * _REACH / math.pi], dim=-1))

@@ -119,6 +119,8 @@ class Trouble(Config):
     """When it strikes (s). An empty grasp waits for the first closing instead."""
     duration: float = 0.0
     offset: tuple[float, float, float] = (0, 0, 0)
+    turn: float = 0.0
+    """Of a position error, about the vertical (rad)."""
     views: tuple[str, ...] = ()
 
     def covers(self, time: float) -> bool:

@@ -70,6 +70,13 @@ class Plan:
         tcp[:, :3] += offset
         return replace(self, tcp=tcp)
 
+    def turned(self, angles: np.ndarray) -> Self:
+        """The same plan with the tool turned about the vertical by `[H]` radians."""
+        tcp, (w, x, y, z) = self.tcp.copy(), self.tcp[:, 3:].T
+        cosine, sine = np.cos(angles / 2)[:, None], np.sin(angles / 2)[:, None]
+        tcp[:, 3:] = cosine * self.tcp[:, 3:] + sine * np.column_stack([-z, -y, x, w])
+        return replace(self, tcp=tcp)
+
     def flaw(self) -> str | None:
         """Why this is no plan at all, if it is not."""
         count, arrays = self.times.size, (self.times, self.tcp, self.gripper)

@@ -180,5 +180,6 @@ class Trial:
         length = self._rules.sys0.replan_steps * CONTROL_PERIOD
         for trouble in self.case.troubles:
             if plan and trouble.kind == "position_error" and 0 <= time - trouble.time < length:
-                plan = plan.shifted(np.minimum(plan.times / length, 1)[:, None] * trouble.offset)
+                ramp = np.minimum(plan.times / length, 1)
+                plan = plan.shifted(ramp[:, None] * trouble.offset).turned(ramp * trouble.turn)
         return plan

@@ -20,6 +20,7 @@ from rollyard.platform.sim.simulation import Simulation
 
 _MAX_GEOMS = 2000
 _KEPT_CONTEXTS = 16  # as many as the worlds in a batch, each with meshes of its own
+_GPU_COLUMNS = 4  # frames in one read-back, which is one round of a policy
 _ALL = mujoco.mjtCatBit.mjCAT_ALL.value
 
 
@@ -38,7 +39,7 @@ class Renderer:
             ) from error
 
         # Each read-back waits for a turn on the shared GPU, so it fetches several frames.
-        self._columns = int(os.environ.get("COLS", 4)) if backend == "egl" else 1
+        self._columns = _GPU_COLUMNS if backend == "egl" else 1
         self._contexts: OrderedDict[tuple, mujoco.MjrContext] = OrderedDict()
         self._scenes: dict[tuple, mujoco.MjvScene] = {}
         self._options = mujoco.MjvOption()

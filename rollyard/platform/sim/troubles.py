@@ -5,7 +5,9 @@ import numpy as np
 from rollyard.platform.contracts.case import Goal, Scene, Trouble
 from rollyard.platform.sim.layouts import free_shift
 
-_NOISE_TIMES = (0.0, 0.8, 1.6)  # s; the rounds between them show the way back
+# Each push's time (s) and size, less near the object. The rounds between show the way back.
+_PUSHES = {0.0: 1, 0.8: 1, 1.6: 0.7, 2.4: 0.35}
+_TURN_PER_METRE = 25  # rad
 
 
 def staged_trouble(
@@ -36,9 +38,11 @@ def staged_trouble(
 def injected_noise(random: np.random.Generator, spread: float) -> tuple[Trouble, ...]:
     if not spread:
         return ()
-    pushes = random.normal(0, spread, (len(_NOISE_TIMES), 3))
+    pushes = random.normal(0, spread, (len(_PUSHES), 4)) * np.c_[list(_PUSHES.values())]
     pushes[:, 2] = np.abs(pushes[:, 2]) / 2  # never into the table
     return tuple(
-        Trouble(kind="position_error", time=time, offset=tuple(push))
-        for time, push in zip(_NOISE_TIMES, pushes, strict=True)
+        Trouble(
+            kind="position_error", time=time, offset=(x, y, z), turn=turn * _TURN_PER_METRE * size
+        )
+        for (time, size), (x, y, z, turn) in zip(_PUSHES.items(), pushes.tolist(), strict=True)
     )

@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
+from rollyard import Plan
 from rollyard.platform.geometry.pose import angle_between, grasp_turn, top_down, yaw_of
 from rollyard.platform.geometry.resample import nearest_index, resample_poses
 
@@ -47,3 +48,11 @@ def test_rotations_are_resampled_on_the_sphere_across_the_seam():
 def test_nearest_index_clamps():
     found = nearest_index(np.array([0.0, 0.1, 0.3]), np.array([-1, 0.04, 0.21, 9]))
     assert found.tolist() == [0, 0, 2, 2]
+
+
+def test_a_turned_plan_matches_scipy():
+    attitudes, angles = Rotation.random(5, rng=0), np.linspace(-2, 2, 5)
+    tcp = np.hstack([np.ones((5, 3)), attitudes.as_quat(scalar_first=True)])
+    turned = Plan(np.arange(1.0, 6), tcp, np.zeros(5)).turned(angles).tcp
+    wanted = Rotation.from_rotvec(np.outer(angles, (0, 0, 1))) * attitudes
+    assert Rotation.from_quat(turned[:, 3:], scalar_first=True).approx_equal(wanted).all()
