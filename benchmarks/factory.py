@@ -12,8 +12,8 @@ from rollyard.actors.session import ray_session
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=2000)
-    parser.add_argument("--failures", type=int, default=1000)
+    parser.add_argument("--episodes", type=int, default=1500)
+    parser.add_argument("--failures", type=int, default=300)
     parser.add_argument("--renderer", default="osmesa")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()

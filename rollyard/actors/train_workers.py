@@ -103,7 +103,7 @@ def _train(job: TrainJob, mailbox: Any, threads: int) -> None:
         ray.get(mailbox.post.remote(0, error))
         raise
     if is_first:
-        ray.get(mailbox.post.remote(job.config.steps, trained))
+        ray.get(mailbox.post.remote(len(trained.losses["total"]), trained))
 
 
 def _follow(mailbox: Any, advance: Callable[[int], None], done: Event) -> None:

@@ -53,6 +53,9 @@ class ModelConfigs(Config):
 class TrainerConfig(Config):
     seed: int = 0
     steps: PositiveInt = 300
+    time_limit: PositiveFloat | None = None
+    """Seconds, with loading. The learning rate falls with whichever runs out first, this or the
+    steps. The result then depends on the machine's speed."""
     batch: PositiveInt = 32
     """Examples in a step, over all workers."""
     learning_rate: PositiveFloat = 1e-3

@@ -1,6 +1,7 @@
 """The one trainer: DeepSpeed steps for any of the models, on one worker of a process group."""
 
 import math
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from rollyard.models.batches import Batches
 from rollyard.models.card import Card, Trained
 from rollyard.models.checkpoint import load_weights, saved_weights
 from rollyard.models.config import ModelKind, TrainerConfig
+from rollyard.models.flattened import Flattened
 from rollyard.models.judge.examples import JudgeExamples
 from rollyard.models.judge.network import JudgeNetwork
 from rollyard.models.learner import Examples, Term, to_device
@@ -28,7 +30,7 @@ MODELS: dict[ModelKind, tuple[Callable[[Card], nn.Module], type[Examples]]] = {
     "judge": (JudgeNetwork, JudgeExamples),
 }
 
-_FINAL_RATE = 0.03  # of the peak learning rate
+_FINAL_RATE = 0.02  # of the peak learning rate
 
 
 def fit(
@@ -38,6 +40,7 @@ def fit(
     init: Path | None,
     on_step: Callable[[int], None],
 ) -> Trained:
+    deadline = time.monotonic() + (config.time_limit or math.inf)
     rank, workers = distributed.get_rank(), distributed.get_world_size()
     build, examples = MODELS[card.kind]
     batches = Batches(ShardSet(shards), examples, card, config)
@@ -46,70 +49,86 @@ def fit(
     torch.backends.cuda.enable_cudnn_sdp(False)
     torch.manual_seed(config.seed)
     card = batches.examples().fitted(card)
-    network = build(card).to(torch.bfloat16 if config.precision == "bf16" else torch.float32)
-    engine = _engine((load_weights(network, init) if init else network).train(), config, workers)
+    network = load_weights(build(card), init) if init else build(card)
+    device = "cuda" if distributed.get_backend() == "nccl" else "cpu"
+    dtype = torch.bfloat16 if config.precision == "bf16" else torch.float32
+    flat = Flattened(network.to(device, dtype).train())
+    engine = _engine(flat, config, workers)
     torch.manual_seed(config.seed + 1 + rank)
 
     losses: dict[str, list[float]] = {}
-    for step, batch in enumerate(batches.stream(card, rank, workers)):
-        terms = engine(to_device(batch, next(network.parameters())))
-        loss, means = _combine(terms, workers)
+    began, done = time.monotonic(), 0.0
+    for step, batch in enumerate(batches.stream(card, rank, workers), 1):
+        engine.optimizer.param_groups[0]["lr"] = _rate(config, step, done)
+        terms = engine(to_device(batch, flat.weights))
+        used = (time.monotonic() - began) / max(deadline - began, 1e-9)
+        loss, figures = _combine(terms, used, workers)
         engine.backward(loss)
         engine.step()
 
         # Read only now, since reading waits for the GPU.
-        values = dict(zip(["total", *terms], means.tolist(), strict=True))
+        *means, used = figures.tolist()
+        values = dict(zip(["total", *terms], means, strict=True))
         if not math.isfinite(values["total"]):
             raise RollyardError(f"The loss is {values} at step {step}. Lower --learning-rate.")
         for name, value in values.items():
             losses.setdefault(name, []).append(float(f"{value:.4g}"))
-        on_step(step + 1)
+        on_step(step)
+        if (done := max(step / config.steps, used)) >= 1:
+            break
 
-    card = card.model_copy(update={"steps": card.steps + config.steps})
-    return Trained(card, saved_weights(network), {k: v for k, v in losses.items() if any(v)})
+    network.load_state_dict(flat.pieces(), strict=False)
+    card = card.model_copy(update={"steps": card.steps + len(losses["total"])})
+    losses = {name: each for name, each in losses.items() if any(each) or name == "total"}
+    return Trained(card, saved_weights(network), losses)
 
 
-def _engine(network: nn.Module, config: TrainerConfig, workers: int) -> deepspeed.DeepSpeedEngine:
-    def rate(step: int) -> float:
-        decay = _FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * step / config.steps)) / 2
-        return min((step + 1) / (config.warmup_steps + 1), 1) * decay
+def _rate(config: TrainerConfig, step: int, done: float) -> float:
+    decay = _FINAL_RATE + (1 - _FINAL_RATE) * (1 + math.cos(math.pi * done)) / 2
+    return config.learning_rate * min(step / (config.warmup_steps + 1), 1) * decay
 
+
+def _engine(flat: Flattened, config: TrainerConfig, workers: int) -> deepspeed.DeepSpeedEngine:
     # torch's AdamW, because DeepSpeed's own needs a compiler on every worker.
-    trained = [each for each in network.parameters() if each.requires_grad]
     optimiser = torch.optim.AdamW(
-        trained, config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
+        flat.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
     )
     # The default buckets take gigabytes, whatever the size of the model.
-    bucket = sum(each.numel() for each in trained) + 1024
+    bucket = min(flat.weights.numel() + 1024, 200_000_000) // 2 * 2
     return deepspeed.initialize(
-        model=network,
+        model=flat,
         optimizer=optimiser,
-        lr_scheduler=torch.optim.lr_scheduler.LambdaLR(optimiser, rate),
         config={
             "train_micro_batch_size_per_gpu": math.ceil(config.batch / workers),
             "gradient_clipping": 1.0,
             "bf16": {"enabled": config.precision == "bf16"},
             "zero_optimization": {
                 "stage": config.zero_stage,
-                "reduce_bucket_size": min(bucket, 200_000_000),
-                "allgather_bucket_size": min(bucket, 200_000_000) // 2 * 2,
+                "reduce_bucket_size": bucket,
+                "allgather_bucket_size": bucket,
             },
         },
     )[0]
 
 
-def _combine(terms: dict[str, Term], workers: int) -> tuple[torch.Tensor, torch.Tensor]:
+def _combine(
+    terms: dict[str, Term], used: float, workers: int
+) -> tuple[torch.Tensor, torch.Tensor]:
     """This worker's loss, with each term divided by its valid samples over all workers.
 
-    With it come the whole loss and each term's mean, the same on every worker.
+    With it come figures that every worker shares: the whole loss, each term's mean, and the mean
+    share of the time that is `used`, so that all stop at one step.
     """
     totals = torch.stack([term.total for term in terms.values()])
-    shared = torch.stack([totals.detach(), torch.stack([t.count for t in terms.values()]).float()])
+    known = torch.tensor([*(term.weight for term in terms.values()), used / workers])
+    weights, used_share = known.to(totals.device, non_blocking=True).tensor_split([len(terms)])
+    shared = torch.cat(
+        [totals.detach(), torch.stack([t.count for t in terms.values()]), used_share]
+    )
     distributed.all_reduce(shared)
 
-    counts = shared[1].clamp(min=1)
-    weights = torch.tensor([t.weight for t in terms.values()]).to(totals.device, non_blocking=True)
-    means = shared[0] / counts
-    values = torch.cat([(means * weights).sum()[None], means])
+    sums, counts, used_share = shared.split(len(terms))
+    counts = counts.clamp(min=1)
+    figures = torch.cat([(sums / counts * weights).sum()[None], sums / counts, used_share])
     # DeepSpeed averages the workers' gradients, and these are shares of one sum.
-    return (totals * weights / counts).sum() * workers, values
+    return (totals * weights / counts).sum() * workers, figures

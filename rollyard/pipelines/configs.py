@@ -60,17 +60,21 @@ class _WithPreset(Config):
     def _apply_preset(cls, values: Any) -> Any:
         if not isinstance(values, Mapping):
             return values
-        defaults = cls.PRESETS["cpu"] if "preset" not in values else {}
-        for name in str(values.get("preset", "cpu")).split(","):
+        defaults: dict[str, Any] = {}
+        for name in str(values.get("preset", cls.model_fields["preset"].default)).split(","):
             if name.strip() not in cls.PRESETS:
                 raise ValueError(unknown_name("preset", name, cls.PRESETS))
             defaults = merge(defaults, cls.PRESETS[name.strip()])
         return merge(defaults, values)
 
 
-class CollectConfig(_Rollouts, SceneConfig):
+class CollectConfig(_Rollouts, _WithPreset, SceneConfig):
     """Collect episodes in simulation."""
 
+    PRESETS = presets.COLLECT
+
+    preset: Literal["plain", "sys1"] = "plain"
+    """With sys1, the defaults are those of the reference model's data."""
     out: LocalPath
     """The store to write, finish or grow."""
     episodes: PositiveInt = 100

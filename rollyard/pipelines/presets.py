@@ -8,9 +8,10 @@ type Arm = Literal["T", "T+G", "T+B+G", "O", "G1"]
 ARMS: tuple[Arm, ...] = get_args(Arm.__value__)
 
 # What Sys1 learns from: more troubles than the default task, pushes, and no long hold at the end.
-TRAINING_TASK: dict[str, Any] = {
+_SYS1_TASK: dict[str, Any] = {
     "hold_time": 0.4,
-    "noise": 0.01,
+    "noise": 0.012,
+    "noise_share": 0.5,
     "change_share": 0.1,
     "recall_share": 0.05,
     "troubles": {
@@ -20,6 +21,8 @@ TRAINING_TASK: dict[str, Any] = {
         "view_drops": 0.05,
     },
 }
+
+COLLECT: dict[str, dict[str, Any]] = {"plain": {}, "sys1": {"image_size": 128, "task": _SYS1_TASK}}
 
 _TINY = {"width": 32, "heads": 2, "layers": 1}
 
@@ -94,13 +97,13 @@ DEMO: dict[Size, dict[str, Any]] = {
     "cpu": {"sys1": {"steps": 200}, "world": {"steps": 120, "batch": 8}},
     "gpu": {
         "renderer": "egl",
-        "episodes": 1500,
-        "failures": 300,
+        "episodes": 600,
+        "failures": 150,
         "questions": 2000,
-        "trials": 100,
+        "trials": 48,
         "world_trials": 16,
-        "sys1": {"steps": 1500},
-        "world": {"steps": 500, "batch": 32},
+        "sys1": {"steps": 600, "batch": 128, "loaders": 3},
+        "world": {"steps": 300, "batch": 32, "loaders": 2},
     },
 }
 

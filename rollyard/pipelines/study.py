@@ -85,7 +85,7 @@ def _make_data(config: configs.StudyConfig) -> Path:
     counts = {"train": config.episodes, "test": max(config.probes // 10, 2)}
     stores = [config.out / f"episodes-{split}" for split in counts]
     for out, (split, count) in zip(stores, counts.items(), strict=True):
-        scenes = {"split": split, "image_size": config.image_size, "task": presets.TRAINING_TASK}
+        scenes = {"split": split, "image_size": config.image_size, "preset": "sys1"}
         collect(_settings(config, configs.CollectConfig, out=out, episodes=count, **scenes))
 
     shards, general = config.out / "shards", {"train": config.questions, "test": config.probes}

@@ -64,6 +64,8 @@ class CaseSampler:
         scene, requests = self._sample(random, 1 + paired)
         goals, troubles = requests[variant.startswith("other_target")]
         noise, delay = injected_noise(random, task.noise), random.uniform(*task.delay)
+        if noise and random.random() >= task.noise_share:
+            noise = ()
         if variant.endswith("reworded"):
             goals = tuple(self._reworded(random, scene, goal) for goal in goals)
 

@@ -90,6 +90,8 @@ class TaskConfig(Config):
     noise: float = Field(0.0, ge=0, le=0.03)
     """Standard deviation of the pushes injected on the way to the object (m). Each also turns
     the hand, by 0.25 rad for 0.01 m."""
+    noise_share: Share = 1.0
+    """Of episodes that get those pushes."""
 
     scale: _Span = (0.85, 1.15)
     """Of procedural objects; others keep their true size."""

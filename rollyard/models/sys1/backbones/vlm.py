@@ -147,9 +147,9 @@ class VlmBackbone(nn.Module):
     def _without_lora(self) -> Iterator[None]:
         layers = [each for each in self.modules() if isinstance(each, LoraLayer)]
         for layer in layers:
-            layer.enable_adapters(False)
+            layer.set_scale("default", 0)
         try:
             yield
         finally:
             for layer in layers:
-                layer.enable_adapters(True)
+                layer.set_scale("default", 1)

@@ -1,0 +1,32 @@
+"""A network whose trained weights are one tensor."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+
+class Flattened(nn.Module):
+    """DeepSpeed does its work tensor by tensor, which took half of a small model's step on a GPU.
+
+    It sees only the one tensor here, and none of a frozen backbone's.
+    """
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        trained = [(name, each) for name, each in network.named_parameters() if each.requires_grad]
+        # Odd sizes go last, so that they put no matrix off the alignment of the fast kernels.
+        trained.sort(key=lambda pair: -min(pair[1].numel() & -pair[1].numel(), 64))
+        self._shapes = {name: each.shape for name, each in trained}
+        self._sizes = [each.numel() for _, each in trained]
+        self._hidden = (network,)
+        self.weights = nn.Parameter(torch.cat([each.detach().flatten() for _, each in trained]))
+
+    def forward(self, batch: Any) -> Any:
+        return functional_call(self._hidden[0], self.pieces(), (batch,), tie_weights=False)
+
+    def pieces(self) -> dict[str, Tensor]:
+        """By the network's own names."""
+        parts = zip(self._shapes.items(), self.weights.split(self._sizes), strict=True)
+        return {name: part.view(shape) for (name, shape), part in parts}
