@@ -113,7 +113,7 @@ class _PolicyServer:
 
 def ask_actor(name: str) -> Ask:
     """As bytes, since Ray would make a buffer of its own for each of the many small arrays."""
-    server = ray.get_actor(name)
+    server: Any = ray.get_actor(name)
 
     def ask(requests: Sequence[Request]) -> Pending:
         answer = server.respond.remote(pickle.dumps(requests))

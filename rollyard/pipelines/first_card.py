@@ -73,7 +73,7 @@ def _continued(config: TrainConfig, data: ShardsInfo, init: Path) -> Card:
                 "Leave that setting out, or train without --init."
             )
 
-    changes = {name: asked[name] for name in ("learning", "budget") if name in asked}
+    changes = {"learning": asked.get("learning", {}), "budget": asked.get("budget", old.budget)}
     new = load_config(Sys1Config, None, merge(old.model_dump(), changes))
     if (old.learning.stage, new.learning.stage) == ("lora", "frozen"):
         raise RollyardError(f"{init} has LoRA weights. Continue it with --preset lora.")

@@ -42,7 +42,7 @@ class StudyResult(BaseModel):
 
 
 def study(config: configs.StudyConfig) -> StudyResult:
-    folders = {
+    folders: dict[str, list[Path]] = {
         arm: [
             config.out / f"{arm}-{seed}" for seed in range(config.seeds if arm in _REPEATED else 1)
         ]

@@ -18,7 +18,7 @@ from rollyard.models.sys1.loss import Sys1Learner
 from rollyard.models.sys1.network import Sys1Network
 from rollyard.models.sys1.prompt import CONTROLS, Prompt, prompt_of
 from rollyard.models.sys1.reply import Answer, Sys1Reply
-from rollyard.models.sys1.request import PHASE, STATUS, Sys1Request
+from rollyard.models.sys1.request import Sys1Request
 from rollyard.platform.config import load_config
 from rollyard.platform.contracts.policy import HORIZON, WAYPOINT_SPACING, Phase, Status
 from rollyard.platform.errors import RollyardError
@@ -123,7 +123,7 @@ def _reply(request: Sys1Request, prompt: Prompt, thought: Thought) -> Sys1Reply:
     if schema.trajectory and not prompt.can_plan:
         status = Status.OBSERVE
     elif schema.trajectory:
-        status, phase = Status(STATUS.candidates[picks[0]]), Phase(PHASE.candidates[picks[1]])
+        status, phase = list(Status)[picks[0]], list(Phase)[picks[1]]
 
     trajectory = np.zeros((len(thought.modes), 1, HORIZON, 7))
     trajectory[..., 6] = WAYPOINT_SPACING * np.arange(1, HORIZON + 1)

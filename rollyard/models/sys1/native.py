@@ -48,7 +48,7 @@ class NativeThinker:
                 reply = WrittenReply.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
 
         said = zip(CONTROLS, (reply.status, reply.phase), strict=True)
-        choices = [np.equal(question.candidates, answer).astype(float) for question, answer in said]
+        choices = [np.array([c == answer for c in q.candidates], float) for q, answer in said]
         choices += [p.exp().cpu().double().numpy() for p in option_likelihoods(self.reader, prompt)]
 
         path = None

@@ -49,7 +49,7 @@ def number_rows(
         ROUND: [_round(hand, each, state.timestamp) for each in reversed(rounds)],
     }
     if CAMERA in kinds:
-        found[CAMERA] = [each and _camera(hand, each, state) for each in cameras]
+        found[CAMERA] = [_camera(hand, each, state) if each else None for each in cameras]
     if OBJECT in kinds:
         found[OBJECT] = [_object(hand, each) for each in objects]
 

@@ -73,7 +73,7 @@ class SpatialTokens(nn.Module):
     def forward(self, points: Tensor, in_view: Tensor, cameras: Tensor, height: Tensor) -> Tensor:
         rays, hits = cast_rays(points, cameras, height)
         features = with_waves(torch.cat([rays, hits.clamp(-6, 6)], dim=-1)) * in_view
-        return self.read(features.transpose(1, 2).flatten(2).to(self.read[0].weight.dtype))
+        return self.read(features.transpose(1, 2).flatten(2).to(next(self.parameters()).dtype))
 
 
 def cast_rays(points: Tensor, cameras: Tensor, height: Tensor) -> tuple[Tensor, Tensor]:

@@ -75,7 +75,7 @@ def sys1_request(request: Request, views: Sequence[str], schema: OutputSchema) -
     results = [*(each.state for each in request.history[1:]), now.state]
     for past, result in zip(request.history, results, strict=False):
         plan, last = past.requested.plan, past.executed[-1] if past.executed else past.state
-        requested = plan and _arm(plan.tcp[-1], plan.gripper[-1])
+        requested = _arm(plan.tcp[-1], plan.gripper[-1]) if plan else None
         state, executed, reached = (_arm(s.tcp, s.gripper) for s in (past.state, last, result))
         context.append(TransitionBlock(state, requested, executed, reached, timestamp=past.time))
 

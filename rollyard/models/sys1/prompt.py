@@ -59,7 +59,7 @@ def prompt_of(request: Sys1Request, card: Card, truth: Sequence[ObjectTruth] = (
     rounds = [each for each in blocks if isinstance(each, TransitionBlock)]
 
     views = _views(card, [each for each in images if each.role == "view"])
-    cameras = [each and each.camera for each in views]
+    cameras = [each.camera if each else None for each in views]
     config = card.models.sys1
     if state and config.geometry != "G0" and any(each and not each.camera for each in views):
         raise RollyardError(

@@ -32,7 +32,7 @@ class EpisodeRow(BaseModel):
 class QuestionRow(NamedTuple):
     """What a B record adds to the T record of its frame and instruction."""
 
-    frame: int
+    frame: int | None
     instruction: str
     question: str
     candidates: tuple[str, ...]

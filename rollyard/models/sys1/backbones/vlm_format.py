@@ -54,8 +54,9 @@ class VlmFormat:
             processor(text=mark, images=blank, add_special_tokens=False).input_ids[0]
         )
         turn = [{"role": "user", "content": [{"type": "text", "text": _GAP}]}]
-        chat = processor.apply_chat_template(
-            turn, add_generation_prompt=True, enable_thinking=False
+        options = {"add_generation_prompt": True, "enable_thinking": False, "tokenize": False}
+        chat = processor.tokenizer.apply_chat_template(
+            turn, chat_template=processor.chat_template, **options
         )
         self.opening, self.closing = (
             processor.tokenizer.encode(part, add_special_tokens=False) for part in chat.split(_GAP)

@@ -103,7 +103,7 @@ class VlmReader(nn.Module):
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """A cast to bf16 must not round the rotary frequencies."""
-        exact = [(m, m.inv_freq) for m in self.modules() if hasattr(m, "inv_freq")]
+        exact: list[Any] = [(m, m.inv_freq) for m in self.modules() if hasattr(m, "inv_freq")]
         super()._apply(fn, recurse)
         for module, frequencies in exact:
             module.inv_freq = frequencies.to(module.inv_freq.device)
