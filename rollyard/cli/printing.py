@@ -1,5 +1,6 @@
 """A command's result, for a person to read."""
 
+import io
 import sys
 from typing import Any
 
@@ -10,6 +11,8 @@ from rich.text import Text
 
 
 def print_result(result: dict[str, Any]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # In a file or a pipe, no cell is folded.
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 1000)
     for key, value in result.items():
