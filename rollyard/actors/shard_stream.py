@@ -41,7 +41,7 @@ def stream_shards(
 
     indexes = [index for units in work for index in units]
     rows = ray.data.from_items(indexes, override_num_blocks=len(indexes))
-    built = rows.map(build, compute=ray.data.TaskPoolStrategy(size=workers))
+    built = rows.map(build, compute=ray.data.TaskPoolStrategy(size=min(workers, len(indexes))))
     for row in built.iter_rows():
         if row["error"]:
             raise RollyardError(row["error"])

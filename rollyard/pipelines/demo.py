@@ -39,7 +39,7 @@ def demo(config: configs.DemoConfig) -> DemoResult:
 
     def settings[C: configs.RayConfig](kind: type[C], **values: Any) -> C:
         """The demo's own settings go to each step that has them."""
-        shared = config.model_dump(include={"seed", "workers", "renderer", "objects", "preset"})
+        shared = config.model_dump(include={"seed", "workers", "renderer", "objects"})
         shared = {key: value for key, value in shared.items() if key in kind.model_fields}
         return load_config(kind, overrides=shared | values)
 
@@ -56,6 +56,7 @@ def demo(config: configs.DemoConfig) -> DemoResult:
         training = {}
         for out, budget in ((sys1, config.sys1), (world, config.world)):
             own = budget.model_dump(exclude_none=True) | {"model": out.name, "workers": None}
+            own["preset"] = config.preset
             training[out.name] = train(settings(configs.TrainConfig, shards=shards, out=out, **own))
 
         student = f"sys1:{sys1}"

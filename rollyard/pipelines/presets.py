@@ -97,13 +97,13 @@ DEMO: dict[Size, dict[str, Any]] = {
     "cpu": {"sys1": {"steps": 200}, "world": {"steps": 120, "batch": 8}},
     "gpu": {
         "renderer": "egl",
-        "episodes": 600,
-        "failures": 150,
-        "questions": 2000,
-        "trials": 48,
-        "world_trials": 16,
-        "sys1": {"steps": 600, "batch": 128, "loaders": 3},
-        "world": {"steps": 300, "batch": 32, "loaders": 2},
+        "episodes": 200,
+        "failures": 48,
+        "questions": 400,
+        "trials": 32,
+        "world_trials": 4,
+        "sys1": {"steps": 200, "batch": 256, "loaders": 3},
+        "world": {"steps": 100, "batch": 32, "loaders": 2},
     },
 }
 
