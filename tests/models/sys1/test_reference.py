@@ -1,0 +1,47 @@
+"""The checkpoint that ships in the package, on cases of the tests' own stream."""
+
+from dataclasses import replace
+
+import making
+import numpy as np
+import pytest
+
+import rollyard
+from rollyard.models.card import checkpoint_folder
+from rollyard.models.sys1.policy import Sys1Policy
+from rollyard.platform.contracts.case import Gripper
+
+FOLDER = checkpoint_folder("reference", "sys1")
+TASK = making.PLAIN | {"naming": {"colour": 1, "shape": 1}, "hold_time": 0.4}
+
+
+@pytest.fixture(scope="module")
+def policy():
+    return Sys1Policy(FOLDER, Gripper(), "cpu", None)
+
+
+def test_it_is_whole_and_the_references_fit_their_budget():
+    assert rollyard.verify(rollyard.VerifyConfig(path=FOLDER)).ok
+    assert sum(file.stat().st_size for file in FOLDER.parent.rglob("*")) < 20 * 2**20
+
+
+def test_it_lifts_what_it_is_told_to_and_the_other_object_when_the_words_are_swapped(policy):
+    told, swapped = [], []
+    for case in making.cases(6, task=TASK, image_size=128):
+        told.append(making.run(case, policy, draw=True).info.success)
+
+        goal, other = case.goals[0], case.target - 1
+        words = f"Pick up the {case.scene.objects[other].description}."
+        misled = case.model_copy(
+            update={"goals": (goal.model_copy(update={"instruction": words}),)}
+        )
+        heights = making.run(misled, policy, draw=True).truth.object_poses[:, other, 2]
+        swapped.append(heights[-1] - heights[0] > 0.05)
+    assert sum(told) >= 5 and sum(swapped) >= 5
+
+
+def test_blank_views_give_observe(policy, episodes):
+    now = episodes[0].observation(0)
+    blank = replace(now, views={name: np.zeros_like(view) for name, view in now.views.items()})
+    request = rollyard.Request("any", "Pick up the cube.", 0, blank, 0)
+    assert policy.decide([request])[0].status is rollyard.Status.OBSERVE
