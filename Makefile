@@ -49,7 +49,7 @@ $(BIN)/python: | $(UV)
 	touch $@
 
 .venv/.development: .venv/.runtime
-	$(UV) pip install --python .venv --constraint constraints.txt --editable '.[robosuite]' --group dev
+	$(UV) pip install --python .venv --constraint constraints.txt --editable '.[robosuite,video]' --group dev
 	touch $@
 
 # The real openpi client, for the tests. It pins NumPy 1, so it has an environment of its own.

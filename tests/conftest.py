@@ -97,3 +97,12 @@ def smolvlm():
 @pytest.fixture(params=["compact", "qwen", "smolvlm"])
 def backbone(request):
     return {} if request.param == "compact" else request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session", params=["compact", "wan", "minimax-h3"])
+def video_backbone(request, tmp_path_factory):
+    if request.param == "compact":
+        return {"layers": 2}
+    import video_models
+
+    return video_models.save(request.param, tmp_path_factory.mktemp(request.param))

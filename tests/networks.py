@@ -12,7 +12,7 @@ from rollyard.models.sys1.from_records import request_of
 from rollyard.models.sys1.loss import Sys1Learner
 from rollyard.models.sys1.model import Sys1, TypedThinker
 from rollyard.models.world.examples import WorldExamples
-from rollyard.models.world.network import WorldNetwork
+from rollyard.models.world.loss import WorldLearner
 from rollyard.pipelines.presets import TRAIN
 from rollyard.platform.config import merge
 from rollyard.platform.records.shard_set import ShardsInfo
@@ -22,10 +22,10 @@ from rollyard.platform.store.output import open_output
 def prepared(kind, shards, **settings):
     network, examples = {
         "sys1": (Sys1Learner, Sys1Examples),
-        "world": (WorldNetwork, WorldExamples),
+        "world": (WorldLearner, WorldExamples),
     }[kind]
     data = ShardsInfo(
-        views=("wrist", "front"), image_size=48, clip_context=4, clip_future=4, data_tag="S-sim"
+        views=("wrist", "front"), image_size=48, clip_context=10, clip_future=12, data_tag="S-sim"
     )
     models = ModelConfigs(**merge(TRAIN["debug"]["models"], {kind: settings}))
     card = Card(kind=kind, models=models, data=data)
@@ -57,7 +57,10 @@ def sys1_checkpoint(shards, root, **settings):
         optimiser.zero_grad()
         loss_of(network(examples)).backward()
         optimiser.step()
+    return checkpoint(card, network, root)
 
+
+def checkpoint(card, network, root):
     weights = saved_weights(network)
     with open_output(
         root, making.manifest(root).model_copy(update={"kind": "checkpoint"})

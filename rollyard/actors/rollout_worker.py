@@ -14,7 +14,7 @@ from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.contracts.policy import Policy
 from rollyard.platform.policies.trusted import Trusted
 from rollyard.platform.rollout.loop import Lane, roll_out
-from rollyard.platform.sim.case_list import CaseList
+from rollyard.platform.sim.case_list import CaseList, FixedCases
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.render_backend import Backend
 from rollyard.platform.sim.renderer import renderer_of
@@ -27,7 +27,7 @@ from rollyard.platform.store.part import Commit, Contents
 @dataclass(frozen=True)
 class RolloutJob:
     store: Path  # holds any objects of the user's
-    cases: CaseList
+    cases: CaseList | FixedCases
     policies: tuple[PolicySpec, ...]
     world: WorldSpec
     serving: Serving
@@ -53,9 +53,8 @@ class RolloutWorker:
 
         # A world model gains more from one whole batch than from overlap with the policy.
         lanes = 1 if job.world.checkpoint else min(job.worlds, 2)
-        self._simulators = [
-            SimWorld(self._catalogue, renderer_of(job.backend)) for _ in range(lanes)
-        ]
+        renderer = None if job.world.starts else renderer_of(job.backend)
+        self._simulators = [SimWorld(self._catalogue, renderer) for _ in range(lanes)]
         self._worlds = [job.world.load(each, job.serving.device) for each in self._simulators]
 
         oracle = self._simulators[0]

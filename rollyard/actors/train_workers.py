@@ -25,7 +25,7 @@ _POLL_PERIOD = 0.5  # s
 @dataclass(frozen=True)
 class TrainJob:
     card: Card
-    shards: Path
+    shards: tuple[Path, ...]
     config: TrainerConfig
     init: Path | None
 

@@ -1,15 +1,18 @@
 """What a world's name on the command line stands for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from rollyard.models.card import Card, read_card
+from rollyard.models.card import Cameras, Card, checkpoint_folder, read_card
 from rollyard.platform.contracts.world import World
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.store.starts import Starts
 from rollyard.platform.store.store import Store
 
 if TYPE_CHECKING:
+    from rollyard.models.world.imagination import Imagination
     from rollyard.platform.sim.world import SimWorld
 
 
@@ -17,28 +20,40 @@ if TYPE_CHECKING:
 class WorldSpec:
     checkpoint: Path | None = None  # None for the simulator
     judge: Path | None = None
+    starts: Path | None = None  # a store of first frames, in place of the simulator's
 
     @classmethod
-    def parse(cls, name: str, judge: Path | None) -> Self:
+    def parse(cls, name: str, judge: Path | None, starts: Path | None = None) -> Self:
         if name.startswith("world:"):
-            return cls(Path(name.removeprefix("world:")).expanduser().resolve(), judge)
+            return cls(checkpoint_folder(name.removeprefix("world:"), "world"), judge, starts)
         if name != "sim":
             raise RollyardError(f"Unknown environment '{name}'. Give sim or world:DIR.")
-        if judge:
-            raise RollyardError("The simulator scores from its own state. Leave --judge out.")
         return cls()
 
     @property
     def card(self) -> Card | None:
-        card = read_card(self.checkpoint, "world") if self.checkpoint else None
-        if card and self.judge and read_card(self.judge, "judge").data.views != card.data.views:
-            raise RollyardError(f"{self.judge} knows other views. Train it on the world's shards.")
-        return card
+        return read_card(self.checkpoint, "world") if self.checkpoint else None
 
     @property
     def digests(self) -> dict[str, str]:
         folders = {"world": self.checkpoint, "judge": self.judge}
         return {name: Store(folder).digest for name, folder in folders.items() if folder}
+
+    def require_cameras(self, wanted: Sequence[Cameras]) -> None:
+        """The model and its judge must have been trained on them."""
+        judge = read_card(self.judge, "judge") if self.judge else None
+        for folder, card in ((self.checkpoint, self.card), (self.judge, judge)):
+            if card and (unknown := {*wanted} - {*card.cameras}):
+                raise RollyardError(
+                    f"{folder} knows {' and '.join(map(str, card.cameras))}, not {unknown.pop()}. "
+                    "Use those cameras, or train it further on the others with --init."
+                )
+
+    def imagination(self, device: str) -> "Imagination":
+        from rollyard.models.world.imagination import Imagination
+
+        assert self.checkpoint
+        return Imagination(self.checkpoint, self.judge, device)
 
     def load(self, simulator: "SimWorld", device: str) -> World:
         if not self.checkpoint:
@@ -46,4 +61,7 @@ class WorldSpec:
 
         from rollyard.models.world.world import LearnedWorld
 
-        return LearnedWorld(self.checkpoint, simulator.reset, self.judge, device)
+        if not self.starts:
+            return LearnedWorld(self.imagination(device), simulator.reset)
+        starts = Starts(self.starts)
+        return LearnedWorld(self.imagination(device), starts.first_frames, starts.origin)

@@ -24,6 +24,7 @@ _COMMANDS = {
     "verify": ("path",),
     "train": ("model", "shards"),
     "evaluate": (),
+    "calibrate": ("world", "stores"),
     "probe": ("shards",),
     "study": (),
     "serve": ("policy",),

@@ -1,10 +1,11 @@
 """Which examples a step trains on: a function of the seed and the step, for any worker count."""
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from rollyard.models.card import Card
@@ -16,6 +17,7 @@ from rollyard.platform.records.record import KINDS
 from rollyard.platform.records.shard import Shard
 from rollyard.platform.records.shard_set import ShardSet
 from rollyard.platform.seeding import random_stream
+from rollyard.platform.store.part import Part
 
 _PASSES = 3  # over the windows, so that training does not end on one window alone
 
@@ -24,16 +26,21 @@ class Batches:
     """Keeps one window of shards in memory, with the general questions beside it."""
 
     def __init__(
-        self, shards: ShardSet, kind: type[Examples], card: Card, config: TrainerConfig
+        self, sets: Sequence[ShardSet], kind: type[Examples], card: Card, config: TrainerConfig
     ) -> None:
-        self._shards, self._kind, self._card, self._config = shards, kind, card, config
+        self._root, self._kind, self._card, self._config = sets[0].store.root, kind, card, config
         self._records = KINDS if card.kind == "sys1" else ()
 
-        parts, general = shards.training_parts()
-        self._general = [Shard.read(part) for part in general] if self._records else []
+        self._parts, self._general, size = list[Part](), list[Shard](), 0
         needed = "records.T" if self._records else "clips."
-        self._parts = [p for p in parts if any(key.startswith(needed) for key in p.commit.counts)]
-        size = sum(shards.size_in_memory(part) for part in self._parts)
+        for shards in sets:
+            parts, general = shards.training_parts()
+            parts = [p for p in parts if any(key.startswith(needed) for key in p.commit.counts)]
+            if not parts:
+                raise self._nothing_in(shards.store.root)
+            self._parts += parts
+            self._general += [Shard.read(part) for part in general if self._records]
+            size += sum(map(shards.size_in_memory, parts))
         self._windows = min(int(size / (config.memory_gb * 1e9)) + 1, len(self._parts))
         self._loaded: tuple[int, Examples] | None = None
 
@@ -66,17 +73,20 @@ class Batches:
             yield from map_in_processes(partial(make, turn, steps), len(steps), config.loaders)
 
     def _load(self, turn: int) -> Examples:
-        sweep, window = divmod(turn, self._windows or 1)
+        sweep, window = divmod(turn, self._windows)
         order = random_stream("windows", self._config.seed, sweep).permutation(len(self._parts))
-        chosen = [self._parts[index] for index in sorted(order[window :: self._windows or 1])]
+        chosen = [self._parts[index] for index in sorted(order[window :: self._windows])]
         with ThreadPoolExecutor(self._config.loaders or 1) as pool:
             shards = list(pool.map(partial(Shard.read, kinds=self._records), chosen))
 
         examples = self._kind([*shards, *self._general], self._card, self._config.loaders)
         if not len(examples):
-            raise RollyardError(
-                f"{self._shards.store.root} has nothing of the train split for {self._card.kind} "
-                "to learn from. Build it from episodes collected with --split train"
-                f"{'' if self._records else ', and with clips'}."
-            )
+            raise self._nothing_in(self._root)
         return examples
+
+    def _nothing_in(self, root: Path) -> RollyardError:
+        return RollyardError(
+            f"{root} has nothing of the train split for {self._card.kind} to learn from. Build it "
+            "from episodes collected with --split train"
+            f"{'' if self._records else ', and with clips'}."
+        )

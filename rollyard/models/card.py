@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rollyard.models.config import ModelConfigs, ModelKind
 from rollyard.platform.config import Config
+from rollyard.platform.contracts.case import Rig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard_set import ShardsInfo
 from rollyard.platform.store.store import Store
@@ -21,17 +22,40 @@ class Scale(Config):
     spread: tuple[float, ...]
 
 
+class Cameras(Config):
+    views: tuple[str, ...]
+    image_size: int
+
+    @classmethod
+    def of(cls, rig: Rig) -> "Cameras":
+        return cls(views=tuple(each.name for each in rig.cameras), image_size=rig.image_size)
+
+    def __str__(self) -> str:
+        return f"{len(self.views)} views of {self.image_size} px"
+
+
 class Card(Config):
     """All that is needed to build the network again, before its weights are loaded."""
 
     kind: ModelKind
     models: ModelConfigs
     data: ShardsInfo
+    """Of the first shard set of its latest training."""
+    other_cameras: tuple[Cameras, ...] = ()
+    """Those that a world model or a judge has also been trained on."""
     scales: dict[str, Scale] = {}
     words: tuple[str, ...] = ()
     """The compact Sys1's vocabulary."""
     steps: int = 0
     """Of training, with those of the checkpoints that it continued."""
+
+    @property
+    def cameras(self) -> tuple[Cameras, ...]:
+        return cameras_of(self.data), *self.other_cameras
+
+
+def cameras_of(data: ShardsInfo) -> Cameras:
+    return Cameras(views=data.views, image_size=data.image_size)
 
 
 @dataclass(frozen=True)

@@ -1,42 +1,14 @@
 """Model and optimiser settings. Reading them loads no torch."""
 
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    model_validator,
-)
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rollyard.models.sys1.config import Sys1Config
+from rollyard.models.world.config import WorldConfig
 from rollyard.platform.config import Config
 
 type ModelKind = Literal["sys1", "world", "judge"]
-
-
-class WorldConfig(Config):
-    width: int = Field(128, ge=32, multiple_of=32)
-    heads: PositiveInt = 4
-    layers: PositiveInt = 2
-    patch: Literal[4, 8, 16] = 16
-    """Pixels along a token's side."""
-    context: PositiveInt = 2
-    """Past frames that it reads."""
-    interval: PositiveInt = 4
-    """Frames that it makes at once."""
-    sampling_steps: PositiveInt = 1
-    """One gives the expected future. More give sharper frames, once it is trained well."""
-    context_noise: NonNegativeFloat = 0.1
-    """The most noise added to context frames in training, to teach recovery from its own errors."""
-
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        if self.width % (8 * self.heads):
-            raise ValueError("`width` must be a multiple of 8 × `heads`")
-        return self
 
 
 class JudgeConfig(Config):

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 VOCABULARY = 4096  # id 0 is padding
 MAX_WORDS = 96
+_WORD_WIDTH = 32
 
 
 @lru_cache(maxsize=1 << 16)
@@ -20,14 +21,10 @@ def _ids(text: str) -> list[int]:
     return [1 + zlib.crc32(word.encode()) % (VOCABULARY - 1) for word in words]
 
 
-def word_count(text: str) -> int:
-    return len(_ids(text))
-
-
-def tokenize(texts: Sequence[str], least: int = 0) -> Tensor:
+def tokenize(texts: Sequence[str]) -> Tensor:
     """`[N, L]`, last word first: a word's position then does not depend on older text."""
     rows = [_ids(text) for text in texts]
-    tokens = np.zeros((len(rows), max(least, *map(len, rows))), np.int64)
+    tokens = np.zeros((len(rows), max(map(len, rows))), np.int64)
     for row, ids in zip(tokens, rows, strict=True):
         row[: len(ids)] = ids[::-1]
     return torch.from_numpy(tokens)
@@ -36,14 +33,14 @@ def tokenize(texts: Sequence[str], least: int = 0) -> Tensor:
 class TextEncoder(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.words = nn.Embedding(VOCABULARY, width, padding_idx=0)
-        self.mix = nn.Conv1d(width, width, 3, padding=1)
+        self.words = nn.Embedding(VOCABULARY, _WORD_WIDTH)
+        self.mix = nn.Conv1d(_WORD_WIDTH, width, 3, padding=1)
         self.norm = nn.LayerNorm(width)
+        # A word that training never met then says little.
+        nn.init.normal_(self.words.weight, std=0.1)
 
-    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        """Each word among its neighbours `[N, L, D]`, and each text as a whole `[N, D]`."""
+    def forward(self, tokens: Tensor) -> Tensor:
+        """Each text as a whole, `[N, D]`."""
         present = (tokens > 0)[..., None]
-        words = self.words(tokens) * present
-        words = words + nn.functional.gelu(self.mix(words.mT).mT)
-        whole = self.norm((words * present).sum(dim=1) / present.sum(dim=1))
-        return words, whole
+        words = nn.functional.gelu(self.mix((self.words(tokens) * present).mT).mT)
+        return self.norm((words * present).sum(dim=1) / present.sum(dim=1))

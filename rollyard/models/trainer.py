@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import deepspeed
@@ -20,13 +20,13 @@ from rollyard.models.learner import Examples, Term, to_device
 from rollyard.models.sys1.examples import Sys1Examples
 from rollyard.models.sys1.loss import Sys1Learner
 from rollyard.models.world.examples import WorldExamples
-from rollyard.models.world.network import WorldNetwork
+from rollyard.models.world.loss import WorldLearner
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard_set import ShardSet
 
 MODELS: dict[ModelKind, tuple[Callable[[Card], nn.Module], type[Examples]]] = {
     "sys1": (Sys1Learner, Sys1Examples),
-    "world": (WorldNetwork, WorldExamples),
+    "world": (WorldLearner, WorldExamples),
     "judge": (JudgeNetwork, JudgeExamples),
 }
 
@@ -35,7 +35,7 @@ _FINAL_RATE = 0.02  # of the peak learning rate
 
 def fit(
     card: Card,
-    shards: Path,
+    shards: Sequence[Path],
     config: TrainerConfig,
     init: Path | None,
     on_step: Callable[[int], None],
@@ -43,7 +43,7 @@ def fit(
     deadline = time.monotonic() + (config.time_limit or math.inf)
     rank, workers = distributed.get_rank(), distributed.get_world_size()
     build, examples = MODELS[card.kind]
-    batches = Batches(ShardSet(shards), examples, card, config)
+    batches = Batches([*map(ShardSet, shards)], examples, card, config)
 
     # Text lengths vary from batch to batch, and cuDNN's attention plans afresh for each shape.
     torch.backends.cuda.enable_cudnn_sdp(False)

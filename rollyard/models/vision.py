@@ -1,12 +1,18 @@
-"""The compact models' image encoder."""
+"""Images as the compact models take them."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from einops import rearrange
 from PIL import Image
 from torch import Tensor, nn
 
-STRIDE = 16  # pixels for each feature
+from rollyard.platform.contracts.observation import Observation
+
+
+def stacked_views(observations: Sequence[Observation]) -> np.ndarray:
+    """`[N, V, H, W, 3]`, with the views in the order of their names."""
+    return np.array([[each.views[name] for name in sorted(each.views)] for each in observations])
 
 
 def resized(image: np.ndarray, size: int) -> np.ndarray:
@@ -41,8 +47,8 @@ class ImageEncoder(nn.Module):
             nn.GroupNorm(1, width),
         )
 
-    def forward(self, images: Tensor, text: Tensor) -> Tensor:
-        """uint8 `[N, H, W, 3]` and `[N, D]` to `[N, D, H / 16, W / 16]`."""
-        features = self.stem(rearrange(to_unit_range(images, text), "n h w c -> n c h w"))
+    def forward(self, pictures: Tensor, text: Tensor) -> Tensor:
+        """`[N, 3, H, W]` and `[N, D]` to `[N, D, H / 16, W / 16]`."""
+        features = self.stem(pictures)
         gain, shift = self.film(text)[..., None, None].chunk(2, dim=1)
         return self.body(torch.addcmul(shift, features, 1 + gain))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -123,14 +123,15 @@ class TrainConfig(RayConfig, _WithPreset, TrainerConfig):
     PRESETS = presets.TRAIN
 
     model: ModelKind
-    shards: LocalPath
-    """The output of build."""
+    shards: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1)
+    """Outputs of build. For world and judge, their cameras may differ."""
     out: LocalPath
     """The checkpoint to write."""
     preset: str = "cpu"
     """Defaults for the other settings, joined by commas; later ones win. A size: debug, cpu or gpu.
     For sys1, a backbone: smolvlm, qwen3.5-4b or qwen3.5-9b; the second stage: lora; an arm: T, T+G,
-    T+B+G, O or N; a geometry: G0, G1 or G2."""
+    T+B+G, O or N; a geometry: G0, G1 or G2. For world, a backbone: wan or minimax-h3, with lora or
+    without; a stage: bidirectional, causal, adapt or distil."""
     init: Annotated[Literal["reference"] | LocalPath | None, Field(union_mode="left_to_right")] = (
         None
     )
@@ -163,6 +164,51 @@ class EvaluateConfig(_Rollouts, Rules):
     """By default what the checkpoints were trained on, or 2."""
     image_size: int | None = Field(None, ge=32, le=512, multiple_of=16)
     """By default what the checkpoints were trained on, or 96."""
+    starts: LocalPath | None = None
+    """Episodes whose cases and first frames a world model begins from, in place of the suite's."""
+    calibration: LocalPath | None = None
+    """The output of calibrate, for the trust card. By default, the one in the model's folder."""
+    paired: LocalPath | None = None
+    """A run of some of the same cases in the reference world, to correct the model's rates."""
+
+    @model_validator(mode="after")
+    def _fits_its_world(self) -> Self:
+        for name in ("judge", "starts", "calibration", "paired"):
+            if self.env == "sim" and getattr(self, name):
+                raise ValueError(f"--{name} is for a world model. Add --env world:DIR.")
+        for name in ("suite", "objects", "views", "image_size"):
+            if self.starts and getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"--starts gives the cases. Leave --{name.replace('_', '-')} out.")
+        return self
+
+
+class CalibrateConfig(RayConfig):
+    """Measure how far a world model can be believed, for its runs' trust cards."""
+
+    world: str
+    """A folder from `train world`."""
+    stores: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1)
+    """Successes and failures in the reference world, which the model has not been trained on."""
+    out: LocalPath | None = None
+    """By default, `calibration` in the model's folder, where evaluate finds it."""
+    runs: tuple[LocalPath, ...] = ()
+    """A run in the reference world and one in this model, of three policy-task pairs or more."""
+    judge: LocalPath | None = None
+    """A checkpoint of `train judge`, in place of the one that the model carries."""
+    replays: PositiveInt = 1000
+    """The most episodes to replay."""
+    lpips: bool = False
+    """Also measure LPIPS, which downloads AlexNet's weights."""
+    seed: int = 0
+    device: Device = "cpu"
+    worlds: int = Field(16, ge=1, le=256)
+    """Replays under way on each worker."""
+
+    @model_validator(mode="after")
+    def _has_two_runs(self) -> Self:
+        if len(self.runs) not in (0, 2):
+            raise ValueError("--runs takes two runs: the reference world's, then this model's")
+        return self
 
 
 class ProbeConfig(Config):

@@ -1,40 +1,79 @@
 """The card that a training begins with: from its config, or from the checkpoint it continues."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from rollyard.models.card import Card, read_card
+from pydantic import BaseModel
+
+from rollyard.models.card import Card, cameras_of, read_card
 from rollyard.models.config import ModelConfigs
 from rollyard.models.sys1.config import Sys1Config
+from rollyard.models.world.config import WorldConfig
 from rollyard.pipelines.configs import TrainConfig
-from rollyard.platform.config import load_config, merge
+from rollyard.platform.config import Config, load_config, merge
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.records.shard_set import ShardsInfo
 
 # What a model is given and what it reads with. Unlike a size, no size preset sets these.
-_NATURE = ("backbone", "interface", "geometry", "privileged", "modes", "readout")
+_NATURE = {
+    "sys1": ("backbone", "interface", "geometry", "privileged", "modes", "readout"),
+    "world": ("backbone", "weights", "actions", "controls"),
+}
+# What may differ from the checkpoint that a training continues.
+_FREE = {
+    "sys1": {"learning", "budget"},
+    "world": {"learning", "sampling_steps", "context", "views", "video_shift", "state_shift"},
+}
 
 
-def first_card(config: TrainConfig, data: ShardsInfo, init: Path | None) -> Card:
-    card = (
-        _continued(config, data, init)
-        if init
-        else Card(kind=config.model, models=config.models, data=data)
-    )
-    sys1, world = card.models.sys1, card.models.world
+def first_card(config: TrainConfig, sets: Sequence[ShardsInfo], init: Path | None) -> Card:
+    card = Card(kind=config.model, models=config.models, data=sets[0])
+    card = _with_data(read_card(init, config.model) if init else card, sets)
 
     if card.kind == "sys1":
+        sys1 = _continued_sys1(card.models.sys1, config, init) if init else card.models.sys1
         _require_learnable(sys1, continued=init is not None)
-        if not sys1.is_compact and Path(sys1.backbone).expanduser().is_dir():
-            folder = str(Path(sys1.backbone).expanduser().resolve())
-            card = _with_sys1(card, sys1.model_copy(update={"backbone": folder}))
+        return _with_model(card, sys1 if sys1.is_compact else _anchored(sys1, "backbone"))
+    if card.kind == "world":
+        world = _continued(card.models.world, config, init) if init else card.models.world
+        _require_trainable(world, config, sets)
+        return _with_model(card, _anchored(world, "weights") if world.weights else world)
+    return card
 
-    too_short = world.context > data.clip_context or world.interval > data.clip_future
-    if card.kind == "world" and too_short:
+
+def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:
+    first, *others = dict.fromkeys([*map(cameras_of, sets), *card.cameras])
+    if others and card.kind == "sys1":
+        raise RollyardError(
+            f"Sys1 takes one set of cameras, and its shards and --init have {first} and "
+            f"{others[-1]}. Collect with --views {len(others[-1].views)} --image-size "
+            f"{others[-1].image_size}."
+        )
+    # Once real data has been in a model, it stays there.
+    tag = "S-mix" if any(each.data_tag == "S-mix" for each in (card.data, *sets)) else "S-sim"
+    data = sets[0].model_copy(update={"data_tag": tag})
+    return card.model_copy(update={"data": data, "other_cameras": tuple(others)})
+
+
+def _require_trainable(world: WorldConfig, config: TrainConfig, sets: Sequence[ShardsInfo]) -> None:
+    if world.learning.stage == "distil" and not config.init:
+        raise RollyardError("Distillation imitates a trained model. Give it as --init.")
+    if config.models.world.tuning == "lora" and (world.tuning, bool(world.weights)) != (
+        "lora",
+        True,
+    ):
+        raise RollyardError(
+            "LoRA needs a pretrained backbone that has not been fully tuned. Add the preset wan "
+            "or minimax-h3, or give --init a checkpoint that has LoRA weights."
+        )
+
+    context, future = CONTROL_MEMORY + INTERVAL * world.context, INTERVAL * world.learning.chunks
+    if any(each.clip_context < context or each.clip_future < future for each in sets):
         raise RollyardError(
             f"The shards' clips are too short for this world model. Build them with "
-            f"--clip-context {world.context} --clip-future {world.interval}, or more."
+            f"--clip-context {context} --clip-future {future}, or more."
         )
-    return card
 
 
 def _require_learnable(sys1: Sys1Config, continued: bool) -> None:
@@ -48,24 +87,18 @@ def _require_learnable(sys1: Sys1Config, continued: bool) -> None:
         )
 
 
-def _continued(config: TrainConfig, data: ShardsInfo, init: Path) -> Card:
-    card = read_card(init, config.model)
-    if (card.data.views, card.data.image_size) != (data.views, data.image_size):
-        raise RollyardError(
-            f"{init} takes {len(card.data.views)} views of {card.data.image_size} px, and the "
-            f"shards {len(data.views)} of {data.image_size} px. Collect with --views "
-            f"{len(card.data.views)} --image-size {card.data.image_size}."
-        )
-    # Once real data has been in a model, it stays there.
-    tag = "S-mix" if "S-mix" in (card.data.data_tag, data.data_tag) else "S-sim"
-    card = card.model_copy(update={"data": data.model_copy(update={"data_tag": tag})})
-    if card.kind != "sys1":
-        return card
-
-    old, asked = card.models.sys1, config.models.sys1.model_dump(exclude_unset=True)
+def _continued_sys1(old: Sys1Config, config: TrainConfig, init: Path) -> Sys1Config:
     if old.interface == "native":
         raise RollyardError(f"{init} is the untrained arm N. Leave --init out.")
-    for name in _NATURE:
+    new = _continued(old, config, init)
+    if (old.learning.stage, new.learning.stage) == ("lora", "frozen"):
+        raise RollyardError(f"{init} has LoRA weights. Continue it with --preset lora.")
+    return new
+
+
+def _continued[C: Config](old: C, config: TrainConfig, init: Path) -> C:
+    asked = getattr(config.models, config.model).model_dump(exclude_unset=True)
+    for name in _NATURE[config.model]:
         given = asked.get(name, getattr(old, name))
         if getattr(old, name) not in (given, str(Path(str(given)).expanduser().resolve())):
             raise RollyardError(
@@ -73,12 +106,16 @@ def _continued(config: TrainConfig, data: ShardsInfo, init: Path) -> Card:
                 "Leave that setting out, or train without --init."
             )
 
-    changes = {"learning": asked.get("learning", {}), "budget": asked.get("budget", old.budget)}
-    new = load_config(Sys1Config, None, merge(old.model_dump(), changes))
-    if (old.learning.stage, new.learning.stage) == ("lora", "frozen"):
-        raise RollyardError(f"{init} has LoRA weights. Continue it with --preset lora.")
-    return _with_sys1(card, new)
+    changes = {name: asked[name] for name in _FREE[config.model] & asked.keys()}
+    return load_config(type(old), None, merge(old.model_dump(), changes))
 
 
-def _with_sys1(card: Card, sys1: Sys1Config) -> Card:
-    return card.model_copy(update={"models": ModelConfigs(**dict(card.models) | {"sys1": sys1})})
+def _anchored[C: Config](model: C, field: str) -> C:
+    """A backbone's folder becomes absolute, since a worker's current folder is not the caller's."""
+    folder = Path(getattr(model, field)).expanduser()
+    return model.model_copy(update={field: str(folder.resolve())}) if folder.is_dir() else model
+
+
+def _with_model(card: Card, model: BaseModel) -> Card:
+    models = ModelConfigs(**dict(card.models) | {card.kind: model})
+    return card.model_copy(update={"models": models})

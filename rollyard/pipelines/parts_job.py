@@ -17,6 +17,7 @@ _NOT_IDENTITY = {
     *("address", "workers", "renderer", "device", "preset", "worlds", "batch_limit"),
     *("out", "store", "stores", "shards", "init", "objects", "judge", "questions", "suite", "env"),
     *("episodes", "count", "trials", "loaders", "gpu_share"),
+    *("world", "starts", "calibration", "paired", "runs", "replays"),
 }
 
 

@@ -31,6 +31,16 @@ def _sys1(**settings: Any) -> dict[str, Any]:
     return {"models": {"sys1": settings}}
 
 
+def _world(**settings: Any) -> dict[str, Any]:
+    return {"models": {"world": settings}}
+
+
+def _video_model(backbone: str, weights: str) -> dict[str, Any]:
+    # A pretrained model's one step from pure noise is a blur, so it learns from true context.
+    world = _world(backbone=backbone, weights=weights, sampling_steps=20, learning={"own_share": 0})
+    return _CLUSTER | {"batch": 16, "learning_rate": 2e-5} | world
+
+
 def _arm(bridge: float, general: float, privileged: bool = False) -> dict[str, Any]:
     learning = {"bridge_weight": bridge, "general_weight": general}
     return _sys1(learning=learning, privileged=privileged)
@@ -68,14 +78,23 @@ TRAIN: dict[str, dict[str, Any]] = {
         "warmup_steps": 100,
         "memory_gb": 24,
         "models": {
-            "world": {"width": 256, "heads": 4, "layers": 6, "patch": 8},
+            "world": {"width": 256, "heads": 4, "layers": 5, "patch": 8},
             "judge": {"width": 128, "channels": 32},
         },
     },
     "smolvlm": _pretrained(_SMOLVLM, 512, workers=1),
     "qwen3.5-4b": _pretrained("Qwen/Qwen3.5-4B", 256, **_CLUSTER),
     "qwen3.5-9b": _pretrained("Qwen/Qwen3.5-9B", 256, **_CLUSTER),
-    "lora": {"learning_rate": 1e-4, **_sys1(learning={"stage": "lora"})},
+    "wan": _video_model("wan", "Wan-AI/Wan2.2-TI2V-5B-Diffusers"),
+    "minimax-h3": _video_model("minimax-h3", "MiniMaxAI/MiniMax-H3"),
+    "lora": {
+        "learning_rate": 1e-4,
+        "models": {"sys1": {"learning": {"stage": "lora"}}, "world": {"tuning": "lora"}},
+    },
+    "bidirectional": _world(learning={"stage": "bidirectional"}),
+    "causal": _world(learning={"stage": "causal"}),
+    "adapt": _world(learning={"stage": "causal", "failure_share": 0.1}),
+    "distil": _world(learning={"stage": "distil"}, sampling_steps=2),
     "T": _arm(bridge=0, general=0),
     "T+G": _arm(bridge=0, general=0.1),
     "T+B+G": _arm(bridge=0.3, general=0.1),

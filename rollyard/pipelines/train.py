@@ -45,10 +45,11 @@ def train_quietly(config: TrainConfig, advance: Callable[[int], None]) -> TrainR
 
 
 def _train(config: TrainConfig, bar: _Bar) -> TrainResult:
-    shards = ShardSet(config.shards)
+    sets = [ShardSet(path) for path in config.shards]
     init = checkpoint_folder(config.init, config.model) if config.init else None
-    card = first_card(config, shards.info, init)
-    inputs = {"shards": shards.store.digest} | ({"init": Store(init).digest} if init else {})
+    card = first_card(config, [each.info for each in sets], init)
+    inputs = {"shards": " ".join(each.store.digest for each in sets)}
+    inputs |= {"init": Store(init).digest} if init else {}
 
     manifest = manifest_of("checkpoint", "train", config, inputs, models=card.models.model_dump())
     with open_output(config.out, manifest) as output:

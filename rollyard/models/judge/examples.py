@@ -1,4 +1,4 @@
-"""The judge's training examples: single frames of the clips."""
+"""The judge's training examples: frames of the clips."""
 
 from collections.abc import Sequence
 
@@ -6,35 +6,46 @@ import numpy as np
 import torch
 
 from rollyard.models.card import Card
+from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.network import JudgeBatch
 from rollyard.models.text import tokenize
+from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.shard import Shard
+
+_TARGET_SHARE = 0.6  # of the questions; the rest name any object of the scene
 
 
 class JudgeExamples:
     def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None:
-        self._clips = [
-            (shard, clip)
-            for shard in shards
-            for clip in shard.clips
-            if clip.provenance.split == "train"
-        ]
+        self._pools = clip_pools(shards)
 
     def __len__(self) -> int:
-        return len(self._clips)
+        return sum(len(pool.clips) for pool in self._pools)
 
     def fitted(self, card: Card) -> Card:
         return card
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
-        drawn = random.integers((len(self._clips), card.data.clip_future), size=(size, 2))[share]
-        frames = [(*self._clips[index], step) for index, step in drawn]
-        views = [
-            [shard.views[name][clip.future[step]] for name in card.data.views]
-            for shard, clip, step in frames
-        ]
-        return JudgeBatch(
-            views=torch.from_numpy(np.array(views)),
-            target=tokenize([clip.target for _, clip, _ in frames]),
-            lifted=torch.tensor([clip.lifted[step] for _, clip, step in frames]),
-        )
+        return judge_batch(choose_pool(self._pools, random), random, size, share)
+
+
+def judge_batch(pool: ClipPool, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
+    rows, asked, raised = [], [], []
+    picks, draws = pool.draw(random, size)[share], random.random((size, 3))[share]
+    for index, (when, whether, which) in zip(picks, draws, strict=True):
+        clip = pool.clips[index]
+        step = int(when * len(clip.future))
+        earlier = (clip.context[-INTERVAL:] + clip.future)[step]
+        rows.append(pool.offsets[index] + np.array([earlier, clip.future[step]]))
+        other = clip.objects[int(which * len(clip.objects))]
+        asked.append(clip.target if whether < _TARGET_SHARE else other)
+        raised.append(clip.raised[step])
+
+    places = pool.tracks[0].tcp[np.array(rows), 0, :3]
+    pairs = zip(asked, raised, strict=True)
+    return JudgeBatch(
+        frames=torch.from_numpy(pool.frames(np.array(rows))),
+        target=tokenize(asked),
+        up=torch.tensor([[name in up, any(each != name for each in up)] for name, up in pairs]),
+        move=torch.from_numpy(places[:, 1] - places[:, 0]).float(),
+    )

@@ -1,21 +1,27 @@
-"""The judge: from one frame's views and the target's name, is the target up?"""
+"""What is learned to check video: which object is up, and how the hand moved."""
 
 from dataclasses import dataclass
 
+import torch
 from einops import rearrange, repeat
 from torch import Tensor, nn
+from torch.nn import functional
 
 from rollyard.models.card import Card
+from rollyard.models.judge.inverse_dynamics import MOVE_UNIT, InverseDynamics
 from rollyard.models.learner import Term, masked_term
 from rollyard.models.text import TextEncoder
-from rollyard.models.vision import ImageEncoder
+from rollyard.models.vision import ImageEncoder, to_unit_range
+
+_WEIGHT = 0.2  # beside the world model's loss
 
 
 @dataclass(frozen=True)
 class JudgeBatch:
-    views: Tensor  # uint8 [B, V, H, W, 3]
+    frames: Tensor  # uint8 [B, 2, V, H, W, 3]: one chunk earlier, and the frame to judge
     target: Tensor  # [B, L] words
-    lifted: Tensor  # bool [B]
+    up: Tensor  # bool [B, 2]: the object so named, and any other
+    move: Tensor  # [B, 3], of the TCP between the two frames (m)
 
 
 class JudgeNetwork(nn.Module):
@@ -24,19 +30,37 @@ class JudgeNetwork(nn.Module):
         config, width = card.models.judge, card.models.judge.width
         self.text = TextEncoder(width)
         self.images = ImageEncoder(config.channels, width)
-        self.head = nn.Sequential(
-            nn.Linear(2 * len(card.data.views) * width, width), nn.GELU(), nn.Linear(width, 1)
-        )
+        self.view = nn.Sequential(nn.Linear(2 * width, width), nn.GELU())
+        self.head = nn.Sequential(nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, 2))
+        self.inverse_dynamics = InverseDynamics(config.channels)
 
     def logits(self, views: Tensor, target: Tensor) -> Tensor:
-        count = len(views)
-        wanted = repeat(self.text(target)[1], "b d -> (b v) d", v=views.shape[1])
-        cells = self.images(views.flatten(0, 1), wanted).flatten(2)
-        pooled = rearrange([cells.mean(2), cells.amax(2)], "p (b v) d -> b (p v d)", b=count)
-        return self.head(pooled)[:, 0].float()
+        """From `[B, V, H, W, 3]`, whether the named object is up and whether another is."""
+        wanted = repeat(self.text(target), "b d -> (b v) d", v=views.shape[1])
+        pictures = rearrange(to_unit_range(views, wanted), "b v h w c -> (b v) c h w")
+        if self.training:
+            pictures = _softened(pictures)
+
+        cells = self.images(pictures, wanted).flatten(2)
+        each = self.view(torch.cat([cells.mean(2), cells.amax(2)], dim=1))
+        each = each.unflatten(0, views.shape[:2])
+        return self.head(torch.cat([each.mean(1), each.amax(1)], dim=1)).float()
 
     def forward(self, batch: JudgeBatch) -> dict[str, Term]:
-        losses = nn.functional.binary_cross_entropy_with_logits(
-            self.logits(batch.views, batch.target), batch.lifted.float(), reduction="none"
+        logits = self.logits(batch.frames[:, 1], batch.target)
+        wrong = functional.binary_cross_entropy_with_logits(
+            logits, batch.up.float(), reduction="none"
         )
-        return {"judge": masked_term(losses, losses.new_ones(1).bool(), weight=0.2)}
+        moves = self.inverse_dynamics(batch.frames) / MOVE_UNIT, batch.move / MOVE_UNIT
+        astray = functional.smooth_l1_loss(*moves, reduction="none", beta=0.2)
+        every = torch.ones_like(batch.up[:, :1])
+        return {
+            "judge": masked_term(wrong, every, _WEIGHT),
+            "inverse_dynamics": masked_term(astray, every, _WEIGHT),
+        }
+
+
+def _softened(pictures: Tensor) -> Tensor:
+    """Generated frames are blurred by varying amounts, so the judge learns on such frames too."""
+    blurred = functional.avg_pool2d(pictures, 5, 1, 2, count_include_pad=False)
+    return pictures.lerp(blurred, torch.rand_like(pictures[:, :1, :1, :1]) ** 2)

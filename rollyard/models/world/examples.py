@@ -1,71 +1,68 @@
-"""The world model's training examples: the shards' clips."""
+"""The world model's training examples: stretches of the shards' clips."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from rollyard.models.card import Card
-from rollyard.models.judge.examples import JudgeExamples
-from rollyard.models.scaling import fit_scale, normalise
-from rollyard.models.world.network import Past, WorldBatch
-from rollyard.models.world.state import lag_features, state_features
+from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
+from rollyard.models.judge.examples import judge_batch
+from rollyard.models.scaling import fit_scale
+from rollyard.models.world.chunks import SPAN, raw_numbers, without_video
+from rollyard.models.world.loss import WorldBatch
+from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.records.shard import Shard
 
-
-@dataclass(frozen=True, slots=True)
-class _Example:
-    shard: Shard
-    rows: list[int]  # the context, then the future
-    state: np.ndarray
-    controls: np.ndarray
-    lag: np.ndarray
+_FLOORS = {"controls": 0.03, "setpoint": 0.02, "lag": 0.01}
+_FITTED_CLIPS = 4096
+_JUDGED_FRAMES = 2  # for each clip of a batch
 
 
 class WorldExamples:
+    """Each batch has one set of cameras, so resolutions and view counts mix from step to step."""
+
     def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None:
-        config = card.models.world
-        self._judge = JudgeExamples(shards, card)
-        self._examples = []
-        for shard in shards:
-            if not (shard.measured and shard.executed):
-                continue
-            states = state_features(shard.measured)
-            lags = lag_features(shard.measured, shard.executed)
-            for clip in shard.clips:
-                if clip.provenance.split == "train":
-                    future = list(clip.future[: config.interval])
-                    rows = [*clip.context[-config.context :], *future]
-                    controls = np.array(clip.controls[: config.interval])
-                    state = states[clip.context[-1]]
-                    self._examples.append(_Example(shard, rows, state, controls, lags[future]))
+        self._pools = clip_pools(shards)
 
     def __len__(self) -> int:
-        return len(self._examples)
+        return sum(len(pool.clips) for pool in self._pools)
 
     def fitted(self, card: Card) -> Card:
-        scales = card.scales or {
-            name: fit_scale(np.array([getattr(each, name) for each in self._examples]), floor)
-            for name, floor in (("state", 0.02), ("controls", 0.03), ("lag", 0.01))
+        if card.scales:
+            return card
+
+        found = []
+        for pool in self._pools:
+            picks = np.linspace(0, len(pool.clips) - 1, _FITTED_CLIPS).astype(int)
+            found.append(raw_numbers(*pool.tracks, _spans(_rows(pool, picks, card)), card))
+        scales = {
+            name: fit_scale(np.concatenate([each[name] for each in found]), floor)
+            for name, floor in _FLOORS.items()
         }
         return card.model_copy(update={"scales": scales})
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> WorldBatch:
-        drawn = [self._examples[index] for index in random.integers(len(self), size=size)[share]]
-        video = [
-            [[each.shard.views[name][row] for name in card.data.views] for row in each.rows]
-            for each in drawn
-        ]
-        frames, context = torch.from_numpy(np.array(video)), card.models.world.context
-
-        def numbers(name: str) -> torch.Tensor:
-            values = np.array([getattr(each, name) for each in drawn])
-            return torch.from_numpy(normalise(values, card.scales[name]))
-
+        pool = choose_pool(self._pools, random)
+        picks = pool.draw(random, size, card.models.world.learning.failure_share)[share]
+        rows = _rows(pool, picks, card)
         return WorldBatch(
-            past=Past(frames[:, :context], numbers("state"), numbers("controls")),
-            frames=frames[:, context:],
-            lag=numbers("lag"),
-            judge=self._judge.batch(card, random, size, share),
+            frames=torch.from_numpy(pool.frames(np.delete(rows, range(1, CONTROL_MEMORY), 1))),
+            numbers=without_video(raw_numbers(*pool.tracks, _spans(rows), card), card),
+            texts=tuple(pool.clips[index].text for index in picks),
+            judge=judge_batch(pool, random, _JUDGED_FRAMES * size, share),
         )
+
+
+def _rows(pool: ClipPool, picks: np.ndarray, card: Card) -> np.ndarray:
+    """For each clip, its episode's first frame and then the stretch that this model reads."""
+    config = card.models.world
+    before, after = CONTROL_MEMORY + INTERVAL * config.context, INTERVAL * config.learning.chunks
+    clips = (pool.clips[index] for index in picks)
+    rows = [[clip.first, *clip.context[-before:], *clip.future[:after]] for clip in clips]
+    return np.array(rows) + pool.offsets[picks, None]
+
+
+def _spans(rows: np.ndarray) -> np.ndarray:
+    chunks = np.lib.stride_tricks.sliding_window_view(rows[:, 1:], SPAN, axis=1)[:, ::INTERVAL]
+    return np.concatenate([np.repeat(rows[:, :1, None], SPAN, axis=2), chunks], axis=1)

@@ -1,160 +1,152 @@
-"""The compact world model: joint flow matching of every view and the robot's state."""
+"""One transformer that denoises every view and the robot's state together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import torch
 from einops import rearrange
 from torch import Tensor, nn
-from torch.nn import functional
 
 from rollyard.models.card import Card
-from rollyard.models.judge.network import JudgeBatch, JudgeNetwork
-from rollyard.models.learner import Term, masked_term
-from rollyard.models.vision import to_unit_range
-from rollyard.models.world.blocks import Block, rotary_angles
-from rollyard.models.world.state import LAG_SIZE, STATE_SIZE
-from rollyard.platform.records.controls import CONTROL_SIZE
-
-_STATE_WEIGHT = 2.0
-_MOVING_WEIGHT = 4.0  # added to the weight of pixels that change
-_VIDEO_GAIN = 30.0  # brings the pixel error to the size of the normalised state's
+from rollyard.models.world.attention import Attention, rotate, token_positions
+from rollyard.models.world.backbones.compact import CompactBackbone
+from rollyard.models.world.backbones.interface import Backbone, Sources, Text
+from rollyard.models.world.chunks import Chunks
+from rollyard.models.world.config import WorldConfig
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.records.controls import INTERVAL
 
 
 @dataclass(frozen=True)
 class Past:
-    """What a transition is conditioned on."""
+    """All that a noisy chunk may know, beside its own actions."""
 
-    frames: Tensor  # uint8 [B, context, V, H, W, 3]
-    state: Tensor  # [B, STATE_SIZE], at the last of them
-    controls: Tensor  # [B, interval, CONTROL_SIZE]
-
-
-@dataclass(frozen=True)
-class WorldBatch:
-    past: Past
-    frames: Tensor  # uint8 [B, interval, V, H, W, 3]
-    lag: Tensor  # [B, interval, LAG_SIZE]
-    judge: JudgeBatch
+    keys_values: list[tuple[Tensor, Tensor]]  # for each layer
+    sources: Sources
+    state: Tensor  # [B, 1, S], at the end of the last clean chunk
+    text: Text
 
 
 class WorldNetwork(nn.Module):
-    """It carries a judge trained on the same clips, so that a checkpoint can score its rollouts."""
-
     def __init__(self, card: Card) -> None:
         super().__init__()
-        self._config = config = card.models.world
-        width, pixels = config.width, config.patch**2 * 3
-        self._grid = (len(card.data.views), *[card.data.image_size // config.patch] * 2)
+        self.config = config = card.models.world
+        self.backbone = backbone = _backbone(config)
+        for cameras in card.cameras:
+            if cameras.image_size % backbone.stride:
+                raise RollyardError(
+                    f"This backbone needs views of a multiple of {backbone.stride} px, and the "
+                    f"shards have {cameras.image_size}. Collect with another --image-size."
+                )
 
-        self.past_video = nn.Linear(config.context * pixels, width)
-        self.noisy_video = nn.Linear(config.interval * pixels, width)
-        self.past_state = nn.Linear(STATE_SIZE, width)
-        self.noisy_state = nn.Linear(config.interval * LAG_SIZE, width)
-        self.condition = nn.Sequential(
-            nn.Linear(config.interval * CONTROL_SIZE + STATE_SIZE + 1, width),
+        controls, setpoint, lag = (
+            len(card.scales[name].mean) for name in ("controls", "setpoint", "lag")
+        )
+        width, self._as_tokens = backbone.width, config.actions == "tokens"
+        self.actions = nn.Sequential(
+            nn.Linear(INTERVAL * controls + setpoint + lag, width),
             nn.SiLU(),
-            nn.Linear(width, width),
-            nn.SiLU(),
+            nn.Linear(width, width if self._as_tokens else backbone.steering_width),
         )
-        self.places = nn.Parameter(0.1 * torch.randn(*self._grid, width).flatten(0, 2))
-        self.blocks = nn.ModuleList(Block(width, config.heads) for _ in range(config.layers))
-        self.norm = nn.LayerNorm(width)
-        # For each pixel: a motion in the last frame, a new colour, and the share of each.
-        self.video_head = nn.Linear(width, config.interval * config.patch**2 * 6)
-        self.state_head = nn.Linear(width, config.interval * LAG_SIZE)
-        self.judge = JudgeNetwork(card)
+        self.clean_state = nn.Linear(setpoint + lag, width)
+        self.noisy_state = nn.Linear(INTERVAL * lag + 1, width)
+        self.state_head = nn.Linear(width, INTERVAL * lag)
 
-        for layer in (self.video_head, self.noisy_video):
-            nn.init.zeros_(layer.weight)
-            nn.init.zeros_(layer.bias)
+        nn.init.zeros_(self.state_head.weight)
+        if config.backbone != "compact":
+            for weights in self.actions[-1].parameters():
+                nn.init.zeros_(weights)
 
-    def denoise(
-        self, past: Past, context: Tensor, video: Tensor, lag: Tensor, progress: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The clean future, from noisy `video` and `lag` at one shared `progress` from 0 to 1.
+    def encode(self, frames: Tensor) -> Tensor:
+        """uint8 `[B, T, 5, V, H, W, 3]` to latents. Each view is encoded alone, unless tiled."""
+        if self.config.views == "tiling":
+            frames = rearrange(frames, "b t f v h w c -> b t f 1 h (v w) c")
+        clips = frames.transpose(2, 3)
+        return self.backbone.encode(clips.flatten(0, 2)).unflatten(0, clips.shape[:3])
 
-        `context` is the past's frames in -1 .. 1. The noisy state comes last among the tokens,
-        where nothing attends to it, so video never depends on it.
-        """
-        dtype, state = self.places.dtype, past.state.to(self.places.dtype)
-        told = torch.cat([past.controls.flatten(1), past.state, progress[:, None]], dim=1)
-        condition = self.condition(told.to(dtype))
+    def decode(self, latents: Tensor, before: Tensor) -> Tensor:
+        """One chunk, and the frame before it `[B, V, H, W, 3]`, to uint8 `[B, 4, V, H, W, 3]`."""
+        tiles = before.shape[1] if self.config.views == "tiling" else 1
+        before = rearrange(before, "b (v k) h w c -> (b v) h (k w) c", k=tiles)
+        frames = self.backbone.decode(latents.flatten(0, 2), before)
+        frames = (255 * frames).round().clamp(0, 255).to(torch.uint8)
+        return rearrange(frames, "(b v) f h (k w) c -> b f (v k) h w c", b=len(latents), k=tiles)
 
-        seen = self.past_video(self._patches(context).to(dtype)) + self.places
-        # Near pure noise the noisy video says nothing, and would only drown the rest.
-        hint = self.noisy_video(self._patches(video).to(dtype)) * progress[:, None, None].to(dtype)
-        ends = [self.past_state(state), self.noisy_state(lag.flatten(1).to(dtype))]
-        tokens = torch.cat([seen + hint, torch.stack(ends, dim=1)], dim=1)
+    def remember(self, clean: Chunks, text: Text) -> Tensor:
+        """The keys and values `[B, layers, 2, n, heads, D]` of one clean chunk."""
+        attention = Attention(self._angles(range(1), clean.video))
+        state, noise = clean.end_state, clean.lag.new_zeros(len(clean.lag))
+        token = self.clean_state(state.to(self._dtype))
+        self._transform(clean, state, token, noise, None, text, attention)
+        return torch.stack(attention.kept, dim=1)
 
-        angles = rotary_angles(self._positions(), self._config.width // self._config.heads)
-        for block in self.blocks:
-            tokens = block(tokens, condition, angles, readable=tokens.shape[1] - 1)
+    def past(self, memories: Sequence[Tensor], first: Tensor, last: Chunks, text: Text) -> Past:
+        """`memories` are the first frame's and the latest chunks'. They get their times here."""
+        keys, values = torch.cat(list(memories), dim=3).unbind(dim=2)
+        keys = rotate(keys, self._angles(range(-len(memories), 0), first))
+        pairs = list(zip(keys.unbind(dim=1), values.unbind(dim=1), strict=True))
+        return Past(pairs, Sources(first[:, 0], last.video[:, 0]), last.end_state, text)
 
-        tokens = self.norm(tokens)
-        clean_lag = self.state_head(tokens[:, -1]).float().view(lag.shape)
-        return self._paint(self.video_head(tokens[:, :-2]).float(), context[:, -1]), clean_lag
+    def forward(self, past: Past, noisy: Chunks, levels: Tensor) -> Chunks:
+        """The clean chunks. `levels` `[2, B]` are the noise levels of video and state."""
+        chunks = noisy.video.shape[1]
+        attention = Attention(self._angles(range(chunks), noisy.video), past.keys_values, chunks)
+        level = levels[1].view(-1, 1, 1).expand(-1, chunks, 1)
+        # Like the video, the noisy state is turned down where it says nothing.
+        told = torch.cat([noisy.lag.flatten(2) * (1 - level), level], dim=-1)
+        token, state = self.noisy_state(told.to(self._dtype)), past.state.expand(-1, chunks, -1)
 
-    def forward(self, batch: WorldBatch) -> dict[str, Term]:
-        context, video = (to_unit_range(x, batch.lag) for x in (batch.past.frames, batch.frames))
-        moving = (video - context[:, -1:]).abs().amax(dim=-1) > 0.1
-
-        progress = torch.rand(len(video), device=video.device) ** 2
-        noisy = [
-            torch.lerp(torch.randn_like(x), x, _spread(progress, x)) for x in (video, batch.lag)
-        ]
-        level = torch.rand_like(progress) * self._config.context_noise
-        context = context + _spread(level, context) * torch.randn_like(context)
-        clean_video, clean_lag = self.denoise(batch.past, context, noisy[0], noisy[1], progress)
-
-        pixels = (clean_video - video).square().mean(dim=-1) * (1 + _MOVING_WEIGHT * moving)
-        state = functional.smooth_l1_loss(clean_lag, batch.lag, reduction="none")
-        every = torch.ones_like(progress, dtype=torch.bool)
-        return {
-            "video": masked_term(_VIDEO_GAIN * pixels.flatten(1).mean(dim=1), every),
-            "state": masked_term(state.flatten(1).mean(dim=1), every, _STATE_WEIGHT),
-            **self.judge(batch.judge),
-        }
-
-    def sample(self, past: Past, video: Tensor, lag: Tensor) -> tuple[Tensor, Tensor]:
-        """Euler steps from the given noise to uint8 frames and normalised lag."""
-        context, steps = to_unit_range(past.frames, lag), self._config.sampling_steps
-        for step in range(steps):
-            progress = lag.new_full((len(lag),), step / steps)
-            clean_video, clean_lag = self.denoise(past, context, video, lag, progress)
-            share = 1 / (steps - step)
-            video, lag = video.lerp(clean_video, share), lag.lerp(clean_lag, share)
-        return ((video + 1) * 127.5).round().clamp(0, 255).to(torch.uint8), lag
-
-    def _patches(self, video: Tensor) -> Tensor:
-        size = self._config.patch
-        return rearrange(video, "b t v (h p) (w q) c -> b (v h w) (t p q c)", p=size, q=size)
-
-    def _positions(self) -> Tensor:
-        """Views of one moment share t. The two state tokens stand before and after them."""
-        view, row, column = torch.ones(self._grid, device=self.places.device).nonzero().T
-        video = torch.stack([torch.ones_like(view), row, column, view], dim=1)
-        return torch.cat([video, video.new_tensor([[0, 0, 0, 0], [2, 0, 0, 0]])]).float()
-
-    def _paint(self, head: Tensor, last: Tensor) -> Tensor:
-        """Most of a future frame is the last one moved, so moving it keeps edges sharp."""
-        (views, rows, _), size = self._grid, self._config.patch
-        pattern = "b (v h w) (t p q c) -> (b v) (t h p) (w q) c"
-        head = rearrange(head, pattern, v=views, h=rows, p=size, q=size, c=6)
-        motion, colour, share = head.split([2, 3, 1], dim=-1)
-
-        line = torch.linspace(-1, 1, rows * size, device=head.device)
-        still = torch.stack(
-            torch.meshgrid(line, line.repeat(self._config.interval), indexing="xy"), -1
-        )
-        source = rearrange(last, "b v h w c -> (b v) c h w")
-        moved = functional.grid_sample(
-            source, still + 0.1 * motion, padding_mode="border", align_corners=True
+        tokens = self._transform(noisy, state, token, levels[0], past.sources, past.text, attention)
+        pictures = tokens[:, :, : -1 - self._as_tokens]
+        return noisy.holding(
+            self.backbone.estimate(pictures, noisy.video, levels[0], past.sources),
+            self.state_head(tokens[:, :, -1]).float().view(noisy.lag.shape),
         )
 
-        painted = torch.lerp(moved.permute(0, 2, 3, 1), colour, (share - 3).sigmoid())
-        return rearrange(painted, "(b v) (t h) w c -> b t v h w c", v=views, h=rows * size)
+    @property
+    def _dtype(self) -> torch.dtype:
+        return self.state_head.weight.dtype
+
+    def _transform(
+        self,
+        chunks: Chunks,
+        state: Tensor,
+        state_token: Tensor,
+        noise: Tensor,
+        sources: Sources | None,
+        text: Text,
+        attention: Attention,
+    ) -> Tensor:
+        told = torch.cat([chunks.controls.flatten(2), state], dim=-1)
+        steering, extras = self.actions(told.to(self._dtype)), [state_token]
+        if self._as_tokens:
+            extras.insert(0, steering)
+            steering = steering.new_zeros(*steering.shape[:2], self.backbone.steering_width)
+
+        positions = self._positions(range(1), chunks.video, 0)
+        pictures = self.backbone.embed(chunks.video, noise, positions, sources)
+        tokens = torch.cat([pictures, torch.stack(extras, dim=2)], dim=2)
+        return self.backbone.transform(tokens, noise, steering, text, attention)
+
+    def _positions(self, times: range, latents: Tensor, extras: int) -> Tensor:
+        in_time = self.config.views == "time"
+        return token_positions(times, latents.shape[2:5], extras, in_time, latents.device)
+
+    def _angles(self, times: range, latents: Tensor) -> Tensor:
+        rates = self.backbone.rates(*latents.shape[3:5]).to(latents.device, non_blocking=True)
+        return self._positions(times, latents, 1 + self._as_tokens) @ rates
 
 
-def _spread(values: Tensor, like: Tensor) -> Tensor:
-    """One value for each example, shaped to broadcast over `like`."""
-    return values.view(-1, *[1] * (like.dim() - 1))
+def _backbone(config: WorldConfig) -> Backbone:
+    if config.backbone == "compact":
+        return CompactBackbone(config)
+    if not find_spec("diffusers"):
+        raise RollyardError(f"{config.backbone} needs diffusers. Install rollyard[video].")
+    if config.backbone == "wan":
+        from rollyard.models.world.backbones.wan import WanBackbone
+
+        return WanBackbone(config)
+    from rollyard.models.world.backbones.minimax import MiniMaxBackbone
+
+    return MiniMaxBackbone(config)

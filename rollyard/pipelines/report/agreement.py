@@ -6,8 +6,10 @@ from contextlib import suppress
 from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table
 from rollyard.pipelines.report.media import scatter_plot
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.scores.corrected import Corrected
 from rollyard.platform.scores.run import Run
-from rollyard.platform.scores.two_runs import RunAgreement, agreement_of_runs
+from rollyard.platform.scores.run_agreement import RunAgreement
+from rollyard.platform.scores.two_runs import agreement_of_runs
 
 _FIGURES = ("pearson", "spearman", "mmrv", "slope", "intercept")
 
@@ -20,6 +22,23 @@ def agreements_among(runs: Sequence[Run]) -> dict[str, RunAgreement]:
         with suppress(RollyardError):
             found[f"{other.name} against {ordered[0].name}"] = agreement_of_runs(ordered[0], other)
     return found
+
+
+def corrected_table(corrected: Sequence[Corrected]) -> Table:
+    return Table(
+        "The reference world's rate, with the help of the estimate",
+        ("Policy", "Task", "Paired + unpaired", "Corrected", "Reference alone"),
+        [
+            (
+                each.policy,
+                each.task,
+                f"{each.paired} + {each.unpaired}",
+                Bar(each.rate, each.low, each.high),
+                Bar.of(each.reference_alone),
+            )
+            for each in corrected
+        ],
+    )
 
 
 def agreement_section(found: RunAgreement, title: str) -> Section:
@@ -35,23 +54,9 @@ def agreement_section(found: RunAgreement, title: str) -> Section:
         )
         for name in _FIGURES
     ]
-    corrected = [
-        (
-            each.policy,
-            each.task,
-            f"{each.paired} + {each.unpaired}",
-            Bar(each.rate, each.low, each.high),
-            Bar.of(each.reference_alone),
-        )
-        for each in found.corrected
-    ]
     tables = [
         Table("Agreement", ("", "Value", "95% interval", "Without any one policy"), figures),
-        Table(
-            "The reference world's rate, with the help of the estimate",
-            ("Policy", "Task", "Paired + unpaired", "Corrected", "Reference alone"),
-            corrected,
-        ),
+        corrected_table(found.corrected),
     ]
     if cases := found.per_case:
         shares = (cases.same_outcome, cases.false_success, cases.false_failure)

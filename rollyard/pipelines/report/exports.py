@@ -10,8 +10,8 @@ from typing import Any
 
 from rollyard.platform.scores.rollout_row import RolloutRow
 from rollyard.platform.scores.run import Run
+from rollyard.platform.scores.run_agreement import RunAgreement
 from rollyard.platform.scores.score import Score
-from rollyard.platform.scores.two_runs import RunAgreement
 from rollyard.platform.store.files import write_atomically
 
 _FORMULA_STARTS = ("=", "+", "-", "@")

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -11,6 +11,7 @@ from PIL import Image
 
 from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
+from rollyard.platform.scores.calibration import Fidelity
 from rollyard.platform.stats.agreement import Agreement
 
 VIEW_SIZE = 192  # pixels on the page
@@ -28,12 +29,15 @@ def picture(image: Image.Image) -> str:
 
 
 def video(episode: Episode) -> str:
-    """Animated WebP, which every browser plays and which needs no video library."""
     reference = [] if episode.reference is None else [episode.reference]
     tracks = (view.frames for view in reversed(list(episode.views.values())))
     strips = (np.concatenate([*views, *reference], axis=1) for views in zip(*tracks, strict=True))
-    first, *rest = map(Image.fromarray, strips)
+    return film(strips)
 
+
+def film(frames: Iterable[np.ndarray]) -> str:
+    """Animated WebP, which every browser plays and which needs no video library."""
+    first, *rest = map(Image.fromarray, frames)
     stream, duration = io.BytesIO(), round(1000 * CONTROL_PERIOD)
     first.save(
         stream, "WEBP", save_all=True, append_images=rest, duration=duration, quality=85, method=1
@@ -52,6 +56,22 @@ def loss_plot(losses: Mapping[str, Sequence[float]]) -> str:
             axes.plot(np.arange(len(smooth)) + window / 2, smooth, label=name, **style)
     axes.grid(alpha=0.25)
     figure.legend(loc="outside right upper", frameon=False)
+    return _plot_uri(figure)
+
+
+def horizon_plot(horizon: Sequence[Fidelity]) -> str:
+    figure = Figure(figsize=(8, 3), dpi=110, layout="constrained")
+    pictures = figure.add_subplot(121, xlabel="seconds", ylabel="PSNR (dB)")
+    state = figure.add_subplot(122, xlabel="seconds", ylabel="TCP error (mm)")
+    times = [each.seconds for each in horizon]
+
+    pictures.plot(times, [each.model.psnr for each in horizon], label="model")
+    pictures.plot(times, [each.copied.psnr for each in horizon], "--", label="first frame, copied")
+    pictures.legend(frameon=False)
+    state.plot(times, [each.tcp_error_mm for each in horizon])
+    state.set_ylim(bottom=0)
+    for axes in (pictures, state):
+        axes.grid(alpha=0.25)
     return _plot_uri(figure)
 
 

@@ -16,6 +16,7 @@ from rollyard.pipelines.report.html import page_file, write_page
 from rollyard.pipelines.report.media import loss_plot
 from rollyard.pipelines.report.runs import run_section
 from rollyard.pipelines.report.shards import shards_section
+from rollyard.pipelines.report.trust import calibration_section
 from rollyard.platform.progress import progress_bar
 from rollyard.platform.scores.run import Run
 from rollyard.platform.store.store import Store
@@ -57,11 +58,13 @@ def _section(
             return shards_section(store, config.examples)
         case "checkpoint":
             return _checkpoint_section(store)
+        case "calibration":
+            return calibration_section(store)
 
 
 def _checkpoint_section(store: Store) -> Section:
     card, config = read_card(store.root), store.manifest.config
-    backbone = card.models.sys1.backbone if card.kind == "sys1" else "compact"
+    backbone = "compact" if card.kind == "judge" else getattr(card.models, card.kind).backbone
     if not card.steps:
         return Section(f"Checkpoint: {store.root.name}", f"{backbone}, untrained.")
 

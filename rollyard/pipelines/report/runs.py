@@ -6,15 +6,13 @@ from rollyard.pipelines.report.blocks import Figure, Gallery, Listed, Section
 from rollyard.pipelines.report.episodes import episode_figure, varied
 from rollyard.pipelines.report.media import video
 from rollyard.pipelines.report.run_tables import run_tables
+from rollyard.pipelines.report.trust import horizon_gallery, trust_tables
 from rollyard.platform.scores.results import PolicyInfo, Results
 from rollyard.platform.scores.run import Run
 from rollyard.platform.store.episodes import EpisodeStore
 
 _GATE = 0.8  # in distribution, before a policy goes to a real arm
-_UNCALIBRATED = (
-    "After the first frame, these videos are generated, and a learned judge scores them. Without "
-    "agreement measured against a reference world, this rate is no evidence of real skill."
-)
+_GENERATED = "After the first frame, these videos are generated, and a learned judge scores them."
 
 
 def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int) -> Section:
@@ -26,16 +24,19 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
 
     shown = varied(run.rows, lambda row: (row.policy, row.outcome), examples)
     contrasts = _contrasts(run)[: examples // 2]
-    notices = (
-        _weak(results, names) if in_sim else [_UNCALIBRATED, *_flattery(run, neighbours, names)]
-    )
+    notices, tables, plots = _weak(results, names), run_tables(results, names), []
+    if trust := results.trust:
+        notices = [_GENERATED, *trust.notices, *_flattery(run, neighbours, names)]
+        tables += trust_tables(trust)
+        plots = [horizon_gallery(trust.calibration)] if trust.calibration else []
     return Section(
         f"{'In simulation' if in_sim else 'In the world model'}: {run.name}",
         f"Suite {manifest.config['suite']} ({results.suite_digest[:12]}), seed {manifest.seed}, "
         f"{results.track} track. Intervals allow for rollouts that share a scene or an object.",
         notices,
-        run_tables(results, names),
+        tables,
         [
+            *plots,
             Gallery("One case, two policies", [[*map(figure, pair)] for pair in contrasts]),
             Gallery("Examples" if in_sim else "World-model rollouts", [[figure(i)] for i in shown]),
         ],

@@ -12,6 +12,9 @@ type TroubleKind = Literal["empty_grasp", "position_error", "object_moves", "vie
 type Variant = Literal["base", "other_target", "reworded", "other_target_reworded"]
 type Rgb = tuple[float, float, float]
 
+# Troubles that no action explains, and that a world model therefore cannot stage.
+FROM_OUTSIDE: tuple[TroubleKind, ...] = ("empty_grasp", "object_moves", "view_drops")
+
 # Unit vectors on the table, as the robot sees it from its base.
 SIDES: dict[Side, tuple[float, float]] = {
     "left": (0, 1),
@@ -159,3 +162,7 @@ class Case(Config):
     def notes_at(self, time: float) -> tuple[str, ...]:
         """The instructions that have been replaced, oldest first."""
         return tuple(goal.instruction for goal in self.goals[: self.version_at(time)])
+
+
+def outside_trouble(case: Case) -> bool:
+    return any(trouble.kind in FROM_OUTSIDE for trouble in case.troubles)

@@ -21,7 +21,7 @@ class Outcome(StrEnum):
     SLIP = "slip"  # it did, but was not up for the whole hold
     WRONG_OBJECT = "wrong_object"  # another object is up
     KEEP_OUT = "keep_out"
-    NOT_LIFTED = "not_lifted"  # from a judge, which cannot tell the four above apart
+    NOT_LIFTED = "not_lifted"  # from a judge, which cannot tell a miss from a slip
     TIMEOUT = "timeout"
     ESCALATED = "escalated"
     REJECTED = "rejected"  # by Sys0, three times in a row
@@ -139,6 +139,10 @@ class ArmTrack:
             gripper=np.array([state.gripper for state in states])[:, None],
             via=via,
         )
+
+    def taken(self, frames: np.ndarray) -> "ArmTrack":
+        """Without the set-points between frames."""
+        return ArmTrack(self.joints[frames], self.tcp[frames], self.gripper[frames])
 
     def at(self, frame: int) -> ArmState:
         via = None if self.via is None else self.via[frame]

@@ -1,15 +1,21 @@
 """Clips for the world model, aligned by physical time."""
 
+import json
+from itertools import compress
+
 import numpy as np
 
-from rollyard.platform.contracts.episode import Episode
+from rollyard.platform.contracts.case import Case, outside_trouble
+from rollyard.platform.contracts.episode import Episode, Origin
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
 from rollyard.platform.geometry.resample import nearest_index
 from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.records.controls import control_features
+from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.moment import group_of, provenance_of
 from rollyard.platform.records.record import Clip
 from rollyard.platform.rollout.success import lifted
+
+_FOCUS_SPREAD = 2.0  # s
 
 
 def aligned_frames(times: np.ndarray, start: int, steps: np.ndarray, period: float) -> np.ndarray:
@@ -18,7 +24,21 @@ def aligned_frames(times: np.ndarray, start: int, steps: np.ndarray, period: flo
 
 
 def clip_starts(frames: int, config: RecordConfig) -> range:
-    return range(0, frames - config.clip_future, config.clip_future)
+    """In control periods. The last clips run past the end, where the last frame stands in."""
+    return range(0, frames - INTERVAL, INTERVAL)
+
+
+def clip_text(case: Case, origin: Origin) -> str:
+    """Nothing here tells a replay from its source, since that would give the outcome away."""
+    scene = case.scene
+    metadata = {
+        "data": scene.engine,
+        "robot": "panda" if scene.engine == "robosuite" else "rizon4",
+        "hz": round(1 / CONTROL_PERIOD),
+        "domain": "real" if origin in ("real", "imported") else "sim",
+        "cameras": sorted(camera.name for camera in scene.rig.cameras),
+    }
+    return f"{case.goals[0].instruction} {json.dumps(metadata, separators=(',', ':'))}"
 
 
 def make_clips(
@@ -27,35 +47,38 @@ def make_clips(
     """At most `limit` clips, whose frames are still the episode's own."""
     info, case = episode.info, episode.info.case
     assert episode.truth is not None
-    up = lifted(case, episode.truth)[:, case.target]
+    names, times = [each.description for each in case.scene.objects], episode.times
+    up = lifted(case, episode.truth)
 
-    # Someone's hand moving an object is nothing that the actions explain.
-    moved = any(trouble.kind in ("empty_grasp", "object_moves") for trouble in case.troubles)
-    jumps = info.frames_of("trouble") if moved else []
-    starts = np.array(clip_starts(len(episode), config))
-    starts = starts[[not any(0 <= j - s <= config.clip_future for j in jumps) for s in starts]]
+    periods = round((times[-1] - times[0]) / CONTROL_PERIOD)
+    starts = aligned_frames(times, 0, np.array(clip_starts(periods + 1, config)), CONTROL_PERIOD)
+    steps = np.arange(1 - config.clip_context, config.clip_future + 1)
+    spans = [aligned_frames(times, start, steps, CONTROL_PERIOD) for start in starts]
+    pairs = [(span[: config.clip_context], span[config.clip_context :]) for span in spans]
+
+    # Someone's hand moving an object, or a lost view, is nothing that the actions explain.
+    jumps = info.frames_of("trouble") if outside_trouble(case) else []
+    returns = [each.time + each.duration for each in case.troubles if each.kind == "view_drops"]
+    jumps += nearest_index(times, np.array(returns)).tolist()
+    pairs = [(c, f) for c, f in pairs if not any(c[-1] <= jump <= f[-1] for jump in jumps)]
 
     # Where few clips are wanted, those around the first closing show how the grasp went.
-    focus = next(iter(info.frames_of("close")), len(episode) // 2)
-    order = np.argsort(np.abs(starts - focus) + random.uniform(0, 20, len(starts)))
+    focus = times[next(iter(info.frames_of("close")), len(episode) // 2)]
+    distances = [abs(times[future[INTERVAL - 1]] - focus) for _, future in pairs]
+    order = np.argsort(distances + random.uniform(0, _FOCUS_SPREAD, len(pairs)))
 
-    steps = np.arange(1 - config.clip_context, config.clip_future + 1)
-    clips = []
-    for start in sorted(starts[order[:limit]]):
-        frames = aligned_frames(episode.times, start, steps, CONTROL_PERIOD)
-        commands = episode.executed.tcp[frames, 0], episode.executed.gripper[frames, 0]
-        context, future = np.split(frames, [config.clip_context])
-        clips.append(
-            Clip(
-                group=group_of(episode),
-                provenance=provenance_of(episode, "recording", "physics"),
-                instruction=case.goal_at(episode.times[start]).instruction,
-                target=case.scene.objects[case.target].description,
-                failure=not info.success,
-                context=context.tolist(),
-                future=future.tolist(),
-                controls=control_features(*commands, CONTROL_PERIOD)[len(context) :].tolist(),
-                lifted=up[future].tolist(),
-            )
+    return [
+        Clip(
+            group=group_of(episode),
+            provenance=provenance_of(episode, "recording", "physics"),
+            text=clip_text(case, info.origin),
+            objects=tuple(names),
+            target=names[case.target],
+            failure=not info.success,
+            first=0,
+            context=context.tolist(),
+            future=future.tolist(),
+            raised=tuple(tuple(compress(names, flags)) for flags in up[future]),
         )
-    return clips
+        for context, future in (pairs[index] for index in sorted(order[:limit]))
+    ]

@@ -20,9 +20,9 @@ class RecordConfig(Config):
     """Without the world model's clips, shards hold a quarter of the frames."""
     failure_share: float = Field(0.1, ge=0, lt=1)
     """Of the world model's clips that come from failures."""
-    clip_context: int = Field(4, ge=2, le=32)
+    clip_context: int = Field(10, ge=6, le=66)
     """Frames of a clip up to and including its start."""
-    clip_future: int = Field(4, ge=1)
+    clip_future: int = Field(12, ge=4)
     replay_share: Share = 0.05
     """Of episodes that are simulated again, to check that they reproduce."""
     general: dict[Split, NonNegativeInt] = {"train": 2000, "dev": 500, "test": 500}

@@ -119,13 +119,18 @@ class Clip(Config):
 
     group: Group
     provenance: Provenance
-    instruction: str
+    text: str
+    """The instruction, with the recording's metadata as JSON."""
+    objects: tuple[str, ...]
     target: str
-    """The object that the judge is asked about."""
     failure: bool
+    first: int
+    """The episode's first frame."""
     context: tuple[int, ...]
     future: tuple[int, ...]
-    controls: tuple[tuple[float, ...], ...]
-    """The control features that lead to each future frame."""
-    lifted: tuple[bool, ...]
-    """For each future frame, whether the target is up."""
+    raised: tuple[tuple[str, ...], ...]
+    """For each future frame, the objects that are up."""
+
+    @property
+    def frames(self) -> tuple[int, ...]:
+        return self.first, *self.context, *self.future

@@ -33,7 +33,7 @@ class ShardPacker:
     def add_episode(self, episode: Episode, records: list[Record], clips: list[Clip]) -> None:
         """Records and clips come with the episode's own frame numbers."""
         used = {record.inputs.frame for record in records if record.inputs.frame is not None}
-        frames = sorted(used.union(*(clip.context + clip.future for clip in clips)))
+        frames = sorted(used.union(*(clip.frames for clip in clips)))
         if not frames:
             return
 
@@ -55,7 +55,8 @@ class ShardPacker:
             moved = {
                 name: tuple(row[f] for f in getattr(clip, name)) for name in ("context", "future")
             }
-            self._tables.setdefault("clips", []).append(clip.model_copy(update=moved))
+            placed = clip.model_copy(update=moved | {"first": row[clip.first]})
+            self._tables.setdefault("clips", []).append(placed)
             self.counts["clips.failure" if clip.failure else "clips.success"] += 1
             self.counts[f"splits.{clip.provenance.split}"] += 1
 

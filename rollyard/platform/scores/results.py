@@ -12,6 +12,7 @@ from rollyard.platform.rollout.suite import OVERALL, Suite
 from rollyard.platform.scores.comparison import Comparison, compare
 from rollyard.platform.scores.rollout_row import RolloutRow
 from rollyard.platform.scores.score import Score, score_of
+from rollyard.platform.scores.trust import TrustCard
 from rollyard.platform.stats.intervals import mean_interval
 from rollyard.platform.store.digest import digest_set
 from rollyard.platform.store.store import Store, under
@@ -55,6 +56,12 @@ class Results(BaseModel):
     infrastructure: dict[str, int]
     """Faults that were retried. No policy is charged with them."""
     policies: list[PolicyInfo]
+    trust: TrustCard | None = None
+    """Of a run in a world model."""
+
+    @property
+    def identities(self) -> dict[str, str]:
+        return {each.name: each.identity for each in self.policies}
 
 
 def results_of(

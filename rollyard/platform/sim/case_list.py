@@ -1,5 +1,6 @@
 """The numbered cases of a collection or a suite."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rollyard.platform.contracts.case import Case, Variant
@@ -30,3 +31,11 @@ class CaseList:
             index = scene * len(samplers) + condition
             cases.append(samplers[condition].case(index, self.variants[variant], paired))
         return cases
+
+
+@dataclass(frozen=True)
+class FixedCases:
+    given: Sequence[Case]
+
+    def cases(self, catalogue: Catalogue, units: range) -> list[Case]:
+        return [self.given[unit] for unit in units]

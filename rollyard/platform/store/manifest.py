@@ -10,7 +10,7 @@ from rollyard.platform.errors import DamageError, RollyardError
 from rollyard.platform.store.files import FileSum, read_record
 from rollyard.platform.version import __version__
 
-type Kind = Literal["episodes", "shards", "checkpoint", "run"]
+type Kind = Literal["episodes", "shards", "checkpoint", "run", "calibration"]
 
 FORMAT_VERSION = 1
 FILE = "manifest.json"

@@ -1,4 +1,4 @@
-"""Reads any folder that Rollyard wrote: episodes, shards, a checkpoint or a run."""
+"""Reads any folder that Rollyard wrote: episodes, shards, a checkpoint, a run or a calibration."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,7 +11,13 @@ from rollyard.platform.store.files import find_damage, read_record, require_inta
 from rollyard.platform.store.manifest import Kind, read_manifest
 from rollyard.platform.store.part import Commit, Entry, Part
 
-_MADE_BY = {"episodes": "collect", "shards": "build", "checkpoint": "train", "run": "evaluate"}
+_MADE_BY = {
+    "episodes": "collect",
+    "shards": "build",
+    "checkpoint": "train",
+    "run": "evaluate",
+    "calibration": "calibrate",
+}
 
 
 class Store:

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from rollyard.platform.geometry.pose import top_down
-from rollyard.platform.records.clips import aligned_frames
+from rollyard.platform.records.clips import aligned_frames, make_clips
+from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.controls import control_features
 
 
@@ -27,10 +30,25 @@ def test_controls_are_causal_velocities_with_the_absolute_opening():
     np.testing.assert_allclose(control_features(tcp[:3], gripper[:3], 0.1), features[:3])
 
 
-def test_a_clips_controls_are_its_own_commands_offset_included(built):
+@pytest.mark.parametrize("rate", [10, 15, 30, 50])
+def test_a_clip_spans_the_same_time_at_any_source_rate(episodes, rate):
+    source = next(each for each in episodes if not each.info.case.troubles)
+    times = np.arange(0, source.times[-1], 1 / rate)
+    poses = source.truth.object_poses[np.rint(10 * times).astype(int)]
+    episode = replace(source, times=times, truth=replace(source.truth, object_poses=poses))
+
+    clips = make_clips(episode, RecordConfig(), 99, np.random.default_rng(0))
+    assert len(clips) >= times[-1] // 0.4 - 1
+    for index, clip in enumerate(clips):
+        wanted = np.clip(0.4 * index + 0.1 * np.arange(-9, 13), 0, times[-1])
+        assert np.abs(times[[*clip.context, *clip.future]] - wanted).max() <= 0.5 / rate + 1e-9
+
+
+def test_a_clip_says_what_is_up_and_never_whether_it_is_a_replay(built):
+    texts = {episode.info.id: clips[0].text for episode, _, clips in built.rows if clips}
     for episode, _, clips in built.rows:
-        whole = control_features(episode.executed.tcp[:, 0], episode.executed.gripper[:, 0], 0.1)
+        heights = episode.truth.object_poses[..., 2]
         for clip in clips:
-            assert clip.future == tuple(range(clip.context[-1] + 1, clip.context[-1] + 5))
-            np.testing.assert_allclose(clip.controls, whole[list(clip.future)], atol=1e-9)
-            assert clip.failure != episode.info.success
+            assert clip.failure != episode.info.success and clip.text == texts[episode.info.source]
+            up = heights[list(clip.future)] - heights[0] >= 0.05
+            assert [*map(len, clip.raised)] == up.sum(axis=1).tolist()

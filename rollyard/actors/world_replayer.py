@@ -1,0 +1,47 @@
+"""Replays recorded episodes in a world model, for its calibration."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rollyard.actors.world_spec import WorldSpec
+from rollyard.platform.records.tables import to_table
+from rollyard.platform.scores.replay_row import TABLE, VIDEO
+from rollyard.platform.sim.render_backend import Backend
+from rollyard.platform.store.digest import digest_bytes
+from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.part import Contents, Entry
+
+
+@dataclass(frozen=True)
+class WorldReplayJob:
+    world: WorldSpec
+    episodes: tuple[tuple[Path, int], ...]  # each one's store and index
+    videos: int  # the first so many keep theirs
+    lpips: bool
+    device: str
+    backend: Backend = "osmesa"  # nothing is rendered
+
+    def start(self) -> "WorldReplayer":
+        return WorldReplayer(self)
+
+
+class WorldReplayer:
+    def __init__(self, job: WorldReplayJob) -> None:
+        from rollyard.models.world.likeness import Comparer
+        from rollyard.models.world.replays import Replays
+
+        self._job = job
+        self._stores = {root: EpisodeStore(root) for root in {root for root, _ in job.episodes}}
+        self._replays = Replays(job.world.imagination(job.device), Comparer(job.lpips, job.device))
+
+    def produce(self, units: range) -> Contents:
+        places = (self._job.episodes[unit] for unit in units)
+        found = self._replays.measure([self._stores[root][index] for root, index in places])
+
+        entries = []
+        for row, video in found:
+            digest = digest_bytes(row.model_dump_json().encode())
+            entries.append(Entry(id=row.id, frames=len(video), digest=digest, state_digest=digest))
+        kept = found[: max(self._job.videos - units.start, 0)]
+        videos = {VIDEO + row.id: video for row, video in kept}
+        return Contents(videos, {TABLE: to_table([row for row, _ in found])}, entries)

@@ -1,0 +1,69 @@
+"""The training clips of shards that have the same cameras, with their rows numbered through."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from rollyard.platform.contracts.episode import ArmTrack
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.records.shard import FIELDS, TRACKS, Shard
+
+
+class ClipPool:
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self._views = [[s.views[name] for name in sorted(s.views)] for s in shards]
+        self._starts = np.cumsum([0, *(len(views[0]) for views in self._views)])
+        own = [[c for c in shard.clips if c.provenance.split == "train"] for shard in shards]
+
+        self.clips = [clip for clips in own for clip in clips]
+        self.offsets = np.repeat(self._starts[:-1], [*map(len, own)])  # of each clip's rows
+        measured, executed = ([getattr(shard, track) for shard in shards] for track in TRACKS)
+        self.tracks = _joined(measured), _joined(executed)
+        failed = np.array([clip.failure for clip in self.clips], bool)
+        self._by_outcome = np.flatnonzero(~failed), np.flatnonzero(failed)
+
+    def draw(
+        self, random: np.random.Generator, size: int, failure_share: float | None = None
+    ) -> np.ndarray:
+        if failure_share is None:
+            return random.integers(len(self.clips), size=size)
+
+        for clips, share, name in zip(
+            self._by_outcome,
+            (1 - failure_share, failure_share),
+            ("successes", "failures"),
+            strict=True,
+        ):
+            if share and not len(clips):
+                raise RollyardError(
+                    f"A failure share of {failure_share} needs clips of {name}, and the shards "
+                    "have none. Build them from episodes of both kinds, or change "
+                    "models.world.learning.failure_share."
+                )
+        failing = (random.random(size) < failure_share).astype(int)
+        return np.array([random.choice(self._by_outcome[each]) for each in failing])
+
+    def frames(self, rows: np.ndarray) -> np.ndarray:
+        """uint8 `[*rows.shape, V, H, W, 3]`, with the views in the order of their names."""
+        shards = self._starts.searchsorted(rows.ravel(), side="right") - 1
+        places = zip(shards, rows.ravel() - self._starts[shards], strict=True)
+        frames = np.stack([view[row] for shard, row in places for view in self._views[shard]])
+        return frames.reshape(*rows.shape, -1, *frames.shape[1:])
+
+
+def clip_pools(shards: Sequence[Shard]) -> list[ClipPool]:
+    alike = defaultdict(list)
+    for shard in (each for each in shards if each.clips):
+        alike[frozenset((name, view.shape[1]) for name, view in shard.views.items())].append(shard)
+    return [pool for each in alike.values() if (pool := ClipPool(each)).clips]
+
+
+def choose_pool(pools: Sequence[ClipPool], random: np.random.Generator) -> ClipPool:
+    """In proportion to their clips."""
+    sizes = np.array([len(pool.clips) for pool in pools])
+    return pools[random.choice(len(pools), p=sizes / sizes.sum())]
+
+
+def _joined(tracks: Sequence[ArmTrack]) -> ArmTrack:
+    return ArmTrack(*(np.concatenate([getattr(each, name) for each in tracks]) for name in FIELDS))

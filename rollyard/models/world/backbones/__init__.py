@@ -1,0 +1,1 @@
+"""Video transformers, each with its codec and its reader of text."""

@@ -1,0 +1,76 @@
+"""The compact backbone's output: pixels that are mostly copied, and so stay sharp."""
+
+import torch
+from einops import rearrange, repeat
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rollyard.models.world.backbones.interface import Sources
+from rollyard.platform.records.controls import INTERVAL
+
+_FIELD = 2  # motion vectors along a token's side
+_PACE = 0.05  # of half a picture's height in one frame, for an output of 1
+_FIRST_SHARES = (2.0, 0.0, -2.0, -2.0)
+
+
+def to_patches(frames: Tensor, size: int) -> Tensor:
+    return rearrange(frames, "... f (h p) (w q) c -> ... h w (f p q c)", p=size, q=size)
+
+
+def to_frames(patches: Tensor, size: int) -> Tensor:
+    pattern = "... h w (f p q c) -> ... f (h p) (w q) c"
+    return rearrange(patches, pattern, f=INTERVAL, p=size, q=size)
+
+
+class Painter(nn.Module):
+    """A pixel mixes the last frame moved, the last frame, the first frame, and a new colour.
+
+    The first frame brings back what the arm has hidden from a fixed camera.
+    """
+
+    def __init__(self, width: int, patch: int) -> None:
+        super().__init__()
+        self._patch = patch
+        self.motion = nn.Linear(width, INTERVAL * _FIELD**2 * 2)
+        self.colour = nn.Linear(width, INTERVAL * patch**2 * 3)
+        self.shares = nn.Linear(width, INTERVAL * (patch // 2) ** 2 * len(_FIRST_SHARES))
+        for weights in self.parameters():
+            nn.init.zeros_(weights)
+        self.shares.bias.data.view(-1, len(_FIRST_SHARES))[:] = torch.tensor(_FIRST_SHARES)
+
+    def forward(self, tokens: Tensor, sources: Sources) -> Tensor:
+        """`[B, T, V, h, w, width]` to latents."""
+        count, chunks, views = tokens.shape[:3]
+        first, last = (
+            repeat(to_frames(each, self._patch)[:, :, -1], "b v h w c -> (b t v) c h w", t=chunks)
+            for each in (sources.first, sources.last)
+        )
+
+        def field(head: nn.Module, side: int) -> Tensor:
+            """`[N, frames, channels, H, W]`"""
+            pattern = "b t v h w (f p q c) -> (b t v) (f c) (h p) (w q)"
+            coarse = rearrange(head(tokens), pattern, f=INTERVAL, p=side, q=side).float()
+            if side != self._patch:
+                coarse = functional.interpolate(coarse, last.shape[2:], mode="bilinear")
+            return coarse.unflatten(1, (INTERVAL, -1))
+
+        moved = _moved(last, field(self.motion, _FIELD).cumsum(dim=1))
+        choices = (moved, last[:, None], first[:, None], field(self.colour, self._patch))
+        shares = field(self.shares, self._patch // 2).softmax(dim=2).split(1, dim=2)
+        painted = shares[0] * choices[0]
+        for share, choice in zip(shares[1:], choices[1:], strict=True):
+            painted = torch.addcmul(painted, share, choice)
+        return to_patches(painted.movedim(2, -1), self._patch).unflatten(0, (count, chunks, views))
+
+
+def _moved(pictures: Tensor, motion: Tensor) -> Tensor:
+    """`[N, 3, H, W]`, read for each frame at the offsets `[N, frames, 2, H, W]`."""
+    rows, columns = pictures.shape[2:]
+    down, across = (torch.linspace(-1, 1, n, device=motion.device) for n in (rows, columns))
+    x = across + _PACE * rows / columns * motion[:, :, 0]
+    y = down[:, None] + _PACE * motion[:, :, 1]
+    # Bilinear reading would blur a little more with every chunk of a rollout.
+    moved = functional.grid_sample(
+        pictures, torch.stack([x, y], dim=-1).flatten(1, 2), "bicubic", "border", True
+    )
+    return rearrange(moved, "n c (f h) w -> n f c h w", h=rows)

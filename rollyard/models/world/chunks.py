@@ -1,0 +1,69 @@
+"""The world model's unit of time: four frames, with their actions and states.
+
+Training and rollouts both make their inputs here.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rollyard.models.card import Card
+from rollyard.models.learner import map_arrays
+from rollyard.models.scaling import normalise
+from rollyard.models.world.state import lag_features, pose_features, state_features
+from rollyard.platform.contracts.episode import ArmTrack
+from rollyard.platform.contracts.observation import CONTROL_PERIOD
+from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL, control_features
+
+SPAN = CONTROL_MEMORY + INTERVAL  # frames that a chunk's numbers depend on
+LEAD_IN = INTERVAL + 1  # frames that a codec is given: the chunk, and the frame before it
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """T chunks for each of B examples. The numbers are normalised."""
+
+    video: Tensor  # latents [B, T, V, h, w, C]
+    controls: Tensor  # [B, T, INTERVAL, controls]
+    setpoint: Tensor  # [B, T, state], at each chunk's end
+    lag: Tensor  # [B, T, INTERVAL, lag]
+
+    def __getitem__(self, chunks: slice) -> Self:
+        return map_arrays(self, lambda each: each[:, chunks])
+
+    @property
+    def end_state(self) -> Tensor:
+        """The set-point and the lag behind it, which together are the measured state."""
+        return torch.cat([self.setpoint, self.lag[:, :, -1]], dim=-1)
+
+    def holding(self, video: Tensor, lag: Tensor) -> Self:
+        return replace(self, video=video, lag=lag)
+
+
+def raw_numbers(
+    measured: ArmTrack, executed: ArmTrack, rows: np.ndarray, card: Card
+) -> dict[str, np.ndarray]:
+    """For chunks whose last `SPAN` frames are the tracks' `rows` `[..., SPAN]`, in SI units."""
+    own = rows[..., CONTROL_MEMORY:]
+    tcp, gripper = executed.tcp[rows, 0], executed.gripper[rows, 0]
+    if card.models.world.controls == "velocity":
+        controls = control_features(tcp, gripper, CONTROL_PERIOD)
+    else:
+        controls = pose_features(tcp, gripper)
+
+    lag = lag_features(measured.taken(own.ravel()), executed.taken(own.ravel()))
+    setpoint = state_features(executed.taken(own[..., -1].ravel()))
+    return {
+        "controls": controls[..., CONTROL_MEMORY:, :],
+        "setpoint": setpoint.reshape(*own.shape[:-1], -1),
+        "lag": lag.reshape(*own.shape, -1),
+    }
+
+
+def without_video(numbers: Mapping[str, np.ndarray], card: Card) -> Chunks:
+    scaled = {k: torch.from_numpy(normalise(v, card.scales[k])) for k, v in numbers.items()}
+    return Chunks(video=torch.empty(*scaled["setpoint"].shape[:2], 0), **scaled)

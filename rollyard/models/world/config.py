@@ -1,0 +1,64 @@
+"""The world model's settings. Reading them loads no torch."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+from rollyard.platform.config import Config
+
+
+class WorldLearning(Config):
+    """What may change from one stage of training to the next."""
+
+    stage: Literal["bidirectional", "causal", "distil"] = "causal"
+    chunks: PositiveInt = 3
+    """Chunks of four frames that one example predicts."""
+    state_weight: NonNegativeFloat = 2.0
+    failure_share: float | None = Field(None, ge=0, le=1)
+    """Of the examples. By default, whatever share the shards have."""
+    own_share: float = Field(0.5, ge=0, le=1)
+    """Of causal examples that begin from pure noise and go on from their own predictions."""
+    context_noise: NonNegativeFloat = 0.05
+    """The most noise added to clean chunks, to teach recovery from its own errors."""
+    aligned_denoising: bool = True
+    """Whether video and state are always equally far along their schedules."""
+    teacher_steps: PositiveInt = 8
+    """Of the sampler that distillation imitates, rounded up to a multiple of the student's."""
+
+
+class WorldConfig(Config):
+    backbone: Literal["compact", "wan", "minimax-h3"] = "compact"
+    weights: str = ""
+    """A pretrained backbone's Hugging Face name or folder, in diffusers' layout."""
+    tuning: Literal["full", "lora"] = "full"
+    lora_rank: PositiveInt = 32
+
+    width: int = Field(128, ge=32, multiple_of=32)
+    heads: PositiveInt = 4
+    layers: PositiveInt = 2
+    patch: Literal[4, 8, 16] = 16
+    """Pixels along the side of a compact token."""
+
+    context: PositiveInt = 1
+    """Past chunks that it reads, beside the episode's first frame."""
+    views: Literal["encoding", "time", "tiling"] = "encoding"
+    """Views on a rotary axis of their own, one after another in time, or in one wide picture."""
+    actions: Literal["adaln", "tokens"] = "adaln"
+    controls: Literal["velocity", "absolute"] = "velocity"
+    video_shift: PositiveFloat = 8.0
+    """Above 1, the video's schedule stays longer near pure noise."""
+    state_shift: PositiveFloat = 3.0
+    sampling_steps: PositiveInt = 1
+    """One gives the expected future. More choose among futures, once it is trained well."""
+
+    learning: WorldLearning = WorldLearning()
+
+    @model_validator(mode="after")
+    def _can_be_built(self) -> Self:
+        if self.width % (16 * self.heads):
+            raise ValueError("`width` must be a multiple of 16 × `heads`")
+        if self.backbone == "compact" and self.weights:
+            raise ValueError("`weights` need the `backbone` wan or minimax-h3")
+        if self.backbone != "compact" and not self.weights:
+            raise ValueError(f"give `weights`, the name or folder of a {self.backbone} model")
+        return self

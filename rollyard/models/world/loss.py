@@ -1,0 +1,134 @@
+"""The world model's stages of training."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from rollyard.models.card import Card
+from rollyard.models.judge.network import JudgeBatch, JudgeNetwork
+from rollyard.models.learner import Term, masked_term
+from rollyard.models.world.chunks import LEAD_IN, Chunks
+from rollyard.models.world.flow import blend, integrate, noise_levels, noised
+from rollyard.models.world.network import Past, WorldNetwork
+from rollyard.platform.records.controls import INTERVAL
+
+
+@dataclass(frozen=True)
+class WorldBatch:
+    """Its chunks are the episode's first frame, the context, and those to predict."""
+
+    frames: Tensor  # uint8 [B, 2 + 4 × (T - 1), V, H, W, 3]: the first frame, then a stretch
+    numbers: Chunks
+    texts: tuple[str, ...]
+    judge: JudgeBatch
+
+
+class Unrolling(nn.Module):
+    """Walks along a clip as a rollout would, with a window of clean chunks behind it."""
+
+    def __init__(self, card: Card) -> None:
+        super().__init__()
+        self.network = WorldNetwork(card)
+
+    def encode(self, batch: WorldBatch) -> Chunks:
+        first = batch.frames[:, :1, None].expand(-1, -1, LEAD_IN, -1, -1, -1, -1)
+        rest = batch.frames[:, 1:].unfold(1, LEAD_IN, INTERVAL).movedim(-1, 2)
+        return replace(batch.numbers, video=self.network.encode(torch.cat([first, rest], dim=1)))
+
+    def forward(
+        self,
+        clip: Chunks,
+        texts: tuple[str, ...],
+        visit: Callable[[Past, Chunks], Chunks],
+        stride: int = 1,
+    ) -> None:
+        """`visit` gets each `stride` chunks with their past, and returns those that follow it."""
+        network, config = self.network, self.network.config
+        text, start = network.backbone.read(texts), 1 + config.context
+
+        def remember(chunk: Chunks) -> Tensor:
+            if self.training:
+                level = config.learning.context_noise * torch.rand_like(chunk.lag[:, 0, 0, 0])
+                noise = level.view(-1, 1, 1, 1, 1, 1) * torch.randn_like(chunk.video)
+                chunk = replace(chunk, video=chunk.video + noise)
+            return network.remember(chunk, text)
+
+        anchor, *older = (remember(clip[index : index + 1]) for index in range(start - 1))
+        window, last = deque(older, maxlen=config.context), clip[start - 1 : start]
+        for index in range(start, clip.video.shape[1], stride):
+            window.append(remember(last))
+            past = network.past([anchor, *window], clip.video[:, :1], last, text)
+            last = visit(past, clip[index : index + stride])
+
+
+class WorldLearner(nn.Module):
+    """It carries a judge trained on the same clips, so that a checkpoint can score its rollouts."""
+
+    def __init__(self, card: Card) -> None:
+        super().__init__()
+        self._config, self._learning = card.models.world, card.models.world.learning
+        self.world = Unrolling(card)
+        self.judge = JudgeNetwork(card)
+        self._teacher: dict[str, Any] = {}
+
+    def forward(self, batch: WorldBatch) -> dict[str, Term]:
+        clip, errors = self.world.encode(batch), list[tuple[Tensor, Tensor]]()
+        bidirectional = self._learning.stage == "bidirectional"
+        own = torch.rand(len(clip.lag), device=clip.lag.device) < self._learning.own_share
+        lessons = self._lessons(clip, batch.texts) if self._learning.stage == "distil" else None
+        befores = iter(clip.video[:, self._config.context :].unbind(dim=1))
+
+        def learn(past: Past, clean: Chunks) -> Chunks:
+            noisy, levels, wanted = next(lessons) if lessons else self._exercise(clean, own)
+            found = self.world.network(past, noisy, levels)
+            error = self.world.network.backbone.error
+            video = error(found.video, wanted.video, levels[0], next(befores))
+            errors.append((video, (found.lag - wanted.lag).square().flatten(1).mean(dim=1)))
+
+            # A prediction from pure noise holds nothing of its target, so it may be the context.
+            mine = found.holding(found.video.detach(), found.lag.detach())
+            return clean if lessons else blend(clean, mine, own.float().expand(2, -1))
+
+        self.world(clip, batch.texts, learn, self._learning.chunks if bidirectional else 1)
+        video, state = map(torch.cat, zip(*errors, strict=True))
+        every = torch.ones_like(video, dtype=torch.bool)
+        return {
+            "video": masked_term(video, every),
+            "state": masked_term(state, every, self._learning.state_weight),
+            **self.judge(batch.judge),
+        }
+
+    def _exercise(self, clean: Chunks, own: Tensor) -> tuple[Chunks, Tensor, Chunks]:
+        video, state = torch.rand(2, len(own), device=own.device).masked_fill(own, 1)
+        aligned = self._learning.aligned_denoising
+        levels = noise_levels(self._config, video, None if aligned else state)
+        return noised(clean, levels), levels, clean
+
+    @torch.no_grad()
+    def _lessons(
+        self, clip: Chunks, texts: tuple[str, ...]
+    ) -> Iterator[tuple[Chunks, Tensor, Chunks]]:
+        """For each chunk, the estimate with which one step lands where the teacher's several do."""
+        config, network, lessons = self._config, self.world.network, []
+        steps = config.sampling_steps
+
+        def teach(past: Past, clean: Chunks) -> Chunks:
+            left = torch.randint_like(clean.lag[:, 0, 0, 0], 1, steps + 1)
+            start, end = left / steps, (left - 1) / steps
+            now, then = noise_levels(config, start), noise_levels(config, end)
+            noisy, several = noised(clean, now), -(-self._learning.teacher_steps // steps)
+            landed = integrate(partial(network, past), config, noisy, start, end, several)
+            lessons.append((noisy, now, blend(noisy, landed, now / (now - then))))
+            return clean
+
+        # The teacher is the weights as they were before the first step.
+        trained = (each for each in self.world.named_parameters() if each[1].requires_grad)
+        self._teacher = self._teacher or {name: weights.clone() for name, weights in trained}
+        functional_call(self.world, self._teacher, (clip, texts, teach), tie_weights=False)
+        return iter(lessons)

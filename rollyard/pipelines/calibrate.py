@@ -1,0 +1,139 @@
+"""`rollyard calibrate`"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from rollyard.actors.part_writers import write_parts
+from rollyard.actors.world_replayer import WorldReplayJob
+from rollyard.actors.world_spec import WorldSpec
+from rollyard.models.card import Cameras
+from rollyard.pipelines.configs import CalibrateConfig
+from rollyard.pipelines.parts_job import fill, manifest_of
+from rollyard.pipelines.trust import BESIDE_THE_MODEL
+from rollyard.platform.contracts.case import outside_trouble
+from rollyard.platform.contracts.episode import CUT_SHORT, EpisodeInfo
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.policies.handicap import Handicap
+from rollyard.platform.records.controls import INTERVAL
+from rollyard.platform.records.tables import from_table
+from rollyard.platform.scores.calibration import CALIBRATION, Calibration, findings_of, setup_of
+from rollyard.platform.scores.replay_row import TABLE, ReplayRow
+from rollyard.platform.scores.run import Run
+from rollyard.platform.scores.run_agreement import RunAgreement
+from rollyard.platform.scores.trust import doubts_about
+from rollyard.platform.scores.two_runs import agreement_of_runs
+from rollyard.platform.seeding import stable_id
+from rollyard.platform.stats.agreement import Agreement, measure_agreement
+from rollyard.platform.store.digest import digest_set
+from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.output import open_output
+from rollyard.platform.store.store import Store
+
+_VIDEOS = 12
+
+
+class CalibrateResult(Calibration):
+    notices: list[str]
+    out: Path
+
+
+@dataclass(frozen=True)
+class _Recording:
+    store: Path
+    index: int
+    info: EpisodeInfo
+    for_training: bool
+
+
+def calibrate(config: CalibrateConfig) -> CalibrateResult:
+    world = WorldSpec.parse(f"world:{config.world.removeprefix('world:')}", config.judge)
+    stores = [Store(path, "episodes", "run") for path in config.stores]
+    chosen = _recordings(stores, config.seed)[: config.replays]
+    _require_alike(chosen, world)
+    agreement = _agreement(config.runs, world) if config.runs else None
+
+    assert world.checkpoint
+    out = config.out or world.checkpoint / BESIDE_THE_MODEL
+    inputs = world.digests | {"stores": digest_set({each.digest for each in stores})}
+    places = tuple((each.store, each.index) for each in chosen)
+    job = WorldReplayJob(world, places, _VIDEOS, config.lpips, config.device)
+    with open_output(out, manifest_of("calibration", "calibrate", config, inputs)) as output:
+        run = partial(write_parts, job, out, needs_gpu=config.device == "cuda")
+        fill(output, config, "calibrate", len(chosen), config.worlds, run)
+
+        tables = (part.table(TABLE) for part in Store(out).parts())
+        calibration = Calibration(
+            **dict(findings_of([row for table in tables for row in from_table(ReplayRow, table)])),
+            model=world.digests,
+            reference="real" if _is_real(chosen[0]) else "simulator",
+            setups=sorted({setup_of(each.info.case) for each in chosen}),
+            from_train_split=sum(each.for_training for each in chosen),
+            agreement=agreement,
+            agreement_without_wrappers=_without_wrappers(agreement) if agreement else None,
+        )
+        output.add_files({CALIBRATION: calibration.model_dump_json(indent=1).encode()})
+        output.finish()
+    return CalibrateResult(**dict(calibration), notices=doubts_about(calibration), out=out)
+
+
+def _recordings(stores: Sequence[Store], seed: int) -> list[_Recording]:
+    """In random order, with each replay beside its source, so that any prefix holds pairs."""
+    families: dict[str, dict[str, _Recording]] = defaultdict(dict)
+    for store in stores:
+        store.require_finished()
+        episodes, is_run = EpisodeStore(store.root), store.manifest.kind == "run"
+        for index, (info, summary) in enumerate(
+            zip(episodes.infos(), episodes.summaries(), strict=True)
+        ):
+            whole = info.outcome not in CUT_SHORT and summary.frames > INTERVAL
+            if whole and info.origin != "generated" and not outside_trouble(info.case):
+                for_training = info.case.split == "train" and not is_run
+                families[info.source][info.id] = _Recording(store.root, index, info, for_training)
+
+    return [
+        each
+        for source in sorted(families, key=lambda name: stable_id(seed, name))
+        for _, each in sorted(families[source].items(), key=lambda x: (x[0] != source, x[0]))
+    ]
+
+
+def _is_real(recording: _Recording) -> bool:
+    return recording.info.origin in ("real", "imported")
+
+
+def _require_alike(chosen: Sequence[_Recording], world: WorldSpec) -> None:
+    if not chosen:
+        raise RollyardError(
+            "No episode can be replayed. Give episodes of the reference world that ran to their "
+            "end, and in which nothing moves an object or hides a view."
+        )
+    if len({*map(_is_real, chosen)}) > 1:
+        raise RollyardError("Real and simulated episodes are mixed. Calibrate against each alone.")
+    cameras = [*{Cameras.of(each.info.case.scene.rig) for each in chosen}]
+    if len(cameras) > 1:
+        raise RollyardError(f"{cameras[0]} and {cameras[1]} are mixed. Calibrate on each alone.")
+    world.require_cameras(cameras)
+
+
+def _agreement(paths: Sequence[Path], world: WorldSpec) -> RunAgreement:
+    reference, estimate = (Run.read(Store(path, "run")) for path in paths)
+    used = estimate.store.manifest.inputs
+    if reference.results.trust or any(
+        used.get(k) != world.digests.get(k) for k in ("world", "judge")
+    ):
+        raise RollyardError(
+            f"--runs takes a run in the reference world, then one with --env world:"
+            f"{world.checkpoint} and the same --judge. {paths[0]} and {paths[1]} are not those."
+        )
+    return agreement_of_runs(reference, estimate)
+
+
+def _without_wrappers(agreement: Agreement) -> Agreement | None:
+    plain = [each for each in agreement.points if Handicap.split(each.policy)[0] == each.policy]
+    with suppress(RollyardError):
+        return measure_agreement(plain)
+    return None

@@ -1,0 +1,111 @@
+"""The report's account of how far a world model can be believed."""
+
+from collections.abc import Iterator
+
+from rollyard.pipelines.report.agreement import corrected_table
+from rollyard.pipelines.report.blocks import Bar, Cell, Figure, Gallery, Section, Table
+from rollyard.pipelines.report.media import film, horizon_plot
+from rollyard.pipelines.trust import read_calibration
+from rollyard.platform.records.tables import from_table
+from rollyard.platform.scores.calibration import Calibration, Fidelity, Share
+from rollyard.platform.scores.replay_row import TABLE, VIDEO, ReplayRow
+from rollyard.platform.scores.trust import TrustCard, doubts_about
+from rollyard.platform.stats.agreement import Agreement
+from rollyard.platform.store.store import Store
+
+
+def calibration_section(store: Store) -> Section:
+    found = read_calibration(store)
+    return Section(
+        f"Calibration: {store.root.name}",
+        f"{found.replays:,} recorded episodes, replayed from their first frames and commands. "
+        f"It holds for {'; '.join(found.setups)}.",
+        doubts_about(found),
+        _tables(found),
+        [
+            horizon_gallery(found),
+            Gallery("True video above, generated below", [[each] for each in _videos(store)]),
+        ],
+    )
+
+
+def trust_tables(card: TrustCard) -> list[Table]:
+    return [
+        corrected_table(card.corrected),
+        *(_tables(card.calibration) if card.calibration else ()),
+    ]
+
+
+def horizon_gallery(found: Calibration) -> Gallery:
+    plot = Figure(horizon_plot(found.horizon), "From the first frame and the commands alone")
+    return Gallery("Error against horizon", [[plot]], wide=True)
+
+
+def _tables(found: Calibration) -> list[Table]:
+    shares: dict[str, Share | None] = {
+        "False successes": found.false_success,
+        **{f"· offset of {k}": v for k, v in found.false_success_by_margin.items()},
+        **{f"· {k.replace('_', ' ')}": v for k, v in found.false_success_by_family.items()},
+        "False failures": found.false_failure,
+        "Successes that fail with the target moved": found.moved_target,
+        "Judge's error on real video": found.judge_error_real,
+        "Judge's error on generated video": found.judge_error_generated,
+    }
+    numbers = {
+        "Balanced accuracy of its outcomes": found.balanced_accuracy,
+        "· of a classifier that sees only the actions": found.actions_only_accuracy,
+        "Video-state inconsistency (mm)": found.video_state_mm,
+        "· inverse dynamics' own error, taken off (mm)": found.inverse_dynamics_error_mm,
+        "Direction cosine": found.direction_cosine,
+        "Gripper within 5 mm": found.gripper_accuracy,
+    }
+    fits = {"All policies": found.agreement, "Without wrappers": found.agreement_without_wrappers}
+    return [
+        Table(
+            f"Trust card: agreement with the reference world ({found.reference})",
+            ("", "Pairs", "Pearson", "Spearman", "Fitted line (%)"),
+            [(name, *_fit(each)) for name, each in fits.items() if each],
+        ),
+        Table(
+            "Trust card: outcomes of replays",
+            ("", "Replays", "Share"),
+            [(name, each.count, Bar.of(each)) for name, each in shares.items() if each],
+        ),
+        Table(
+            "Trust card: contact and state",
+            ("", "Value"),
+            [(name, f"{value:.2f}") for name, value in numbers.items() if value is not None],
+        ),
+        Table(
+            "Trust card: video, beside a copy of the last true frame",
+            ("Ahead", "PSNR", "On moving pixels", "SSIM", "LPIPS"),
+            [_fidelity(each) for each in (found.next_chunk, found.horizon[-1])],
+        ),
+    ]
+
+
+def _fit(found: Agreement) -> list[Cell]:
+    correlations = [
+        "{:.2f} ({:.2f} to {:.2f})".format(getattr(found, name), *found.intervals[name])
+        for name in ("pearson", "spearman")
+    ]
+    return [found.n, *correlations, f"{found.slope:.2f} x {100 * found.intercept:+.1f}"]
+
+
+def _fidelity(found: Fidelity) -> list[Cell]:
+    pairs = zip(dict(found.model).values(), dict(found.copied).values(), strict=True)
+    cells = ["" if ours is None else f"{ours:.3g} beside {copy:.3g}" for ours, copy in pairs]
+    return [f"{found.seconds:g} s", *cells]
+
+
+def _videos(store: Store) -> Iterator[Figure]:
+    for part in (each for each in store.parts() if each.array_names):
+        for row in from_table(ReplayRow, part.table(TABLE)):
+            if VIDEO + row.id in part.array_names:
+                true, made = (
+                    "success" if x else "failure" for x in (row.success, row.success_in_model)
+                )
+                title = f"{true.capitalize()}; in the model, {made}"
+                yield Figure(
+                    film(part.read(VIDEO + row.id)), title, f"“{row.instruction}” {row.family}"
+                )

@@ -1,0 +1,63 @@
+"""Finds what a world-model run's trust card rests on, before the run begins."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from rollyard.actors.world_spec import WorldSpec
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.scores.calibration import CALIBRATION, Calibration
+from rollyard.platform.scores.corrected import corrected_rates, grouped
+from rollyard.platform.scores.results import PolicyInfo
+from rollyard.platform.scores.rollout_row import RolloutRow
+from rollyard.platform.scores.run import Run
+from rollyard.platform.scores.trust import TrustCard, trust_card
+from rollyard.platform.store.store import Store
+
+BESIDE_THE_MODEL = "calibration"  # the folder within a checkpoint where one is looked for
+
+
+@dataclass(frozen=True)
+class Evidence:
+    calibration: Calibration | None
+    paired: Run | None
+
+    @classmethod
+    def find(cls, world: WorldSpec, given: Path | None, paired: Path | None) -> Self:
+        assert world.checkpoint
+        folder, calibration = given or world.checkpoint / BESIDE_THE_MODEL, None
+        if given or folder.is_dir():
+            calibration = read_calibration(Store(folder, "calibration"))
+        if calibration and calibration.model != world.digests:
+            if given:
+                raise RollyardError(
+                    f"{given} is of another world model or judge. Calibrate these ones."
+                )
+            calibration = None
+
+        run = Run.read(Store(paired, "run")) if paired else None
+        if run and run.results.trust:
+            raise RollyardError(
+                f"{paired} is of a world model. Pair with the reference world's run."
+            )
+        return cls(calibration, run)
+
+    def card(self, rows: Sequence[RolloutRow], policies: Sequence[PolicyInfo]) -> TrustCard:
+        if not self.paired:
+            return trust_card(self.calibration, rows, [])
+
+        true = grouped(self.paired.rows, self.paired.results.identities)
+        cheap = grouped(rows, {each.name: each.identity for each in policies})
+        card = trust_card(self.calibration, rows, corrected_rates(true, cheap))
+        if not card.corrected:
+            card.notices.append(
+                f"{self.paired.name} corrects nothing. It must hold some of this run's cases, but "
+                "not all, for one of its policies."
+            )
+        return card
+
+
+def read_calibration(store: Store) -> Calibration:
+    store.require_finished()
+    return Calibration.model_validate_json(store.file(CALIBRATION).read_bytes())

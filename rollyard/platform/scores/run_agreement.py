@@ -1,0 +1,23 @@
+"""What is found when a reference run is set beside a run that estimates it."""
+
+from pydantic import BaseModel
+
+from rollyard.platform.scores.corrected import Corrected
+from rollyard.platform.stats.agreement import Agreement
+
+
+class PerCase(BaseModel):
+    """Over the cases that both runs hold."""
+
+    cases: int
+    same_outcome: float
+    false_success: float | None
+    """Of the reference's failures, the share that the estimate passes."""
+    false_failure: float | None
+
+
+class RunAgreement(Agreement):
+    per_case: PerCase | None = None
+    corrected: list[Corrected] = []
+    unmatched: list[str] = []
+    """Policy-task pairs that only one run has."""

@@ -1,0 +1,32 @@
+"""Stored episodes as the beginnings of new rollouts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rollyard.platform.contracts.case import Case, outside_trouble
+from rollyard.platform.contracts.episode import Origin
+from rollyard.platform.contracts.observation import Observation
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.store.episodes import EpisodeStore
+
+
+class Starts:
+    """One for each case of a store, but for those with troubles that come from outside."""
+
+    def __init__(self, root: Path) -> None:
+        self._store, self._indexes = EpisodeStore(root), dict[str, int]()
+        self.cases: list[Case] = []
+        self.origin: Origin = "simulated"
+        for index, info in enumerate(self._store.infos()):
+            if info.case.id not in self._indexes and not outside_trouble(info.case):
+                self._indexes[info.case.id], self.origin = index, info.origin
+                self.cases.append(info.case)
+
+        if not self.cases:
+            raise RollyardError(
+                f"{root} has no episode that a world model can begin from. Give one with episodes "
+                "in which nothing moves an object or hides a view."
+            )
+
+    def first_frames(self, cases: Sequence[Case]) -> list[Observation]:
+        return [self._store[self._indexes[case.id]].observation(0) for case in cases]

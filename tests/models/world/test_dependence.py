@@ -1,0 +1,163 @@
+"""What each output may depend on, shown by changing the inputs."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from networks import checkpoint, loss_of, prepared
+
+from rollyard.models.world.flow import noised
+from rollyard.models.world.imagination import Imagination, Rollout
+from rollyard.models.world.state import lag_features, track_from_lag
+from rollyard.platform.records.clips import clip_text
+
+SWITCHES = [
+    {"views": "time"},
+    {"views": "tiling"},
+    {"actions": "tokens"},
+    {"controls": "absolute"},
+    {"context": 2},
+]
+
+
+def changed(chunks, field, index):
+    values = getattr(chunks, field).clone()
+    values[:, index] += 0.5
+    return replace(chunks, **{field: values})
+
+
+@torch.no_grad()
+def predictions(learner, clip, texts, noisy, stride=1):
+    """For each stride of the clip's future, from fixed noisy inputs."""
+    found = []
+
+    def visit(past, clean):
+        own = noisy[len(found) * stride : (len(found) + 1) * stride]
+        levels = torch.full((2, len(texts)), 0.5)
+        found.append(learner.world.network(past, clean.holding(own.video, own.lag), levels))
+        return clean
+
+    learner.world(clip, texts, visit, stride)
+    return found
+
+
+def setting(shards, **settings):
+    _, learner, batch = prepared("world", shards, **settings)
+    batch = batch(2)
+    clip = learner.world.encode(batch)
+    return learner, clip, batch.texts, noised(clip[-3:], torch.ones(2, 2))
+
+
+@pytest.mark.parametrize("stride", [1, 3], ids=["causal", "bidirectional"])
+def test_video_never_reads_the_noisy_state_and_state_reads_video(shards, video_backbone, stride):
+    learner, clip, texts, noisy = setting(shards, **video_backbone)
+    plain, other_state, other_video = (
+        predictions(learner, clip, texts, each, stride)[0]
+        for each in (noisy, changed(noisy, "lag", 0), changed(noisy, "video", 0))
+    )
+    assert torch.equal(plain.video, other_state.video)
+    assert not torch.equal(plain.lag, other_state.lag)
+    assert not torch.equal(plain.lag, other_video.lag)
+
+
+def test_a_chunk_reads_the_past_and_its_actions_but_not_its_target_or_the_future(
+    shards, video_backbone
+):
+    learner, clip, texts, noisy = setting(shards, **video_backbone)
+    plain = predictions(learner, clip, texts, noisy)
+
+    def moved(clip=clip, texts=texts):
+        pairs = zip(plain, predictions(learner, clip, texts, noisy), strict=True)
+        return [not (a.video.equal(b.video) and a.lag.equal(b.lag)) for a, b in pairs]
+
+    for field in ("video", "lag", "setpoint"):
+        assert moved(changed(clip, field, -2)) == [False, False, True]
+    assert moved(changed(clip, "controls", -2)) == [False, True, True]
+    assert moved(texts=("Something else",) * 2) == [True] * 3
+
+
+def test_in_the_bidirectional_stage_a_chunk_reads_later_noisy_ones(shards):
+    learner, clip, texts, noisy = setting(shards)
+    plain, other = (
+        predictions(learner, clip, texts, each, 3)[0]
+        for each in (noisy, changed(noisy, "video", 2))
+    )
+    assert not torch.equal(plain.video[:, 0], other.video[:, 0])
+
+
+def rolled_out(imagination, episodes, frames=13):
+    rollouts = [
+        Rollout(each.info.case, clip_text(each.info.case, "simulated"), [each.observation(0)])
+        for each in episodes
+    ]
+    for start in range(1, frames, 4):
+        plans = [[each.executed.at(start + k) for k in range(4)] for each in episodes]
+        imagination.advance(rollouts, plans)
+    video = np.array([[x.views["wrist"] for x in each.seen] for each in rollouts], float)
+    return video, np.array([[x.state.knot for x in each.seen] for each in rollouts])
+
+
+def assert_same(one, other):
+    assert np.abs(one[0] - other[0]).max() <= 2 and np.abs(one[0] - other[0]).mean() < 0.05
+    np.testing.assert_allclose(one[1], other[1], atol=1e-4)
+
+
+def test_cached_equals_uncached_in_any_batch(shards, episodes, video_backbone, tmp_path):
+    card, learner, _ = prepared("world", shards, context=2, sampling_steps=2, **video_backbone)
+    imagination = Imagination(checkpoint(card, learner, tmp_path))
+    cached = rolled_out(imagination, episodes[:2])
+    assert np.abs(cached[0][:, -1] - cached[0][:, 0]).mean() > 1
+
+    assert_same([each[1:] for each in cached], rolled_out(imagination, episodes[1:2]))
+    imagination.cached = False
+    assert_same(cached, rolled_out(imagination, episodes[:2]))
+
+
+@pytest.mark.parametrize("switch", [{}, *SWITCHES], ids=str)
+@torch.no_grad()
+def test_a_rollout_computes_what_training_does(shards, episodes, switch, tmp_path):
+    robot = replace(shards[0])
+    clip = robot.__dict__["clips"] = [shards[0].clips[3]]
+    card, learner, batch = prepared("world", [robot], **switch)
+    network, batch, found = learner.world.network, batch(1), []
+    network.backbone.noise_gain.zero_()  # so that pure noise, which differs, has no effect
+
+    def visit(past, clean):
+        found.append(network(past, clean, torch.ones(2, 1)))
+        return clean
+
+    learner.world(learner.world.encode(batch), batch.texts, visit)
+    trained = network.decode(found[0].video, batch.frames[:, 0])[0, :, 1].numpy()
+
+    episode = episodes[0]
+    rollout = Rollout(episode.info.case, clip[0].text, [*map(episode.observation, range(13))])
+    plan = [episode.executed.at(frame) for frame in range(13, 17)]
+    Imagination(checkpoint(card, learner, tmp_path)).advance([rollout], [plan])
+    made = np.array([each.views["wrist"] for each in rollout.seen[13:]], float)
+    assert np.abs(made - trained).max() <= 1
+
+
+@pytest.mark.parametrize("switch", SWITCHES, ids=str)
+def test_each_switch_changes_the_model(shards, switch):
+    losses = []
+    for settings in ({}, switch):
+        _, learner, batch = prepared("world", shards, **settings)
+        losses.append(learner(batch(2))["video"].total)
+    assert losses[0] != losses[1] and losses[1].isfinite()
+
+
+@pytest.mark.parametrize("stage", ["bidirectional", "causal", "distil"])
+def test_every_trained_weight_has_a_gradient(shards, video_backbone, stage):
+    _, learner, batch = prepared("world", shards, learning={"stage": stage}, **video_backbone)
+    loss_of(learner.train()(batch(2))).backward()
+    trained = {name: each for name, each in learner.named_parameters() if each.requires_grad}
+    assert [k for k, v in trained.items() if v.grad is None or not v.grad.isfinite().all()] == []
+
+
+def test_state_survives_its_encoding(episodes):
+    measured, executed = episodes[0].measured, episodes[0].executed
+    again = track_from_lag(lag_features(measured, executed), executed)
+    np.testing.assert_allclose(again.joints, measured.joints, atol=1e-9)
+    np.testing.assert_allclose(again.tcp[..., :3], measured.tcp[..., :3], atol=1e-9)
+    np.testing.assert_allclose(np.abs((again.tcp[..., 3:] * measured.tcp[..., 3:]).sum(-1)), 1)
