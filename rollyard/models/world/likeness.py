@@ -1,10 +1,12 @@
 """How alike pictures are to the true ones."""
 
+from importlib.resources import files
+
 import torch
 from einops import rearrange
 from torch import Tensor
 from torchmetrics.functional.image import structural_similarity_index_measure
-from torchmetrics.image.lpip import LearnedPerceptualImagePatchSimilarity
+from torchmetrics.functional.image.lpips import _LPIPS
 
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.scores.replay_row import Likeness
@@ -14,16 +16,7 @@ _CHANGE = 0.05  # of a colour's range, for a pixel to count as moving
 
 class Comparer:
     def __init__(self, lpips: bool, device: str) -> None:
-        self._device, self._lpips = device, None
-        if lpips:
-            try:
-                metric = LearnedPerceptualImagePatchSimilarity(reduction="none", normalize=True)
-            except OSError as error:
-                raise RollyardError(
-                    f"LPIPS needs torchvision's AlexNet weights: {error}. Put them in TORCH_HOME, "
-                    "or leave --lpips out."
-                ) from None
-            self._lpips = metric.net.to(device)
+        self._device, self._lpips = device, _lpips().to(device) if lpips else None
 
     @torch.inference_mode()
     def compare(self, found: Tensor, true: Tensor, before: Tensor) -> list[Likeness]:
@@ -51,3 +44,19 @@ class Comparer:
             )
             for errors, mask, views, distance in columns
         ]
+
+
+def _lpips() -> _LPIPS:
+    try:
+        network = _LPIPS(pretrained=False)
+    except OSError as error:
+        raise RollyardError(
+            f"LPIPS needs torchvision's AlexNet weights: {error}. Put them in TORCH_HOME, or "
+            "leave --lpips out."
+        ) from None
+    # torchmetrics ships its own heads in a format so old that torch's safe loader refuses it.
+    with (
+        files("torchmetrics").joinpath("functional/image/lpips_models/alex.pth").open("rb") as heads
+    ):
+        network.load_state_dict(torch.load(heads, "cpu", weights_only=False), strict=False)
+    return network

@@ -51,6 +51,7 @@ class WorldNetwork(nn.Module):
         )
         self.clean_state = nn.Linear(setpoint + lag, width)
         self.noisy_state = nn.Linear(INTERVAL * lag + 1, width)
+        self.noise_gain = nn.Parameter(torch.zeros(()))
         self.state_head = nn.Linear(width, INTERVAL * lag)
 
         nn.init.zeros_(self.state_head.weight)
@@ -93,8 +94,9 @@ class WorldNetwork(nn.Module):
         chunks = noisy.video.shape[1]
         attention = Attention(self._angles(range(chunks), noisy.video), past.keys_values, chunks)
         level = levels[1].view(-1, 1, 1).expand(-1, chunks, 1)
-        # Like the video, the noisy state is turned down where it says nothing.
-        told = torch.cat([noisy.lag.flatten(2) * (1 - level), level], dim=-1)
+        # The noisy state is turned down where it says nothing. A distilled model learns to turn
+        # it up again, since there the noise chooses the future.
+        told = torch.cat([noisy.lag.flatten(2) * (1 - level + self.noise_gain), level], dim=-1)
         token, state = self.noisy_state(told.to(self._dtype)), past.state.expand(-1, chunks, -1)
 
         tokens = self._transform(noisy, state, token, levels[0], past.sources, past.text, attention)

@@ -37,12 +37,12 @@ def test_distillation_brings_one_step_near_the_teachers_eight(shards):
     wanted = sampled_lag(teacher, batch, 8)
     before = (sampled_lag(student, batch, 1) - wanted).square().mean()
 
-    optimiser = torch.optim.Adam(student.parameters(), 1e-3)
-    for _ in range(60):
+    optimiser = torch.optim.Adam(student.parameters(), 2e-3)
+    for _ in range(120):
         optimiser.zero_grad()
         student(batch)["state"].total.backward()
         optimiser.step()
-    assert (sampled_lag(student, batch, 1) - wanted).square().mean() < 0.6 * before
+    assert (sampled_lag(student, batch, 1) - wanted).square().mean() < 0.4 * before
 
 
 def test_adaptation_draws_the_failure_share_that_is_asked_for(shards, failures, tmp_path):
