@@ -12,7 +12,7 @@ export DS_BUILD_OPS := 0
 demo: .venv/.runtime
 	$(BIN)/rollyard demo --out $(OUT)
 
-test: .venv/.development .tools/openpi/.ready
+test: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
 	@$(MAKE) --no-print-directory system PACKAGES=chromium
 	$(BIN)/pytest
 
@@ -57,3 +57,9 @@ $(BIN)/python: | $(UV)
 	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
 	$(UV) pip install --quiet --python $(@D) openpi-client==0.1.2 typing-extensions
 	touch $@
+
+# A real S3 server, for the tests.
+.tools/seaweedfs/bin/weed: | $(UV)
+	@if command -v micromamba >/dev/null; \
+	then micromamba create --quiet --yes --prefix $(abspath .tools/seaweedfs) --channel conda-forge seaweedfs; \
+	else echo 'The S3 tests will be skipped. For them, install micromamba and make again.'; fi

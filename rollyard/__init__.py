@@ -25,6 +25,16 @@ _HOMES = {
     "pipelines.report.page": ["report"],
     "pipelines.doctor": ["doctor"],
     "pipelines.demo": ["demo"],
+    "pipelines.recipe": ["run"],
+    "pipelines.stage": ["stage"],
+    "pipelines.jobs": ["submit", "status", "stop"],
+    "pipelines.cluster_configs": [
+        "RunConfig",
+        "StageConfig",
+        "SubmitConfig",
+        "StatusConfig",
+        "StopConfig",
+    ],
     "pipelines.configs": [
         "CollectConfig",
         "PerturbConfig",

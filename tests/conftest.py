@@ -15,6 +15,9 @@ from rollyard.platform.store.episodes import EpisodeStore
 from rollyard.platform.store.output import open_output
 from rollyard.platform.store.part import Part, write_part
 
+# Ray would lower its workers' priority, and the tests that run beside them would starve them.
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

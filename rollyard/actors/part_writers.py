@@ -1,18 +1,17 @@
 """Ray actors that each turn ranges of units into parts: collectors, replayers, rollout workers."""
 
-import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Protocol
 
 import ray
-from ray.util import ActorPool
 
-from rollyard.actors.session import available
+from rollyard.actors.resources import capacity, require, require_cpu, share_of
 from rollyard.platform.sim.render_backend import Backend, gl_variables
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Commit, Contents, write_part
 
 _RETRIES = 3
+_CHECK_PERIOD = 5  # s
 _GPU_LEFT = 0.05  # of each, for policy actors
 
 
@@ -31,7 +30,7 @@ class Job(Protocol):
 
 
 class _PartWriter:
-    def __init__(self, job: Job, root: Path) -> None:
+    def __init__(self, job: Job, root: Location) -> None:
         self._job, self._root = job, root
         self._producer: Producer | None = None
 
@@ -47,31 +46,36 @@ class _PartWriter:
 
 def write_parts(
     job: Job,
-    root: Path,
+    root: Location,
     work: list[range],
     workers: int,
     on_part: Callable[[Commit], None],
     needs_gpu: bool = False,
 ) -> None:
     workers = min(workers, len(work))
-    gpus = available("GPU") if needs_gpu or job.backend == "egl" else 0
-
+    on_gpu = (needs_gpu or job.backend == "egl") and capacity("GPU") > 0
     writer = ray.remote(_PartWriter).options(
-        # More workers than cores share the cores, where whole cores would never be scheduled.
-        num_cpus=_share(available("CPU"), workers),
-        num_gpus=_share(gpus, workers, 1 - _GPU_LEFT),
+        num_cpus=share_of("CPU", workers),
+        num_gpus=share_of("GPU", workers, 1 - _GPU_LEFT) if on_gpu else 0,
         max_restarts=_RETRIES,
         max_task_retries=_RETRIES,
         runtime_env={"env_vars": gl_variables(job.backend)},
     )
     actors: list[Any] = [writer.remote(job, root) for _ in range(workers)]
+    waiting = iter(work)
+    busy = {each.write.remote(units): each for each, units in zip(actors, waiting, strict=False)}
     try:
-        for commit in ActorPool(actors).map_unordered(lambda a, units: a.write.remote(units), work):
+        while busy:
+            if not (ready := ray.wait([*busy], timeout=_CHECK_PERIOD)[0]):
+                require_cpu()
+                require("GPU", int(on_gpu), "Its GPU nodes have gone. Bring one back.")
+                continue
+            commit, actor = ray.get(ready[0]), busy.pop(ready[0])
+            if units := next(waiting, None):
+                busy[actor.write.remote(units)] = actor
+            else:
+                ray.kill(actor)  # an actor whose node was lost may be waiting for its core
             on_part(commit)
     finally:
         for actor in actors:
             ray.kill(actor)
-
-
-def _share(total: int, workers: int, usable: float = 1) -> float:
-    return math.floor(1000 * usable / math.ceil(workers / total)) / 1000 if total else 0

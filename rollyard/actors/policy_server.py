@@ -6,13 +6,14 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
 import ray
 
 from rollyard.actors.policy_spec import PolicySpec
-from rollyard.actors.session import require
+from rollyard.actors.resources import OFF_THE_ROBOT, require
 from rollyard.platform.contracts.case import Engine
 from rollyard.platform.contracts.policy import Request
 from rollyard.platform.contracts.reply import Ask, Pending, Responder
@@ -93,6 +94,7 @@ def _load(spec: PolicySpec, serving: Serving) -> tuple[Responder, int, int]:
         remote = RemotePolicy(spec.source, mapping, spec.key, serving.timeout, retries)
         return remote, 1, given.connections if given else _NATIVE_CONNECTIONS
 
+    assert isinstance(spec.folder, Path)
     return Isolated(spec.source, spec.folder, serving.timeout), serving.largest, 1
 
 
@@ -147,6 +149,7 @@ def _launch(name: str, spec: PolicySpec, serving: Serving) -> Any:
     server = ray.remote(_PolicyServer).options(
         name=name,
         num_cpus=0,
+        label_selector=OFF_THE_ROBOT,
         num_gpus=_GPU_SHARE if serving.device == "cuda" else 0,
         max_concurrency=_CALLERS,
         max_restarts=_RESTARTS,

@@ -16,6 +16,7 @@ from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE, MappingConfig
 from rollyard.platform.seeding import stable_id
 from rollyard.platform.store.digest import digest_bytes
+from rollyard.platform.store.location import Location, locate
 from rollyard.platform.store.store import Store
 
 # These may change between two commands that fill one run.
@@ -31,7 +32,7 @@ class PolicySpec:
     kind: Literal["teacher", "sys1", "class", "openpi", "llm"]
     handicap: Handicap
     source: str = ""  # `module:Class`, or a URL
-    folder: Path = Path()  # the checkpoint, or where a user's module is looked for first
+    folder: Location = Path()  # the checkpoint, or where a user's module is looked for first
     mapping: MappingConfig | None = None
     llm: LlmConfig | None = None
     key: str | None = field(default=None, repr=False)  # read here, so that workers need no copy
@@ -45,11 +46,11 @@ class PolicySpec:
         if scheme == "sys1":
             return cls(name, "sys1", handicap, folder=checkpoint_folder(rest, "sys1"))
         if scheme == "llm":
-            llm = load_config(LlmConfig, Path(rest).expanduser())
+            llm = load_config(LlmConfig, locate(rest))
             return cls(name, "llm", handicap, llm=llm, key=_required_key(llm.key_variable))
         if scheme in ("ws", "wss"):
             url, _, file = base.partition("#")
-            mapping = load_config(MappingConfig, Path(file).expanduser()) if file else None
+            mapping = load_config(MappingConfig, locate(file)) if file else None
             key = os.environ.get(mapping.key_variable if mapping else KEY_VARIABLE)
             return cls(name, "openpi", handicap, url, mapping=mapping, key=key)
         if re.fullmatch(r"\w[\w.]*:\w+", base):

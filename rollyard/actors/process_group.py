@@ -5,19 +5,45 @@ Torch's own rendezvous listens on every interface, whatever address Ray was star
 
 import os
 import socket
+import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+import psutil
 import ray
 import ray.train
 from ray.train.backend import Backend, BackendConfig
+from ray.train.v2.api.config import FailureConfig, RunConfig
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
 _TIMEOUT = timedelta(minutes=30)
 
 
+def run_in_group(
+    work: Callable[[], None], workers: int, cores: float, gpu: float, spread: bool = False
+) -> None:
+    """Once. Ray Train's own retries would wait for the same resources, even if they have gone."""
+    resources = {"CPU": cores, "GPU": gpu}
+    with tempfile.TemporaryDirectory(prefix="rollyard-") as scratch:
+        DataParallelTrainer(
+            work,
+            backend_config=_ProcessGroupConfig(gpu > 0),
+            scaling_config=ray.train.ScalingConfig(
+                num_workers=workers,
+                use_gpu=gpu > 0,
+                resources_per_worker=resources,
+                placement_strategy="STRICT_SPREAD" if spread else "PACK",
+            ),
+            run_config=RunConfig(
+                storage_path=scratch, failure_config=FailureConfig(controller_failure_limit=0)
+            ),
+        ).fit()
+
+
 @dataclass
-class ProcessGroupConfig(BackendConfig):
+class _ProcessGroupConfig(BackendConfig):
     on_gpu: bool
 
     @property
@@ -54,6 +80,12 @@ def _join(host: str, port: int, descriptor: int, on_gpu: bool) -> None:
     # DeepSpeed reads these.
     os.environ.update(RANK=str(rank), WORLD_SIZE=str(size), LOCAL_RANK=str(local))
     os.environ.update(LOCAL_SIZE="0", DS_ACCELERATOR="cuda" if on_gpu else "cpu")
+
+    # Gloo would take the address of the host's name, which is often the loopback one.
+    own = ray.util.get_node_ip_address()
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(each.address == own for each in addresses):
+            os.environ.setdefault("GLOO_SOCKET_IFNAME", name)
 
     listener = descriptor if rank == 0 else None
     store = torch.distributed.TCPStore(

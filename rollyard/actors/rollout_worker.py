@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from rollyard.actors.part_writers import write_parts
 from rollyard.actors.policy_server import Serving, ask_actor, policy_servers
@@ -21,12 +20,13 @@ from rollyard.platform.sim.renderer import renderer_of
 from rollyard.platform.sim.teacher import Teacher
 from rollyard.platform.sim.world import SimWorld
 from rollyard.platform.store.episodes import pack_episodes
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Commit, Contents
 
 
 @dataclass(frozen=True)
 class RolloutJob:
-    store: Path  # holds any objects of the user's
+    store: Location  # holds any objects of the user's
     cases: CaseList | FixedCases
     policies: tuple[PolicySpec, ...]
     world: WorldSpec
@@ -34,6 +34,11 @@ class RolloutJob:
     worlds: int  # rollouts under way on each worker
     backend: Backend
     servers: Mapping[str, str] = field(default_factory=dict)  # each policy's actor
+
+    @property
+    def reads(self) -> list[Location | None]:
+        checkpoints = [each.folder for each in self.policies if each.kind == "sys1"]
+        return [*checkpoints, self.world.checkpoint, self.world.judge, self.world.starts]
 
     def run(self, work: list[range], workers: int, on_part: Callable[[Commit], None]) -> None:
         with policy_servers(self.policies, self.serving) as servers:

@@ -10,7 +10,7 @@ from unittest import mock
 
 import psutil
 import ray
-from ray._private import node, ray_constants
+from ray._private import node, ray_constants, utils
 
 from rollyard.platform.errors import RollyardError
 
@@ -29,6 +29,7 @@ def ray_session(address: str | None) -> Iterator[None]:
     """Use the session that is open, or open one and close it afterwards."""
     with ExitStack() as stack:
         if not ray.is_initialized():
+            address = address or job_address()
             stack.enter_context(_cluster(address) if address else _private_ray())
         try:
             yield
@@ -46,20 +47,18 @@ def ray_session(address: str | None) -> Iterator[None]:
             ) from None
 
 
-def available(resource: str) -> int:
-    return int(ray.cluster_resources().get(resource, 0))
-
-
-def require(resource: str, count: int, remedy: str) -> None:
-    """Ray would wait for ever for what the cluster does not have."""
-    if available(resource) < count:
-        raise RollyardError(
-            f"This needs {count} {resource}, and Ray has {available(resource)}. {remedy}"
-        )
+def job_address() -> str | None:
+    """The cluster whose job this process is."""
+    return os.environ.get("RAY_ADDRESS") if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None
 
 
 @contextmanager
 def _cluster(address: str) -> Iterator[None]:
+    if address.startswith(("http://", "https://", "ray://")):
+        raise RollyardError(
+            f"{address} is for clients outside the cluster. On a node, give --address auto; from "
+            "elsewhere, use `rollyard submit --address http://HOST:8265 -- COMMAND`."
+        )
     if address == "local":
         raise RollyardError("For a local Ray, leave --address out.")
     try:
@@ -82,8 +81,12 @@ def _private_ray() -> Iterator[None]:
     ):
         try:
             # Even with the dashboard and usage statistics off, Ray's API server asks the cloud
-            # metadata addresses who hosts it. Nothing here needs that server.
-            with mock.patch.object(node.Node, "start_api_server"):
+            # metadata addresses who hosts it. Nothing here needs that server, nor the full agent,
+            # which is slow to start and opens ports for jobs and metrics.
+            with (
+                mock.patch.object(node.Node, "start_api_server"),
+                mock.patch.object(utils, "get_dashboard_dependency_error", ImportError),
+            ):
                 ray.init("local", include_dashboard=False, _temp_dir=folder, **_QUIET)
             yield
         finally:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -12,13 +11,14 @@ from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.build_plan import BuildPlan
 from rollyard.platform.records.builder import build_shard
 from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Commit, write_part
 
 
 def stream_shards(
     plan: BuildPlan,
     config: RecordConfig,
-    root: Path,
+    root: Location,
     work: list[range],
     workers: int,
     on_part: Callable[[Commit], None],

@@ -1,85 +1,116 @@
-"""Runs the trainer on a Ray Train worker group."""
+"""Runs the trainer on a Ray Train worker group, and on a new one when a worker is lost."""
 
-import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
 from threading import Event
 from typing import Any
 
 import ray
 import ray.train
-from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
+from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 
-from rollyard.actors.process_group import ProcessGroupConfig
-from rollyard.actors.session import available, require
-from rollyard.models.card import Card, Trained
-from rollyard.models.config import TrainerConfig
+from rollyard.actors.process_group import run_in_group
+from rollyard.actors.resources import cores_each, on_node, require, require_cpu
+from rollyard.models.train_job import Trained, TrainJob
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.progress import warn
+from rollyard.platform.store.part import Commit
 
 _POLL_PERIOD = 0.5  # s
-
-
-@dataclass(frozen=True)
-class TrainJob:
-    card: Card
-    shards: tuple[Path, ...]
-    config: TrainerConfig
-    init: Path | None
+_ATTEMPTS = 3  # from one checkpoint
+_MOST_CORES = 4
 
 
 class _Mailbox:
-    """Carries progress and the result from the first worker to the driver, which writes it."""
+    """Carries progress, checkpoints and the result to the driver, which alone commits them."""
 
     def __init__(self) -> None:
-        self._steps = 0
+        self._steps, self._commits = 0, list[Commit]()
         self._result: Trained | RollyardError | None = None
 
-    def post(self, steps: int, result: Trained | RollyardError | None = None) -> None:
-        self._steps, self._result = max(steps, self._steps), self._result or result
+    def post(self, steps: int) -> None:
+        self._steps = steps
 
-    def steps(self) -> int:
-        return self._steps
+    def offer(self, commit: Commit) -> Trained | RollyardError | None:
+        self._commits.append(commit)
+        return self._result
+
+    def collect(self) -> tuple[int, list[Commit]]:
+        commits, self._commits = self._commits, []
+        return self._steps, commits
+
+    def end(self, result: Trained | RollyardError) -> None:
+        self._result = self._result or result
 
     def result(self) -> Trained | RollyardError | None:
         return self._result
 
 
 def run_training(
-    job: TrainJob, workers: int, gpu: float, advance: Callable[[int], None]
+    next_job: Callable[[], TrainJob],
+    count_workers: Callable[[], int],
+    gpu: float,
+    advance: Callable[[int], None],
+    on_checkpoint: Callable[[Commit], None],
 ) -> Trained:
-    """Each worker takes `gpu` of a GPU, and as much of the cores that it would otherwise have."""
-    if on_gpu := gpu > 0:
+    """Each attempt is sized to the nodes that are there then. A worker takes `gpu` of a GPU."""
+    here = on_node(ray.get_runtime_context().get_node_id())
+    mailbox: Any = ray.remote(_Mailbox).options(**here).remote()
+    shown, failed_from = 0, list[int]()
+
+    def follow(done: Event) -> None:
+        nonlocal shown
+        finished = False
+        while not finished:
+            finished = done.wait(_POLL_PERIOD)
+            steps, commits = ray.get(mailbox.collect.remote(), timeout=60)
+            advance(steps - shown)
+            shown = steps
+            try:
+                for commit in commits:
+                    on_checkpoint(commit)
+            except RollyardError as error:
+                ray.get(mailbox.end.remote(error))
+                return
+
+    while True:
+        job, done = next_job(), Event()
+        with ThreadPoolExecutor(1) as pool:
+            following = pool.submit(follow, done)
+            try:
+                failure = _attempt(job, count_workers(), gpu, mailbox)
+            finally:
+                done.set()
+            following.result()
+
+        if isinstance(result := ray.get(mailbox.result.remote()), RollyardError):
+            raise result
+        if result:
+            return result
+        if isinstance(getattr(failure, "controller_failure", None), WorkerGroupStartupTimeoutError):
+            warn("Training is waiting for nodes to start, or for other jobs to free them.")
+            continue
+
+        failed_from.append(job.resume.stop if job.resume else 0)
+        if failed_from.count(failed_from[-1]) == _ATTEMPTS:
+            raise RollyardError(
+                f"{failure}\nTraining failed {_ATTEMPTS} times from step {failed_from[-1]}. If "
+                "memory ran out, lower --memory-gb. The same command goes on from that step."
+            )
+        warn(f"A training worker failed: {str(failure).strip().splitlines()[-1]} Starting again.")
+
+
+def _attempt(job: TrainJob, workers: int, gpu: float, mailbox: Any) -> Exception | None:
+    require_cpu()
+    if gpu:
         require("GPU", workers, "Lower --workers, or use --preset cpu.")
-    cores = min(int(available("CPU") * (gpu or 1)) // workers, 4)
-    resources = {"CPU": cores or available("CPU") * (gpu or 1) / (workers + 1), "GPU": gpu}
-
-    mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0).remote()
-    done = Event()
-    with tempfile.TemporaryDirectory(prefix="rollyard-") as scratch, ThreadPoolExecutor(1) as pool:
-        trainer = DataParallelTrainer(
-            lambda: _train(job, mailbox, max(int(resources["CPU"]), 1)),
-            backend_config=ProcessGroupConfig(on_gpu),
-            scaling_config=ray.train.ScalingConfig(
-                num_workers=workers, use_gpu=on_gpu, resources_per_worker=resources
-            ),
-            run_config=ray.train.RunConfig(storage_path=scratch),
-        )
-        pool.submit(_follow, mailbox, advance, done)
-        try:
-            trainer.fit()
-        except ray.train.TrainingFailedError:
-            if not isinstance(ray.get(mailbox.result.remote()), RollyardError):
-                raise
-        finally:
-            done.set()
-
-    result = ray.get(mailbox.result.remote())
-    if isinstance(result, RollyardError):
-        raise result
-    return result
+    cores = cores_each(workers, gpu, _MOST_CORES)
+    try:
+        run_in_group(lambda: _train(job, mailbox, max(int(cores), 1)), workers, cores, gpu)
+    except ray.train.TrainingFailedError as error:
+        return error
+    return None
 
 
 def _train(job: TrainJob, mailbox: Any, threads: int) -> None:
@@ -97,19 +128,18 @@ def _train(job: TrainJob, mailbox: Any, threads: int) -> None:
             posted = time.monotonic()
             mailbox.post.remote(steps)
 
+    def on_checkpoint(commit: Commit) -> None:
+        if refusal := ray.get(mailbox.offer.remote(commit)):
+            raise refusal
+
     try:
-        trained = fit(job.card, job.shards, job.config, job.init, on_step)
-    except RollyardError as error:
-        ray.get(mailbox.post.remote(0, error))
+        trained = fit(job, on_step, on_checkpoint)
+    except torch.OutOfMemoryError as error:
+        remedy = "Raise --accumulation, or add --activation-checkpointing; --dry-run estimates it."
+        ray.get(mailbox.end.remote(RollyardError(f"{str(error).split('. ')[0]}. {remedy}")))
         raise
-    if is_first:
-        ray.get(mailbox.post.remote(len(trained.losses["total"]), trained))
-
-
-def _follow(mailbox: Any, advance: Callable[[int], None], done: Event) -> None:
-    shown, finished = 0, False
-    while not finished:
-        finished = done.wait(_POLL_PERIOD)
-        steps = ray.get(mailbox.steps.remote(), timeout=60)
-        advance(steps - shown)
-        shown = steps
+    except RollyardError as error:
+        ray.get(mailbox.end.remote(error))
+        raise
+    if trained:
+        ray.get([mailbox.post.remote(trained.history.steps), mailbox.end.remote(trained)])

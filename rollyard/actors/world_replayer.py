@@ -1,7 +1,6 @@
 """Replays recorded episodes in a world model, for its calibration."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from rollyard.actors.world_spec import WorldSpec
 from rollyard.platform.records.tables import to_table
@@ -9,13 +8,14 @@ from rollyard.platform.scores.replay_row import TABLE, VIDEO
 from rollyard.platform.sim.render_backend import Backend
 from rollyard.platform.store.digest import digest_bytes
 from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Contents, Entry
 
 
 @dataclass(frozen=True)
 class WorldReplayJob:
     world: WorldSpec
-    episodes: tuple[tuple[Path, int], ...]  # each one's store and index
+    episodes: tuple[tuple[Location, int], ...]  # each one's store and index
     videos: int  # the first so many keep theirs
     lpips: bool
     device: str

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from rollyard.models.card import Cameras, Card, checkpoint_folder, read_card
 from rollyard.platform.contracts.world import World
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.starts import Starts
 from rollyard.platform.store.store import Store
 
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class WorldSpec:
-    checkpoint: Path | None = None  # None for the simulator
-    judge: Path | None = None
-    starts: Path | None = None  # a store of first frames, in place of the simulator's
+    checkpoint: Location | None = None  # None for the simulator
+    judge: Location | None = None
+    starts: Location | None = None  # a store of first frames, in place of the simulator's
 
     @classmethod
-    def parse(cls, name: str, judge: Path | None, starts: Path | None = None) -> Self:
+    def parse(cls, name: str, judge: Location | None, starts: Location | None = None) -> Self:
         if name.startswith("world:"):
             return cls(checkpoint_folder(name.removeprefix("world:"), "world"), judge, starts)
         if name != "sim":

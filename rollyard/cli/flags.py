@@ -2,7 +2,6 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_origin
 
@@ -38,7 +37,7 @@ def add_flags(
             options |= {"type": _pairs, "metavar": "NAME=VALUE,..."}
         parser.add_argument(f"--{name.replace('_', '-')}", **options)
 
-    parser.add_argument("--config", type=Path, metavar="FILE", help="YAML settings; flags win")
+    parser.add_argument("--config", metavar="FILE", help="YAML settings; flags win")
     parser.add_argument(
         "--set",
         action="append",

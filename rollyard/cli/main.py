@@ -10,36 +10,19 @@ from contextlib import contextmanager
 
 import rollyard
 from rollyard.cli.flags import add_flags, overrides_from
+from rollyard.pipelines.commands import COMMANDS, config_of
 from rollyard.platform.config import load_config
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.store.location import locate
 
-# Each command with its positional fields. Its function and config are found by its name.
-_COMMANDS = {
-    "demo": (),
-    "doctor": (),
-    "collect": (),
-    "perturb": ("store",),
-    "build": ("stores",),
-    "inspect": ("path",),
-    "verify": ("path",),
-    "train": ("model", "shards"),
-    "evaluate": (),
-    "calibrate": ("world", "stores"),
-    "probe": ("shards",),
-    "study": (),
-    "serve": ("policy",),
-    "agree": ("paths",),
-    "report": ("paths",),
-}
 _CHECK_FAILED, _MISTAKE, _INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
-        config = load_config(
-            arguments.kind, arguments.config, overrides_from(arguments, arguments.kind)
-        )
+        file = locate(arguments.config) if arguments.config else None
+        config = load_config(arguments.kind, file, overrides_from(arguments, arguments.kind))
         with _stdout_reserved():
             result = getattr(rollyard, arguments.command)(config).model_dump(mode="json")
     except RollyardError as error:
@@ -47,7 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _MISTAKE
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        print("Interrupted. The same command goes on from what was committed.", file=sys.stderr)
+        remote = arguments.command in ("submit", "status", "stop")
+        then = "The job goes on" if remote else "The same command goes on from what was committed"
+        print(f"Interrupted. {then}.", file=sys.stderr)
         return _INTERRUPTED
 
     if arguments.json:
@@ -56,7 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         from rollyard.cli.printing import print_result
 
         print_result(result)
-    return 0 if result.get("ok", True) else _CHECK_FAILED
+    return result.get("exit_code") or (0 if result.get("ok", True) else _CHECK_FAILED)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -65,8 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=rollyard.__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, positional in _COMMANDS.items():
-        kind = getattr(rollyard, f"{name.capitalize()}Config")
+    for name, positional in COMMANDS.items():
+        kind = config_of(name)
         # An abbreviation that works today could become ambiguous in the next release.
         command = commands.add_parser(
             name, help=kind.__doc__, description=kind.__doc__, allow_abbrev=False

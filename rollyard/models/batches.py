@@ -4,22 +4,25 @@ import gc
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import groupby
-from pathlib import Path
+from itertools import groupby, product
 from typing import Any
 
 from rollyard.models.card import Card
 from rollyard.models.config import TrainerConfig
 from rollyard.models.learner import Examples
 from rollyard.models.loading import map_in_processes
+from rollyard.platform.config import merge
+from rollyard.platform.contracts.case import Split
 from rollyard.platform.errors import RollyardError
-from rollyard.platform.records.record import KINDS
+from rollyard.platform.records.record import KINDS, RecordKind
 from rollyard.platform.records.shard import Shard
 from rollyard.platform.records.shard_set import ShardSet
 from rollyard.platform.seeding import random_stream
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Part
 
 _PASSES = 3  # over the windows, so that training does not end on one window alone
+_VALIDATION_BATCHES, _VALIDATION_PARTS = 4, 8
 
 
 class Batches:
@@ -29,20 +32,21 @@ class Batches:
         self, sets: Sequence[ShardSet], kind: type[Examples], card: Card, config: TrainerConfig
     ) -> None:
         self._root, self._kind, self._card, self._config = sets[0].store.root, kind, card, config
-        self._records = KINDS if card.kind == "sys1" else ()
+        self._records = _records_for(card)
 
         self._parts, self._general, size = list[Part](), list[Shard](), 0
-        needed = "records.T" if self._records else "clips."
         for shards in sets:
-            parts, general = shards.training_parts()
-            parts = [p for p in parts if any(key.startswith(needed) for key in p.commit.counts)]
+            parts, general = _useful_parts(shards, card, "train")
             if not parts:
                 raise self._nothing_in(shards.store.root)
             self._parts += parts
-            self._general += [Shard.read(part) for part in general if self._records]
+            self._general += map(Shard.read, general)
             size += sum(map(shards.size_in_memory, parts))
         self._windows = min(int(size / (config.memory_gb * 1e9)) + 1, len(self._parts))
         self._loaded: tuple[int, Examples] | None = None
+
+    def fitted(self) -> Card:
+        return self.examples().fitted(self._card)
 
     def examples(self, turn: int = 0) -> Examples:
         if not self._loaded or self._loaded[0] != turn:
@@ -58,19 +62,20 @@ class Batches:
                 gc.enable()
         return self._loaded[1]
 
-    def stream(self, card: Card, rank: int, workers: int) -> Iterator[Any]:
-        """This worker's share of the batch of each step."""
-        turns = _PASSES * self._windows if self._windows > 1 else 1
-        config, share = self._config, slice(rank, None, workers)
+    def stream(self, card: Card, start: int, shares: range, ways: int) -> Iterator[Any]:
+        """For each step after `start`, these `shares` of its batch, which is split `ways` ways."""
+        config, turns = self._config, _PASSES * self._windows if self._windows > 1 else 1
 
-        def make(turn: int, steps: list[int], index: int) -> Any:
-            random = random_stream("batch", config.seed, steps[index])
-            return self.examples(turn).batch(card, random, config.batch, share)
+        def make(turn: int, passes: list[tuple[int, int]], index: int) -> Any:
+            step, share = passes[index]
+            random = random_stream("batch", config.seed, step)
+            return self.examples(turn).batch(card, random, config.batch, slice(share, None, ways))
 
-        for turn, group in groupby(range(config.steps), lambda step: step * turns // config.steps):
-            steps = list(group)
+        steps = range(start, config.steps)
+        for turn, group in groupby(steps, lambda step: step * turns // config.steps):
+            passes = [*product(group, shares)]
             self.examples(turn)
-            yield from map_in_processes(partial(make, turn, steps), len(steps), config.loaders)
+            yield from map_in_processes(partial(make, turn, passes), len(passes), config.loaders)
 
     def _load(self, turn: int) -> Examples:
         sweep, window = divmod(turn, self._windows)
@@ -84,9 +89,46 @@ class Batches:
             raise self._nothing_in(self._root)
         return examples
 
-    def _nothing_in(self, root: Path) -> RollyardError:
+    def _nothing_in(self, root: Location) -> RollyardError:
         return RollyardError(
             f"{root} has nothing of the train split for {self._card.kind} to learn from. Build it "
             "from episodes collected with --split train"
             f"{'' if self._records else ', and with clips'}."
         )
+
+
+def validation_batches(
+    sets: Sequence[ShardSet],
+    kind: type[Examples],
+    card: Card,
+    config: TrainerConfig,
+    shares: range,
+    ways: int,
+) -> list[Any]:
+    """These `shares` of a few fixed batches of the dev split. With no such split, none."""
+    shards = []
+    for each in sets:
+        parts, general = _useful_parts(each, card, "dev")
+        chosen = parts[:_VALIDATION_PARTS] + general[:1] if parts else []
+        shards += [Shard.read(part, _records_for(card)) for part in chosen]
+    if not len(examples := kind(shards, card, split="dev")):
+        return []
+
+    as_they_come = {"models": {"world": {"learning": {"failure_share": None}}}}
+    card = Card.model_validate(merge(card.model_dump(), as_they_come))
+    return [
+        examples.batch(card, random_stream("dev", turn), config.batch, slice(share, None, ways))
+        for turn, share in product(range(_VALIDATION_BATCHES), shares)
+    ]
+
+
+def _records_for(card: Card) -> Sequence[RecordKind]:
+    return KINDS if card.kind == "sys1" else ()
+
+
+def _useful_parts(shards: ShardSet, card: Card, split: Split) -> tuple[list[Part], list[Part]]:
+    """Those of episodes, and those of general questions."""
+    parts, general = shards.parts_of(split)
+    needed = "records.T" if _records_for(card) else "clips."
+    parts = [part for part in parts if any(key.startswith(needed) for key in part.commit.counts)]
+    return parts, general if _records_for(card) else []

@@ -1,6 +1,5 @@
 """What a checkpoint says of itself. Reading it loads no torch."""
 
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
@@ -9,9 +8,11 @@ from rollyard.platform.config import Config
 from rollyard.platform.contracts.case import Rig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard_set import ShardsInfo
+from rollyard.platform.store.location import Location, locate
 from rollyard.platform.store.store import Store
 
-CARD, WEIGHTS, LOSSES = "card.json", "model.safetensors", "losses.json"
+CARD, WEIGHTS = "card.json", "model.safetensors"
+LOSSES, VALIDATION = "losses.json", "validation.json"
 REFERENCE = "reference"  # names the checkpoints that ship in the package
 
 
@@ -58,26 +59,19 @@ def cameras_of(data: ShardsInfo) -> Cameras:
     return Cameras(views=data.views, image_size=data.image_size)
 
 
-@dataclass(frozen=True)
-class Trained:
-    card: Card
-    weights: bytes  # safetensors, in the precision of the training
-    losses: dict[str, list[float]]  # for each term and for `total`, one value a step
-
-
-def checkpoint_folder(name: str | PathLike, kind: ModelKind) -> Path:
+def checkpoint_folder(name: str | PathLike | Location, kind: ModelKind) -> Location:
     if name != REFERENCE:
-        return Path(name).expanduser().resolve()
+        return locate(name)
     folder = Path(__file__).parent / REFERENCE / kind
     if not folder.is_dir():
         raise RollyardError(f"There is no reference {kind}. Make one with `rollyard train {kind}`.")
     return folder
 
 
-def read_card(root: Path, *kinds: ModelKind) -> Card:
+def read_card(root: Location, *kinds: ModelKind) -> Card:
     store = Store(root, "checkpoint")
     store.require_finished()
-    card = Card.model_validate_json(store.file(CARD).read_bytes())
+    card = Card.model_validate_json(store.read(CARD))
     if kinds and card.kind not in kinds:
         raise RollyardError(
             f"{root} is a {card.kind} checkpoint. Give one from `rollyard train {kinds[0]}`."

@@ -1,27 +1,30 @@
 """A network's weights, to and from a checkpoint. A frozen backbone's are not among them."""
 
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
 
 import safetensors.torch
-from torch import nn
+from torch import Tensor, nn
 
 from rollyard.models.card import WEIGHTS, Card, read_card
 from rollyard.models.config import ModelKind
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.store import Store
 
 
 def saved_weights(network: nn.Module) -> bytes:
-    trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
+    return weights_file({k: v for k, v in network.named_parameters() if v.requires_grad})
+
+
+def weights_file(trained: Mapping[str, Tensor]) -> bytes:
     return safetensors.torch.save(
         {k: v.detach().cpu().contiguous().clone() for k, v in trained.items()}
     )
 
 
-def load_weights[N: nn.Module](network: N, root: Path) -> N:
+def load_weights[N: nn.Module](network: N, root: Location) -> N:
     """LoRA weights that the checkpoint lacks stay as they begin, where they change nothing."""
-    found = safetensors.torch.load_file(Store(root).file(WEIGHTS))
+    found = safetensors.torch.load(Store(root).read(WEIGHTS))
     trained = {name for name, each in network.named_parameters() if each.requires_grad}
     if odd := {name for name in trained ^ found.keys() if name in found or ".lora_" not in name}:
         raise RollyardError(
@@ -32,7 +35,7 @@ def load_weights[N: nn.Module](network: N, root: Path) -> N:
 
 
 def load_network[N: nn.Module](
-    root: Path, build: Callable[[Card], N], kind: ModelKind, device: str = "cpu"
+    root: Location, build: Callable[[Card], N], kind: ModelKind, device: str = "cpu"
 ) -> tuple[Card, N]:
     card = read_card(root, kind)
     return card, load_weights(build(card), root).to(device).eval()

@@ -1,20 +1,21 @@
-"""The training clips of shards that have the same cameras, with their rows numbered through."""
+"""One split's clips of shards that have the same cameras, with their rows numbered through."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
+from rollyard.platform.contracts.case import Split
 from rollyard.platform.contracts.episode import ArmTrack
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard import FIELDS, TRACKS, Shard
 
 
 class ClipPool:
-    def __init__(self, shards: Sequence[Shard]) -> None:
+    def __init__(self, shards: Sequence[Shard], split: Split = "train") -> None:
         self._views = [[s.views[name] for name in sorted(s.views)] for s in shards]
         self._starts = np.cumsum([0, *(len(views[0]) for views in self._views)])
-        own = [[c for c in shard.clips if c.provenance.split == "train"] for shard in shards]
+        own = [[c for c in shard.clips if c.provenance.split == split] for shard in shards]
 
         self.clips = [clip for clips in own for clip in clips]
         self.offsets = np.repeat(self._starts[:-1], [*map(len, own)])  # of each clip's rows
@@ -52,11 +53,11 @@ class ClipPool:
         return frames.reshape(*rows.shape, -1, *frames.shape[1:])
 
 
-def clip_pools(shards: Sequence[Shard]) -> list[ClipPool]:
+def clip_pools(shards: Sequence[Shard], split: Split = "train") -> list[ClipPool]:
     alike = defaultdict(list)
     for shard in (each for each in shards if each.clips):
         alike[frozenset((name, view.shape[1]) for name, view in shard.views.items())].append(shard)
-    return [pool for each in alike.values() if (pool := ClipPool(each)).clips]
+    return [pool for each in alike.values() if (pool := ClipPool(each, split)).clips]
 
 
 def choose_pool(pools: Sequence[ClipPool], random: np.random.Generator) -> ClipPool:

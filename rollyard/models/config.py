@@ -34,7 +34,15 @@ class TrainerConfig(Config):
     warmup_steps: NonNegativeInt = 20
     weight_decay: NonNegativeFloat = 0.01
     precision: Literal["fp32", "bf16"] = "fp32"
-    zero_stage: Literal[0, 1, 2] = 1
+    zero_stage: int = Field(1, ge=1, le=3)
+    accumulation: PositiveInt = 1
+    """Passes that each worker takes for its share of a batch. More need less memory."""
+    activation_checkpointing: bool = False
+    """Run the backbone again in the backward pass, in place of keeping its activations."""
+    checkpoint_every: PositiveInt = 500
+    """Steps between the checkpoints that an interrupted training goes on from."""
+    validate_every: PositiveInt = 500
+    """Steps between measurements on the dev split, if the shards have one."""
     loaders: NonNegativeInt = 0
     """Processes that prepare batches for each worker. They change nothing but the speed."""
     memory_gb: PositiveFloat = 3.0

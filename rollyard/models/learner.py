@@ -1,14 +1,16 @@
 """What the one trainer needs of a model and of its data."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from rollyard.models.card import Card
+from rollyard.platform.contracts.case import Split
 from rollyard.platform.records.shard import Shard
 
 
@@ -21,10 +23,40 @@ class Term:
     weight: float = 1.0
 
 
-class Examples(Protocol):
-    """The train split of some shards, in memory. The network's `forward` takes its batches."""
+class Learner(nn.Module, ABC):
+    """A network whose `forward` takes a batch, and gives each term of its loss by name."""
 
-    def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None: ...
+    keeps_start = False  # whether its loss reads the weights as they were before the first step
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._start: dict[str, Tensor] = {}
+
+    @abstractmethod
+    def counts(self, batch: Any) -> dict[str, int]:
+        """Each term's `count`, known before the pass."""
+
+    @abstractmethod
+    def recomputable(self) -> list[tuple[nn.Module, str]]:
+        """Methods that may run again in the backward pass: they draw no random numbers."""
+
+    def keep_start(self) -> None:
+        if self.keeps_start and not self._start:
+            trained = (each for each in self.named_parameters() if each[1].requires_grad)
+            self._start = {name: weights.detach().clone() for name, weights in trained}
+
+    def _start_of(self, child: str) -> dict[str, Tensor]:
+        self.keep_start()
+        names = (name for name in self._start if name.startswith(f"{child}."))
+        return {name.removeprefix(f"{child}."): self._start[name] for name in names}
+
+
+class Examples(Protocol):
+    """One split of some shards, in memory. A learner takes its batches."""
+
+    def __init__(
+        self, shards: Sequence[Shard], card: Card, loaders: int = 0, split: Split = "train"
+    ) -> None: ...
 
     def __len__(self) -> int: ...
 

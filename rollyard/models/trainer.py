@@ -3,84 +3,167 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from functools import partial
+from itertools import batched
+from typing import Any
 
-import deepspeed
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed
+from torch.utils.checkpoint import checkpoint
 
-from rollyard.models.batches import Batches
-from rollyard.models.card import Card, Trained
-from rollyard.models.checkpoint import load_weights, saved_weights
-from rollyard.models.config import ModelKind, TrainerConfig
+from rollyard.models.batches import Batches, validation_batches
+from rollyard.models.checkpoint import load_weights, weights_file
+from rollyard.models.config import TrainerConfig
+from rollyard.models.engine import Engine
 from rollyard.models.flattened import Flattened
-from rollyard.models.judge.examples import JudgeExamples
-from rollyard.models.judge.network import JudgeNetwork
-from rollyard.models.learner import Examples, Term, to_device
-from rollyard.models.sys1.examples import Sys1Examples
-from rollyard.models.sys1.loss import Sys1Learner
-from rollyard.models.world.examples import WorldExamples
-from rollyard.models.world.loss import WorldLearner
+from rollyard.models.history import TOTAL, History
+from rollyard.models.kinds import MODELS
+from rollyard.models.learner import Learner, Term
+from rollyard.models.train_job import Trained, TrainJob
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard_set import ShardSet
-
-MODELS: dict[ModelKind, tuple[Callable[[Card], nn.Module], type[Examples]]] = {
-    "sys1": (Sys1Learner, Sys1Examples),
-    "world": (WorldLearner, WorldExamples),
-    "judge": (JudgeNetwork, JudgeExamples),
-}
+from rollyard.platform.seeding import random_stream
+from rollyard.platform.store.part import Commit, Part, write_part
 
 _FINAL_RATE = 0.02  # of the peak learning rate
 
 
 def fit(
-    card: Card,
-    shards: Sequence[Path],
-    config: TrainerConfig,
-    init: Path | None,
-    on_step: Callable[[int], None],
-) -> Trained:
-    deadline = time.monotonic() + (config.time_limit or math.inf)
+    job: TrainJob, on_step: Callable[[int], None], on_checkpoint: Callable[[Commit], None]
+) -> Trained | None:
+    """Only the first worker calls `on_checkpoint`, and has a result."""
+    started, config = time.monotonic(), job.config
     rank, workers = distributed.get_rank(), distributed.get_world_size()
-    build, examples = MODELS[card.kind]
-    batches = Batches([*map(ShardSet, shards)], examples, card, config)
+    sets, examples = [*map(ShardSet, job.shards)], MODELS[job.card.kind][1]
+    batches = Batches(sets, examples, job.card, config)
+    resumed = Part(job.out, job.resume) if job.resume else None
+    history = History.read(resumed) if resumed else History(card=batches.fitted())
 
+    network = _network(history, job)
+    flat = Flattened(network)
+    # A share is one forward pass of one worker.
+    shares = range(rank * config.accumulation, (rank + 1) * config.accumulation)
+    stepper = _Stepper(Engine(flat, config, workers), network, config, shares, workers)
+    if resumed:
+        stepper.engine.restore(resumed.read(resumed.array_names), history.steps)
+    held_out = validation_batches(sets, examples, history.card, config, shares, stepper.ways)
+
+    began, earlier, dtype = time.monotonic(), history.time_used, flat.weights.dtype
+    span = max((config.time_limit or math.inf) - (began - started), 1e-9)
+    stream = batches.stream(history.card, history.steps, shares, stepper.ways)
+    done = max(history.steps / config.steps, earlier)
+    for step, passes in enumerate(batched(stream, config.accumulation), history.steps + 1):
+        used = earlier + (time.monotonic() - began) / span
+        values, history.time_used = stepper.learn(passes, step, _rate(config, step, done), used)
+        if not math.isfinite(values[TOTAL]):
+            raise _diverged(f"The loss is {values}", step)
+        for name, value in values.items():
+            history.losses.setdefault(name, []).append(value)
+        on_step(step)
+
+        done = max(step / config.steps, history.time_used)
+        if held_out and (done >= 1 or step % config.validate_every == 0):
+            history.validation[step] = stepper.validate(held_out)
+        if done >= 1:
+            break
+        if step % config.checkpoint_every == 0:
+            state = stepper.engine.state()
+            _require_finite([*map(torch.from_numpy, state.values())], step)
+            if rank == 0:
+                on_checkpoint(write_part(job.out, range(step), history.with_state(state)))
+
+    _require_finite([weights := stepper.engine.weights()], history.steps)
+    return Trained(history, weights_file(flat.pieces(weights.to(dtype)))) if rank == 0 else None
+
+
+def _network(history: History, job: TrainJob) -> Learner:
     # Text lengths vary from batch to batch, and cuDNN's attention plans afresh for each shape.
     torch.backends.cuda.enable_cudnn_sdp(False)
-    torch.manual_seed(config.seed)
-    card = batches.examples().fitted(card)
-    network = load_weights(build(card), init) if init else build(card)
+    torch.manual_seed(job.config.seed)
+    network = MODELS[history.card.kind][0](history.card)
+    if job.init:
+        load_weights(network, job.init)
+
     device = "cuda" if distributed.get_backend() == "nccl" else "cpu"
-    dtype = torch.bfloat16 if config.precision == "bf16" else torch.float32
-    flat = Flattened(network.to(device, dtype).train())
-    engine = _engine(flat, config, workers)
-    torch.manual_seed(config.seed + 1 + rank)
+    network.to(device, torch.bfloat16 if job.config.precision == "bf16" else torch.float32).train()
+    network.keep_start()
+    for owner, name in network.recomputable() if job.config.activation_checkpointing else ():
+        setattr(owner, name, partial(checkpoint, getattr(owner, name), use_reentrant=False))
+    return network
 
-    losses: dict[str, list[float]] = {}
-    began, done = time.monotonic(), 0.0
-    for step, batch in enumerate(batches.stream(card, rank, workers), 1):
-        engine.optimizer.param_groups[0]["lr"] = _rate(config, step, done)
-        terms = engine(to_device(batch, flat.weights))
-        used = (time.monotonic() - began) / max(deadline - began, 1e-9)
-        loss, figures = _combine(terms, used, workers)
-        engine.backward(loss)
-        engine.step()
 
-        # Read only now, since reading waits for the GPU.
-        *means, used = figures.tolist()
-        values = dict(zip(["total", *terms], means, strict=True))
-        if not math.isfinite(values["total"]):
-            raise RollyardError(f"The loss is {values} at step {step}. Lower --learning-rate.")
-        for name, value in values.items():
-            losses.setdefault(name, []).append(float(f"{value:.4g}"))
-        on_step(step)
-        if (done := max(step / config.steps, used)) >= 1:
-            break
+@dataclass(frozen=True)
+class _Stepper:
+    engine: Engine
+    network: Learner
+    config: TrainerConfig
+    shares: range
+    workers: int
 
-    network.load_state_dict(flat.pieces(), strict=False)
-    card = card.model_copy(update={"steps": card.steps + len(losses["total"])})
-    losses = {name: each for name, each in losses.items() if any(each) or name == "total"}
-    return Trained(card, saved_weights(network), losses)
+    @property
+    def ways(self) -> int:
+        """The shares of a batch, over all workers."""
+        return self.workers * len(self.shares)
+
+    def learn(
+        self, passes: Sequence[Any], step: int, rate: float, used: float
+    ) -> tuple[dict[str, float], float]:
+        """Each term is divided by its valid samples in the whole batch, however that is split.
+
+        With the figures comes the workers' mean of `used`, so that all stop at one step.
+        """
+        own = [self.network.counts(batch) for batch in passes]
+        counts, found = None, []
+        for share, batch in zip(self.shares, passes, strict=True):
+            self._seed(step, share)
+            terms = self.engine.terms(batch)
+            totals = torch.stack([term.total for term in terms.values()])
+            if counts is None:
+                counts = _summed([sum(each[name] for each in own) for name in terms], totals)
+            weights = _beside([term.weight for term in terms.values()], totals)
+            # DeepSpeed takes the mean of the shares' gradients, and these are parts of one sum.
+            self.engine.learn((totals * weights / counts.clamp(min=1)).sum() * self.ways, rate)
+            found.append(terms)
+        return _figures(found, used / self.workers)
+
+    @torch.no_grad()
+    def validate(self, batches: Sequence[Any]) -> dict[str, float]:
+        self.network.eval()
+        found = []
+        for index, batch in enumerate(batches):
+            turn, share = divmod(index, len(self.shares))
+            self._seed(-turn, self.shares[share])
+            found.append(self.engine.terms(batch))
+        self.network.train()
+        return _figures(found, 0.0)[0]
+
+    def _seed(self, step: int, share: int) -> None:
+        torch.manual_seed(random_stream("pass", self.config.seed, step, share).integers(1 << 62))
+
+
+@torch.no_grad()
+def _figures(passes: Sequence[dict[str, Term]], extra: float) -> tuple[dict[str, float], float]:
+    """Over all workers: the whole loss with each term's mean, and the sum of `extra`."""
+    terms = [term for each in passes for term in each.values()]
+    pairs = torch.stack([torch.stack([getattr(t, f) for t in terms]) for f in ("total", "count")])
+    shared = torch.cat([pairs.view(2, len(passes), -1).sum(1).flatten(), _beside([extra], pairs)])
+    distributed.all_reduce(shared)
+
+    # Read only now, since reading waits for the GPU.
+    *sums, extra = shared.tolist()
+    means = {name: sums[i] / max(sums[i + len(passes[0])], 1) for i, name in enumerate(passes[0])}
+    means = {TOTAL: sum(term.weight * means[name] for name, term in passes[0].items()), **means}
+    return {name: float(f"{value:.4g}") for name, value in means.items()}, extra
+
+
+def _beside(values: Sequence[float], other: Tensor) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32).to(other.device, non_blocking=True)
+
+
+def _summed(values: Sequence[float], other: Tensor) -> Tensor:
+    distributed.all_reduce(shared := _beside(values, other))
+    return shared
 
 
 def _rate(config: TrainerConfig, step: int, done: float) -> float:
@@ -88,47 +171,10 @@ def _rate(config: TrainerConfig, step: int, done: float) -> float:
     return config.learning_rate * min(step / (config.warmup_steps + 1), 1) * decay
 
 
-def _engine(flat: Flattened, config: TrainerConfig, workers: int) -> deepspeed.DeepSpeedEngine:
-    # torch's AdamW, because DeepSpeed's own needs a compiler on every worker.
-    optimiser = torch.optim.AdamW(
-        flat.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
-    )
-    # The default buckets take gigabytes, whatever the size of the model.
-    bucket = min(flat.weights.numel() + 1024, 200_000_000) // 2 * 2
-    return deepspeed.initialize(
-        model=flat,
-        optimizer=optimiser,
-        config={
-            "train_micro_batch_size_per_gpu": math.ceil(config.batch / workers),
-            "gradient_clipping": 1.0,
-            "bf16": {"enabled": config.precision == "bf16"},
-            "zero_optimization": {
-                "stage": config.zero_stage,
-                "reduce_bucket_size": bucket,
-                "allgather_bucket_size": bucket,
-            },
-        },
-    )[0]
+def _require_finite(tensors: Sequence[Tensor], step: int) -> None:
+    if not all(each.isfinite().all() for each in tensors):
+        raise _diverged("The weights or their gradients are not finite", step)
 
 
-def _combine(
-    terms: dict[str, Term], used: float, workers: int
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """This worker's loss, with each term divided by its valid samples over all workers.
-
-    With it come figures that every worker shares: the whole loss, each term's mean, and the mean
-    share of the time that is `used`, so that all stop at one step.
-    """
-    totals = torch.stack([term.total for term in terms.values()])
-    known = torch.tensor([*(term.weight for term in terms.values()), used / workers])
-    weights, used_share = known.to(totals.device, non_blocking=True).tensor_split([len(terms)])
-    shared = torch.cat(
-        [totals.detach(), torch.stack([t.count for t in terms.values()]), used_share]
-    )
-    distributed.all_reduce(shared)
-
-    sums, counts, used_share = shared.split(len(terms))
-    counts = counts.clamp(min=1)
-    figures = torch.cat([(sums / counts * weights).sum()[None], sums / counts, used_share])
-    # DeepSpeed averages the workers' gradients, and these are shares of one sum.
-    return (totals * weights / counts).sum() * workers, figures
+def _diverged(what: str, step: int) -> RollyardError:
+    return RollyardError(f"{what} at step {step}. Lower --learning-rate, and choose another --out.")

@@ -1,18 +1,17 @@
 """`rollyard agree`"""
 
-from pathlib import Path
-
 from rollyard.pipelines.configs import AgreeConfig
 from rollyard.platform.scores.rate_table import read_rate_table
 from rollyard.platform.scores.run import Run
 from rollyard.platform.scores.run_agreement import RunAgreement
 from rollyard.platform.scores.two_runs import agreement_of_runs
 from rollyard.platform.stats.agreement import measure_agreement
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.store import Store
 
 
 class AgreeResult(RunAgreement):
-    report: Path | None = None
+    report: Location | None = None
 
 
 def agree(config: AgreeConfig) -> AgreeResult:

@@ -55,14 +55,8 @@ def build(config: BuildConfig) -> BuildResult:
         data_tag=plan.data_tag,
     )
     with open_output(config.out, manifest_of("shards", "build", config, inputs)) as output:
-        fill(
-            output,
-            config,
-            "build",
-            len(plan.shards),
-            1,
-            partial(stream_shards, plan, records, config.out),
-        )
+        run = partial(stream_shards, plan, records, config.out)
+        fill(output, config, "build", len(plan.shards), 1, run, config.stores + config.questions)
 
         counts = Store(config.out).counts
         filtered = plan.filtered + Counter(under(counts, "filtered_episodes"))
@@ -96,6 +90,6 @@ def summarise_shards(store: Store) -> BuildResult:
         pairs={kind: halves // 2 for kind, halves in under(counts, "pair_halves").items()},
         clips=clips,
         clip_failure_share=counts["clips.failure"] / max(clips, 1),
-        quality=Quality.model_validate_json(store.file(QUALITY).read_bytes()),
+        quality=Quality.model_validate_json(store.read(QUALITY)),
         digest=store.digest,
     )

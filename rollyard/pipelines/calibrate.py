@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from rollyard.actors.part_writers import write_parts
 from rollyard.actors.world_replayer import WorldReplayJob
@@ -30,6 +29,7 @@ from rollyard.platform.seeding import stable_id
 from rollyard.platform.stats.agreement import Agreement, measure_agreement
 from rollyard.platform.store.digest import digest_set
 from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.output import open_output
 from rollyard.platform.store.store import Store
 
@@ -38,12 +38,12 @@ _VIDEOS = 12
 
 class CalibrateResult(Calibration):
     notices: list[str]
-    out: Path
+    out: Location
 
 
 @dataclass(frozen=True)
 class _Recording:
-    store: Path
+    store: Location
     index: int
     info: EpisodeInfo
     for_training: bool
@@ -63,7 +63,8 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
     job = WorldReplayJob(world, places, _VIDEOS, config.lpips, config.device)
     with open_output(out, manifest_of("calibration", "calibrate", config, inputs)) as output:
         run = partial(write_parts, job, out, needs_gpu=config.device == "cuda")
-        fill(output, config, "calibrate", len(chosen), config.worlds, run)
+        reads = [world.checkpoint, world.judge, *config.stores]
+        fill(output, config, "calibrate", len(chosen), config.worlds, run, reads)
 
         tables = (part.table(TABLE) for part in Store(out).parts())
         calibration = Calibration(
@@ -119,7 +120,7 @@ def _require_alike(chosen: Sequence[_Recording], world: WorldSpec) -> None:
     world.require_cameras(cameras)
 
 
-def _agreement(paths: Sequence[Path], world: WorldSpec) -> RunAgreement:
+def _agreement(paths: Sequence[Location], world: WorldSpec) -> RunAgreement:
     reference, estimate = (Run.read(Store(path, "run")) for path in paths)
     used = estimate.store.manifest.inputs
     if reference.results.trust or any(

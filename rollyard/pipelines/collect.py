@@ -52,7 +52,7 @@ def collect(config: CollectConfig) -> CollectResult:
     with open_output(config.out, manifest) as output:
         output.add_files(inputs.files)
         largest = episodes_per_part(config.views, config.image_size)
-        fill(output, config, "collect", config.episodes, largest, job.run)
+        fill(output, config, "collect", config.episodes, largest, job.run, job.reads)
         store = output.finish()
 
     outcomes = under(store.counts, "outcome")

@@ -15,7 +15,7 @@ from pydantic import (
 
 from rollyard.models.config import ModelConfigs, ModelKind, TrainerConfig
 from rollyard.pipelines import presets
-from rollyard.platform.config import Config, LocalPath, merge
+from rollyard.platform.config import Config, merge
 from rollyard.platform.contracts.case import Engine, Split
 from rollyard.platform.errors import unknown_name
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE
@@ -26,6 +26,7 @@ from rollyard.platform.robot.sys0_config import Sys0Config
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.sim.render_backend import Backend, default_backend
 from rollyard.platform.sim.task import SceneConfig
+from rollyard.platform.store.location import Location
 
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
@@ -45,7 +46,7 @@ class _Rendering(Config):
 
 
 class _Rollouts(RayConfig, _Rendering, ServingConfig):
-    objects: LocalPath | None = None
+    objects: Location | None = None
     """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
     worlds: int = Field(16, ge=1, le=64)
     """Rollouts under way on each worker."""
@@ -75,7 +76,7 @@ class CollectConfig(_Rollouts, _WithPreset, SceneConfig):
 
     preset: Literal["plain", "sys1"] = "plain"
     """With sys1, the defaults are those of the reference model's data."""
-    out: LocalPath
+    out: Location
     """The store to write, finish or grow."""
     episodes: PositiveInt = 100
     """How many the store holds in the end."""
@@ -86,9 +87,9 @@ class CollectConfig(_Rollouts, _WithPreset, SceneConfig):
 class PerturbConfig(RayConfig, _Rendering, ReplayConfig):
     """Replay successful episodes with perturbations, and keep the physical failures."""
 
-    store: LocalPath
+    store: Location
     """The episodes to replay."""
-    out: LocalPath
+    out: Location
     """The store to write, finish or grow."""
     count: PositiveInt | None = None
     """How many verified failures to make. By default, one for each source."""
@@ -97,24 +98,24 @@ class PerturbConfig(RayConfig, _Rendering, ReplayConfig):
 class BuildConfig(RayConfig, Selection, RecordConfig):
     """Build T, B and G records and video clips into Zarr shards."""
 
-    stores: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1)
+    stores: Annotated[tuple[Location, ...], OneOrMany] = Field(min_length=1)
     """Episode stores or runs, to be merged."""
-    out: LocalPath
+    out: Location
     """The shard set to write or finish."""
-    questions: Annotated[tuple[LocalPath, ...], OneOrMany] = ()
+    questions: Annotated[tuple[Location, ...], OneOrMany] = ()
     """JSON Lines files of your own G questions."""
 
 
 class InspectConfig(Config):
     """Count and digest a store, shard set, checkpoint or run."""
 
-    path: LocalPath
+    path: Location
 
 
 class VerifyConfig(Config):
     """Read a store, shard set, checkpoint or run, and name any damage."""
 
-    path: LocalPath
+    path: Location
 
 
 class TrainConfig(RayConfig, _WithPreset, TrainerConfig):
@@ -123,22 +124,28 @@ class TrainConfig(RayConfig, _WithPreset, TrainerConfig):
     PRESETS = presets.TRAIN
 
     model: ModelKind
-    shards: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1)
+    shards: Annotated[tuple[Location, ...], OneOrMany] = Field(min_length=1)
     """Outputs of build. For world and judge, their cameras may differ."""
-    out: LocalPath
+    out: Location
     """The checkpoint to write."""
     preset: str = "cpu"
     """Defaults for the other settings, joined by commas; later ones win. A size: debug, cpu or gpu.
     For sys1, a backbone: smolvlm, qwen3.5-4b or qwen3.5-9b; the second stage: lora; an arm: T, T+G,
     T+B+G, O or N; a geometry: G0, G1 or G2. For world, a backbone: wan or minimax-h3, with lora or
     without; a stage: bidirectional, causal, adapt or distil."""
-    init: Annotated[Literal["reference"] | LocalPath | None, Field(union_mode="left_to_right")] = (
+    init: Annotated[Literal["reference"] | Location | None, Field(union_mode="left_to_right")] = (
         None
     )
     """A checkpoint to continue from, or reference. Its sizes and scales are kept."""
     device: Device = "cpu"
     gpu_share: float = Field(1.0, gt=0, le=1)
     """Of a GPU that each worker takes, so that several trainings can run side by side."""
+    keep_checkpoints: PositiveInt = 2
+    """The latest so many stay until the training ends."""
+    dry_run: bool = False
+    """Only estimate the memory of each GPU, and refuse settings that would not fit."""
+    gpu_memory_gb: PositiveFloat = 80
+    """What a dry run takes one GPU to have."""
     models: ModelConfigs = ModelConfigs()
 
 
@@ -150,7 +157,7 @@ class EvaluateConfig(_Rollouts, Rules):
     llm:CONFIG. Any of +bias=M, +noise=M and +delay=S may follow each."""
     env: str = "sim"
     """sim or world:DIR."""
-    out: LocalPath
+    out: Location
     """The run to write, finish or grow."""
     suite: str = "basic"
     """basic, study, or a YAML file."""
@@ -158,17 +165,17 @@ class EvaluateConfig(_Rollouts, Rules):
     """Rollouts for each policy, spread over the suite. By default, the whole suite."""
     seed: int = 0
     engine: Engine = "mujoco"
-    judge: LocalPath | None = None
+    judge: Location | None = None
     """A checkpoint of `train judge`, in place of the one that a world model carries."""
     views: int | None = Field(None, ge=2, le=3)
     """By default what the checkpoints were trained on, or 2."""
     image_size: int | None = Field(None, ge=32, le=512, multiple_of=16)
     """By default what the checkpoints were trained on, or 96."""
-    starts: LocalPath | None = None
+    starts: Location | None = None
     """Episodes whose cases and first frames a world model begins from, in place of the suite's."""
-    calibration: LocalPath | None = None
+    calibration: Location | None = None
     """The output of calibrate, for the trust card. By default, the one in the model's folder."""
-    paired: LocalPath | None = None
+    paired: Location | None = None
     """A run of some of the same cases in the reference world, to correct the model's rates."""
 
     @model_validator(mode="after")
@@ -187,13 +194,13 @@ class CalibrateConfig(RayConfig):
 
     world: str
     """A folder from `train world`."""
-    stores: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1)
+    stores: Annotated[tuple[Location, ...], OneOrMany] = Field(min_length=1)
     """Successes and failures in the reference world, which the model has not been trained on."""
-    out: LocalPath | None = None
+    out: Location | None = None
     """By default, `calibration` in the model's folder, where evaluate finds it."""
-    runs: tuple[LocalPath, ...] = ()
+    runs: tuple[Location, ...] = ()
     """A run in the reference world and one in this model, of three policy-task pairs or more."""
-    judge: LocalPath | None = None
+    judge: Location | None = None
     """A checkpoint of `train judge`, in place of the one that the model carries."""
     replays: PositiveInt = 1000
     """The most episodes to replay."""
@@ -214,7 +221,7 @@ class CalibrateConfig(RayConfig):
 class ProbeConfig(Config):
     """Ask Sys1 checkpoints the held-out B and G questions of a shard set."""
 
-    shards: LocalPath
+    shards: Location
     """The output of build."""
     checkpoint: Annotated[tuple[str, ...], OneOrMany] = Field(("reference",), min_length=1)
     """Folders from `train sys1`, or reference."""
@@ -243,20 +250,20 @@ class ServeConfig(ServingConfig):
 class AgreeConfig(Config):
     """Measure how well one world's success rates stand in for another's."""
 
-    paths: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1, max_length=2)
+    paths: Annotated[tuple[Location, ...], OneOrMany] = Field(min_length=1, max_length=2)
     """A reference run and a run that estimates it; or a CSV table with the columns policy, task,
     reference and estimate."""
     percent: bool = False
     """The table's bare numbers are percentages."""
-    out: LocalPath | None = None
+    out: Location | None = None
     """An HTML page to write, with the scatter plot."""
 
 
 class ReportConfig(Config):
     """Write one self-contained HTML page about runs, stores, shards and checkpoints."""
 
-    paths: Annotated[tuple[LocalPath, ...], OneOrMany] = Field(min_length=1)
-    out: LocalPath | None = None
+    paths: Annotated[tuple[Location, ...], OneOrMany] = Field(min_length=1)
+    out: Location | None = None
     """By default, report.html in the first folder."""
     examples: PositiveInt = 8
     """Videos and records in each gallery."""
@@ -265,10 +272,12 @@ class ReportConfig(Config):
 
 
 class DoctorConfig(_Rendering):
-    """Check that this machine can render, run Ray and train."""
+    """Check that this machine, or each node of a cluster, can render, store and train."""
 
     address: str | None = None
     """A running Ray cluster to check, in place of a private local one."""
+    storage: Location | None = None
+    """A folder or an s3:// URL that each node should be able to write and read."""
 
 
 class _Budget(Config):
@@ -284,10 +293,10 @@ class DemoConfig(RayConfig, _Rendering, _WithPreset):
 
     preset: presets.Size = "cpu"
     """The defaults for the other settings."""
-    out: LocalPath = Field("out/demo", validate_default=True)
+    out: Location = Field("out/demo", validate_default=True)
     """The folder for every step's output."""
     seed: int = 0
-    objects: LocalPath | None = None
+    objects: Location | None = None
     """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
     episodes: PositiveInt = 100
     failures: PositiveInt = 30
@@ -305,7 +314,7 @@ class StudyConfig(RayConfig, _Rendering, _WithPreset):
 
     PRESETS = presets.STUDY
 
-    out: LocalPath
+    out: Location
     """The folder for every step's output. The same command goes on from what it holds."""
     preset: presets.Size = "cpu"
     """The defaults for the other settings."""

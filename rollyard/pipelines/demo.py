@@ -1,7 +1,6 @@
 """`rollyard demo`: every other pipeline once, on one Ray."""
 
 import time
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -16,10 +15,11 @@ from rollyard.pipelines.report.page import report
 from rollyard.pipelines.train import TrainResult, train
 from rollyard.platform.config import load_config
 from rollyard.platform.scores.score import Score
+from rollyard.platform.store.location import Location
 
 
 class DemoResult(BaseModel):
-    report: Path
+    report: Location
     seconds: float
     teacher_success_rate: float
     failures: int

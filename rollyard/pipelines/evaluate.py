@@ -55,7 +55,7 @@ def evaluate(config: EvaluateConfig) -> Results:
     with open_output(config.out, manifest) as output:
         output.add_files(chosen.files)
         label = "evaluate in world" if world.card else "evaluate in sim"
-        fill(output, config, label, chosen.count, largest, job.run)
+        fill(output, config, label, chosen.count, largest, job.run, job.reads)
 
         rows = read_rows(config.out)
         results = results_of(Store(config.out), rows, chosen.suite, infos)

@@ -14,6 +14,7 @@ from rollyard.platform.config import Config, load_config, merge
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.records.shard_set import ShardsInfo
+from rollyard.platform.store.location import Location
 
 # What a model is given and what it reads with. Unlike a size, no size preset sets these.
 _NATURE = {
@@ -27,7 +28,7 @@ _FREE = {
 }
 
 
-def first_card(config: TrainConfig, sets: Sequence[ShardsInfo], init: Path | None) -> Card:
+def first_card(config: TrainConfig, sets: Sequence[ShardsInfo], init: Location | None) -> Card:
     card = Card(kind=config.model, models=config.models, data=sets[0])
     card = _with_data(read_card(init, config.model) if init else card, sets)
 
@@ -87,7 +88,7 @@ def _require_learnable(sys1: Sys1Config, continued: bool) -> None:
         )
 
 
-def _continued_sys1(old: Sys1Config, config: TrainConfig, init: Path) -> Sys1Config:
+def _continued_sys1(old: Sys1Config, config: TrainConfig, init: Location) -> Sys1Config:
     if old.interface == "native":
         raise RollyardError(f"{init} is the untrained arm N. Leave --init out.")
     new = _continued(old, config, init)
@@ -96,7 +97,7 @@ def _continued_sys1(old: Sys1Config, config: TrainConfig, init: Path) -> Sys1Con
     return new
 
 
-def _continued[C: Config](old: C, config: TrainConfig, init: Path) -> C:
+def _continued[C: Config](old: C, config: TrainConfig, init: Location) -> C:
     asked = getattr(config.models, config.model).model_dump(exclude_unset=True)
     for name in _NATURE[config.model]:
         given = asked.get(name, getattr(old, name))

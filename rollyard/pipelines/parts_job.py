@@ -1,11 +1,15 @@
 """What every pipeline that writes parts does alike: describe its output, then fill the gaps."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from rollyard.actors.session import available, ray_session
+from rollyard.actors.metrics import JobMetrics
+from rollyard.actors.resources import available, capacity, require_cpu
+from rollyard.actors.session import ray_session
+from rollyard.actors.shared_paths import require_shared
 from rollyard.pipelines.configs import RayConfig
 from rollyard.platform.progress import progress_bar
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.manifest import Kind, Manifest
 from rollyard.platform.store.output import Output
 from rollyard.platform.store.part import Commit
@@ -18,6 +22,8 @@ _NOT_IDENTITY = {
     *("out", "store", "stores", "shards", "init", "objects", "judge", "questions", "suite", "env"),
     *("episodes", "count", "trials", "loaders", "gpu_share"),
     *("world", "starts", "calibration", "paired", "runs", "replays"),
+    *("zero_stage", "accumulation", "activation_checkpointing", "dry_run", "gpu_memory_gb"),
+    *("checkpoint_every", "keep_checkpoints", "validate_every"),
 }
 
 
@@ -37,20 +43,35 @@ def manifest_of(
 
 
 def fill(
-    output: Output, config: RayConfig, label: str, total: int, largest: int, run: Runner
+    output: Output,
+    config: RayConfig,
+    label: str,
+    total: int,
+    largest: int,
+    run: Runner,
+    reads: Iterable[Location | None],
 ) -> None:
-    """Have `run(work, workers, on_part)` make the missing units. With none, Ray never starts."""
+    """Have `run(work, workers, on_part)` make the missing units. With none, Ray never starts.
+
+    `reads` are the inputs that its workers open.
+    """
     if missing := output.missing(total):
         with (
             ray_session(config.address),
             progress_bar(label, total, total - len(missing)) as advance,
         ):
+            require_cpu()
+            require_shared(output.root, reads)
+            metrics = JobMetrics(output.manifest.command, str(output.root), len(missing))
 
             def on_part(commit: Commit) -> None:
                 output.commit(commit)
+                metrics.add(commit)
                 advance(commit.stop - commit.start)
 
-            workers = config.workers or available("CPU")
+            # An autoscaler is asked for no more cores than there are whole parts.
+            wanted = min(capacity("CPU"), -(-len(missing) // largest))
+            workers = config.workers or max(available("CPU"), wanted)
             run(divide(missing, workers, largest), workers, on_part)
 
 

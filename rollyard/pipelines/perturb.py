@@ -50,11 +50,11 @@ def perturb(config: PerturbConfig) -> PerturbResult:
     rig, count = next(episodes.infos()).case.scene.rig, config.count or sources
     manifest = manifest_of("episodes", "perturb", config, {"store": source.digest})
     with open_output(config.out, manifest) as output:
-        output.add_files({name: file.read_bytes() for name, file in source.object_files().items()})
+        output.add_files(source.object_files())
         # A unit can add a near miss to its failure.
         largest = max(episodes_per_part(len(rig.cameras), rig.image_size) * 3 // 4, 1)
         write = partial(write_parts, ReplayJob(config.store, replay, config.renderer), config.out)
-        fill(output, config, "perturb", count, largest, write)
+        fill(output, config, "perturb", count, largest, write, [config.store])
         result = summarise_replays(output.finish())
 
     for family, wanted in Counter(family_of(config.mix, unit) for unit in range(count)).items():

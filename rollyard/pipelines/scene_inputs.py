@@ -1,7 +1,6 @@
 """Checks a run's objects and scenes on the driver, before any worker starts."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from rollyard.platform.contracts.case import Gripper
 from rollyard.platform.errors import RollyardError
@@ -14,6 +13,7 @@ from rollyard.platform.sim.grasp import fits, grasp_width
 from rollyard.platform.sim.object_folder import read_folder
 from rollyard.platform.sim.scene_sampler import MAX_RADIUS
 from rollyard.platform.store.digest import digest_bytes
+from rollyard.platform.store.location import Location, local_copy
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,12 @@ class SceneInputs:
         return {name: digest_bytes(content) for name, content in self.files.items()}
 
 
-def prepare_scenes(cases: CaseList, folder: Path | None) -> SceneInputs:
+def prepare_scenes(cases: CaseList, folder: Location | None) -> SceneInputs:
     gripper = arm_of(cases.conditions[0].engine).usual_gripper
-    assets = read_folder(folder) if folder else []
+    assets = []
+    if folder:
+        with local_copy(folder) as copy:
+            assets = read_folder(copy)
 
     warnings = [text for asset in assets if (text := _unfit(asset, gripper))]
     if assets and len(warnings) == len(assets):

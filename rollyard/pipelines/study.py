@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from rollyard.actors.session import available, ray_session
+from rollyard.actors.resources import available
+from rollyard.actors.session import ray_session
 from rollyard.models.sys1.probes import ProbeScore
 from rollyard.pipelines import configs, presets
 from rollyard.pipelines.build import build
@@ -22,6 +23,7 @@ from rollyard.platform.rollout.suite import OVERALL, SUITES
 from rollyard.platform.scores.arms import ArmScore, Contrast, arm_scores, contrast
 from rollyard.platform.scores.rollout_row import read_rows
 from rollyard.platform.store.files import write_atomically
+from rollyard.platform.store.location import Location
 
 _REPEATED = ("T", "T+B+G")  # the arms that are trained with every seed
 _CONTRASTS = (
@@ -35,14 +37,14 @@ _CONTRASTS = (
 
 
 class StudyResult(BaseModel):
-    report: Path
+    report: Location
     results: list[ArmScore]
     contrasts: list[Contrast]
     probes: list[ProbeScore]
 
 
 def study(config: configs.StudyConfig) -> StudyResult:
-    folders: dict[str, list[Path]] = {
+    folders: dict[str, list[Location]] = {
         arm: [
             config.out / f"{arm}-{seed}" for seed in range(config.seeds if arm in _REPEATED else 1)
         ]
@@ -80,7 +82,7 @@ def study(config: configs.StudyConfig) -> StudyResult:
     return result
 
 
-def _make_data(config: configs.StudyConfig) -> Path:
+def _make_data(config: configs.StudyConfig) -> Location:
     """Episodes to train on, and a few of the test split for the probes."""
     counts = {"train": config.episodes, "test": max(config.probes // 10, 2)}
     stores = [config.out / f"episodes-{split}" for split in counts]
@@ -94,7 +96,9 @@ def _make_data(config: configs.StudyConfig) -> Path:
     return shards
 
 
-def _train_arms(config: configs.StudyConfig, shards: Path, folders: dict[str, list[Path]]) -> None:
+def _train_arms(
+    config: configs.StudyConfig, shards: Location, folders: dict[str, list[Location]]
+) -> None:
     jobs = [
         _settings(
             config,

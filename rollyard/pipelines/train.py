@@ -3,21 +3,28 @@
 import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 from pydantic import BaseModel
 
-from rollyard.actors.session import available, ray_session
-from rollyard.actors.train_workers import TrainJob, run_training
-from rollyard.models.card import CARD, LOSSES, WEIGHTS, Card, checkpoint_folder
+from rollyard.actors.resources import capacity
+from rollyard.actors.session import ray_session
+from rollyard.actors.shared_paths import require_shared
+from rollyard.actors.train_workers import run_training
+from rollyard.models.card import CARD, LOSSES, VALIDATION, WEIGHTS, Card, checkpoint_folder
 from rollyard.models.config import TrainerConfig
+from rollyard.models.history import TOTAL
+from rollyard.models.train_job import Footprint, Trained, TrainJob
+from rollyard.pipelines.checkpoints import Checkpoints
 from rollyard.pipelines.configs import TrainConfig
 from rollyard.pipelines.first_card import first_card
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import progress_bar
 from rollyard.platform.records.shard_set import ShardSet
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.output import open_output
 from rollyard.platform.store.store import Store
 
@@ -28,11 +35,15 @@ type _Bar = AbstractContextManager[Callable[[int], None]]
 
 class TrainResult(BaseModel):
     steps: int
-    loss: float | None
+    loss: float | None = None
     """The mean over the last tenth of the steps. Arm N is not trained, and has none."""
-    first_loss: float | None
+    first_loss: float | None = None
     """The mean over the first tenth."""
-    checkpoint: Path
+    validation_loss: float | None = None
+    """After the last step, if the shards have a dev split."""
+    checkpoint: Location | None = None
+    memory: Footprint | None = None
+    """Of a dry run."""
 
 
 def train(config: TrainConfig) -> TrainResult:
@@ -48,40 +59,101 @@ def _train(config: TrainConfig, bar: _Bar) -> TrainResult:
     sets = [ShardSet(path) for path in config.shards]
     init = checkpoint_folder(config.init, config.model) if config.init else None
     card = first_card(config, [each.info for each in sets], init)
+    trainer = TrainerConfig(**{name: getattr(config, name) for name in TrainerConfig.model_fields})
+    job = TrainJob(card, config.shards, trainer, init, config.out)
+    if config.dry_run:
+        return TrainResult(steps=0, memory=_footprint(job, config))
+
     inputs = {"shards": " ".join(each.store.digest for each in sets)}
     inputs |= {"init": Store(init).digest} if init else {}
-
     manifest = manifest_of("checkpoint", "train", config, inputs, models=card.models.model_dump())
     with open_output(config.out, manifest) as output:
-        if not output.manifest.finished:
-            output.add_files(_trained_files(config, card, init, bar))
-        total = json.loads(output.finish().file(LOSSES).read_bytes()).get("total", [])
+        checkpoints = Checkpoints(output, config.keep_checkpoints)
+        if CARD not in output.manifest.files:
+            output.add_files(_trained_files(job, config, checkpoints, bar))
+        checkpoints.drop_all()
+        store = output.finish()
 
+    total = json.loads(store.read(LOSSES)).get(TOTAL, [])
+    checks = json.loads(store.read(VALIDATION)) if VALIDATION in store.manifest.files else {}
     tenth = max(len(total) // 10, 1)
     return TrainResult(
         steps=len(total),
         loss=fmean(total[-tenth:]) if total else None,
         first_loss=fmean(total[:tenth]) if total else None,
+        validation_loss=checks.get(str(len(total)), {}).get(TOTAL),
         checkpoint=config.out,
     )
 
 
 def _trained_files(
-    config: TrainConfig, card: Card, init: Path | None, bar: _Bar
+    job: TrainJob, config: TrainConfig, checkpoints: Checkpoints, bar: _Bar
 ) -> dict[str, bytes]:
-    if card.kind == "sys1" and card.models.sys1.interface == "native":
-        return {CARD: card.model_dump_json(indent=1).encode(), LOSSES: b"{}"}
+    if job.card.kind == "sys1" and job.card.models.sys1.interface == "native":
+        return {CARD: job.card.model_dump_json(indent=1).encode(), LOSSES: b"{}"}
 
-    trainer = TrainerConfig(**{name: getattr(config, name) for name in TrainerConfig.model_fields})
-    gpu = config.gpu_share if config.device == "cuda" else 0
     with ray_session(config.address), bar as advance:
-        workers = config.workers or (max(available("GPU"), 1) if gpu else _CPU_WORKERS)
-        if workers > config.batch:
-            raise RollyardError(f"{workers} workers need a --batch of at least {workers}.")
-        trained = run_training(TrainJob(card, config.shards, trainer, init), workers, gpu, advance)
+        require_shared(config.out, [*config.shards, job.init, _backbone_folder(job.card)])
+        trained = run_training(
+            lambda: replace(job, resume=checkpoints.latest()),
+            lambda: _workers(config),
+            config.gpu_share if config.device == "cuda" else 0,
+            advance,
+            checkpoints.add,
+        )
+    checkpoints.log(trained.history)
+    return _files_of(trained)
 
-    return {
+
+def _files_of(trained: Trained) -> dict[str, bytes]:
+    history = trained.history
+    card = history.card.model_copy(update={"steps": history.card.steps + history.steps})
+    losses = {name: each for name, each in history.losses.items() if any(each) or name == TOTAL}
+    files = {
         WEIGHTS: trained.weights,
-        CARD: trained.card.model_dump_json(indent=1).encode(),
-        LOSSES: json.dumps(trained.losses, separators=(",", ":")).encode(),
+        CARD: card.model_dump_json(indent=1).encode(),
+        LOSSES: json.dumps(losses, separators=(",", ":")).encode(),
     }
+    return files | (
+        {VALIDATION: json.dumps(history.validation).encode()} if history.validation else {}
+    )
+
+
+def _workers(config: TrainConfig) -> int:
+    on_gpu = config.device == "cuda"
+    workers = config.workers or (max(capacity("GPU"), 1) if on_gpu else _CPU_WORKERS)
+    if (shares := workers * config.accumulation) > config.batch:
+        raise RollyardError(
+            f"{workers} workers with --accumulation {config.accumulation} need a --batch of at "
+            f"least {shares}."
+        )
+    return workers
+
+
+def _footprint(job: TrainJob, config: TrainConfig) -> Footprint:
+    from rollyard.models.footprint import estimate_footprint
+
+    if config.device == "cuda" and not (config.workers or config.address):
+        config = config.model_copy(update={"workers": 1})
+    with ray_session(config.address) if config.address and not config.workers else nullcontext():
+        found = estimate_footprint(job, _workers(config))
+
+    if found.total_gb > (room := config.gpu_memory_gb * config.gpu_share):
+        parts = ", ".join(
+            f"{k[:-3]} {v:g}" for k, v in found if k[-3:] == "_gb" and k != "total_gb"
+        )
+        remedy = (
+            "Raise --accumulation, or add --activation-checkpointing."
+            if found.total_gb - found.activations_gb < room
+            else "Add the preset lora, raise --workers, or choose a smaller backbone."
+        )
+        raise RollyardError(
+            f"Each of {found.workers} workers would need about {found.total_gb:g} GB ({parts}), "
+            f"and has {room:g}. {remedy}"
+        )
+    return found
+
+
+def _backbone_folder(card: Card) -> Path | None:
+    name = {"sys1": card.models.sys1.backbone, "world": card.models.world.weights}.get(card.kind)
+    return Path(name) if name and Path(name).is_absolute() else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from rollyard.actors.world_spec import WorldSpec
@@ -13,6 +12,7 @@ from rollyard.platform.scores.results import PolicyInfo
 from rollyard.platform.scores.rollout_row import RolloutRow
 from rollyard.platform.scores.run import Run
 from rollyard.platform.scores.trust import TrustCard, trust_card
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.store import Store
 
 BESIDE_THE_MODEL = "calibration"  # the folder within a checkpoint where one is looked for
@@ -24,7 +24,7 @@ class Evidence:
     paired: Run | None
 
     @classmethod
-    def find(cls, world: WorldSpec, given: Path | None, paired: Path | None) -> Self:
+    def find(cls, world: WorldSpec, given: Location | None, paired: Location | None) -> Self:
         assert world.checkpoint
         folder, calibration = given or world.checkpoint / BESIDE_THE_MODEL, None
         if given or folder.is_dir():
@@ -60,4 +60,4 @@ class Evidence:
 
 def read_calibration(store: Store) -> Calibration:
     store.require_finished()
-    return Calibration.model_validate_json(store.file(CALIBRATION).read_bytes())
+    return Calibration.model_validate_json(store.read(CALIBRATION))

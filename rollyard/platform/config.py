@@ -1,13 +1,15 @@
 """The base of every config, and the one loader."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rollyard.platform.errors import RollyardError, unknown_name
+from rollyard.platform.store.location import Location
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Config(BaseModel):
@@ -27,18 +29,6 @@ class Config(BaseModel):
         return values
 
 
-def _local_path(value: Any) -> Any:
-    if not isinstance(value, str | Path):
-        return value
-    if "://" in str(value):
-        raise ValueError(f"{value} is a URL. Give a folder on a local or shared file system.")
-    return Path(value).expanduser().resolve()
-
-
-# Absolute, because a worker's current folder is not the caller's.
-LocalPath = Annotated[Path, BeforeValidator(_local_path)]
-
-
 def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `overrides` laid over it, section by section."""
     merged = dict(base)
@@ -49,7 +39,7 @@ def merge(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, An
 
 
 def load_config[C: Config](
-    kind: type[C], file: Path | None = None, overrides: Mapping[str, Any] | None = None
+    kind: type[C], file: Location | None = None, overrides: Mapping[str, Any] | None = None
 ) -> C:
     """A config from a YAML file, with `overrides` on top."""
     values = _read_yaml(file) if file else {}
@@ -60,10 +50,9 @@ def load_config[C: Config](
         raise RollyardError(f"Bad settings{source}:\n{_describe(error)}") from None
 
 
-def _read_yaml(file: Path) -> Mapping[str, Any]:
+def _read_yaml(file: Location) -> Mapping[str, Any]:
     try:
-        with file.open("rb") as stream:
-            values = yaml.safe_load(stream)
+        values = yaml.safe_load(file.read_bytes())
     except OSError as error:
         raise RollyardError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
     except yaml.YAMLError as error:

@@ -1,5 +1,6 @@
 """Progress bars and warnings. Both go to stderr, so that stdout holds only the result."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+_LOG_PERIOD = 30  # s between lines in a job's log, where no bar can move
 
 
 @contextmanager
@@ -17,7 +20,16 @@ def progress_bar(label: str, total: int, done: int = 0) -> Iterator[Callable[[in
         title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=console
     ) as bars:
         bar = bars.add_task(label, total=total, completed=done)
-        yield lambda count: bars.advance(bar, count)
+        logged = time.monotonic()
+
+        def advance(count: int) -> None:
+            nonlocal logged
+            bars.advance(bar, count)
+            if not console.is_terminal and time.monotonic() > logged + _LOG_PERIOD:
+                logged = time.monotonic()
+                console.print(f"{label}: {bars.tasks[0].completed:.0f} of {total}")
+
+        yield advance
 
 
 def warn(message: str) -> None:

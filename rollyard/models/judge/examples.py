@@ -9,6 +9,7 @@ from rollyard.models.card import Card
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.network import JudgeBatch
 from rollyard.models.text import tokenize
+from rollyard.platform.contracts.case import Split
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.shard import Shard
 
@@ -16,8 +17,10 @@ _TARGET_SHARE = 0.6  # of the questions; the rest name any object of the scene
 
 
 class JudgeExamples:
-    def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None:
-        self._pools = clip_pools(shards)
+    def __init__(
+        self, shards: Sequence[Shard], card: Card, loaders: int = 0, split: Split = "train"
+    ) -> None:
+        self._pools = clip_pools(shards, split)
 
     def __len__(self) -> int:
         return sum(len(pool.clips) for pool in self._pools)

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from rollyard.models.card import Card
 from rollyard.models.judge.inverse_dynamics import MOVE_UNIT, InverseDynamics
-from rollyard.models.learner import Term, masked_term
+from rollyard.models.learner import Learner, Term, masked_term
 from rollyard.models.text import TextEncoder
 from rollyard.models.vision import ImageEncoder, to_unit_range
 
@@ -24,7 +24,7 @@ class JudgeBatch:
     move: Tensor  # [B, 3], of the TCP between the two frames (m)
 
 
-class JudgeNetwork(nn.Module):
+class JudgeNetwork(Learner):
     def __init__(self, card: Card) -> None:
         super().__init__()
         config, width = card.models.judge, card.models.judge.width
@@ -45,6 +45,12 @@ class JudgeNetwork(nn.Module):
         each = self.view(torch.cat([cells.mean(2), cells.amax(2)], dim=1))
         each = each.unflatten(0, views.shape[:2])
         return self.head(torch.cat([each.mean(1), each.amax(1)], dim=1)).float()
+
+    def counts(self, batch: JudgeBatch) -> dict[str, int]:
+        return {"judge": batch.up.numel(), "inverse_dynamics": batch.move.numel()}
+
+    def recomputable(self) -> list[tuple[nn.Module, str]]:
+        return [(self.images, "forward"), (self.inverse_dynamics, "forward")]
 
     def forward(self, batch: JudgeBatch) -> dict[str, Term]:
         logits = self.logits(batch.frames[:, 1], batch.target)

@@ -22,6 +22,7 @@ from rollyard.models.sys1.request import (
     Question,
     Region,
 )
+from rollyard.platform.contracts.case import Split
 from rollyard.platform.geometry.pose import yaw_of
 from rollyard.platform.records.record import ObjectTruth, Record
 from rollyard.platform.records.shard import Shard
@@ -61,18 +62,18 @@ class Example:
         )
 
 
-def examples_of(shard: Shard, card: Card) -> list[Example]:
-    """Of the train split. An arm with no weight on B or G does not see those records."""
+def examples_of(shard: Shard, card: Card, split: Split = "train") -> list[Example]:
+    """An arm with no weight on B or G does not see those records."""
     learning, bridges = card.models.sys1.learning, defaultdict(list)
-    for row in shard.questions("B", "train") if learning.bridge_weight else ():
+    for row in shard.questions("B", split) if learning.bridge_weight else ():
         bridges[row.frame, row.instruction].append(row)
 
     examples = []
-    for record in shard.records("T", "train"):
+    for record in shard.records("T", split):
         rows = bridges[record.inputs.frame, record.inputs.instruction]
         asked = [(Question(row.question, row.candidates), row.answers) for row in rows]
         examples.append(_robot(shard, record, asked, card))
-    for record in shard.records("G", "train") if learning.general_weight else ():
+    for record in shard.records("G", split) if learning.general_weight else ():
         prompt = prompt_of(request_of(shard, record.inputs), card)
         answers = [(0, ()), (0, ()), (GENERAL, record.targets.answers)]
         examples.append(_without_pixels(prompt, record, answers))

@@ -22,6 +22,7 @@ from rollyard.models.sys1.loss import Sys1Batch
 from rollyard.models.sys1.numbers import MAX_OBJECTS
 from rollyard.models.sys1.pointer import GRASP_SIZE
 from rollyard.models.sys1.prompt import CONTROLS, Prompt
+from rollyard.platform.contracts.case import Split
 from rollyard.platform.contracts.policy import HISTORY, HORIZON
 from rollyard.platform.records.shard import Shard
 
@@ -30,8 +31,10 @@ _STRAY_WORD, _STRANGE_NOUN = 0.25, 0.25
 
 
 class Sys1Examples:
-    def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None:
-        made = map_in_processes(lambda i: examples_of(shards[i], card), len(shards), loaders)
+    def __init__(
+        self, shards: Sequence[Shard], card: Card, loaders: int = 0, split: Split = "train"
+    ) -> None:
+        made = map_in_processes(lambda i: examples_of(shards[i], card, split), len(shards), loaders)
         found = [(shard, each) for shard, some in zip(shards, made, strict=True) for each in some]
         self._robot = [pair for pair in found if pair[1].frame is not None]
         self._general = [pair for pair in found if pair[1].frame is None]

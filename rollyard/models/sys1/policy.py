@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import batched, cycle, islice
-from pathlib import Path
 
 import numpy as np
 
@@ -23,16 +22,19 @@ from rollyard.platform.contracts.case import Gripper
 from rollyard.platform.contracts.policy import Decision, Request
 from rollyard.platform.geometry.pose import yaw_of
 from rollyard.platform.records.record import ObjectTruth
+from rollyard.platform.store.location import Location
 
 type Seer = Callable[[Request], Sequence[ObjectTruth]]
 
 
 class Sys1Policy:
-    def __init__(self, checkpoint: Path, gripper: Gripper, device: str, rows: int | None) -> None:
+    def __init__(
+        self, checkpoint: Location, gripper: Gripper, device: str, rows: int | None
+    ) -> None:
         """A sum's rounding follows the shapes of its tensors. With `rows`, every pass has that
         many, and a shape that each request would give alone, so neighbours change no bit.
         """
-        self._model = Sys1.load(checkpoint, device)
+        self._model = Sys1.load(str(checkpoint), device)
         self._card, self._schema = self._model._card, OutputSchema(stroke=gripper.stroke)
         self._rows = rows if self._card.models.sys1.is_compact else rows and 1
 

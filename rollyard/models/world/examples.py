@@ -11,6 +11,7 @@ from rollyard.models.judge.examples import judge_batch
 from rollyard.models.scaling import fit_scale
 from rollyard.models.world.chunks import SPAN, raw_numbers, without_video
 from rollyard.models.world.loss import WorldBatch
+from rollyard.platform.contracts.case import Split
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.records.shard import Shard
 
@@ -22,8 +23,10 @@ _JUDGED_FRAMES = 2  # for each clip of a batch
 class WorldExamples:
     """Each batch has one set of cameras, so resolutions and view counts mix from step to step."""
 
-    def __init__(self, shards: Sequence[Shard], card: Card, loaders: int = 0) -> None:
-        self._pools = clip_pools(shards)
+    def __init__(
+        self, shards: Sequence[Shard], card: Card, loaders: int = 0, split: Split = "train"
+    ) -> None:
+        self._pools = clip_pools(shards, split)
 
     def __len__(self) -> int:
         return sum(len(pool.clips) for pool in self._pools)

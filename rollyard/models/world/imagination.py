@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import batched
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -27,6 +26,7 @@ from rollyard.platform.contracts.observation import CONTROL_PERIOD, ArmState, Ob
 from rollyard.platform.contracts.world import Motion
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.seeding import random_stream
+from rollyard.platform.store.location import Location
 
 
 @dataclass
@@ -44,7 +44,9 @@ class Rollout:
 
 
 class Imagination:
-    def __init__(self, checkpoint: Path, judge: Path | None = None, device: str = "cpu") -> None:
+    def __init__(
+        self, checkpoint: Location, judge: Location | None = None, device: str = "cpu"
+    ) -> None:
         self.card, learner = load_network(checkpoint, WorldLearner, "world", device)
         self.judge = (
             load_network(judge, JudgeNetwork, "judge", device)[1] if judge else learner.judge

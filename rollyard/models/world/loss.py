@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +11,7 @@ from torch.func import functional_call
 
 from rollyard.models.card import Card
 from rollyard.models.judge.network import JudgeBatch, JudgeNetwork
-from rollyard.models.learner import Term, masked_term
+from rollyard.models.learner import Learner, Term, masked_term
 from rollyard.models.world.chunks import LEAD_IN, Chunks
 from rollyard.models.world.flow import blend, integrate, noise_levels, noised
 from rollyard.models.world.network import Past, WorldNetwork
@@ -67,7 +66,7 @@ class Unrolling(nn.Module):
             last = visit(past, clip[index : index + stride])
 
 
-class WorldLearner(nn.Module):
+class WorldLearner(Learner):
     """It carries a judge trained on the same clips, so that a checkpoint can score its rollouts."""
 
     def __init__(self, card: Card) -> None:
@@ -75,7 +74,15 @@ class WorldLearner(nn.Module):
         self._config, self._learning = card.models.world, card.models.world.learning
         self.world = Unrolling(card)
         self.judge = JudgeNetwork(card)
-        self._teacher: dict[str, Any] = {}
+        self.keeps_start = self._learning.stage == "distil"
+
+    def counts(self, batch: WorldBatch) -> dict[str, int]:
+        visits = 1 if self._learning.stage == "bidirectional" else self._learning.chunks
+        own = dict.fromkeys(("video", "state"), visits * len(batch.frames))
+        return own | self.judge.counts(batch.judge)
+
+    def recomputable(self) -> list[tuple[nn.Module, str]]:
+        return [(self.world.network, "remember"), (self.world.network, "forward")]
 
     def forward(self, batch: WorldBatch) -> dict[str, Term]:
         clip, errors = self.world.encode(batch), list[tuple[Tensor, Tensor]]()
@@ -127,8 +134,6 @@ class WorldLearner(nn.Module):
             lessons.append((noisy, now, blend(noisy, landed, now / (now - then))))
             return clean
 
-        # The teacher is the weights as they were before the first step.
-        trained = (each for each in self.world.named_parameters() if each[1].requires_grad)
-        self._teacher = self._teacher or {name: weights.clone() for name, weights in trained}
-        functional_call(self.world, self._teacher, (clip, texts, teach), tie_weights=False)
+        teacher = self._start_of("world")
+        functional_call(self.world, teacher, (clip, texts, teach), tie_weights=False)
         return iter(lessons)

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from itertools import zip_longest
-from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from rollyard.pipelines.report.media import video
 from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.location import locate
 from rollyard.platform.store.store import Store
 
 
@@ -112,6 +112,6 @@ def _find_sources(store: Store, neighbours: Sequence[Store]) -> EpisodeStore | N
         if other.digest == store.manifest.inputs["store"]:
             return EpisodeStore(other.root)
     try:
-        return EpisodeStore(Path(store.manifest.config["store"]))
+        return EpisodeStore(locate(store.manifest.config["store"]))
     except RollyardError:
         return None

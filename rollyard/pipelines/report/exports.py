@@ -4,7 +4,6 @@ import csv
 import io
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -13,13 +12,14 @@ from rollyard.platform.scores.run import Run
 from rollyard.platform.scores.run_agreement import RunAgreement
 from rollyard.platform.scores.score import Score
 from rollyard.platform.store.files import write_atomically
+from rollyard.platform.store.location import Location
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def write_exports(
-    page: Path, runs: Sequence[Run], agreements: Mapping[str, RunAgreement]
-) -> list[Path]:
+    page: Location, runs: Sequence[Run], agreements: Mapping[str, RunAgreement]
+) -> list[Location]:
     scores = [
         _score(run, each) for run in runs for each in run.results.leaderboard + run.results.results
     ]
@@ -32,7 +32,7 @@ def write_exports(
         "-rollouts.csv": _csv([_rollout(run, row) for run in runs for row in run.rows]),
         "-figures.json": json.dumps(figures, indent=1).encode(),
     }
-    paths = [page.with_name(page.stem + ending) for ending in files]
+    paths = [page.parent / (page.name.rpartition(".")[0] + ending) for ending in files]
     for path, content in zip(paths, files.values(), strict=True):
         write_atomically(path, content)
     return paths

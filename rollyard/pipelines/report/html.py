@@ -1,25 +1,25 @@
 """Sections as one page that needs no other file."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rollyard.pipelines.report.blocks import Bar, Section
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.files import write_atomically
+from rollyard.platform.store.location import Location
 from rollyard.platform.version import __version__
 
 
-def page_file(out: Path) -> Path:
-    if out.suffix.lower() in (".html", ".htm"):
+def page_file(out: Location) -> Location:
+    if out.name.lower().endswith((".html", ".htm")):
         return out
     if out.is_file():
         raise RollyardError(f"{out} is not a page. Give --out a folder or an .html file.")
     return out / "report.html"
 
 
-def write_page(file: Path, sections: Sequence[Section]) -> None:
+def write_page(file: Location, sections: Sequence[Section]) -> None:
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -19,12 +18,13 @@ from rollyard.pipelines.report.shards import shards_section
 from rollyard.pipelines.report.trust import calibration_section
 from rollyard.platform.progress import progress_bar
 from rollyard.platform.scores.run import Run
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.store import Store
 
 
 class ReportResult(BaseModel):
-    report: Path
-    exports: list[Path]
+    report: Location
+    exports: list[Location]
     """The runs' figures as CSV and JSON, beside the page."""
 
 
@@ -47,7 +47,7 @@ def report(config: ReportConfig) -> ReportResult:
 
 
 def _section(
-    store: Store, neighbours: list[Store], runs: dict[Path, Run], config: ReportConfig
+    store: Store, neighbours: list[Store], runs: dict[Location, Run], config: ReportConfig
 ) -> Section:
     match store.manifest.kind:
         case "run":
@@ -60,6 +60,8 @@ def _section(
             return _checkpoint_section(store)
         case "calibration":
             return calibration_section(store)
+        case "weights":
+            return Section(f"Weights: {store.root.name}", store.manifest.config["model"])
 
 
 def _checkpoint_section(store: Store) -> Section:
@@ -72,7 +74,7 @@ def _checkpoint_section(store: Store) -> Section:
         f"A {backbone} {card.kind} model, {card.steps:,} steps of batch {config['batch']} in "
         f"{config['precision']}, on {card.data.data_tag} data."
     )
-    plot = Figure(loss_plot(json.loads(store.file(LOSSES).read_bytes())), "Training loss, smoothed")
+    plot = Figure(loss_plot(json.loads(store.read(LOSSES))), "Training loss, smoothed")
     return Section(
         f"Training: {store.root.name}",
         summary,

@@ -100,12 +100,13 @@ def _fidelity(found: Fidelity) -> list[Cell]:
 
 def _videos(store: Store) -> Iterator[Figure]:
     for part in (each for each in store.parts() if each.array_names):
+        videos = part.read(part.array_names)
         for row in from_table(ReplayRow, part.table(TABLE)):
-            if VIDEO + row.id in part.array_names:
+            if VIDEO + row.id in videos:
                 true, made = (
                     "success" if x else "failure" for x in (row.success, row.success_in_model)
                 )
                 title = f"{true.capitalize()}; in the model, {made}"
                 yield Figure(
-                    film(part.read(VIDEO + row.id)), title, f"“{row.instruction}” {row.family}"
+                    film(videos[VIDEO + row.id]), title, f"“{row.instruction}” {row.family}"
                 )

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched
-from pathlib import Path
 from typing import get_args
 
 from rollyard.platform.errors import RollyardError, unknown_name
@@ -17,6 +16,7 @@ from rollyard.platform.replay.config import Family
 from rollyard.platform.sim.families import split_of
 from rollyard.platform.store.digest import digest_arrays, digest_set
 from rollyard.platform.store.episodes import EpisodeStore, Summary, episodes_per_part
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.store import Store
 
 _QUESTIONS_PER_SHARD = 1000
@@ -47,14 +47,17 @@ class BuildPlan:
 
 @dataclass(frozen=True, slots=True)
 class _Candidate:
-    store: Path
+    store: Location
     digest: str
     index: int
     summary: Summary
 
 
 def plan_build(
-    stores: Sequence[Store], selection: Selection, config: RecordConfig, questions: Sequence[Path]
+    stores: Sequence[Store],
+    selection: Selection,
+    config: RecordConfig,
+    questions: Sequence[Location],
 ) -> BuildPlan:
     views, image_size = _shared_cameras(stores)
     found: dict[str, _Candidate] = {}
@@ -147,7 +150,9 @@ def _clip_limits(summaries: Sequence[Summary], config: RecordConfig) -> list[int
     return limits
 
 
-def _general_units(selection: Selection, config: RecordConfig, files: Sequence[Path]) -> list[Unit]:
+def _general_units(
+    selection: Selection, config: RecordConfig, files: Sequence[Location]
+) -> list[Unit]:
     units: list[Unit] = [
         GeneralUnit(split, first, min(_QUESTIONS_PER_SHARD, count - first))
         for split, count in sorted(config.general.items())

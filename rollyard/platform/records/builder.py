@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from rollyard.platform.contracts.case import Split
 from rollyard.platform.contracts.episode import Episode
@@ -20,12 +19,13 @@ from rollyard.platform.records.trajectory import TrajectoryRecords
 from rollyard.platform.seeding import random_stream, stable_id
 from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Contents
 
 
 @dataclass(frozen=True, slots=True)
 class EpisodeUnit:
-    store: Path
+    store: Location
     digest: str  # of the store, so that a worker never reuses what it read of an older one
     index: int
     clips: int  # at most
@@ -42,7 +42,7 @@ class GeneralUnit:
 
 @dataclass(frozen=True, slots=True)
 class UserUnit:
-    file: Path
+    file: Location
     first: int
     questions: Sequence[Question]
 
@@ -103,5 +103,5 @@ def _sound(episode: Episode, records: list[Record], counts: Counter[str]) -> lis
 
 
 @lru_cache(maxsize=1)
-def _open(store: Path, digest: str) -> tuple[EpisodeStore, Catalogue]:
+def _open(store: Location, digest: str) -> tuple[EpisodeStore, Catalogue]:
     return EpisodeStore(store), Catalogue.of_store(store)

@@ -4,10 +4,9 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt
 
-from rollyard.platform.config import Config
+from rollyard.platform.config import Config, Share
 from rollyard.platform.contracts.case import Split
 from rollyard.platform.contracts.episode import Origin, Outcome
-from rollyard.platform.sim.task import Share
 
 
 class RecordConfig(Config):

@@ -1,7 +1,7 @@
 """A user's own G questions, one JSON object a line."""
 
+import io
 import json
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from rollyard.platform.contracts.case import Split
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.choice import Choice
 from rollyard.platform.records.general import General, split_of_source
+from rollyard.platform.store.location import Location
 
 
 class Question(Config):
@@ -58,7 +59,7 @@ class Question(Config):
             raise ValueError("give at least one answer")
         return self
 
-    def as_general(self, file: Path, size: int) -> General:
+    def as_general(self, file: Location, size: int) -> General:
         choice = Choice("user", self.question, self.candidates, self.answers)
         picture = read_picture(file.parent / self.image, size) if self.image else None
         split = self.split or split_of_source(self.facts)
@@ -67,7 +68,7 @@ class Question(Config):
         )
 
 
-def read_questions(file: Path) -> list[Question]:
+def read_questions(file: Location) -> list[Question]:
     try:
         lines = file.read_text(encoding="utf-8-sig").split("\n")
     except OSError as error:
@@ -92,9 +93,9 @@ def read_questions(file: Path) -> list[Question]:
     return [each.model_copy(update={"split": stated.get(each.facts)}) for each in questions]
 
 
-def read_picture(file: Path, size: int) -> np.ndarray:
+def read_picture(file: Location, size: int) -> np.ndarray:
     try:
-        with Image.open(file) as image:
+        with Image.open(io.BytesIO(file.read_bytes())) as image:
             return np.asarray(
                 ImageOps.pad(ImageOps.exif_transpose(image).convert("RGB"), (size, size))
             )

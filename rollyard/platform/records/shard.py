@@ -51,7 +51,7 @@ class Shard:
 
     @classmethod
     def read(cls, part: Part, kinds: Sequence[RecordKind] = KINDS) -> "Shard":
-        arrays = {name: part.read(name) for name in part.array_names}
+        arrays = part.read(part.array_names)
         measured, executed = (
             ArmTrack(*(arrays[f"{track}.{f}"] for f in FIELDS))
             if f"{track}.tcp" in arrays

@@ -1,8 +1,7 @@
 """A finished `build`, as training reads it."""
 
-from pathlib import Path
-
 from rollyard.platform.config import Config
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Part
 from rollyard.platform.store.store import Store
 
@@ -19,14 +18,14 @@ class ShardsInfo(Config):
 
 
 class ShardSet:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Location) -> None:
         self.store = Store(root, "shards")
         self.store.require_finished()
-        self.info = ShardsInfo.model_validate_json(self.store.file(DESCRIPTION).read_bytes())
+        self.info = ShardsInfo.model_validate_json(self.store.read(DESCRIPTION))
 
-    def training_parts(self) -> tuple[list[Part], list[Part]]:
-        """Those with anything of the train split: parts of episodes, and of general questions."""
-        parts = [part for part in self.store.parts() if part.commit.counts.get("splits.train")]
+    def parts_of(self, split: str) -> tuple[list[Part], list[Part]]:
+        """Those with anything of the split: parts of episodes, and of general questions."""
+        parts = [part for part in self.store.parts() if part.commit.counts.get(f"splits.{split}")]
         general = [part for part in parts if "records.G" in part.commit.counts]
         return [part for part in parts if part not in general], general
 

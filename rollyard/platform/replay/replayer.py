@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.render_backend import Backend
 from rollyard.platform.sim.renderer import renderer_of
 from rollyard.platform.store.episodes import EpisodeStore, Summary, pack_episodes
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Contents
 
 _SOURCES_PER_REPLAY = 10
@@ -37,7 +37,7 @@ def family_of(mix: Mapping[Family, float], index: int) -> Family:
 
 @dataclass(frozen=True)
 class ReplayJob:
-    source: Path
+    source: Location
     config: ReplayConfig
     backend: Backend
 

@@ -1,6 +1,5 @@
 """A suite: a fixed list of cases, the same for every policy."""
 
-from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, PositiveInt, model_validator
@@ -9,6 +8,7 @@ from rollyard.platform.config import Config, load_config
 from rollyard.platform.contracts.case import Split, Variant
 from rollyard.platform.errors import RollyardError, unknown_name
 from rollyard.platform.sim.task import TaskConfig
+from rollyard.platform.store.location import locate
 
 OVERALL = "all"  # stands for every task at once
 
@@ -88,6 +88,6 @@ SUITES = {
 def load_suite(name: str) -> Suite:
     if name in SUITES:
         return SUITES[name]
-    if Path(name).is_file():
-        return load_config(Suite, Path(name))
+    if (file := locate(name)).is_file():
+        return load_config(Suite, file)
     raise RollyardError(f"{unknown_name('suite', name, SUITES)} Or give the path of a YAML file.")

@@ -4,10 +4,10 @@ import csv
 import io
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.stats.agreement import Point
+from rollyard.platform.store.location import Location
 
 _COLUMNS = ("policy", "task", "reference", "estimate")
 _RATES = _COLUMNS[2:]
@@ -21,7 +21,7 @@ class _Row:
     cells: dict[str, str]
 
 
-def read_rate_table(file: Path, percent: bool) -> list[Point]:
+def read_rate_table(file: Location, percent: bool) -> list[Point]:
     """`percent` says that numbers without a sign are percentages too."""
     try:
         header, rows = _read_rows(file.read_text(encoding="utf-8-sig"))

@@ -1,7 +1,6 @@
 """One rollout, reduced to what is scored and listed."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from rollyard.platform.contracts.episode import Conduct, Episode, Outcome
 from rollyard.platform.contracts.policy import Status
 from rollyard.platform.sim.rigs import RIGS
 from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.location import Location
 
 _MOVE = 0.005  # m across the table: less is no move at all
 _HEADING = np.cos(np.radians(30))
@@ -48,7 +48,7 @@ class RolloutRow:
         return self.case.scene.rig.name in RIGS["train"]
 
 
-def read_rows(run: Path) -> list[RolloutRow]:
+def read_rows(run: Location) -> list[RolloutRow]:
     store = EpisodeStore(run)
     return [row_of(index, store.load(index, images=False)) for index in range(len(store))]
 

@@ -17,7 +17,7 @@ class Run:
     @classmethod
     def read(cls, store: Store) -> Self:
         store.require_finished()
-        results = Results.model_validate_json(store.file(RESULTS).read_bytes())
+        results = Results.model_validate_json(store.read(RESULTS))
         return cls(store, results, read_rows(store.root))
 
     @property

@@ -3,7 +3,6 @@
 import io
 from dataclasses import dataclass, fields
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import mujoco
@@ -143,8 +142,8 @@ class Asset:
         return stream.getvalue()
 
     @classmethod
-    def load(cls, file: Path) -> Self:
-        with np.load(file) as stored:
+    def from_npz(cls, name: str, content: bytes) -> Self:
+        with np.load(io.BytesIO(content)) as stored:
             arrays = {key: value if value.ndim else value.item() for key, value in stored.items()}
         mass, rest_height, rolls, count = arrays["physics"].tolist()
         shapes = []
@@ -153,7 +152,7 @@ class Asset:
                 f.name: arrays.get(f"{index}.{f.name}") for f in fields(Shape)
             }
             shapes.append(Shape(**values))
-        return cls(file.stem, tuple(shapes), mass, rest_height, bool(rolls))
+        return cls(name, tuple(shapes), mass, rest_height, bool(rolls))
 
     @cached_property
     def _volume(self) -> float:

@@ -1,7 +1,7 @@
 """Where a scene's objects come from: a store's own copies, the engine, or the families."""
 
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import PurePath
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from rollyard.platform.contracts.case import Engine, Scene, Split
 from rollyard.platform.sim.asset import Asset
 from rollyard.platform.sim.families import build_family, families_of
 from rollyard.platform.sim.grasp import fits
+from rollyard.platform.store.location import Location
 from rollyard.platform.store.store import Store
 
 
@@ -19,8 +20,9 @@ class Catalogue:
         self._users = {asset.name: asset for asset in sorted(users, key=lambda each: each.name)}
 
     @classmethod
-    def of_store(cls, root: Path) -> Self:
-        return cls(Asset.load(file) for file in Store(root).object_files().values())
+    def of_store(cls, root: Location) -> Self:
+        files = Store(root).object_files()
+        return cls(Asset.from_npz(PurePath(name).stem, each) for name, each in files.items())
 
     @property
     def is_users(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from rollyard.platform.config import Config
+from rollyard.platform.config import Config, Share
 from rollyard.platform.contracts.case import Engine, Naming, Rgb, Split, TroubleKind
 
 
@@ -21,7 +21,6 @@ def _some_weight[T: dict](weights: T) -> T:
 
 
 Ordered, SomeWeight = AfterValidator(_ordered), AfterValidator(_some_weight)
-Share = Annotated[float, Field(ge=0, le=1)]
 _Span = Annotated[tuple[PositiveFloat, PositiveFloat], Ordered]
 _Count = Annotated[int, Field(ge=1, le=6)]
 

@@ -1,6 +1,8 @@
 """Digests of content. They detect change and damage; they are not signatures."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 
 import numpy as np
 import xxhash
@@ -8,6 +10,11 @@ import xxhash
 
 def digest_bytes(content: bytes) -> str:
     return xxhash.xxh3_128_hexdigest(content)
+
+
+def digest_file(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
 
 
 def digest_arrays(text: str, arrays: Mapping[str, np.ndarray]) -> str:

@@ -4,8 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache
-from pathlib import Path
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from rollyard.platform.contracts.episode import (
     WaypointTrack,
 )
 from rollyard.platform.store.digest import digest_arrays
+from rollyard.platform.store.location import Location, locate
 from rollyard.platform.store.part import Contents, Entry, Part
 from rollyard.platform.store.store import Store
 
@@ -109,8 +109,8 @@ class Summary:
 class EpisodeStore(Sequence[Episode]):
     """The episodes of a store or a run, read one at a time. Workers never affect the order."""
 
-    def __init__(self, path: str | Path) -> None:
-        self._store = Store(Path(path), "episodes", "run")
+    def __init__(self, path: str | Location) -> None:
+        self._store = Store(locate(path), "episodes", "run")
         self._places = [
             (part, row)
             for part, commit in enumerate(self._store.commits)
@@ -151,7 +151,11 @@ class _OpenPart:
         table = part.table("episodes", ["info", "conduct", "extents"])
         assert table is not None
         self._rows = table.to_pylist()
-        self._numbers = {name: part.read(name) for name in part.array_names if not _is_image(name)}
+        self._numbers = part.read([name for name in part.array_names if not _is_image(name)])
+
+    @cached_property
+    def _images(self) -> dict[str, Any]:
+        return self._part.open([*filter(_is_image, self._part.array_names)])
 
     def episode(self, row: int, images: bool) -> Episode:
         arrays = {}
@@ -160,7 +164,7 @@ class _OpenPart:
             if not _is_image(name):
                 arrays[name] = self._numbers[name][(rows, *map(slice, shape))].copy()
             elif images:
-                arrays[name] = self._part.read(name, rows)[(slice(None), *map(slice, shape))]
+                arrays[name] = self._images[name][rows][(slice(None), *map(slice, shape))]
             else:
                 arrays[name] = np.empty((0, *shape), np.uint8)
 

@@ -2,7 +2,8 @@
 
 import errno
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,16 +11,27 @@ from pydantic import BaseModel, ValidationError
 
 from rollyard.platform.config import Config
 from rollyard.platform.errors import DamageError, RollyardError
-from rollyard.platform.store.digest import digest_bytes
+from rollyard.platform.store.digest import digest_bytes, digest_file
+from rollyard.platform.store.location import Location
+
+_REQUESTS = 16  # under way at once
 
 
 class FileSum(Config):
     size: int
     digest: str
 
+    @classmethod
+    def of(cls, content: bytes) -> "FileSum":
+        return cls(size=len(content), digest=digest_bytes(content))
+
+    @classmethod
+    def of_file(cls, file: Path) -> "FileSum":
+        return cls(size=file.stat().st_size, digest=digest_file(file))
+
 
 @contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
+def writing_to(folder: Location) -> Iterator[None]:
     """Turn the file system's refusals into messages."""
     try:
         yield
@@ -32,50 +44,74 @@ def writing_to(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def write_atomically(file: Path, content: bytes) -> FileSum:
+def write_atomically(file: Location, content: bytes) -> FileSum:
+    if not isinstance(file, Path):
+        file.write_bytes(content)
+        return FileSum.of(content)
+
     with writing_to(file.parent):
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f".{file.name}.draft")
         try:
-            draft.write_bytes(content)
-            total = seal(draft)
+            with draft.open("wb") as stream:
+                stream.write(content)
+                stream.flush()
+                os.fsync(stream.fileno())
             draft.replace(file)
         finally:
             draft.unlink(missing_ok=True)
-    return total
+    return FileSum.of(content)
 
 
-def seal(file: Path) -> FileSum:
-    """Flush a file to the disk, and take its sum."""
-    with file.open("rb") as stream:
-        os.fsync(stream.fileno())
-        content = stream.read()
-    return FileSum(size=len(content), digest=digest_bytes(content))
+def write_files(folder: Location, files: Mapping[str, bytes]) -> dict[str, FileSum]:
+    sums = for_each(folder, lambda name: write_atomically(folder / name, files[name]), files)
+    return dict(zip(files, sums, strict=True))
 
 
-def find_damage(folder: Path, files: Mapping[str, FileSum], thorough: bool) -> list[str]:
-    """A line for each file that is missing or altered. Only `thorough` reads the contents."""
+def read_intact(folder: Location, files: Mapping[str, FileSum]) -> dict[str, bytes]:
+    try:
+        found = for_each(folder, lambda name: _read(folder / name, files[name]), files)
+    except DamageError as error:
+        raise DamageError(
+            f"{error}. Restore it from a copy; `rollyard verify` lists all the damage."
+        ) from None
+    return dict(zip(files, found, strict=True))
+
+
+def find_damage(folder: Location, files: Mapping[str, FileSum]) -> list[str]:
+    """A line for each file that is missing or altered."""
     problems = []
     for name, expected in files.items():
-        file = folder / name
-        if not file.is_file():
-            problems.append(f"{file} is missing")
-        elif file.stat().st_size != expected.size or (
-            thorough and digest_bytes(file.read_bytes()) != expected.digest
-        ):
-            problems.append(f"{file} is altered")
+        try:
+            _read(folder / name, expected)
+        except DamageError as error:
+            problems.append(str(error))
     return problems
 
 
-def require_intact(folder: Path, files: Mapping[str, FileSum]) -> None:
-    if problems := find_damage(folder, files, thorough=True):
-        raise DamageError(
-            f"{problems[0]}. Restore it from a copy; `rollyard verify` lists all the damage."
-        )
-
-
-def read_record[M: BaseModel](kind: type[M], file: Path) -> M:
+def read_record[M: BaseModel](kind: type[M], file: Location) -> M:
     try:
         return kind.model_validate_json(file.read_bytes())
     except ValidationError:
         raise DamageError(f"{file} is altered") from None
+
+
+def for_each[A, B](folder: Location, access: Callable[[A], B], items: Iterable[A]) -> list[B]:
+    """On S3, where a request is mostly waiting, several at a time."""
+    if isinstance(folder, Path):
+        return [*map(access, items)]
+    pool = ThreadPoolExecutor(_REQUESTS)
+    try:
+        return [*pool.map(access, items)]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _read(file: Location, expected: FileSum) -> bytes:
+    try:
+        content = file.read_bytes()
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        raise DamageError(f"{file} is missing") from None
+    if FileSum.of(content) != expected:
+        raise DamageError(f"{file} is altered")
+    return content

@@ -2,15 +2,15 @@
 
 import json
 from importlib.metadata import distributions
-from pathlib import Path
 from typing import Any, Literal
 
 from rollyard.platform.config import Config
 from rollyard.platform.errors import DamageError, RollyardError
 from rollyard.platform.store.files import FileSum, read_record
+from rollyard.platform.store.location import Location
 from rollyard.platform.version import __version__
 
-type Kind = Literal["episodes", "shards", "checkpoint", "run", "calibration"]
+type Kind = Literal["episodes", "shards", "checkpoint", "run", "calibration", "weights"]
 
 FORMAT_VERSION = 1
 FILE = "manifest.json"
@@ -43,7 +43,7 @@ def package_versions() -> dict[str, str]:
     return {"rollyard": __version__, **versions}
 
 
-def read_manifest(root: Path) -> Manifest:
+def read_manifest(root: Location) -> Manifest:
     file = root / FILE
     if not file.is_file():
         if (root / "parts").is_dir():

@@ -1,34 +1,32 @@
 """The folder that a command writes: begun, resumed or grown, by one command at a time."""
 
 import json
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
+from fnmatch import fnmatch
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.files import read_record, write_atomically, writing_to
+from rollyard.platform.store.files import FileSum, write_atomically, write_files, writing_to
+from rollyard.platform.store.location import Location, children, remove_folder
+from rollyard.platform.store.lock import Confirm, sole_writer
 from rollyard.platform.store.manifest import FILE, Manifest, package_versions, read_manifest
 from rollyard.platform.store.part import Commit
-from rollyard.platform.store.store import Store, commit_files
-
-_LOCK = ".lock"
+from rollyard.platform.store.store import Store, commit_files, read_commits
 
 
 class Output:
     """Workers write parts, but only this commits them, so a retried or stray worker adds none."""
 
-    def __init__(self, root: Path, manifest: Manifest) -> None:
+    def __init__(self, root: Location, manifest: Manifest, confirm: Confirm) -> None:
         self.root = root
         self.manifest = manifest
-        self._commits = [read_record(Commit, file) for file in commit_files(root)]
+        self.commits = read_commits(root)
+        self._confirm = confirm
 
     def missing(self, total: int) -> list[int]:
         """The units below `total` that no part covers. If there are any, the work is unfinished."""
-        done = {unit for commit in self._commits for unit in range(commit.start, commit.stop)}
+        done = {unit for commit in self.commits for unit in range(commit.start, commit.stop)}
         if done and max(done) >= total:
             raise RollyardError(
                 f"{self.root} already holds more than this command asks for, and never shrinks. "
@@ -41,13 +39,28 @@ class Output:
         return needed
 
     def commit(self, commit: Commit) -> None:
-        file = self.root / "parts" / f"{commit.name}.json"
-        write_atomically(file, commit.model_dump_json().encode())
-        self._commits.append(commit)
+        self._confirm()
+        if not (self.root / "parts" / commit.folder).is_dir():
+            raise RollyardError(
+                f"A worker wrote to a {self.root} that this node cannot see. Give --out an s3:// "
+                "URL, or a folder that every node shares."
+            )
+        write_atomically(self._file_of(commit), commit.model_dump_json().encode())
+        self.commits.append(commit)
+
+    def drop(self, commit: Commit) -> None:
+        """Only for a part that the manifest does not list yet."""
+        self._confirm()
+        self._file_of(commit).unlink(missing_ok=True)
+        self.commits.remove(commit)
+        remove_folder(self.root / "parts" / commit.folder)
 
     def add_files(self, files: Mapping[str, bytes]) -> None:
-        sums = {name: write_atomically(self.root / name, data) for name, data in files.items()}
-        self._update(files=self.manifest.files | sums)
+        self._confirm()
+        self.record_files(write_files(self.root, files))
+
+    def record_files(self, sums: Mapping[str, FileSum]) -> None:
+        self._update(files={**self.manifest.files, **sums})
 
     def finish(self) -> Store:
         self.sweep()
@@ -56,34 +69,33 @@ class Output:
 
     def sweep(self) -> None:
         """Remove what stopped workers left uncommitted."""
-        committed = {commit.folder for commit in self._commits}
-        for folder in (self.root / "parts").glob("[0-9]*-*-*/"):
-            if folder.name not in committed:
-                shutil.rmtree(folder, ignore_errors=True)
+        committed = {commit.folder for commit in self.commits}
+        self._confirm()
+        for folder in children(self.root / "parts"):
+            if fnmatch(folder.name, "[0-9]*-*-*") and folder.name not in committed:
+                remove_folder(folder)
+
+    def _file_of(self, commit: Commit) -> Location:
+        return self.root / "parts" / f"{commit.name}.json"
 
     def _part_names(self) -> tuple[str, ...]:
-        return tuple(sorted(commit.name for commit in self._commits))
+        return tuple(sorted(commit.name for commit in self.commits))
 
     def _update(self, **changes: Any) -> None:
+        self._confirm()
         self.manifest = self.manifest.model_copy(update=changes)
         write_atomically(self.root / FILE, self.manifest.model_dump_json(indent=1).encode())
 
 
 @contextmanager
-def open_output(root: Path, wanted: Manifest) -> Iterator[Output]:
+def open_output(root: Location, wanted: Manifest) -> Iterator[Output]:
     """Begin the folder, or go on with one that the same settings and inputs began."""
     with writing_to(root):
-        root.mkdir(parents=True, exist_ok=True)
-        if not (root / FILE).exists() and any(not f.name.startswith(".") for f in root.iterdir()):
-            raise RollyardError(f"{root} holds other files. Choose a new or empty --out.")
-        try:
-            lock = FileLock(root / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise RollyardError(
-                f"Another command is writing to {root}. Wait for it, or choose another --out."
-            ) from None
+        names = {each.name for each in children(root) if not each.name.startswith(".")}
+    if names and FILE not in names:
+        raise RollyardError(f"{root} holds other files. Choose a new or empty --out.")
 
-    with lock:
+    with sole_writer(root) as confirm:
         manifest = wanted.model_copy(update={"packages": package_versions()})
         if (root / FILE).exists():
             stored = read_manifest(root)
@@ -95,13 +107,13 @@ def open_output(root: Path, wanted: Manifest) -> Iterator[Output]:
                 for name in stored.files:
                     (root / name).unlink(missing_ok=True)
 
-        output = Output(root, manifest)
+        output = Output(root, manifest, confirm)
         output.add_files({})
         output.sweep()
         yield output
 
 
-def _require_same(root: Path, stored: Manifest, wanted: Manifest) -> None:
+def _require_same(root: Location, stored: Manifest, wanted: Manifest) -> None:
     old, new = (
         _flatten({"command": each.command, **each.identity, "digest of": each.inputs})
         for each in (stored, wanted)

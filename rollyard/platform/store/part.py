@@ -1,23 +1,27 @@
 """A part: one immutable Zarr group with its Parquet tables, made by one writer."""
 
+import io
 import secrets
-import shutil
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import zarr
 from pydantic import model_validator
+from zarr.buffer.cpu import Buffer
 from zarr.codecs import ZstdCodec
+from zarr.storage import MemoryStore
 
 from rollyard.platform.config import Config
+from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.digest import digest_bytes
-from rollyard.platform.store.files import FileSum, require_intact, seal, writing_to
+from rollyard.platform.store.files import FileSum, read_intact, write_files
+from rollyard.platform.store.location import Location, remove_folder
 
 _CHUNK_BYTES = 1 << 20
 
@@ -69,21 +73,24 @@ class Contents:
     counts: Counter[str] = field(default_factory=Counter)
 
 
-def write_part(root: Path, units: range, contents: Contents) -> Commit:
+def write_part(root: Location, units: range, contents: Contents) -> Commit:
     """Write into a folder of its own, so that a retry never meets an earlier attempt."""
+    encoded: dict[str, Any] = {}
+    group = zarr.create_group(MemoryStore(encoded))
+    for name, array in contents.arrays.items():
+        _write_array(group, name, array)
+    blobs = {name: encoded.pop(name).to_bytes() for name in [*encoded]}
+    for name, table in contents.tables.items():
+        pq.write_table(table, stream := io.BytesIO(), compression="zstd")
+        blobs[f"{name}.parquet"] = stream.getvalue()
+
     folder = root / "parts" / f"{units.start:08d}-{units.stop:08d}-{secrets.token_hex(4)}"
-    with writing_to(root):
-        try:
-            group = zarr.create_group(folder)
-            for name, array in contents.arrays.items():
-                _write_array(group, name, array)
-            for name, table in contents.tables.items():
-                pq.write_table(table, folder / f"{name}.parquet", compression="zstd")
-            found = sorted(file for file in folder.rglob("*") if file.is_file())
-            files = {file.relative_to(folder).as_posix(): seal(file) for file in found}
-        except OSError:
-            shutil.rmtree(folder, ignore_errors=True)
-            raise
+    try:
+        files = write_files(folder, dict(sorted(blobs.items())))
+    except RollyardError:
+        if isinstance(folder, Path):
+            remove_folder(folder)  # the disk may be full
+        raise
 
     return Commit(
         start=units.start,
@@ -114,30 +121,26 @@ def _write_array(group: zarr.Group, name: str, array: np.ndarray) -> None:
 class Part:
     """Reads a committed part. Zarr reads a missing chunk as zeros, so files are checked first."""
 
-    def __init__(self, root: Path, commit: Commit) -> None:
+    def __init__(self, root: Location, commit: Commit) -> None:
         self.commit = commit
         self._folder = root / "parts" / commit.folder
-        self._arrays: dict[str, zarr.Array] = {}
 
     @property
     def array_names(self) -> list[str]:
         return [name.split("/")[0] for name in self.commit.files if name.endswith("/zarr.json")]
 
-    def array(self, name: str) -> zarr.Array:
-        if name not in self._arrays:
-            self._check(f"{name}/")
-            self._arrays[name] = zarr.open_array(self._folder / name, mode="r", zarr_format=3)
-        return self._arrays[name]
+    def open(self, names: Collection[str]) -> dict[str, zarr.Array]:
+        """These hold their files in memory, and decompress the rows that are asked for."""
+        wanted = {k: v for k, v in self.commit.files.items() if k.split("/")[0] in names}
+        found = read_intact(self._folder, wanted)
+        store = MemoryStore({k: Buffer.from_bytes(v) for k, v in found.items()}, read_only=True)
+        return {name: zarr.open_array(store, path=name, mode="r", zarr_format=3) for name in names}
 
-    def read(self, name: str, rows: slice = slice(None)) -> np.ndarray:
-        return np.asarray(self.array(name)[rows])
+    def read(self, names: Collection[str]) -> dict[str, np.ndarray]:
+        return {name: np.asarray(array[:]) for name, array in self.open(names).items()}
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table | None:
         if (file := f"{name}.parquet") not in self.commit.files:
             return None
-        self._check(file)
-        return pq.ParquetFile(self._folder / file).read(columns, use_threads=False)
-
-    def _check(self, prefix: str) -> None:
-        files = {name: each for name, each in self.commit.files.items() if name.startswith(prefix)}
-        require_intact(self._folder, files)
+        content = read_intact(self._folder, {file: self.commit.files[file]})[file]
+        return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)

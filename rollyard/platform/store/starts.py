@@ -1,19 +1,19 @@
 """Stored episodes as the beginnings of new rollouts."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from rollyard.platform.contracts.case import Case, outside_trouble
 from rollyard.platform.contracts.episode import Origin
 from rollyard.platform.contracts.observation import Observation
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.location import Location
 
 
 class Starts:
     """One for each case of a store, but for those with troubles that come from outside."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Location) -> None:
         self._store, self._indexes = EpisodeStore(root), dict[str, int]()
         self.cases: list[Case] = []
         self.origin: Origin = "simulated"

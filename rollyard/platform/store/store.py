@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from fnmatch import fnmatch
 from functools import cached_property
-from pathlib import Path
 
 from rollyard.platform.errors import DamageError, RollyardError
 from rollyard.platform.store.digest import digest_set
-from rollyard.platform.store.files import find_damage, read_record, require_intact
+from rollyard.platform.store.files import find_damage, for_each, read_intact, read_record
+from rollyard.platform.store.location import Location, children
 from rollyard.platform.store.manifest import Kind, read_manifest
 from rollyard.platform.store.part import Commit, Entry, Part
 
@@ -17,11 +18,12 @@ _MADE_BY = {
     "checkpoint": "train",
     "run": "evaluate",
     "calibration": "calibrate",
+    "weights": "stage",
 }
 
 
 class Store:
-    def __init__(self, root: Path, *kinds: Kind) -> None:
+    def __init__(self, root: Location, *kinds: Kind) -> None:
         """With `kinds`, any other kind of folder is refused."""
         self.root = root
         self.manifest = read_manifest(root)
@@ -36,7 +38,7 @@ class Store:
         """In order of their units."""
         if lost := self._lost_commits():
             raise DamageError(f"{lost[0]}. Run the command that wrote the store again.")
-        return [read_record(Commit, file) for file in commit_files(self.root)]
+        return read_commits(self.root)
 
     def parts(self) -> list[Part]:
         return [Part(self.root, commit) for commit in self.commits]
@@ -52,7 +54,7 @@ class Store:
     @property
     def digest(self) -> str:
         """Of the content alone: the same for any worker count, order or division into parts."""
-        if self.manifest.kind == "checkpoint":
+        if self.manifest.kind in ("checkpoint", "weights"):
             return digest_set(each.digest for each in self.manifest.files.values())
         return digest_set(entry.digest for entry in self.entries)
 
@@ -66,36 +68,38 @@ class Store:
                 f"{self.root} is unfinished. Run its `rollyard {self.manifest.command}` again."
             )
 
-    def file(self, name: str) -> Path:
-        """The path of a file outside the parts, checked against the manifest."""
-        require_intact(self.root, {name: self.manifest.files[name]})
-        return self.root / name
+    def read(self, name: str) -> bytes:
+        """A file outside the parts, checked against the manifest."""
+        return read_intact(self.root, {name: self.manifest.files[name]})[name]
 
-    def object_files(self) -> dict[str, Path]:
+    def object_files(self) -> dict[str, bytes]:
         """The user's objects, by their names within the store."""
-        return {
-            name: self.file(name) for name in self.manifest.files if name.startswith("objects/")
-        }
+        files = self.manifest.files
+        return read_intact(self.root, {k: v for k, v in files.items() if k.startswith("objects/")})
 
     def problems(self) -> list[str]:
         """Every file that is missing or altered. This reads the whole store."""
-        problems = find_damage(self.root, self.manifest.files, thorough=True) + self._lost_commits()
+        problems = find_damage(self.root, self.manifest.files) + self._lost_commits()
         for file in commit_files(self.root):
             try:
                 commit = read_record(Commit, file)
             except DamageError as error:
                 problems.append(str(error))
             else:
-                problems += find_damage(file.parent / commit.folder, commit.files, thorough=True)
+                problems += find_damage(file.parent / commit.folder, commit.files)
         return problems
 
     def _lost_commits(self) -> list[str]:
-        files = [self.root / "parts" / f"{name}.json" for name in self.manifest.parts]
-        return [f"{file} is missing" for file in files if not file.is_file()]
+        files = {self.root / "parts" / f"{name}.json" for name in self.manifest.parts}
+        return sorted(f"{file} is missing" for file in files - {*commit_files(self.root)})
 
 
-def commit_files(root: Path) -> list[Path]:
-    return sorted((root / "parts").glob("[0-9]*.json"))
+def commit_files(root: Location) -> list[Location]:
+    return [each for each in children(root / "parts") if fnmatch(each.name, "[0-9]*.json")]
+
+
+def read_commits(root: Location) -> list[Commit]:
+    return for_each(root, lambda file: read_record(Commit, file), commit_files(root))
 
 
 def under(counts: Mapping[str, int], heading: str) -> dict[str, int]:

@@ -67,8 +67,7 @@ def test_mjcf_from_windows_with_a_scaled_mesh_loads_once(tmp_path):
 def test_a_stored_asset_is_the_same_asset(tmp_path):
     BLOCK.export(tmp_path / "block.obj")
     (asset,) = read_folder(tmp_path)
-    (tmp_path / "block.npz").write_bytes(asset.to_npz())
-    loaded = Asset.load(tmp_path / "block.npz")
+    loaded = Asset.from_npz("block", asset.to_npz())
     np.testing.assert_array_equal(loaded.surface, asset.surface)
     assert loaded.to_npz() == asset.to_npz()
 

@@ -122,6 +122,9 @@ class CompactBackbone(nn.Module):
             priors=torch.zeros(len(phrases), device=cells.device),
         )
 
+    def recomputable(self) -> list[tuple[nn.Module, str]]:
+        return [(self.vision, "forward"), (self.layers, "forward")]
+
     def _see(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Features `[N, h, w, C]`, and how far right and down the images were moved for them."""
         steps = torch.zeros(2, dtype=torch.long)

@@ -88,6 +88,10 @@ class VlmBackbone(nn.Module):
             priors=priors,
         )
 
+    def recomputable(self) -> list[tuple[nn.Module, str]]:
+        """A whole prompt at a time, since each layer's pass changes the cache."""
+        return [(self, "_read")]
+
     def native_choices(self, batch: PromptBatch) -> Tensor:
         """The pretrained model's own log-probabilities `[B, Q, C]`, without LoRA."""
         assert isinstance(batch.inputs, VlmInputs)

@@ -8,6 +8,7 @@ import numpy as np
 import transformers
 from torch import Tensor
 
+from rollyard.models.pretrained import source_of
 from rollyard.models.vision import resized
 from rollyard.platform.errors import RollyardError
 
@@ -29,10 +30,10 @@ _GAP = "\0"
 class VlmFormat:
     def __init__(self, name: str, size: int) -> None:
         try:
-            self.config = transformers.AutoConfig.from_pretrained(name)
+            self.config = transformers.AutoConfig.from_pretrained(source := source_of(name))
             if self.config.model_type not in _IMAGE_MARKS:
                 raise ValueError(f"it is a {self.config.model_type} model")
-            self._processor = processor = transformers.AutoProcessor.from_pretrained(name)
+            self._processor = processor = transformers.AutoProcessor.from_pretrained(source)
         except (OSError, ValueError) as error:
             raise RollyardError(
                 f"Cannot load the backbone '{name}': {str(error).splitlines()[0]}. Give compact, "

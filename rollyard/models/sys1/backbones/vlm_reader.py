@@ -11,6 +11,7 @@ import transformers
 from cachetools import LRUCache
 from torch import Tensor, nn
 
+from rollyard.models.pretrained import load_pretrained
 from rollyard.models.sys1.backbones.vlm_format import format_of
 from rollyard.models.sys1.config import Sys1Config
 from rollyard.models.sys1.prompt import Prompt
@@ -152,7 +153,7 @@ class VlmReader(nn.Module):
 def load_model(name: str) -> Any:
     transformers.logging.disable_progress_bar()
     try:
-        return transformers.AutoModelForImageTextToText.from_pretrained(name)
+        return load_pretrained(transformers.AutoModelForImageTextToText, name)
     except OSError as error:
         raise RollyardError(f"Cannot load the weights of '{name}'. Fetch them: {error}") from None
 

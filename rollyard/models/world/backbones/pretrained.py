@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoTokenizer
 
+from rollyard.models.pretrained import load_pretrained, source_of
 from rollyard.models.world.backbones.interface import Backbone
 from rollyard.models.world.config import WorldConfig
 from rollyard.platform.errors import RollyardError
@@ -28,9 +29,10 @@ class PretrainedBackbone(Backbone):
         super().__init__()
         parts = {"transformer": transformer, "vae": vae, "text_encoder": reader}
         try:
-            self.tokenizer = AutoTokenizer.from_pretrained(config.weights, subfolder="tokenizer")
+            source = source_of(config.weights)
+            self.tokenizer = AutoTokenizer.from_pretrained(source, subfolder="tokenizer")
             self.transformer, self.vae, self.reader = (
-                kind.from_pretrained(config.weights, subfolder=name) for name, kind in parts.items()
+                load_pretrained(kind, source, name) for name, kind in parts.items()
             )
         except (OSError, ValueError) as error:
             raise RollyardError(

@@ -1,0 +1,83 @@
+"""DeepSpeed's engine for one network, with a state that is the same for any worker count."""
+
+import math
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+from unittest import mock
+
+import deepspeed
+import numpy as np
+import torch
+from deepspeed import utils
+from torch import Tensor
+
+from rollyard.models.config import TrainerConfig
+from rollyard.models.flattened import Flattened
+from rollyard.models.learner import Term, to_device
+
+WEIGHTS, _MOMENTS = "weights", ("exp_avg", "exp_avg_sq")
+
+
+class Engine:
+    def __init__(self, flat: Flattened, config: TrainerConfig, workers: int) -> None:
+        self._weights, self._passes = flat.weights, config.accumulation
+        # torch's AdamW, because DeepSpeed's own needs a compiler on every worker.
+        self._adam = torch.optim.AdamW(
+            flat.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
+        )
+        # The default buckets take gigabytes, whatever the size of the model.
+        bucket = min(flat.weights.numel() + 1024, 200_000_000) // 2 * 2
+        # On CPUs with ninja on the PATH, it would compile for minutes what only inference uses.
+        with mock.patch.object(import_module("deepspeed.comm.torch"), "build_shm_op", lambda: None):
+            deepspeed.init_distributed(torch.distributed.get_backend())
+        self._engine = deepspeed.initialize(
+            model=flat,
+            optimizer=self._adam,
+            config={
+                "train_micro_batch_size_per_gpu": math.ceil(config.batch / workers / self._passes),
+                "gradient_accumulation_steps": self._passes,
+                "gradient_clipping": 1.0,
+                "bf16": {"enabled": config.precision == "bf16"},
+                "zero_optimization": {
+                    "stage": config.zero_stage,
+                    "reduce_bucket_size": bucket,
+                    "allgather_bucket_size": bucket,
+                    "stage3_param_persistence_threshold": 0,
+                },
+            },
+        )[0]
+
+    def terms(self, batch: Any) -> dict[str, Term]:
+        return self._engine(to_device(batch, self._weights))
+
+    def learn(self, loss: Tensor, rate: float) -> None:
+        """The weights move once `accumulation` losses are in, by the mean over all the workers."""
+        self._adam.param_groups[0]["lr"] = rate
+        self._engine.backward(loss)
+        self._engine.step()
+
+    def weights(self) -> Tensor:
+        """Whole and in fp32. Every worker must call this, as also `state`."""
+        return utils.safe_get_full_fp32_param(self._weights).cpu()
+
+    def state(self) -> dict[str, np.ndarray]:
+        moments = {
+            name: utils.safe_get_full_optimizer_state(self._weights, name).cpu().numpy()
+            for name in _MOMENTS
+        }
+        return {WEIGHTS: self.weights().numpy(), **moments}
+
+    def restore(self, state: Mapping[str, np.ndarray], steps: int) -> None:
+        def load(name: str) -> Tensor:
+            return torch.from_numpy(state[name]).to(self._weights.device)
+
+        # A step at a rate of zero hands the weights to the network, and makes AdamW's state.
+        utils.safe_set_full_fp32_param(self._weights, load(WEIGHTS))
+        for _ in range(self._passes):
+            self.learn(self._engine(None), 0.0)
+
+        for name in _MOMENTS:
+            utils.safe_set_full_optimizer_state(self._weights, load(name), name)
+        for each in self._adam.state.values():
+            each["step"].fill_(steps)

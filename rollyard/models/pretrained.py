@@ -1,0 +1,62 @@
+"""Where a pretrained model's files are, and its network made from them."""
+
+import os
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+
+from rollyard.platform.errors import DamageError
+from rollyard.platform.store.files import FileSum, writing_to
+from rollyard.platform.store.location import is_url, locate
+from rollyard.platform.store.s3 import S3Path
+from rollyard.platform.store.store import Store
+
+
+@cache
+def source_of(name: str) -> str:
+    """What Hugging Face's loaders take. Weights that are staged on S3 come once to each node."""
+    root = locate(name) if is_url(name) else None
+    if not isinstance(root, S3Path):
+        return name
+
+    store = Store(root, "weights")
+    store.require_finished()
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "rollyard")
+    folder = home / store.digest
+    with writing_to(home):
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.is_dir():
+                _fetch(root, store.manifest.files, folder)
+    return str(folder)
+
+
+def load_pretrained(kind: Any, name: str, subfolder: str = "") -> Any:
+    """A class of transformers or diffusers. On the meta device, only its config is read."""
+    source = source_of(name)
+    if torch.get_default_device().type != "meta":
+        return kind.from_pretrained(source, subfolder=subfolder)
+    if hasattr(kind, "load_config"):
+        return kind.from_config(kind.load_config(source, subfolder=subfolder))
+
+    from transformers import AutoConfig
+
+    config = AutoConfig.from_pretrained(source, subfolder=subfolder)
+    return getattr(kind, "from_config", kind)(config)
+
+
+def _fetch(root: S3Path, files: dict[str, FileSum], folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, "draft")
+        for name, expected in files.items():
+            if ".." in Path(name).parts or Path(name).is_absolute():
+                raise DamageError(f"{root} lists {name}, which is outside it. Stage it again.")
+            if (root / name).is_file():
+                (root / name).download(draft / name)
+            if not (draft / name).is_file() or FileSum.of_file(draft / name) != expected:
+                raise DamageError(f"{root / name} is missing or altered. Stage the model again.")
+        draft.rename(folder)
