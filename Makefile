@@ -6,6 +6,7 @@ OUT ?= out/demo
 
 export UV_COMPILE_BYTECODE := 1
 export DS_BUILD_OPS := 0
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint smoke system
 
@@ -14,7 +15,7 @@ demo: .venv/.runtime
 
 test: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
 	@$(MAKE) --no-print-directory system PACKAGES=chromium
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -58,7 +58,9 @@ def digests(out: str) -> dict[str, str]:
 
 
 def metrics() -> set[str]:
-    with urllib.request.urlopen(f"http://{HEAD}:{_METRICS_PORT}") as page:
+    token = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
+    request = urllib.request.Request(f"http://{HEAD}:{_METRICS_PORT}", headers=token)
+    with urllib.request.urlopen(request) as page:
         return {x.partition("{")[0] for x in page.read().decode().split() if "ray_rollyard_" in x}
 
 

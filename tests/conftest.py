@@ -17,6 +17,8 @@ from rollyard.platform.store.part import Part, write_part
 
 # Ray would lower its workers' priority, and the tests that run beside them would starve them.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
+# Test files run side by side, and the threads of one would spin while they wait for a core.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -95,6 +95,6 @@ def test_doctor_passes_here():
     result = Command("doctor").result()
     assert result["ok"] and [each["name"] for each in result["checks"]] == [
         "rendering",
-        "ray",
         "training",
+        "ray",
     ]

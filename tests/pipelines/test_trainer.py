@@ -69,7 +69,7 @@ def runs(data, qwen, tmp_path_factory):
         for (kind, stage), each in staged.items()
         if kind == "sys1"
     }
-    alone["one pass"] = base["sys1"]
+    alone["one pass"] = base["lora"]  # which draws no noise
     alone["diverged"] = changed(base["sys1"], learning_rate=1e30)
     one = fit_all(1, alone)
 
@@ -92,7 +92,7 @@ def test_two_workers_match_one(runs, kind, stage):
 
 
 def test_accumulation_changes_nothing(runs):
-    assert_same(runs[0]["sys1", "whole"], runs[0]["one pass"])
+    assert_same(runs[0]["lora", "whole"], runs[0]["one pass"])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -143,7 +143,7 @@ def test_a_killed_worker_restarts_from_a_checkpoint(data, runs, tmp_path, monkey
 
 def test_a_dry_run_counts_the_trained_weights_and_refuses_what_cannot_fit(data, runs, tmp_path):
     memory = rollyard.train(settings(data, tmp_path / "out", dry_run=True)).memory
-    network = safetensors.torch.load(runs[0]["one pass"][0].weights)
+    network = safetensors.torch.load(runs[0]["sys1", "whole"][0].weights)
     assert memory.trained_parameters == sum(each.numel() for each in network.values())
     with pytest.raises(rollyard.RollyardError, match="Raise --accumulation"):
         rollyard.train(settings(data, tmp_path / "out", dry_run=True, batch=10**7))
