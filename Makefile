@@ -8,14 +8,16 @@ export UV_COMPILE_BYTECODE := 1
 export DS_BUILD_OPS := 0
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint smoke system
+.PHONY: demo test test-slow lint smoke system
 
 demo: .venv/.runtime
 	$(BIN)/rollyard demo --out $(OUT)
 
-test: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
+test: TESTS := not slow
+test-slow: TESTS := slow
+test test-slow: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
 	@$(MAKE) --no-print-directory system PACKAGES=chromium
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -m '$(TESTS)' --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.development
 	$(BIN)/ruff check .

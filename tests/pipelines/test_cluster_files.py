@@ -50,5 +50,5 @@ def test_a_recipe_keeps_all_its_outputs_under_the_url(file):
 )
 def test_a_mistake_in_a_later_step_is_found_first(step, message, tmp_path):
     (tmp_path / "r.yaml").write_text(f"steps:\n- collect: {{out: $out/a}}\n- {step}\n")
-    with pytest.raises(RollyardError, match=f"step 2.*{message}"):
+    with pytest.raises(RollyardError, match=f"(?s)step 2.*{message}"):
         read_recipe(tmp_path / "r.yaml", tmp_path)

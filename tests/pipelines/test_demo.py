@@ -95,6 +95,7 @@ def test_the_report_stands_alone_and_gives_the_true_score(demo):
     assert max(Image.open(io.BytesIO(base64.b64decode(each))).n_frames for each in videos) > 30
 
 
+@pytest.mark.slow
 def test_training_continues_from_a_checkpoint_on_one_worker(demo, tmp_path):
     arguments = ["train", "sys1", demo.out / "shards", "--preset", "debug", "--workers", 1]
     result = Command(

@@ -93,6 +93,7 @@ def test_an_llm_run_records_its_model_and_never_its_key(evaluate, monkeypatch):
     assert not any(b"sk-secret" in f.read_bytes() for f in Path("run").rglob("*") if f.is_file())
 
 
+@pytest.mark.slow
 def test_two_runs_agree_case_by_case_and_the_longer_one_is_corrected(evaluate):
     ladder = ["teacher", "teacher+bias=0.03", "teacher+bias=0.08"]
     few = evaluate(ladder, "few", suite="basic", trials=6, image_size=32)

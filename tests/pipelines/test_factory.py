@@ -71,6 +71,7 @@ def test_the_chain_runs_on_scanned_objects(ycb, tmp_path):
     run_the_chain(tmp_path, objects=ycb)
 
 
+@pytest.mark.slow
 def test_the_chain_runs_on_robosuite(tmp_path):
     run_the_chain(tmp_path, engine="robosuite")
     assert {each.asset for each in rollyard.EpisodeStore(tmp_path / "run").summaries()} <= {

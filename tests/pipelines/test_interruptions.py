@@ -4,10 +4,13 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 from commands import Command
 
 import rollyard
 from rollyard.platform.store.store import Store
+
+pytestmark = pytest.mark.slow
 
 ARGUMENTS = ("collect", "--episodes", 24, "--image-size", 32, "--workers", 2)
 

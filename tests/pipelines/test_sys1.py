@@ -8,6 +8,8 @@ import rollyard
 from rollyard.models.card import WEIGHTS, read_card
 from rollyard.platform.scores.rollout_row import read_rows
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def study(local_ray, tmp_path_factory):

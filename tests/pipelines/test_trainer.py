@@ -19,6 +19,8 @@ from rollyard.pipelines import checkpoints
 from rollyard.pipelines.first_card import first_card
 from rollyard.platform.records.shard_set import ShardSet
 
+pytestmark = pytest.mark.slow
+
 STAGES = (1, 2, 3)
 KINDS = ("sys1", "world", "judge", "lora")
 STAGED = [*(("sys1", stage) for stage in STAGES), ("world", 3), ("judge", 2), ("lora", 3)]

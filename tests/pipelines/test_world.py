@@ -10,6 +10,8 @@ from commands import Command
 import rollyard
 from rollyard.models.card import read_card
 
+pytestmark = pytest.mark.slow
+
 SUITE = "conditions: [{task: {name: short, time_limit: 0.7, hold_time: 0.4, troubles: {}}}]"
 NO_QUESTIONS = {"general": {}, "pair_share": 0, "corrections": 0, "replay_share": 0}
 
