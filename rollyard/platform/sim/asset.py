@@ -18,6 +18,7 @@ OBJECT_GROUP = 2  # of visible geoms; the stage and the robot are in groups 0 an
 _GEOM = mujoco.mjtGeom
 _SURFACE_SPACING = 0.003  # m between the points that grasps are planned on
 _MAX_SURFACE_POINTS = 3000  # for each shape
+_BALLAST, _BALLAST_ARM = 0.002, 0.005  # of the mass; m
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class Shape:
     uv: np.ndarray | None = None  # [U, 2]
     uv_faces: np.ndarray | None = None  # [F, 3]
     texture: np.ndarray | None = None  # uint8 [H, W, 3]
+
+    @cached_property
+    def is_upright_cylinder(self) -> bool:
+        axis = Rotation.from_quat(self.quaternion, scalar_first=True).as_matrix()[:, 2]
+        return self.kind == _GEOM.mjGEOM_CYLINDER and self.collides and abs(axis[2]) > 0.999
 
     def outline(self) -> np.ndarray:
         """Points `[P, 3]` in the object's frame whose convex hull is the shape."""
@@ -105,7 +111,14 @@ class Asset:
         """Add the object as a free body. Its mass is spread evenly through its colliding shapes."""
         body = spec.worldbody.add_body(name=name)
         body.add_freejoint()
-        density = (mass or self.mass) / (self._volume * scale**3)
+        mass = mass or self.mass
+        if any(each.is_upright_cylinder for each in self.shapes):
+            # MuJoCo loses a cylinder's contact with the plane at a tilt of about 1e-15, and it
+            # jumps. A centre of mass 10 µm off the axis keeps the tilt far above that.
+            ballast = body.add_geom(size=(1e-4, 0, 0), pos=(_BALLAST_ARM, 0, 0), group=3)
+            ballast.mass, ballast.contype, ballast.conaffinity = mass * _BALLAST, 0, 0
+            mass -= ballast.mass
+        density = mass / (self._volume * scale**3)
 
         for index, shape in enumerate(self.shapes):
             geom = body.add_geom(

@@ -131,3 +131,19 @@ def test_egl_draws_what_software_rendering_draws(tmp_path):
     expected = [view.frames for view in making.run(making.cases(1)[0], draw=True).views.values()]
     errors = np.abs(np.load(tmp_path / "egl.npy").astype(int) - expected).mean(axis=(2, 3, 4))
     assert errors.max() < 0.5
+
+
+def test_a_cylinder_that_nothing_touches_stays_where_it_is():
+    catalogue, (case,) = Catalogue(), making.cases(1, task=making.PLAIN)
+    # Left alone and perfectly balanced, this one jumped after 2.4 s.
+    puck = {"asset": "puck", "scale": 0.9074628593279327, "mass": 0.03511071334055665}
+    puck |= {"friction": 0.9749332847825798, "yaw": 0.2615061657510376}
+    objects = (case.scene.objects[0].model_copy(update=puck), *case.scene.objects[1:])
+    scene = case.scene.model_copy(update={"objects": objects})
+    simulation = Simulation(case.model_copy(update={"scene": scene}), catalogue)
+    for _ in range(100):
+        simulation.advance(simulation.commanded)
+
+    poses = simulation.truth().object_poses[:, 0]
+    assert np.ptp(poses[:, :3], axis=0).max() < 1e-4
+    assert np.hypot(*poses[1:, 4:6].T).min() > 1e-12
