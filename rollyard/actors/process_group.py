@@ -36,7 +36,7 @@ def run_in_group(
                 resources_per_worker=resources,
                 placement_strategy="STRICT_SPREAD" if spread else "PACK",
             ),
-            run_config=RunConfig(
+            run_config=RunConfig(  # type: ignore[arg-type]
                 storage_path=scratch, failure_config=FailureConfig(controller_failure_limit=0)
             ),
         ).fit()

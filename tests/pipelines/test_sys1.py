@@ -94,5 +94,5 @@ def test_qwen_goes_through_both_stages_on_two_workers_and_plans(study, qwen, tmp
     suite.write_text("conditions: [{task: {time_limit: 0.3}}]")
     policies = [f"sys1:{second}", f"sys1:{native}"]
     run = rollyard.EvaluateConfig(policy=policies, suite=str(suite), trials=1, out=tmp_path / "run")
-    assert rollyard.evaluate(run).results[1].measures.rejections == {"malformed": 1}
+    assert rollyard.evaluate(run).results[1].outcomes == {"malformed": 1}
     assert "untrained" in rollyard.report(rollyard.ReportConfig(paths=native)).report.read_text()
