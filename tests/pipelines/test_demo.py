@@ -3,20 +3,28 @@
 import base64
 import io
 import ipaddress
-import json
 import re
 import time
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
+import torch
 from commands import Command
+from networks import loss_of
 from PIL import Image
 
 import rollyard
+from rollyard.models.batches import Batches
 from rollyard.models.card import read_card
+from rollyard.models.checkpoint import load_weights
+from rollyard.models.config import TrainerConfig
+from rollyard.models.world.examples import WorldExamples
+from rollyard.models.world.loss import WorldLearner
+from rollyard.platform.records.shard_set import ShardSet
 from rollyard.platform.store.store import Store
 
 
@@ -52,13 +60,28 @@ def test_ray_stays_on_loopback_without_statistics_and_leaves_nothing_behind(demo
     assert demo.left == []
 
 
+@torch.no_grad()
+def world_losses_on_one_batch(out):
+    """With the weights that its training began from, and with those that it saved."""
+    card = read_card(out / "world")
+    examples = Batches([ShardSet(out / "shards")], WorldExamples, card, TrainerConfig()).examples()
+    batch = examples.batch(card, np.random.default_rng(0), 64, slice(None))
+    for trained in (False, True):
+        torch.manual_seed(0)
+        learner = WorldLearner(card).train()
+        if trained:
+            load_weights(learner, out / "world")
+        torch.manual_seed(1)
+        yield loss_of(learner(batch)).item()
+
+
 def test_two_workers_train_and_the_losses_fall(demo):
     assert max(demo.trainers) == 2
     sys1 = demo.result["training"]["sys1"]
     assert sys1["loss"] < sys1["first_loss"]
-    # Over so few steps, the video term follows how much moves in each batch.
-    state = json.loads((demo.out / "world/losses.json").read_text())["state"]
-    assert sum(state[-10:]) < sum(state[:10])
+    # Over so few steps, the world model's curve follows how much moves in each batch.
+    before, after = world_losses_on_one_batch(demo.out)
+    assert after < before
 
 
 def test_every_output_is_whole_and_says_how_it_was_made(demo):
