@@ -1,6 +1,6 @@
 """Control steps a second: our collector, robosuite's Lift, and the bare limit of our scenes.
 
-Each has one process, two 96 × 96 views at 10 Hz, and software rendering.
+Each has one process, two views of one size at 10 Hz, and software rendering.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from rollyard.actors.session import ray_session
 EPISODE_STEPS = 60  # about as long as one of ours
 
 
-def robosuite_lift(episodes: int, folder: Path) -> float:
+def robosuite_lift(episodes: int, folder: Path, size: int) -> float:
     """With its resets, and with the frames written uncompressed, which is the quickest way."""
     os.environ["MUJOCO_GL"] = "osmesa"
     import robosuite
@@ -32,8 +32,8 @@ def robosuite_lift(episodes: int, folder: Path) -> float:
         robots="Panda",
         has_renderer=False,
         camera_names=views,
-        camera_heights=96,
-        camera_widths=96,
+        camera_heights=size,
+        camera_widths=size,
         control_freq=10,
     )
     random = np.random.default_rng(0)
@@ -47,11 +47,9 @@ def robosuite_lift(episodes: int, folder: Path) -> float:
     return episodes * EPISODE_STEPS / (time.perf_counter() - began)
 
 
-def collector(episodes: int, folder: Path, workers: int) -> float:
+def collector(config: rollyard.CollectConfig, **changes: object) -> float:
     """The whole `collect` on a running Ray: actor start-up, resets, teacher, Sys0 and writing."""
-    result = rollyard.collect(
-        rollyard.CollectConfig(out=folder, episodes=episodes, workers=workers)
-    )
+    result = rollyard.collect(config.model_copy(update=changes))
     return result.frames / result.seconds
 
 
@@ -92,14 +90,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=256)
     parser.add_argument("--lift-episodes", type=int, default=2)
+    parser.add_argument("--preset", default="plain", help="of collect")
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        lift = alone(robosuite_lift, options.lift_episodes, folder)
+        config = rollyard.CollectConfig(
+            out=folder / "warm-up", episodes=options.episodes, preset=options.preset
+        )
+        lift = alone(robosuite_lift, options.lift_episodes, folder, config.image_size)
         with ray_session(None):
-            collector(1, folder / "warm-up", 1)
-            one, two = (collector(options.episodes, folder / f"{n}", n) for n in (1, 2))
+            collector(config, episodes=1)
+            one, two = (collector(config, out=folder / f"{n}", workers=n) for n in (1, 2))
         bare = alone(bare_limit, min(options.episodes, 64), folder / "1")
 
     figures = {

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 
 from rollyard.models.card import CARD, WEIGHTS, Card
-from rollyard.models.checkpoint import saved_weights
+from rollyard.models.checkpoint import weights_file
 from rollyard.models.config import ModelConfigs
 from rollyard.models.sys1.examples import Sys1Examples
 from rollyard.models.sys1.from_records import request_of
@@ -61,7 +61,7 @@ def sys1_checkpoint(shards, root, **settings):
 
 
 def checkpoint(card, network, root):
-    weights = saved_weights(network)
+    weights = weights_file({k: v for k, v in network.named_parameters() if v.requires_grad})
     with open_output(
         root, making.manifest(root).model_copy(update={"kind": "checkpoint"})
     ) as output:

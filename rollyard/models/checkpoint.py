@@ -12,10 +12,6 @@ from rollyard.platform.store.location import Location
 from rollyard.platform.store.store import Store
 
 
-def saved_weights(network: nn.Module) -> bytes:
-    return weights_file({k: v for k, v in network.named_parameters() if v.requires_grad})
-
-
 def weights_file(trained: Mapping[str, Tensor]) -> bytes:
     return safetensors.torch.save(
         {k: v.detach().cpu().contiguous().clone() for k, v in trained.items()}

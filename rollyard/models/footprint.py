@@ -1,5 +1,6 @@
 """How much memory a training takes on each GPU, found without its weights or a GPU."""
 
+import gc
 import math
 from collections.abc import Callable
 from functools import partial
@@ -41,6 +42,7 @@ def estimate_footprint(job: TrainJob, workers: int) -> Footprint:
     share = math.ceil(config.batch / workers / config.accumulation)
     run = min(share, _EXAMPLES)
     batch = batches.examples().batch(card, random_stream("footprint"), run, slice(None))
+    gc.unfreeze()  # loading froze every object, and this process is the caller's own
     activations = _activations(_hollow(network), batch, config.activation_checkpointing)
 
     own, whole = trained / workers, trained * dtype.itemsize

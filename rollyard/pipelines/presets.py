@@ -113,7 +113,14 @@ DEMO: dict[Size, dict[str, Any]] = {
         "sys1": {"steps": 80, "batch": 16},
         "world": {"steps": 30},
     },
-    "cpu": {"sys1": {"steps": 200}, "world": {"steps": 120, "batch": 8}},
+    "cpu": {
+        "episodes": 64,
+        "failures": 20,
+        "questions": 200,
+        "world_trials": 4,
+        "sys1": {"steps": 120},
+        "world": {"steps": 60, "batch": 8},
+    },
     "gpu": {
         "renderer": "egl",
         "episodes": 200,

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from itertools import batched
 
 import pyarrow.compute as pc
 from pydantic import BaseModel
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 from rollyard.models.card import checkpoint_folder, read_card
 from rollyard.models.sys1.from_records import request_of
 from rollyard.models.sys1.model import Sys1
-from rollyard.models.sys1.probes import ProbeScore, probe_one, score_probes
+from rollyard.models.sys1.probes import ProbeScore, probe_batch, score_probes
 from rollyard.models.sys1.request import Sys1Request
 from rollyard.pipelines.configs import ProbeConfig
 from rollyard.platform.errors import RollyardError
@@ -18,6 +19,8 @@ from rollyard.platform.records.record import KINDS, Record, RecordKind
 from rollyard.platform.records.shard import Shard
 from rollyard.platform.records.shard_set import ShardSet
 from rollyard.platform.seeding import random_stream
+
+_BATCH = 32
 
 
 class ProbeResult(BaseModel):
@@ -41,9 +44,9 @@ def probe(config: ProbeConfig) -> ProbeResult:
             model = Sys1.load(name, config.device)
             for sample in samples:
                 found = []
-                for record, request in sample:
-                    found.append(probe_one(model, record, request))
-                    advance(1)
+                for some in batched(sample, _BATCH):
+                    found += probe_batch(model, some)
+                    advance(len(some))
                 results.append(score_probes(name, found))
     return ProbeResult(results=results)
 

@@ -1,6 +1,5 @@
 """`rollyard stage`"""
 
-import shutil
 from pathlib import Path
 
 from huggingface_hub import errors, snapshot_download
@@ -10,7 +9,7 @@ from rollyard.pipelines.cluster_configs import StageConfig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import progress_bar
 from rollyard.platform.store.digest import digest_set
-from rollyard.platform.store.files import FileSum, writing_to
+from rollyard.platform.store.files import FileSum, copy_atomically
 from rollyard.platform.store.location import Location
 from rollyard.platform.store.manifest import FILE, Manifest
 from rollyard.platform.store.output import open_output
@@ -47,7 +46,7 @@ def stage(config: StageConfig) -> StageResult:
     with open_output(config.out, manifest) as output, progress_bar("stage", len(sums)) as advance:
         for name, total in sums.items():
             if name not in output.manifest.files:
-                _copy(folder / name, config.out / name)
+                copy_atomically(folder / name, config.out / name)
                 output.record_files({name: total})
             advance(1)
         store = output.finish()
@@ -66,12 +65,3 @@ def _folder_of(model: str) -> Path:
             f"Cannot fetch {model}: {str(error).splitlines()[0]} Give a Hugging Face name, on a "
             "machine that reaches the hub, or a folder."
         ) from None
-
-
-def _copy(file: Path, to: Location) -> None:
-    if not isinstance(to, Path):
-        to.upload(file)
-        return
-    with writing_to(to.parent):
-        to.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, to)

@@ -55,18 +55,22 @@ def train_quietly(config: TrainConfig, advance: Callable[[int], None]) -> TrainR
     return _train(config, nullcontext(advance))
 
 
-def _train(config: TrainConfig, bar: _Bar) -> TrainResult:
-    sets = [ShardSet(path) for path in config.shards]
+def job_of(config: TrainConfig) -> TrainJob:
+    infos = [ShardSet(path).info for path in config.shards]
     init = checkpoint_folder(config.init, config.model) if config.init else None
-    card = first_card(config, [each.info for each in sets], init)
     trainer = TrainerConfig(**{name: getattr(config, name) for name in TrainerConfig.model_fields})
-    job = TrainJob(card, config.shards, trainer, init, config.out)
+    return TrainJob(first_card(config, infos, init), config.shards, trainer, init, config.out)
+
+
+def _train(config: TrainConfig, bar: _Bar) -> TrainResult:
+    job = job_of(config)
     if config.dry_run:
         return TrainResult(steps=0, memory=_footprint(job, config))
 
-    inputs = {"shards": " ".join(each.store.digest for each in sets)}
-    inputs |= {"init": Store(init).digest} if init else {}
-    manifest = manifest_of("checkpoint", "train", config, inputs, models=card.models.model_dump())
+    inputs = {"shards": " ".join(Store(path).digest for path in config.shards)}
+    inputs |= {"init": Store(job.init).digest} if job.init else {}
+    models = job.card.models.model_dump()
+    manifest = manifest_of("checkpoint", "train", config, inputs, models=models)
     with open_output(config.out, manifest) as output:
         checkpoints = Checkpoints(output, config.keep_checkpoints)
         if CARD not in output.manifest.files:

@@ -42,21 +42,34 @@ class ProbeScore(BaseModel):
     by_topic: dict[str, float]
 
 
-def probe_one(model: Sys1, record: Record, request: Sys1Request) -> Probed:
-    (question,) = request.questions
-    varied = (
-        question,
-        Question(question.text, question.candidates[::-1]),
-        Question(_REWORDING.format(question.text), question.candidates),
-    )
-    plain, reordered, reworded = model.decide(replace(request, questions=varied)).answers
+def probe_batch(model: Sys1, asked: Sequence[tuple[Record, Sys1Request]]) -> list[Probed]:
+    replies = model.decide_all([_varied(request) for _, request in asked])
+    blinded = {
+        row: _without_views(request)
+        for row, (_, request) in enumerate(asked)
+        if UNKNOWN in request.questions[0].candidates
+    }
+    guesses = (reply.answers[0].index for reply in model.decide_all([*blinded.values()]))
+    blind = dict(zip(blinded, guesses, strict=True))
 
-    blind = None
-    if UNKNOWN in question.candidates:
-        context = tuple(each for each in request.context if not isinstance(each, ImageBlock))
-        blind = model.decide(replace(request, context=context)).answers[0].index
-    last = len(question.candidates) - 1
-    return Probed(record, plain.probabilities, last - reordered.index, reworded.index, blind)
+    found = []
+    for row, ((record, _), reply) in enumerate(zip(asked, replies, strict=True)):
+        plain, reordered, reworded = reply.answers
+        place = len(plain.probabilities) - 1 - reordered.index
+        found.append(Probed(record, plain.probabilities, place, reworded.index, blind.get(row)))
+    return found
+
+
+def _varied(request: Sys1Request) -> Sys1Request:
+    (question,) = request.questions
+    reordered = Question(question.text, question.candidates[::-1])
+    reworded = Question(_REWORDING.format(question.text), question.candidates)
+    return replace(request, questions=(question, reordered, reworded))
+
+
+def _without_views(request: Sys1Request) -> Sys1Request:
+    blocks = tuple(each for each in request.context if not isinstance(each, ImageBlock))
+    return replace(request, context=blocks)
 
 
 def score_probes(checkpoint: str, found: Sequence[Probed]) -> ProbeScore:

@@ -15,6 +15,7 @@ import numpy as np
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.sim.asset import OBJECT_GROUP
+from rollyard.platform.sim.egl_device import choose_egl_device
 from rollyard.platform.sim.render_backend import INSTALL_GL, Backend
 from rollyard.platform.sim.simulation import Simulation
 
@@ -31,7 +32,10 @@ class Renderer:
         try:
             # PyOpenGL would share the symbols of Mesa's LLVM, and Triton's own would then crash.
             with mock.patch.object(ctypes, "RTLD_GLOBAL", ctypes.RTLD_LOCAL):
-                self._gl = importlib.import_module(f"mujoco.{backend}").GLContext(1, 1)
+                library = importlib.import_module(f"mujoco.{backend}")
+                if backend == "egl":
+                    choose_egl_device(library.EGL)
+                self._gl = library.GLContext(1, 1)
             self._gl.make_current()
         except Exception as error:  # PyOpenGL reports a missing library in many ways
             raise RollyardError(

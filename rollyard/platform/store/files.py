@@ -2,10 +2,12 @@
 
 import errno
 import os
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from pydantic import BaseModel, ValidationError
 
@@ -49,18 +51,34 @@ def write_atomically(file: Location, content: bytes) -> FileSum:
         file.write_bytes(content)
         return FileSum.of(content)
 
+    with _drafted(file) as stream:
+        stream.write(content)
+    return FileSum.of(content)
+
+
+def copy_atomically(source: Path, file: Location) -> None:
+    """For a file that may not fit in memory."""
+    if not isinstance(file, Path):
+        file.upload(source)
+        return
+
+    with _drafted(file) as stream, source.open("rb") as original:
+        shutil.copyfileobj(original, stream)
+
+
+@contextmanager
+def _drafted(file: Path) -> Iterator[BinaryIO]:
     with writing_to(file.parent):
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f".{file.name}.draft")
         try:
             with draft.open("wb") as stream:
-                stream.write(content)
+                yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
             draft.replace(file)
         finally:
             draft.unlink(missing_ok=True)
-    return FileSum.of(content)
 
 
 def write_files(folder: Location, files: Mapping[str, bytes]) -> dict[str, FileSum]:

@@ -2,11 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import safetensors.torch
 import torch
 from networks import loss_of, prepared
 
-from rollyard.models.checkpoint import saved_weights
+from rollyard.models.flattened import Flattened
 from rollyard.models.learner import map_arrays
 from rollyard.models.loading import map_in_processes
 from rollyard.models.sys1.examples import Sys1Examples
@@ -127,7 +126,8 @@ def test_a_stage_trains_and_saves_its_own_weights_alone(shards, backbone, stage)
     assert moved == {name for name in inside if ".lora_" in name}
     assert bool(moved) == (stage == "lora") and not any("vis" in name for name in moved)
     assert {len(inside[name]) for name in moved if ".lora_A" in name} <= {16}
-    assert safetensors.torch.load(saved_weights(learner)).keys() & inside.keys() == moved
+    flat = Flattened(learner)
+    assert flat.pieces(flat.weights).keys() & inside.keys() == moved
 
 
 def test_lora_gradients_through_the_copied_state_match_finite_differences(shards, qwen):

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from rollyard.models.sys1.probes import Probed, score_probes
+from rollyard import Sys1
+from rollyard.models.sys1.from_records import request_of
+from rollyard.models.sys1.probes import Probed, probe_batch, score_probes
 
 
 @pytest.mark.parametrize(("confidence", "error"), [(0.75, 0), (0.95, 0.2), (0.55, 0.2)])
@@ -18,3 +20,16 @@ def test_calibration_error_is_the_gap_between_confidence_and_accuracy(shards, co
         (0.75, 0.25, error)
     )
     assert (score.same_when_reordered, score.same_when_reworded) == (1, 0.5)
+
+
+def test_a_batch_of_probes_gives_what_each_gives_alone(shards):
+    model, records = Sys1.load("reference"), shards[0].records("B")[:6]
+    asked = [(record, request_of(shards[0], record.inputs)) for record in records]
+
+    together = probe_batch(model, asked)
+    assert {each.blind is None for each in together} == {True, False}
+    for found, (record, request) in zip(together, asked, strict=True):
+        (alone,) = model.decide(request).answers
+        assert found.probabilities == pytest.approx(alone.probabilities, abs=1e-4)
+        assert found.reordered == alone.index
+        assert found.blind == probe_batch(model, [(record, request)])[0].blind

@@ -65,7 +65,7 @@ class VlmReader(nn.Module):
 
     def read(self, script: Script) -> Prefix:
         """When deciding, an unchanged stable part is not read again. Any edit gives a new key."""
-        ids, sights = torch.tensor(script.ids), [self._see(image) for image in script.images]
+        ids, sights = torch.tensor(script.ids), self._see(script.images)
         positions, stable = self._positions(ids, len(sights)), script.stable
         if self.training or torch.is_grad_enabled() or stable == len(ids):
             return self._extend(None, ids, sights, positions)
@@ -137,17 +137,18 @@ class VlmReader(nn.Module):
         return self.model.model.get_rope_index(ids[None], is_image[None], grids)[0]
 
     @torch.no_grad()
-    def _see(self, image: np.ndarray) -> Tensor:
+    def _see(self, images: Sequence[np.ndarray]) -> list[Tensor]:
         """The vision tower is frozen in every stage, so training needs each image's tokens once."""
-        key = image_key(image)
-        if key in self._sights:
-            return self._sights[key].to(self.model.device)
-
-        pixels = {k: v.to(self.model.device) for k, v in self.form.pixels([image]).items()}
-        seen = self.model.model.get_image_features(**pixels, return_dict=True).pooler_output[0]
-        if self.training and seen.nbytes <= self._sights.maxsize:
-            self._sights[key] = seen.cpu()
-        return seen
+        keys, device = [*map(image_key, images)], self.model.device
+        found = {key: self._sights[key].to(device) for key in keys if key in self._sights}
+        if new := {key: each for key, each in zip(keys, images, strict=True) if key not in found}:
+            pixels = {k: v.to(device) for k, v in self.form.pixels([*new.values()]).items()}
+            made = self.model.model.get_image_features(**pixels, return_dict=True).pooler_output
+            for key, seen in zip(new, made, strict=True):
+                found[key] = seen
+                if self.training and seen.nbytes <= self._sights.maxsize:
+                    self._sights[key] = seen.to("cpu", copy=True)
+        return [found[key] for key in keys]
 
 
 def load_model(name: str) -> Any:
