@@ -91,13 +91,13 @@ def main() -> None:
     parser.add_argument("--episodes", type=int, default=256)
     parser.add_argument("--lift-episodes", type=int, default=2)
     parser.add_argument("--preset", default="plain", help="of collect")
+    parser.add_argument("--image-size", type=int, default=96)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        config = rollyard.CollectConfig(
-            out=folder / "warm-up", episodes=options.episodes, preset=options.preset
-        )
+        settings = {name: getattr(options, name) for name in ("episodes", "preset", "image_size")}
+        config = rollyard.CollectConfig(out=folder / "warm-up", **settings)
         lift = alone(robosuite_lift, options.lift_episodes, folder, config.image_size)
         with ray_session(None):
             collector(config, episodes=1)

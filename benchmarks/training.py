@@ -1,13 +1,15 @@
 """Steps a second of `train`, with Ray, DeepSpeed and the loaders, against a bare PyTorch loop.
 
 The bare loop has the same network, precision, batch size and clipping, and its batches are already
-on the device. Each side leaves out its first third, which holds the start-up.
+on the device. It runs as plain PyTorch, and again with the trainer's CUDA graphs. Each timing
+leaves out its first third, which holds the start-up.
 """
 
 import argparse
 import json
 import tempfile
 import time
+from collections.abc import Sequence
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -16,12 +18,13 @@ import torch
 
 import rollyard
 from rollyard.models.batches import Batches
+from rollyard.models.flattened import Flattened
 from rollyard.models.kinds import MODELS
-from rollyard.models.learner import to_device
+from rollyard.models.learner import Learner, Lesson, to_device
 from rollyard.pipelines.train import job_of, train_quietly
 from rollyard.platform.records.shard_set import ShardSet
 
-_RESIDENT_BATCHES = 8
+_RESIDENT_BATCHES, _BARE_STEPS = 8, 120
 
 
 def with_ray(config: rollyard.TrainConfig) -> float:
@@ -36,22 +39,26 @@ def with_ray(config: rollyard.TrainConfig) -> float:
     return np.polyfit(times[steady] - times[0], steps[steady], 1)[0]
 
 
-def bare(config: rollyard.TrainConfig) -> float:
+def in_memory(config: rollyard.TrainConfig) -> tuple[Learner, list[Lesson]]:
     job, (build, examples) = job_of(config), MODELS[config.model]
     batches = Batches([*map(ShardSet, job.shards)], examples, job.card, job.config)
     card, dtype = batches.fitted(), torch.bfloat16 if config.precision == "bf16" else torch.float32
-    torch.backends.cuda.enable_cudnn_sdp(False)
-    network = build(card).to(config.device, dtype).train()
-    weights = [each for each in network.parameters() if each.requires_grad]
+    network, lessons = build(card).to(config.device, dtype).train(), []
+    for batch in islice(batches.stream(card, 0, range(1), 1), _RESIDENT_BATCHES):
+        counts = network.counts(batch)
+        lesson = Lesson(batch, tuple(counts), torch.tensor([*counts.values()]).clamp(min=1))
+        lessons.append(to_device(lesson, next(network.parameters())))
+    return network, lessons
+
+
+def bare(network: Learner, lessons: Sequence[Lesson], steps: int, graphs: bool) -> float:
+    flat = Flattened(network, cuda_graphs=True) if graphs else None
+    weights = [each for each in (flat or network).parameters() if each.requires_grad]
     optimiser = torch.optim.AdamW(weights, 1e-4, fused=True)
 
-    stream = islice(batches.stream(card, 0, range(1), 1), _RESIDENT_BATCHES)
-    resident = cycle([to_device(batch, weights[0]) for batch in stream])
-
-    def run(steps: int) -> float:
-        for batch in islice(resident, steps):
-            terms = network(batch).values()
-            loss = sum(each.weight * each.total / each.count.clamp(min=1) for each in terms)
+    def run(count: int) -> float:
+        for lesson in islice(cycle(lessons), count):
+            loss = flat(lesson)[0] if flat else lesson.loss(network(lesson.batch))
             loss.backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimiser.step()
@@ -59,9 +66,8 @@ def bare(config: rollyard.TrainConfig) -> float:
         loss.item()
         return time.perf_counter()
 
-    warm_up = config.steps // 3
-    began = run(warm_up)
-    return (config.steps - warm_up) / (run(config.steps - warm_up) - began)
+    began, rest = run(steps // 3), steps - steps // 3
+    return rest / (run(rest) - began)
 
 
 def main() -> None:
@@ -69,14 +75,19 @@ def main() -> None:
     parser.add_argument("model", choices=MODELS)
     parser.add_argument("shards", type=Path)
     parser.add_argument("--preset", default="gpu")
-    parser.add_argument("--steps", type=int, default=240)
+    parser.add_argument("--steps", type=int, default=450)
     parser.add_argument("--batch", type=int, default=512)
     options = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
         config = rollyard.TrainConfig(**vars(options), out=Path(folder, "model"), workers=1)
-        ours, limit = with_ray(config), bare(config)
-    figures = {"steps_per_second": ours, "bare_steps_per_second": limit, "ratio": ours / limit}
+        figures = {"steps_per_second": (ours := with_ray(config))}
+
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    network, lessons = in_memory(config)
+    for name in ("bare", "bare_with_graphs")[: 1 + (config.device == "cuda")]:
+        limit = bare(network, lessons, _BARE_STEPS, graphs=name != "bare")
+        figures |= {f"{name}_steps_per_second": limit, f"share_of_{name}": ours / limit}
     print(json.dumps({name: round(value, 3) for name, value in figures.items()}))
 
 

@@ -39,6 +39,8 @@ class TrainerConfig(Config):
     """Passes that each worker takes for its share of a batch. More need less memory."""
     activation_checkpointing: bool = False
     """Run the backbone again in the backward pass, in place of keeping its activations."""
+    cuda_graphs: bool = True
+    """On a GPU, record a compact model's pass once and replay it. It changes only the speed."""
     checkpoint_every: PositiveInt = 500
     """Steps between the checkpoints that an interrupted training goes on from."""
     validate_every: PositiveInt = 500

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from importlib import import_module
-from typing import Any
 from unittest import mock
 
 import deepspeed
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from rollyard.models.config import TrainerConfig
 from rollyard.models.flattened import Flattened
-from rollyard.models.learner import Term, to_device
+from rollyard.models.learner import Lesson, Term
 
 WEIGHTS, _MOMENTS = "weights", ("exp_avg", "exp_avg_sq")
 
@@ -38,6 +37,7 @@ class Engine:
                 "train_micro_batch_size_per_gpu": math.ceil(config.batch / workers / self._passes),
                 "gradient_accumulation_steps": self._passes,
                 "gradient_clipping": 1.0,
+                "timers": {"throughput": {"enabled": False}},  # it waits for the GPU twice a pass
                 "bf16": {"enabled": config.precision == "bf16"},
                 "zero_optimization": {
                     "stage": config.zero_stage,
@@ -48,14 +48,16 @@ class Engine:
             },
         )[0]
 
-    def terms(self, batch: Any) -> dict[str, Term]:
-        return self._engine(to_device(batch, self._weights))
+    def terms(self, lesson: Lesson) -> dict[str, Term]:
+        return self._engine(lesson)[1]
 
-    def learn(self, loss: Tensor, rate: float) -> None:
-        """The weights move once `accumulation` losses are in, by the mean over all the workers."""
+    def learn(self, lesson: Lesson | None, rate: float) -> dict[str, Term]:
+        """The weights move once `accumulation` lessons are in, by the mean over all the workers."""
+        loss, terms = self._engine(lesson)
         self._adam.param_groups[0]["lr"] = rate
         self._engine.backward(loss)
         self._engine.step()
+        return terms
 
     def weights(self) -> Tensor:
         """Whole and in fp32. Every worker must call this, as also `state`."""
@@ -75,7 +77,7 @@ class Engine:
         # A step at a rate of zero hands the weights to the network, and makes AdamW's state.
         utils.safe_set_full_fp32_param(self._weights, load(WEIGHTS))
         for _ in range(self._passes):
-            self.learn(self._engine(None), 0.0)
+            self.learn(None, 0.0)
 
         for name in _MOMENTS:
             utils.safe_set_full_optimizer_state(self._weights, load(name), name)

@@ -1,9 +1,24 @@
 """A network whose trained weights are one tensor."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+
+from rollyard.models.learner import Lesson, Term, to_device
+from rollyard.models.recorded import Recorded
+
+
+@dataclass(frozen=True)
+class _Question:
+    weights: Tensor
+    lesson: Lesson
+
+
+@dataclass(frozen=True)
+class _Answer:
+    gradient: Tensor
+    terms: dict[str, Term]
 
 
 class Flattened(nn.Module):
@@ -13,7 +28,7 @@ class Flattened(nn.Module):
     same collective steps, whichever layers its examples use.
     """
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, cuda_graphs: bool = False) -> None:
         super().__init__()
         trained = [(name, each) for name, each in network.named_parameters() if each.requires_grad]
         # Odd sizes go last, so that they put no matrix off the alignment of the fast kernels.
@@ -23,19 +38,33 @@ class Flattened(nn.Module):
         places = (name.rpartition(".") for name in self._shapes)
         self._owners = [(network.get_submodule(owner), name) for owner, _, name in places]
         self._hidden = (network,)
+        self._recorded = Recorded(self._differentiate) if cuda_graphs else None
         self.weights = nn.Parameter(torch.cat([each.detach().flatten() for _, each in trained]))
 
-    def forward(self, batch: Any) -> Any:
-        """With no batch, a loss that moves nothing."""
-        if batch is None:
-            return 0 * self.weights[0]
-        # They stay in place, since checkpointed layers run again during the backward pass.
-        pieces: Any = self.pieces(self.weights).values()
-        for (owner, name), piece in zip(self._owners, pieces, strict=True):
-            owner._parameters[name] = piece
-        return self._hidden[0](batch)
+    def forward(self, lesson: Lesson | None) -> tuple[Tensor, dict[str, Term]]:
+        """Something with the loss's gradient, and the loss's terms. No lesson moves nothing."""
+        if lesson is None:
+            return 0 * self.weights[0], {}
+        if not (self._recorded and torch.is_grad_enabled()):
+            return self._run(self.weights, to_device(lesson, self.weights))
+
+        answer = self._recorded(_Question(self.weights.detach(), lesson))
+        return self.weights @ answer.gradient, answer.terms
 
     def pieces(self, weights: Tensor) -> dict[str, Tensor]:
         """By the network's own names."""
         parts = zip(self._shapes.items(), weights.split(self._sizes), strict=True)
         return {name: part.view(shape) for (name, shape), part in parts}
+
+    def _run(self, weights: Tensor, lesson: Lesson) -> tuple[Tensor, dict[str, Term]]:
+        # They stay in place, since checkpointed layers run again during the backward pass.
+        for (owner, name), piece in zip(self._owners, self.pieces(weights).values(), strict=True):
+            owner._parameters[name] = piece  # type: ignore[assignment]
+        terms = self._hidden[0](lesson.batch)
+        return lesson.loss(terms), terms
+
+    def _differentiate(self, question: _Question) -> _Answer:
+        weights = question.weights.detach().requires_grad_()
+        loss, terms = self._run(weights, question.lesson)
+        figures = {name: Term(t.total.detach(), t.count, t.weight) for name, t in terms.items()}
+        return _Answer(torch.autograd.grad(loss, weights)[0], figures)

@@ -23,10 +23,25 @@ class Term:
     weight: float = 1.0
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """One pass's examples, and for each named term, what its total is divided by."""
+
+    batch: Any
+    names: tuple[str, ...]
+    divisors: Tensor
+
+    def loss(self, terms: dict[str, Term]) -> Tensor:
+        by_name = dict(zip(self.names, self.divisors, strict=True))
+        totals = torch.stack([term.total * term.weight for term in terms.values()])
+        return (totals / torch.stack([by_name[name] for name in terms])).sum()
+
+
 class Learner(nn.Module, ABC):
     """A network whose `forward` takes a batch, and gives each term of its loss by name."""
 
     keeps_start = False  # whether its loss reads the weights as they were before the first step
+    recordable = False  # whether its pass can be a CUDA graph
 
     def __init__(self) -> None:
         super().__init__()
@@ -68,12 +83,14 @@ class Examples(Protocol):
 
 
 def map_arrays[B](batch: B, change: Callable[[Any], Any]) -> B:
-    """Changes every tensor or array of a dataclass, and of the dataclasses in it."""
+    """Changes every tensor or array of a dataclass, and of the dataclasses and dicts in it."""
     if isinstance(batch, Tensor | np.ndarray):
         return change(batch)
     if is_dataclass(batch) and not isinstance(batch, type):
         parts = {each.name: map_arrays(getattr(batch, each.name), change) for each in fields(batch)}
         return replace(batch, **parts)
+    if isinstance(batch, dict):
+        return type(batch)({name: map_arrays(each, change) for name, each in batch.items()})
     return batch
 
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 VOCABULARY = 4096  # id 0 is padding
 MAX_WORDS = 96
 _WORD_WIDTH = 32
+_LENGTH_STEP = 16  # so that batches have few shapes
 
 
 @lru_cache(maxsize=1 << 16)
@@ -24,7 +25,7 @@ def _ids(text: str) -> list[int]:
 def tokenize(texts: Sequence[str]) -> Tensor:
     """`[N, L]`, last word first: a word's position then does not depend on older text."""
     rows = [_ids(text) for text in texts]
-    tokens = np.zeros((len(rows), max(map(len, rows))), np.int64)
+    tokens = np.zeros((len(rows), -(-max(map(len, rows)) // _LENGTH_STEP) * _LENGTH_STEP), np.int64)
     for row, ids in zip(tokens, rows, strict=True):
         row[: len(ids)] = ids[::-1]
     return torch.from_numpy(tokens)

@@ -19,7 +19,7 @@ from rollyard.models.engine import Engine
 from rollyard.models.flattened import Flattened
 from rollyard.models.history import TOTAL, History
 from rollyard.models.kinds import MODELS
-from rollyard.models.learner import Learner, Term
+from rollyard.models.learner import Learner, Lesson, Term
 from rollyard.models.train_job import Trained, TrainJob
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard_set import ShardSet
@@ -41,7 +41,8 @@ def fit(
     history = History.read(resumed) if resumed else History(card=batches.fitted())
 
     network = _network(history, job)
-    flat = Flattened(network)
+    graphs = config.cuda_graphs and network.recordable and not config.activation_checkpointing
+    flat = Flattened(network, graphs and _device() == "cuda")
     # A share is one forward pass of one worker.
     shares = range(rank * config.accumulation, (rank + 1) * config.accumulation)
     stepper = _Stepper(Engine(flat, config, workers), network, config, shares, workers)
@@ -85,8 +86,8 @@ def _network(history: History, job: TrainJob) -> Learner:
     if job.init:
         load_weights(network, job.init)
 
-    device = "cuda" if distributed.get_backend() == "nccl" else "cpu"
-    network.to(device, torch.bfloat16 if job.config.precision == "bf16" else torch.float32).train()
+    dtype = torch.bfloat16 if job.config.precision == "bf16" else torch.float32
+    network.to(_device(), dtype).train()
     network.keep_start()
     for owner, name in network.recomputable() if job.config.activation_checkpointing else ():
         setattr(owner, name, partial(checkpoint, getattr(owner, name), use_reentrant=False))
@@ -114,17 +115,12 @@ class _Stepper:
         With the figures comes the workers' mean of `used`, so that all stop at one step.
         """
         own = [self.network.counts(batch) for batch in passes]
-        counts, found = None, []
+        distributed.all_reduce(counts := _on_device([sum(x[k] for x in own) for k in own[0]]))
+        # DeepSpeed takes the mean of the shares' gradients, and these are parts of one sum.
+        divisors, found = counts.clamp(min=1) / self.ways, []
         for share, batch in zip(self.shares, passes, strict=True):
             self._seed(step, share)
-            terms = self.engine.terms(batch)
-            totals = torch.stack([term.total for term in terms.values()])
-            if counts is None:
-                counts = _summed([sum(each[name] for each in own) for name in terms], totals)
-            weights = _beside([term.weight for term in terms.values()], totals)
-            # DeepSpeed takes the mean of the shares' gradients, and these are parts of one sum.
-            self.engine.learn((totals * weights / counts.clamp(min=1)).sum() * self.ways, rate)
-            found.append(terms)
+            found.append(self.engine.learn(Lesson(batch, tuple(own[0]), divisors), rate))
         return _figures(found, used / self.workers)
 
     @torch.no_grad()
@@ -134,7 +130,8 @@ class _Stepper:
         for index, batch in enumerate(batches):
             turn, share = divmod(index, len(self.shares))
             self._seed(-turn, self.shares[share])
-            found.append(self.engine.terms(batch))
+            names = tuple(self.network.counts(batch))
+            found.append(self.engine.terms(Lesson(batch, names, torch.ones(len(names)))))
         self.network.train()
         return _figures(found, 0.0)[0]
 
@@ -147,7 +144,7 @@ def _figures(passes: Sequence[dict[str, Term]], extra: float) -> tuple[dict[str,
     """Over all workers: the whole loss with each term's mean, and the sum of `extra`."""
     terms = [term for each in passes for term in each.values()]
     pairs = torch.stack([torch.stack([getattr(t, f) for t in terms]) for f in ("total", "count")])
-    shared = torch.cat([pairs.view(2, len(passes), -1).sum(1).flatten(), _beside([extra], pairs)])
+    shared = torch.cat([pairs.view(2, len(passes), -1).sum(1).flatten(), _on_device([extra])])
     distributed.all_reduce(shared)
 
     # Read only now, since reading waits for the GPU.
@@ -157,13 +154,12 @@ def _figures(passes: Sequence[dict[str, Term]], extra: float) -> tuple[dict[str,
     return {name: float(f"{value:.4g}") for name, value in means.items()}, extra
 
 
-def _beside(values: Sequence[float], other: Tensor) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32).to(other.device, non_blocking=True)
+def _device() -> str:
+    return "cuda" if distributed.get_backend() == "nccl" else "cpu"
 
 
-def _summed(values: Sequence[float], other: Tensor) -> Tensor:
-    distributed.all_reduce(shared := _beside(values, other))
-    return shared
+def _on_device(values: Sequence[float]) -> Tensor:
+    return torch.tensor(values, dtype=torch.float32).to(_device(), non_blocking=True)
 
 
 def _rate(config: TrainerConfig, step: int, done: float) -> float:

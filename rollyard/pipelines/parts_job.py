@@ -23,7 +23,7 @@ _NOT_IDENTITY = {
     *("episodes", "count", "trials", "loaders", "gpu_share"),
     *("world", "starts", "calibration", "paired", "runs", "replays"),
     *("zero_stage", "accumulation", "activation_checkpointing", "dry_run", "gpu_memory_gb"),
-    *("checkpoint_every", "keep_checkpoints", "validate_every"),
+    *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs"),
 }
 
 

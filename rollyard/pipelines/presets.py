@@ -145,8 +145,8 @@ STUDY: dict[Size, dict[str, Any]] = {
     "cpu": {"image_size": 64, "training": {"steps": 2000}},
     "gpu": {
         "renderer": "egl",
-        "episodes": 3000,
-        "side_by_side": 5,
-        "training": {"steps": 2500, "batch": 128, "loaders": 2},
+        "episodes": 2400,
+        "side_by_side": 9,
+        "training": {"steps": 1000, "batch": 256, "loaders": 2},
     },
 }

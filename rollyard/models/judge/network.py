@@ -25,6 +25,8 @@ class JudgeBatch:
 
 
 class JudgeNetwork(Learner):
+    recordable = True
+
     def __init__(self, card: Card) -> None:
         super().__init__()
         config, width = card.models.judge, card.models.judge.width

@@ -31,7 +31,7 @@ class Sys1Network(nn.Module):
         super().__init__()
         config, views, kinds = card.models.sys1, len(card.data.views), slot_kinds(card)
         width, self._stop = config.width, config.learning.stop_path_gradients
-        self._cameras = [slot for slot, kind in enumerate(kinds) if kind == CAMERA]
+        self._first_camera = kinds.index(CAMERA) if CAMERA in kinds else 0
 
         self.adapter = NumericAdapter(card)
         if config.is_compact:
@@ -65,8 +65,8 @@ class Sys1Network(nn.Module):
         aims = pointing.tokens[:, :AIMS]
         if self.spatial:
             seen = pointing.points[:, :, :AIMS], pointing.in_view[:, :, :AIMS]
-            cameras, height = batch.numbers[:, self._cameras], batch.numbers[:, 0, 2]
-            aims = aims + self.spatial(*seen, cameras, height)
+            cameras = batch.numbers.narrow(1, self._first_camera, batch.has_view.shape[1])
+            aims = aims + self.spatial(*seen, cameras, batch.numbers[:, 0, 2])
 
         memory = torch.cat([aims + self.aim_kinds, reading.tokens], dim=1)
         padding = functional.pad(reading.padding, (AIMS, 0))

@@ -82,7 +82,7 @@ def cast_rays(points: Tensor, cameras: Tensor, height: Tensor) -> tuple[Tensor, 
     `cameras` are their rows of numbers `[B, V, ROW_SIZE]`, and `height` `[B]` is the hand's.
     """
     eyes, axes = cameras[..., None, :3], cameras[..., 3:12].unflatten(-1, (3, 3))
-    across = points * points.new_tensor([1, -1]) * cameras[..., None, 12:13]
+    across = torch.stack([points[..., 0], -points[..., 1]], dim=-1) * cameras[..., None, 12:13]
     local = nn.functional.normalize(nn.functional.pad(across, (0, 1), value=-1), dim=-1)
     rays = local @ axes.mT
 

@@ -20,6 +20,9 @@ class WorldLearning(Config):
     """Of causal examples that begin from pure noise and go on from their own predictions."""
     context_noise: NonNegativeFloat = 0.05
     """The most noise added to clean chunks, to teach recovery from its own errors."""
+    robust_error: bool = False
+    """Large errors count in proportion, and not squared. One step then gives the likelier of two
+    futures, in place of their blend."""
     aligned_denoising: bool = True
     """Whether video and state are always equally far along their schedules."""
     teacher_steps: PositiveInt = 8

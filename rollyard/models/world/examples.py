@@ -9,6 +9,7 @@ from rollyard.models.card import Card
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.examples import judge_batch
 from rollyard.models.scaling import fit_scale
+from rollyard.models.text import tokenize
 from rollyard.models.world.chunks import SPAN, raw_numbers, without_video
 from rollyard.models.world.loss import WorldBatch
 from rollyard.platform.contracts.case import Split
@@ -48,11 +49,11 @@ class WorldExamples:
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> WorldBatch:
         pool = choose_pool(self._pools, random)
         picks = pool.draw(random, size, card.models.world.learning.failure_share)[share]
-        rows = _rows(pool, picks, card)
+        rows, texts = _rows(pool, picks, card), tuple(pool.clips[index].text for index in picks)
         return WorldBatch(
             frames=torch.from_numpy(pool.frames(np.delete(rows, range(1, CONTROL_MEMORY), 1))),
             numbers=without_video(raw_numbers(*pool.tracks, _spans(rows), card), card),
-            texts=tuple(pool.clips[index].text for index in picks),
+            texts=tokenize(texts) if card.models.world.backbone == "compact" else texts,
             judge=judge_batch(pool, random, _JUDGED_FRAMES * size, share),
         )
 

@@ -27,6 +27,11 @@ def noised(clean: Chunks, levels: Tensor) -> Chunks:
     return blend(clean, clean.holding(*map(torch.randn_like, (clean.video, clean.lag))), levels)
 
 
+def softened(squares: Tensor, width: float) -> Tensor:
+    """Squared errors, made to grow only in proportion to the error beyond `width`."""
+    return 2 * width * ((squares + width**2).sqrt() - width)
+
+
 def integrate(
     denoise: Denoiser, config: WorldConfig, noisy: Chunks, start: Tensor, end: Tensor, steps: int
 ) -> Chunks:

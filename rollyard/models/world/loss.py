@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -13,9 +14,11 @@ from rollyard.models.card import Card
 from rollyard.models.judge.network import JudgeBatch, JudgeNetwork
 from rollyard.models.learner import Learner, Term, masked_term
 from rollyard.models.world.chunks import LEAD_IN, Chunks
-from rollyard.models.world.flow import blend, integrate, noise_levels, noised
+from rollyard.models.world.flow import blend, integrate, noise_levels, noised, softened
 from rollyard.models.world.network import Past, WorldNetwork
 from rollyard.platform.records.controls import INTERVAL
+
+_STATE_WIDTH = 0.2  # of the robust error, in spreads
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class WorldBatch:
 
     frames: Tensor  # uint8 [B, 2 + 4 × (T - 1), V, H, W, 3]: the first frame, then a stretch
     numbers: Chunks
-    texts: tuple[str, ...]
+    texts: Any  # what the backbone reads: strings, or for the compact one their tokens
     judge: JudgeBatch
 
 
@@ -43,7 +46,7 @@ class Unrolling(nn.Module):
     def forward(
         self,
         clip: Chunks,
-        texts: tuple[str, ...],
+        texts: Any,
         visit: Callable[[Past, Chunks], Chunks],
         stride: int = 1,
     ) -> None:
@@ -75,6 +78,7 @@ class WorldLearner(Learner):
         self.world = Unrolling(card)
         self.judge = JudgeNetwork(card)
         self.keeps_start = self._learning.stage == "distil"
+        self.recordable = self._config.backbone == "compact"
 
     def counts(self, batch: WorldBatch) -> dict[str, int]:
         visits = 1 if self._learning.stage == "bidirectional" else self._learning.chunks
@@ -96,7 +100,9 @@ class WorldLearner(Learner):
             found = self.world.network(past, noisy, levels)
             error = self.world.network.backbone.error
             video = error(found.video, wanted.video, levels[0], next(befores))
-            errors.append((video, (found.lag - wanted.lag).square().flatten(1).mean(dim=1)))
+            state = (found.lag - wanted.lag).square().flatten(1)
+            state = softened(state, _STATE_WIDTH) if self._learning.robust_error else state
+            errors.append((video, state.mean(dim=1)))
 
             # A prediction from pure noise holds nothing of its target, so it may be the context.
             mine = found.holding(found.video.detach(), found.lag.detach())
@@ -118,9 +124,7 @@ class WorldLearner(Learner):
         return noised(clean, levels), levels, clean
 
     @torch.no_grad()
-    def _lessons(
-        self, clip: Chunks, texts: tuple[str, ...]
-    ) -> Iterator[tuple[Chunks, Tensor, Chunks]]:
+    def _lessons(self, clip: Chunks, texts: Any) -> Iterator[tuple[Chunks, Tensor, Chunks]]:
         """For each chunk, the estimate with which one step lands where the teacher's several do."""
         config, network, lessons = self._config, self.world.network, []
         steps = config.sampling_steps

@@ -33,6 +33,7 @@ class WorldNetwork(nn.Module):
         super().__init__()
         self.config = config = card.models.world
         self.backbone = backbone = _backbone(config)
+        self._rates: dict[tuple, Tensor] = {}  # on the device, so that a pass copies nothing to it
         for cameras in card.cameras:
             if cameras.image_size % backbone.stride:
                 raise RollyardError(
@@ -136,8 +137,9 @@ class WorldNetwork(nn.Module):
         return token_positions(times, latents.shape[2:5], extras, in_time, latents.device)
 
     def _angles(self, times: range, latents: Tensor) -> Tensor:
-        rates = self.backbone.rates(*latents.shape[3:5]).to(latents.device, non_blocking=True)
-        return self._positions(times, latents, 1 + self._as_tokens) @ rates
+        if (key := (latents.shape[3:5], latents.device)) not in self._rates:
+            self._rates[key] = self.backbone.rates(*latents.shape[3:5]).to(latents.device)
+        return self._positions(times, latents, 1 + self._as_tokens) @ self._rates[key]
 
 
 def _backbone(config: WorldConfig) -> Backbone:

@@ -23,8 +23,12 @@ def test_calibration_error_is_the_gap_between_confidence_and_accuracy(shards, co
 
 
 def test_a_batch_of_probes_gives_what_each_gives_alone(shards):
-    model, records = Sys1.load("reference"), shards[0].records("B")[:6]
-    asked = [(record, request_of(shards[0], record.inputs)) for record in records]
+    model = Sys1.load("reference")
+    asked = [
+        (record, request_of(shard, record.inputs))
+        for shard, kind in ((shards[1], "G"), (shards[0], "B"))
+        for record in shard.records(kind)[:3]
+    ]
 
     together = probe_batch(model, asked)
     assert {each.blind is None for each in together} == {True, False}

@@ -127,12 +127,13 @@ class CompactBackbone(nn.Module):
 
     def _see(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Features `[N, h, w, C]`, and how far right and down the images were moved for them."""
-        steps = torch.zeros(2, dtype=torch.long)
+        steps, size = images.new_zeros(2, dtype=torch.long), images.shape[1]
         gain, offset = self.aims.new_full((1,), 1 / 64), self.aims.new_full((1,), -2)
         if self.training:
             # The cells' centres move too, so the pixels change and the geometry does not.
-            steps = torch.randint(-_STRIDE // 2, _STRIDE // 2, (2,))
-            images = images.roll(steps.tolist(), dims=(2, 1))
+            steps = torch.randint_like(steps, -_STRIDE // 2, _STRIDE // 2)
+            columns, rows = (torch.arange(size, device=steps.device) - steps[:, None]) % size
+            images = images[:, rows[:, None], columns]
             noise = 2 * torch.rand(len(images), 1, 1, 5, device=images.device) - 1
             gain = gain * (1 + _GAIN * noise[..., :1] + _TINT * noise[..., 1:4]).to(gain.dtype)
             offset = offset + 4 * _OFFSET * noise[..., 4:].to(gain.dtype)
@@ -140,7 +141,7 @@ class CompactBackbone(nn.Module):
         pixels = torch.addcmul(offset, images.to(gain.dtype), gain)
         pixels = rearrange(pixels, "n (h a) (w b) c -> n h w (a b c)", a=2, b=2)
         features = self.vision(pixels.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return self.vision_norm(features), (2 * steps / images.shape[1]).to(images.device)
+        return self.vision_norm(features), 2 * steps / size
 
 
 def _convolution(inputs: int, outputs: int, stride: int) -> nn.Sequential:

@@ -46,7 +46,7 @@ def compact_inputs(
 
     pictures = [view for prompt in prompts for view in prompt.views]
     references = [picture for prompt in prompts for picture in prompt.references]
-    # Few distinct sizes, since cuDNN plans afresh for each.
+    # Few distinct sizes, here and below, since each takes a cuDNN plan and a CUDA graph of its own.
     spare = _round_up(len(references), max(len(prompts) // 16, 1))
     images = np.zeros((len(pictures) + spare, size, size, 3), np.uint8)
     for row, picture in enumerate([*pictures, *references]):
@@ -54,12 +54,14 @@ def compact_inputs(
             images[row] = resized(picture, size)
 
     has_reference = np.array([len(prompt.references) for prompt in prompts])
+    worded = [vocabulary.encode(str(each[0]))[:MAX_WORDS] for each in phrases]
+    worded += [[]] * (-len(worded) % len(prompts))
     return CompactInputs(
         text=text,
         in_force=torch.arange(text.shape[1]) < torch.tensor(in_force)[:, None],
         images=torch.from_numpy(images),
         reference_of=torch.from_numpy(has_reference.cumsum() * has_reference),
-        phrases=_padded([vocabulary.encode(str(each[0]))[:MAX_WORDS] for each in phrases], 4),
+        phrases=_padded(worded, 4),
     )
 
 

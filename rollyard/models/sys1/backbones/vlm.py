@@ -54,11 +54,9 @@ class VlmBackbone(nn.Module):
     def forward(self, batch: PromptBatch, numbers: Tensor) -> Reading:
         inputs, form = batch.inputs, self.reader.form
         assert isinstance(inputs, VlmInputs)
-        plain = [
-            self.reader.embed(torch.tensor(form.words(f" {phrase[-1]}"))).mean(dim=0)
-            for phrase in inputs.phrases
-        ]
-        phrases = self.plain(torch.stack(plain))
+        words = [torch.tensor(form.words(f" {phrase[-1]}")) for phrase in inputs.phrases]
+        plain = self.reader.embed(torch.cat(words)).split([*map(len, words)])
+        phrases = self.plain(torch.stack([each.mean(dim=0) for each in plain]))
         priors = torch.zeros(len(phrases), device=phrases.device)
 
         hidden, cells = [], []
@@ -118,10 +116,11 @@ class VlmBackbone(nn.Module):
 
     def _read(self, script: Script, phrases: Sequence[tuple]) -> _Features:
         """A row holds one question with one candidate, so that no order is seen."""
-        form, prefix = self.reader.form, self.reader.read(script)
         if not phrases:
-            return _Features(prefix.hidden, prefix.hidden[:0], prefix.hidden[:0, 0].float())
+            hidden = self.reader.hidden(script)
+            return _Features(hidden, hidden[:0], hidden[:0, 0].float())
 
+        form, prefix = self.reader.form, self.reader.read(script)
         pairs = [each for each in phrases if len(each) == 2]
         leads = [form.words(question) + form.closing for question, _ in pairs]
         answers = [form.words(f" {candidate}") for _, candidate in pairs]

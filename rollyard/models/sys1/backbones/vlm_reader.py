@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +11,10 @@ import torch
 import transformers
 from cachetools import LRUCache
 from torch import Tensor, nn
+from torch.nn import functional
 
 from rollyard.models.pretrained import load_pretrained
+from rollyard.models.recorded import Recorded
 from rollyard.models.sys1.backbones.vlm_format import format_of
 from rollyard.models.sys1.config import Sys1Config
 from rollyard.models.sys1.prompt import Prompt
@@ -19,6 +22,7 @@ from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.digest import digest_bytes
 
 _PREFIXES = 32  # kept for rollouts that run side by side
+_LENGTH_STEP, _SHORT = 64, 512  # tokens
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,23 @@ class VlmReader(nn.Module):
         known = copy.deepcopy(self._prefixes[key])
         return self._extend(known, ids[stable:], sights[references:], positions[..., stable:])
 
+    def hidden(self, script: Script) -> Tensor:
+        """Of a prompt that nothing continues. On a GPU, a short one costs little but the launch of
+        its kernels, so it is read whole by a CUDA graph. Tokens at its end change none before.
+        """
+        deciding = not (self.training or torch.is_grad_enabled())
+        if not (deciding and self.model.device.type == "cuda" and len(script.ids) <= _SHORT):
+            return self.read(script).hidden
+
+        ids, sights = torch.tensor(script.ids), self._see(script.images)
+        ids = functional.pad(ids, (0, -len(ids) % _LENGTH_STEP))
+        given = {"tokens": self._embedded(ids, sights), "at": self._positions(ids, len(sights))}
+        return self._recorded(given)[0, : len(script.ids)]
+
+    @cached_property
+    def _recorded(self) -> Recorded[dict[str, Tensor], Tensor]:
+        return Recorded(lambda given: self._run(given["tokens"], given["at"], None))
+
     def continue_rows(self, prefix: Prefix, rows: Sequence[Sequence[int]]) -> Tensor:
         """`[R, L, H]`. Recurrent layers ignore masks, so each row has its own copy of the state."""
         device, state = prefix.hidden.device, prefix.state
@@ -113,19 +134,22 @@ class VlmReader(nn.Module):
     def _extend(
         self, known: Prefix | None, ids: Tensor, sights: Sequence[Tensor], positions: Tensor
     ) -> Prefix:
+        embedded = self._embedded(ids, sights)
+        state = known.state if known else transformers.DynamicCache(config=self.language.config)
+        hidden = self._run(embedded, positions.to(embedded.device), state)[0]
+        hidden = torch.cat([known.hidden, hidden]) if known else hidden
+        return Prefix(hidden, state, int(positions.max()) + 1)
+
+    def _embedded(self, ids: Tensor, sights: Sequence[Tensor]) -> Tensor:
         embedded = self.embed(ids)
         if sights:
             slots = (ids == self.form.config.image_token_id).to(embedded.device)
             embedded = embedded.masked_scatter(slots[:, None], torch.cat([*sights]).to(embedded))
-
-        state = known.state if known else transformers.DynamicCache(config=self.language.config)
-        hidden = self._run(embedded[None], positions.to(embedded.device), state)[0]
-        hidden = torch.cat([known.hidden, hidden]) if known else hidden
-        return Prefix(hidden, state, int(positions.max()) + 1)
+        return embedded[None]
 
     def _run(self, embedded: Tensor, positions: Tensor, state: Any) -> Tensor:
         # By position, since the name of the cache differs between versions of transformers.
-        outputs = self.language(None, None, positions, state, embedded, use_cache=True)
+        outputs = self.language(None, None, positions, state, embedded, use_cache=state is not None)
         return outputs.last_hidden_state
 
     def _positions(self, ids: Tensor, images: int) -> Tensor:

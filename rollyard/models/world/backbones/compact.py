@@ -12,10 +12,12 @@ from rollyard.models.world.attention import Attention
 from rollyard.models.world.backbones.interface import Backbone, Sources, Text
 from rollyard.models.world.backbones.painter import Painter, to_frames, to_patches
 from rollyard.models.world.config import WorldConfig
+from rollyard.models.world.flow import softened
 from rollyard.platform.records.controls import INTERVAL
 
 _MOVING_WEIGHT = 4.0  # added to the weight of pixels that change
 _GAIN = 30.0  # brings the pixel error to the size of the normalised state's
+_PIXEL_WIDTH = 0.08  # of the robust error, in -1 .. 1
 _WAVES = 6
 
 
@@ -48,7 +50,7 @@ class CompactBackbone(Backbone):
         super().__init__()
         self.width = self.steering_width = width = config.width
         self.stride, self._pairs = config.patch, width // config.heads // 2
-        pixels = INTERVAL * config.patch**2 * 3
+        self._robust, pixels = config.learning.robust_error, INTERVAL * config.patch**2 * 3
 
         self.text = TextEncoder(width)
         self.clean, self.noisy = nn.Linear(pixels, width), nn.Linear(pixels, width, bias=False)
@@ -62,8 +64,9 @@ class CompactBackbone(Backbone):
         for weights in (*self.modulation.parameters(), self.noisy.weight):
             nn.init.zeros_(weights)
 
-    def read(self, texts: Sequence[str]) -> Text:
-        whole = self.text(tokenize(texts).to(self.noise_gain.device))[:, None]
+    def read(self, texts: Sequence[str] | Tensor) -> Text:
+        tokens = texts if isinstance(texts, Tensor) else tokenize(texts)
+        whole = self.text(tokens.to(self.noise_gain.device))[:, None]
         return Text(whole, torch.ones_like(whole[..., 0], dtype=torch.bool))
 
     def encode(self, frames: Tensor) -> Tensor:
@@ -109,6 +112,7 @@ class CompactBackbone(Backbone):
             for each in ((estimate - wanted).square(), wanted, last[:, None])
         )
         moving = (wanted - last[..., -1:, :, :]).abs().amax(dim=-1, keepdim=True) > 0.1
+        squares = softened(squares, _PIXEL_WIDTH) if self._robust else squares
         return _GAIN * (squares * (1 + _MOVING_WEIGHT * moving)).flatten(1).mean(dim=1)
 
 
