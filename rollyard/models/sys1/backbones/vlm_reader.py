@@ -168,7 +168,7 @@ class VlmReader(nn.Module):
         if new := {key: each for key, each in zip(keys, images, strict=True) if key not in found}:
             pixels = {k: v.to(device) for k, v in self.form.pixels([*new.values()]).items()}
             made = self.model.model.get_image_features(**pixels, return_dict=True).pooler_output
-            for key, seen in zip(new, made, strict=True):
+            for key, seen in zip(new, torch.cat([*made]).split(self.form.side**2), strict=True):
                 found[key] = seen
                 if self.training and seen.nbytes <= self._sights.maxsize:
                     self._sights[key] = seen.to("cpu", copy=True)
