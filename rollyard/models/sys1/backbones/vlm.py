@@ -128,10 +128,15 @@ class VlmBackbone(nn.Module):
             prefix, [a + b for a, b in zip(leads, answers, strict=True)]
         )
 
+        spans = zip(rows, leads, answers, strict=True)
+        replies = [row[len(lead) - 1 : len(lead) + len(answer)] for row, lead, answer in spans]
+        # In one product, since the vocabulary's matrix is the largest that the model has.
+        likely = self.reader.log_likelihoods(torch.cat([said[:-1] for said in replies]))
+        words = [word for answer in answers for word in answer]
+        by_word = likely[range(len(words)), words].split([*map(len, answers)])
+
         found: dict[tuple, tuple[Tensor, Tensor]] = {}
-        for pair, lead, answer, row in zip(pairs, leads, answers, rows, strict=True):
-            said = row[len(lead) - 1 : len(lead) + len(answer)]
-            prior = self.reader.log_likelihoods(said[:-1])[range(len(answer)), answer].sum()
+        for pair, said, prior in zip(pairs, replies, map(torch.sum, by_word), strict=True):
             found[pair] = said[1:].mean(dim=0), prior
             found.setdefault(pair[:1], (said[0], torch.zeros_like(prior)))
         return _Features(
