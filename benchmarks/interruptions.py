@@ -19,7 +19,7 @@ _WORKER_TITLES = ("_PartWriter.write", "Map(build)")
 
 
 def start(arguments: list[str], out: Path) -> psutil.Popen:
-    command = [sys.executable, "-m", "rollyard", *arguments, "--out", out, "--workers", "2"]
+    command = [sys.executable, "-m", "rollyard", *arguments, "--out", out]
     return psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
@@ -74,16 +74,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     chance = random.Random(options.seed)
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        commands = [
-            ["collect", "--episodes", "140", "--image-size", "32"],
-            ["perturb", f"{folder}/collect", "--count", "70"],
-            ["build", f"{folder}/collect", f"{folder}/perturb"],
-        ]
+        # Two parts for each worker, so that some kills come after a commit.
+        episodes = 66 * options.workers
+        lines = (
+            f"collect --episodes {episodes} --image-size 32 --set task.hold_time=0.4",
+            f"perturb {folder}/collect --count 66 --mix offset=1,slip=1 --set offset=[0.05,0.09]",
+            f"build {folder}/collect {folder}/perturb --general train=40,dev=0,test=0",
+        )
+        commands = [f"{line} --workers {options.workers}".split() for line in lines]
         seconds = [undisturbed(each, folder / each[0]) for each in commands]
 
         kills = same = 0
