@@ -16,7 +16,7 @@ demo: .venv/.runtime
 test: TESTS := not slow
 test-slow: TESTS := slow
 test test-slow: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
-	@$(MAKE) --no-print-directory system PACKAGES=chromium
+	@$(MAKE) --no-print-directory system PACKAGES='chromium libusb-1.0-0'
 	$(BIN)/pytest -m '$(TESTS)' --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.development
@@ -52,7 +52,7 @@ $(BIN)/python: | $(UV)
 	touch $@
 
 .venv/.development: .venv/.runtime
-	$(UV) pip install --python .venv --constraint constraints.txt --editable '.[robosuite,video]' --group dev
+	$(UV) pip install --python .venv --constraint constraints.txt --editable '.[robosuite,robot,video]' --group dev
 	touch $@
 
 # The real openpi client, for the tests. It pins NumPy 1, so it has an environment of its own.

@@ -4,7 +4,7 @@ FROM python:3.12-slim-bookworm
 
 # KubeRay's probes use wget, and the cluster launcher rsync and ssh.
 RUN apt-get update && apt-get install -y --no-install-recommends \
-      libosmesa6 libegl1 libgl1 libgl1-mesa-dri libglib2.0-0 gcc libc6-dev \
+      libosmesa6 libegl1 libgl1 libgl1-mesa-dri libglib2.0-0 libusb-1.0-0 gcc libc6-dev \
       openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/* \
     && echo '{"file_format_version": "1.0.0", "ICD": {"library_path": "libEGL_nvidia.so.0"}}' \
@@ -15,6 +15,6 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics RAY_USAGE_STATS_ENABLED=
 WORKDIR /opt/rollyard
 COPY pyproject.toml constraints.txt README.md ./
 COPY rollyard rollyard
-RUN pip install --no-cache-dir --constraint constraints.txt '.[video]'
+RUN pip install --no-cache-dir --constraint constraints.txt '.[robot,video]'
 COPY cluster/recipes recipes
 WORKDIR /root

@@ -10,7 +10,7 @@ spec:
   authOptions: {mode: token}
   enableInTreeAutoscaling: true
   headGroupSpec:
-    rayStartParams: {num-cpus: "0"}
+    rayStartParams: {num-cpus: "0", resources: '"{\"rig:bench\": 1}"'}
     template:
       spec:
         containers:

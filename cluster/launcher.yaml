@@ -1,7 +1,8 @@
 # 2 × 8 A100 80 GB and up to 20 CPU workers on AWS. Set the image and the region, then:
 #   ray get-auth-token --generate && RAY_AUTH_MODE=token ray up cluster/launcher.yaml
 # The nodes' instance profile must allow the bucket. A robot's machine joins by itself, with the token:
-#   RAY_AUTH_MODE=token ray start --address HEAD:6379 --num-cpus 0 --labels rollyard-role=robot
+#   RAY_AUTH_MODE=token ray start --address HEAD:6379 --num-cpus 0 --labels rollyard-role=robot \
+#     --resources '{"rig:NAME": 1}'
 cluster_name: rollyard
 max_workers: 22
 provider: {type: aws, region: us-east-1}

@@ -28,6 +28,17 @@ _HOMES = {
     "pipelines.recipe": ["run"],
     "pipelines.stage": ["stage"],
     "pipelines.jobs": ["submit", "status", "stop"],
+    "pipelines.robot.check": ["robot_check"],
+    "pipelines.robot.freeze": ["robot_freeze"],
+    "pipelines.robot.judge": ["robot_judge"],
+    "pipelines.robot.status": ["robot_status", "robot_clear"],
+    "pipelines.robot.configs": [
+        "RobotCheckConfig",
+        "RobotFreezeConfig",
+        "RobotJudgeConfig",
+        "RobotStatusConfig",
+        "RobotClearConfig",
+    ],
     "pipelines.cluster_configs": [
         "RunConfig",
         "StageConfig",

@@ -22,15 +22,19 @@ _PRIVATE = {
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+_ON_A_RIG = {"RAY_worker_niceness": "0"}  # or any other program would come before the watchdog
 
 
 @contextmanager
-def ray_session(address: str | None) -> Iterator[None]:
-    """Use the session that is open, or open one and close it afterwards."""
+def ray_session(address: str | None, rig: str | None = None) -> Iterator[None]:
+    """Use the session that is open, or open one and close it afterwards.
+
+    A private Ray is given the resource `rig`: this machine is then the one wired to it.
+    """
     with ExitStack() as stack:
         if not ray.is_initialized():
             address = address or job_address()
-            stack.enter_context(_cluster(address) if address else _private_ray())
+            stack.enter_context(_cluster(address) if address else _private_ray(rig))
         try:
             yield
         except ray.exceptions.RayTaskError as error:
@@ -72,11 +76,11 @@ def _cluster(address: str) -> Iterator[None]:
 
 
 @contextmanager
-def _private_ray() -> Iterator[None]:
+def _private_ray(rig: str | None) -> Iterator[None]:
     earlier = set(psutil.Process().children(recursive=True))
     with (
         tempfile.TemporaryDirectory(prefix="rollyard-", ignore_cleanup_errors=True) as folder,
-        mock.patch.dict(os.environ, _PRIVATE),
+        mock.patch.dict(os.environ, _PRIVATE | (_ON_A_RIG if rig else {})),
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         try:
@@ -87,7 +91,8 @@ def _private_ray() -> Iterator[None]:
                 mock.patch.object(node.Node, "start_api_server"),
                 mock.patch.object(utils, "get_dashboard_dependency_error", ImportError),
             ):
-                ray.init("local", include_dashboard=False, _temp_dir=folder, **_QUIET)
+                own = {"resources": {rig: 1} if rig else None, "_temp_dir": folder}
+                ray.init("local", include_dashboard=False, **(own | _QUIET))
             yield
         finally:
             _shut_down(earlier)

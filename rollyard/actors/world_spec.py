@@ -27,7 +27,9 @@ class WorldSpec:
         if name.startswith("world:"):
             return cls(checkpoint_folder(name.removeprefix("world:"), "world"), judge, starts)
         if name != "sim":
-            raise RollyardError(f"Unknown environment '{name}'. Give sim or world:DIR.")
+            raise RollyardError(
+                f"Unknown environment '{name}'. Give sim, world:DIR or real:RIG.yaml."
+            )
         return cls()
 
     @property

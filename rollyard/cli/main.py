@@ -5,12 +5,13 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import rollyard
 from rollyard.cli.flags import add_flags, overrides_from
-from rollyard.pipelines.commands import COMMANDS, config_of
+from rollyard.pipelines.commands import COMMANDS, ROBOT_COMMANDS, config_of
 from rollyard.platform.config import load_config
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.location import locate
@@ -49,16 +50,23 @@ def _parser() -> argparse.ArgumentParser:
         "rollyard", description="Robot-learning data and rollouts on Ray."
     )
     parser.add_argument("--version", action="version", version=rollyard.__version__)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, positional in COMMANDS.items():
-        kind = config_of(name)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _add_commands(commands, COMMANDS)
+    about = "Commission a real arm or its twin, freeze a run on it, and judge that run."
+    robot = commands.add_parser("robot", help=about, description=about)
+    _add_commands(robot.add_subparsers(required=True, metavar="COMMAND"), ROBOT_COMMANDS, "robot_")
+    return parser
+
+
+def _add_commands(commands: Any, table: Mapping[str, Sequence[str]], prefix: str = "") -> None:
+    for name, positional in table.items():
+        kind = config_of(prefix + name)
         # An abbreviation that works today could become ambiguous in the next release.
         command = commands.add_parser(
             name, help=kind.__doc__, description=kind.__doc__, allow_abbrev=False
         )
-        command.set_defaults(kind=kind)
+        command.set_defaults(command=prefix + name, kind=kind)
         add_flags(command, kind, positional)
-    return parser
 
 
 @contextmanager

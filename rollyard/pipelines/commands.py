@@ -26,7 +26,15 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "status": ("job_id",),
     "stop": ("job_id",),
 }
+# Typed as `rollyard robot check`, and called as `rollyard.robot_check`.
+ROBOT_COMMANDS: dict[str, tuple[str, ...]] = {
+    "check": ("rig",),
+    "freeze": ("rig",),
+    "judge": ("run",),
+    "status": ("rig",),
+    "clear": ("rig",),
+}
 
 
 def config_of(command: str) -> type[Config]:
-    return getattr(import_module("rollyard"), f"{command.capitalize()}Config")
+    return getattr(import_module("rollyard"), f"{command.title().replace('_', '')}Config")

@@ -150,17 +150,17 @@ class TrainConfig(RayConfig, _WithPreset, TrainerConfig):
 
 
 class EvaluateConfig(_Rollouts, Rules):
-    """Run policies on a suite, in simulation or in a world model."""
+    """Run policies on a suite, in simulation, in a world model or on a real arm."""
 
     policy: Annotated[tuple[str, ...], OneOrMany] = Field(min_length=1)
     """One or more of teacher, sys1:reference, sys1:DIR, module:Class, ws://HOST:PORT[#MAPPING] and
     llm:CONFIG. Any of +bias=M, +noise=M and +delay=S may follow each."""
     env: str = "sim"
-    """sim or world:DIR."""
+    """sim, world:DIR or real:RIG.yaml."""
     out: Location
     """The run to write, finish or grow."""
     suite: str = "basic"
-    """basic, study, or a YAML file."""
+    """basic, study, pilot, real, or a YAML file."""
     trials: PositiveInt | None = None
     """Rollouts for each policy, spread over the suite. By default, the whole suite."""
     seed: int = 0
@@ -177,11 +177,20 @@ class EvaluateConfig(_Rollouts, Rules):
     """The output of calibrate, for the trust card. By default, the one in the model's folder."""
     paired: Location | None = None
     """A run of some of the same cases in the reference world, to correct the model's rates."""
+    attended: bool = False
+    """On a rig's twin, prompt the operator as on a real rig."""
 
     @model_validator(mode="after")
     def _fits_its_world(self) -> Self:
+        on_rig = self.env.startswith("real:")
+        if on_rig and self.engine != "mujoco":
+            raise ValueError("a rig's arm is a Rizon. Leave --engine out.")
+        if on_rig and self.track != "deployment" and "track" in self.model_fields_set:
+            raise ValueError("a rig never waits for a policy. Leave --track out.")
+        if self.attended and not on_rig:
+            raise ValueError("--attended is for a rig. Add --env real:RIG.yaml.")
         for name in ("judge", "starts", "calibration", "paired"):
-            if self.env == "sim" and getattr(self, name):
+            if (on_rig or self.env == "sim") and getattr(self, name):
                 raise ValueError(f"--{name} is for a world model. Add --env world:DIR.")
         for name in ("suite", "objects", "views", "image_size"):
             if self.starts and getattr(self, name) != type(self).model_fields[name].default:

@@ -8,14 +8,16 @@ from rollyard.actors.rollout_worker import RolloutJob
 from rollyard.actors.world_spec import WorldSpec
 from rollyard.pipelines.configs import EvaluateConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
+from rollyard.pipelines.robot.evaluate import evaluate_on_rig
 from rollyard.pipelines.run_cases import run_cases
+from rollyard.pipelines.run_policies import policies_of, policy_info
 from rollyard.pipelines.trust import Evidence
 from rollyard.platform.contracts.episode import FAULTS
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import warn
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.scores.results import RESULTS, PolicyInfo, Results, results_of
+from rollyard.platform.scores.results import RESULTS, Results, results_of
 from rollyard.platform.scores.rollout_row import RolloutRow, read_rows
 from rollyard.platform.store.output import open_output
 from rollyard.platform.store.store import Store
@@ -24,17 +26,17 @@ _PAID_CASES_PER_PART = 4  # an interrupted part is paid for again
 
 
 def evaluate(config: EvaluateConfig) -> Results:
-    policies = tuple(PolicySpec.parse(name) for name in dict.fromkeys(config.policy))
+    if config.env.startswith("real:"):
+        return evaluate_on_rig(config)
+
+    policies = policies_of(config)
     world = WorldSpec.parse(config.env, config.judge, config.starts)
-    for each in policies:
-        if config.geometry == "G0" and each.needs_calibration:
-            raise RollyardError(f"{each.name} needs the cameras' calibration. Add --geometry G1.")
     evidence = None
     if world.card:
         _require_imaginable(policies, config)
         evidence = Evidence.find(world, config.calibration, config.paired)
 
-    infos = [_info(each) for each in policies]
+    infos = [policy_info(each) for each in policies]
     chosen = run_cases(config, world, [card for each in policies if (card := each.card)])
     digests = chosen.digests | world.digests | {each.name: each.identity for each in infos}
     manifest = manifest_of("run", "evaluate", config, digests, **chosen.settings)
@@ -66,19 +68,6 @@ def evaluate(config: EvaluateConfig) -> Results:
     for notice in results.trust.notices if results.trust else ():
         warn(notice)
     return results
-
-
-def _info(spec: PolicySpec) -> PolicyInfo:
-    card = spec.card
-    return PolicyInfo(
-        name=spec.name,
-        identity=spec.identity,
-        privileged=spec.privileged,
-        training_steps=card.steps if card else None,
-        data_tag=card.data.data_tag if card else None,
-        recipe=spec.recipe,
-        settings=spec.settings,
-    )
 
 
 def _warn_of_faults(rows: Sequence[RolloutRow]) -> None:

@@ -42,7 +42,7 @@ class JobsResult(BaseModel):
 
 def submit(config: SubmitConfig) -> JobResult:
     words, folder = [*config.entrypoint], config.working_dir
-    if words[0] in COMMANDS:
+    if words[0] in (*COMMANDS, "robot"):
         words.insert(0, "rollyard")
     if folder and not folder.is_dir():
         raise RollyardError(f"--working-dir {folder} is not a folder. Check the path.")

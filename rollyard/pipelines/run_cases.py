@@ -8,7 +8,7 @@ from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.card import Cameras, Card
 from rollyard.pipelines.configs import EvaluateConfig
 from rollyard.pipelines.scene_inputs import prepare_scenes
-from rollyard.platform.contracts.case import FROM_OUTSIDE, Engine
+from rollyard.platform.contracts.case import FROM_OUTSIDE, Engine, TroubleKind
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.rollout.suite import Condition, Suite, load_suite
 from rollyard.platform.seeding import stable_id
@@ -41,7 +41,7 @@ def _drawn(config: EvaluateConfig, world: WorldSpec, policies: Sequence[Card]) -
     views = config.views or max((len(each.data.views) for each in cards), default=2)
     size = config.image_size or max((each.data.image_size for each in cards), default=96)
     if world.card:
-        _require_no_outside_troubles(suite)
+        require_no_troubles(suite, FROM_OUTSIDE, "a world model cannot do")
         world.require_cameras([Cameras(views=VIEWS[:views], image_size=size)])
 
     cameras = {"views": views, "image_size": size}
@@ -50,9 +50,11 @@ def _drawn(config: EvaluateConfig, world: WorldSpec, policies: Sequence[Card]) -
         SceneConfig.model_validate(shared | {"split": each.split, "task": each.task})
         for each in suite.conditions
     )
-    cases = CaseList(conditions, "evaluate", variants=suite.variants)
+    cases = CaseList(conditions, "evaluate", variants=suite.variants, kit=suite.kit)
     inputs = prepare_scenes(cases, config.objects)
-    definition = suite.model_dump(mode="json", exclude={"scenes"})
+    definition = suite.model_dump(
+        mode="json", exclude={"scenes"} if suite.kit else {"scenes", "kit"}
+    )
     return RunCases(
         cases=replace(cases, salt=stable_id(definition, shared, inputs.digests)),
         count=config.trials or suite.size,
@@ -90,10 +92,10 @@ def _stored(config: EvaluateConfig, world: WorldSpec) -> RunCases:
     )
 
 
-def _require_no_outside_troubles(suite: Suite) -> None:
+def require_no_troubles(suite: Suite, kinds: Sequence[TroubleKind], reason: str) -> None:
     for task in (each.task for each in suite.conditions):
-        if staged := [kind for kind in FROM_OUTSIDE if task.troubles.get(kind)]:
+        if staged := [kind for kind in kinds if task.troubles.get(kind)]:
             raise RollyardError(
-                f"Task {task.name} stages {staged[0]}, which a world model cannot do. "
+                f"Task {task.name} stages {staged[0]}, which {reason}. "
                 "Set its `troubles` to {}, or use --env sim."
             )

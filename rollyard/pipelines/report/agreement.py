@@ -12,12 +12,15 @@ from rollyard.platform.scores.run_agreement import RunAgreement
 from rollyard.platform.scores.two_runs import agreement_of_runs
 
 _FIGURES = ("pearson", "spearman", "mmrv", "slope", "intercept")
+_RANKS = {"real": 0, "twin": 1, "sim": 2}
 
 
 def agreements_among(runs: Sequence[Run]) -> dict[str, RunAgreement]:
-    """Each run against the first simulated one, where they share enough to be compared."""
+    """Each run against the first real one, or else twin or simulated one, if they share enough."""
     found = {}
-    ordered = sorted(runs, key=lambda run: run.results.env != "sim")
+    ordered = sorted(
+        runs, key=lambda run: _RANKS.get(run.results.env.partition(":")[0], len(_RANKS))
+    )
     for other in ordered[1:]:
         with suppress(RollyardError):
             found[f"{other.name} against {ordered[0].name}"] = agreement_of_runs(ordered[0], other)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from rollyard.pipelines.report.blocks import Figure, Gallery, Listed, Section
 from rollyard.pipelines.report.episodes import episode_figure, varied
 from rollyard.pipelines.report.media import video
+from rollyard.pipelines.report.rig import rig_notices, stops_table
 from rollyard.pipelines.report.run_tables import run_tables
 from rollyard.pipelines.report.trust import horizon_gallery, trust_tables
 from rollyard.platform.scores.results import PolicyInfo, Results
@@ -17,7 +18,8 @@ _GENERATED = "After the first frame, these videos are generated, and a learned j
 
 def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int) -> Section:
     results, manifest = run.results, run.store.manifest
-    names, episodes, in_sim = _names(results), EpisodeStore(run.store.root), results.env == "sim"
+    names, episodes = _names(results), EpisodeStore(run.store.root)
+    examples_title = "Examples" if results.env == "sim" or results.rig else "World-model rollouts"
 
     def figure(index: int) -> Figure:
         return episode_figure(episodes[index], names[run.rows[index].policy])
@@ -29,8 +31,13 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
         notices = [_GENERATED, *trust.notices, *_flattery(run, neighbours, names)]
         tables += trust_tables(trust)
         plots = [horizon_gallery(trust.calibration)] if trust.calibration else []
+    place = "In simulation" if results.env == "sim" else "In the world model"
+    if rig := results.rig:
+        place = "On the twin" if rig.twin else "On the real arm"
+        notices = rig_notices(rig)
+        tables.append(stops_table(rig))
     return Section(
-        f"{'In simulation' if in_sim else 'In the world model'}: {run.name}",
+        f"{place}: {run.store.root.name}",
         f"Suite {manifest.config['suite']} ({results.suite_digest[:12]}), seed {manifest.seed}, "
         f"{results.track} track. Intervals allow for rollouts that share a scene or an object.",
         notices,
@@ -38,7 +45,7 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
         [
             *plots,
             Gallery("One case, two policies", [[*map(figure, pair)] for pair in contrasts]),
-            Gallery("Examples" if in_sim else "World-model rollouts", [[figure(i)] for i in shown]),
+            Gallery(examples_title, [[figure(i)] for i in shown]),
         ],
         _listing(run, episodes, names, videos),
     )

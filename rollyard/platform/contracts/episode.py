@@ -12,7 +12,7 @@ from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.observation import ArmState, Observation
 from rollyard.platform.contracts.policy import Phase, Rejection, Status
 
-type Origin = Literal["simulated", "replayed", "imported", "real", "generated"]
+type Origin = Literal["simulated", "replayed", "imported", "real", "twin", "generated"]
 
 
 class Outcome(StrEnum):
@@ -30,12 +30,14 @@ class Outcome(StrEnum):
     HUNG = "hung"
     REFUSED = "refused"
     OVER_BUDGET = "over_budget"
+    STOPPED = "stopped"  # by a rig's watchdog or limits
+    UNJUDGED = "unjudged"  # on a real rig, until a judge has seen the video
 
 
 # The policy gave no usable reply.
 FAULTS = (Outcome.MALFORMED, Outcome.CRASHED, Outcome.HUNG, Outcome.REFUSED, Outcome.OVER_BUDGET)
 # The rollout loop ended the trial, whatever the world held.
-CUT_SHORT = (Outcome.TIMEOUT, Outcome.ESCALATED, Outcome.REJECTED, *FAULTS)
+CUT_SHORT = (Outcome.TIMEOUT, Outcome.ESCALATED, Outcome.REJECTED, Outcome.STOPPED, *FAULTS)
 
 
 class Event(Config):

@@ -1,4 +1,4 @@
-"""The World interface, which the simulator and the world model both have."""
+"""The World interface, which the simulator, the world model and a real rig all have."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,3 +31,12 @@ class World(Protocol):
 
     def score(self) -> Sequence[Verdict]:
         """For each case, the verdict on what has happened since the reset."""
+
+
+class Live(Protocol):
+    """What a world must add if it holds one case, and moves on while the policy thinks."""
+
+    stopped: bool  # it has ended the trial by itself
+
+    def expect(self, ahead: Motion) -> None:
+        """What is to follow the next step's set-points, until a newer plan replaces it."""

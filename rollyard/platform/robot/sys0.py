@@ -26,8 +26,8 @@ class Sys0:
     ) -> None:
         self._config = config
         self._kinematics = kinematics
-        self._version = 0
-        self._time = time
+        self.version = 0
+        self.time = time
 
         # The path being followed: times [K], and joints with the gripper opening [K, J + 1].
         self._times = np.array([time])
@@ -35,13 +35,13 @@ class Sys0:
 
     def set_goal(self, version: int, time: float) -> None:
         """A new version voids the running plan, and any made for an earlier instruction."""
-        if version != self._version:
-            self._version = version
+        if version != self.version:
+            self.version = version
             self.hold(time)
 
     def hold(self, time: float) -> None:
         """Follow the running plan until `time`, and stay there."""
-        time = max(time, self._time)
+        time = max(time, self.time)
         self._splice(np.array([time]), self._at(time)[None])
 
     def submit(self, plan: Plan | None, request: Request) -> Rejection | None:
@@ -55,9 +55,9 @@ class Sys0:
         """The next set-points. Past the end of its plan the arm holds."""
         rate, motion = self._config.control_rate, []
         for _ in range(steps):
-            via = [self._at(self._time + k / rate) for k in range(1, round(rate * CONTROL_PERIOD))]
-            self._time = round(self._time + CONTROL_PERIOD, 9)
-            knot = self._at(self._time)
+            via = [self._at(self.time + k / rate) for k in range(1, round(rate * CONTROL_PERIOD))]
+            self.time = round(self.time + CONTROL_PERIOD, 9)
+            knot = self._at(self.time)
             tcp = self._kinematics.forward(knot[:-1])
             motion.append(ArmState(knot[:-1], tcp, float(knot[-1]), np.array(via) if via else None))
         return motion
@@ -65,7 +65,7 @@ class Sys0:
     def _accept(self, plan: Plan | None, request: Request) -> Rejection | None:
         if plan is None or plan.flaw():
             return Rejection.MALFORMED
-        if request.version != self._version:
+        if request.version != self.version:
             return Rejection.VERSION
         if request.plan_start - request.observation.time > self._config.max_age + 1e-9:
             return Rejection.AGE

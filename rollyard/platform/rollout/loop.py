@@ -9,7 +9,7 @@ from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.contracts.policy import Policy
 from rollyard.platform.contracts.reply import Ask
-from rollyard.platform.contracts.world import World
+from rollyard.platform.contracts.world import Live, World
 from rollyard.platform.policies.trusted import Trusted
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.rollout.trial import Trial
@@ -19,6 +19,7 @@ from rollyard.platform.rollout.trial import Trial
 class Lane:
     world: World
     ask: Ask
+    live: Live | None = None
 
 
 def roll_out(
@@ -66,6 +67,10 @@ def _rounds(lane: Lane, trials: Sequence[Trial]) -> Iterator[None]:
             trial: trial.execute(request, reply)
             for trial, request, reply in zip(running, requests, pending(), strict=True)
         }
+        if lane.live:
+            lane.live.expect(trials[0].ahead())
         results = lane.world.step([motions.get(trial, ()) for trial in trials])
         for trial, observations in zip(trials, results, strict=True):
             trial.observe(observations)
+        if lane.live and lane.live.stopped:
+            trials[0].stop()

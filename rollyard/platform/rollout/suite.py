@@ -28,6 +28,8 @@ class Suite(Config):
     """Of each condition, unless --trials says otherwise."""
     variants: tuple[Variant, ...] = Field(("base",), min_length=1)
     """The cases made of each scene."""
+    kit: PositiveInt | None = None
+    """Scenes draw on so many objects, each with one colour and size, and ask for each in turn."""
 
     @property
     def size(self) -> int:
@@ -40,6 +42,8 @@ class Suite(Config):
             raise ValueError(f"give each condition a task.name of its own, other than '{OVERALL}'")
         if len(set(self.variants)) < len(self.variants):
             raise ValueError("name each variant once")
+        if self.kit and (len(self.conditions) > 1 or {*self.variants} - {"base", "reworded"}):
+            raise ValueError("a `kit` takes one condition, and the variants base and reworded")
         return self
 
 
@@ -62,6 +66,13 @@ def _condition(name: str, held_out: dict[str, Any] | None = None, **changes: Any
     )
 
 
+_REAL = Suite(
+    conditions=(_condition("real", {"assets": "test"}, naming={"colour": 1, "colour_shape": 1}),),
+    scenes=90,
+    variants=("base", "reworded"),
+    kit=30,
+)
+
 SUITES = {
     "basic": Suite(conditions=(_condition("basic"),), scenes=200),
     "study": Suite(
@@ -82,6 +93,8 @@ SUITES = {
         ),
         variants=get_args(Variant.__value__),
     ),
+    "real": _REAL,
+    "pilot": _REAL.model_copy(update={"scenes": 30}),
 }
 
 

@@ -1,5 +1,6 @@
 """One case in the rollout loop: its Sys0, its budgets and what has been recorded of it."""
 
+import copy
 import math
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -95,6 +96,22 @@ class Trial:
             self._failure = Outcome.TIMEOUT
             return self._sys0.advance(math.ceil((self.case.time_limit - now) / CONTROL_PERIOD))
         return self._follow(replace(request, plan_start=now + delay), reply.decision)
+
+    def ahead(self) -> Motion:
+        """The running plan after this round, for as long as Sys0 would wait for the next one."""
+        steps = math.floor(self._rules.sys0.max_age / CONTROL_PERIOD + 1e-6) if self.running else 0
+        sys0 = copy.copy(self._sys0)
+        version = self.case.version_at(sys0.time)
+        if version != sys0.version:
+            return ()
+        if version + 1 < len(self.case.goals):
+            sys0.set_goal(version + 1, self.case.goals[version + 1].time)
+        return sys0.advance(steps)
+
+    def stop(self) -> None:
+        """A failure that the policy had already earned stands."""
+        if self._failure in (None, Outcome.TIMEOUT):
+            self._failure = Outcome.STOPPED
 
     def observe(self, observations: Sequence[Observation]) -> None:
         self._observations.extend(observations)

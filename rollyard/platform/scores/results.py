@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from rollyard.platform.contracts.reply import RETRIES
 from rollyard.platform.rollout.suite import OVERALL, Suite
 from rollyard.platform.scores.comparison import Comparison, compare
+from rollyard.platform.scores.rig_report import RigReport
 from rollyard.platform.scores.rollout_row import RolloutRow
 from rollyard.platform.scores.score import Score, score_of
 from rollyard.platform.scores.trust import TrustCard
@@ -58,6 +59,8 @@ class Results(BaseModel):
     policies: list[PolicyInfo]
     trust: TrustCard | None = None
     """Of a run in a world model."""
+    rig: RigReport | None = None
+    """Of a run on a real rig or its twin."""
 
     @property
     def identities(self) -> dict[str, str]:

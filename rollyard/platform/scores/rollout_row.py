@@ -13,6 +13,10 @@ from rollyard.platform.store.location import Location
 
 _MOVE = 0.005  # m across the table: less is no move at all
 _HEADING = np.cos(np.radians(30))
+# What a judge's verdict says about the object that was lifted.
+_JUDGED = dict.fromkeys((Outcome.SUCCESS, Outcome.SLIP, Outcome.KEEP_OUT), True) | {
+    Outcome.WRONG_OBJECT: False
+}
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,8 @@ def row_of(index: int, episode: Episode) -> RolloutRow:
 
 
 def _right_object(episode: Episode) -> bool | None:
+    if episode.info.origin == "real":
+        return _JUDGED.get(episode.info.outcome)
     grasps = episode.info.frames_of("grasp")
     if not (grasps and episode.truth):
         return None

@@ -17,6 +17,8 @@ class PerCase(BaseModel):
 
 
 class RunAgreement(Agreement):
+    envs: list[str] = []
+    """The reference's world, then the estimate's."""
     per_case: PerCase | None = None
     corrected: list[Corrected] = []
     unmatched: list[str] = []

@@ -28,6 +28,7 @@ def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
     alone = (rows[0] for key, rows in (true | cheap).items() if key not in shared)
     return RunAgreement(
         **dict(measure_agreement(points)),
+        envs=[reference.results.env, estimate.results.env],
         per_case=_per_case(pairs) if pairs else None,
         corrected=corrected_rates(true, cheap),
         unmatched=sorted(f"{row.policy} on {row.case.task}" for row in alone),

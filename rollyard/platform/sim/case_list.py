@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rollyard.platform.contracts.case import Case, Variant
 from rollyard.platform.sim.case_sampler import CaseSampler
 from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.sim.kit import KitSampler
 from rollyard.platform.sim.task import SceneConfig
 
 
@@ -17,10 +18,13 @@ class CaseList:
     stream: str
     salt: str = ""
     variants: tuple[Variant, ...] = ("base",)
+    kit: int | None = None  # so many objects, each the target in turn
 
     def cases(self, catalogue: Catalogue, units: range) -> list[Case]:
+        shared = (catalogue, self.stream, self.salt)
         samplers = [
-            CaseSampler(each, catalogue, self.stream, self.salt) for each in self.conditions
+            KitSampler(each, *shared, self.kit) if self.kit else CaseSampler(each, *shared)
+            for each in self.conditions
         ]
         paired = any(each.startswith("other_target") for each in self.variants)
 

@@ -95,7 +95,7 @@ class CaseSampler:
                 continue
 
             requests: dict[int, _Request] = {}
-            targets = random.permutation(self._catalogue.graspable(scene)).tolist()
+            targets = self._targets(random, scene)
             for target in targets:
                 if request := self._request(random, scene, kind, target, targets):
                     requests.setdefault(request[0][-1].target, request)
@@ -107,6 +107,9 @@ class CaseSampler:
             f"No scene with {wanted} named by {kind.naming} was found in {_TRIES} tries. "
             "Change task.objects or task.scale, or allow other ways in task.naming."
         )
+
+    def _targets(self, random: np.random.Generator, scene: Scene) -> list[int]:
+        return random.permutation(self._catalogue.graspable(scene)).tolist()
 
     def _kind(self, random: np.random.Generator) -> _Kind:
         task, naming = self._task, _draw(random, self._naming)

@@ -1,6 +1,6 @@
 """Where a scene's objects come from: a store's own copies, the engine, or the families."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 from typing import Self
 
@@ -21,7 +21,10 @@ class Catalogue:
 
     @classmethod
     def of_store(cls, root: Location) -> Self:
-        files = Store(root).object_files()
+        return cls.of_files(Store(root).object_files())
+
+    @classmethod
+    def of_files(cls, files: Mapping[str, bytes]) -> Self:
         return cls(Asset.from_npz(PurePath(name).stem, each) for name, each in files.items())
 
     @property

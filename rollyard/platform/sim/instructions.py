@@ -79,7 +79,7 @@ def phrases(scene: Scene, naming: Naming, target: int, random: np.random.Generat
         case "size" if len(alike) == 1 and own.scale <= alike[0].scale / _SIZE_RATIO:
             return [f"the {word} {own.noun}" for word in ("smaller", "little")]
         case "relation":
-            return [f"the {generic} {place}" for place in _places(scene, own, others)]
+            return [f"the {generic} {place}" for place in places_of(scene, target)]
         case "reference":
             return [f"the {generic} in the picture", f"the {generic} shown in this image"]
     return []
@@ -95,7 +95,10 @@ def plain_naming(target: SceneObject) -> Naming:
     return "colour_shape" if target.colour else "shape"
 
 
-def _places(scene: Scene, own: SceneObject, others: Sequence[SceneObject]) -> list[str]:
+def places_of(scene: Scene, target: int) -> list[str]:
+    """The relations to a neighbour that only the target has."""
+    own = scene.objects[target]
+    others = [each for index, each in enumerate(scene.objects) if index != target]
     camera = next(each for each in scene.rig.cameras if each.mount == "base")
     w, x, y, z = camera.T_mount_camera[3:]
     lefts = {

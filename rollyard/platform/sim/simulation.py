@@ -81,15 +81,24 @@ class Simulation:
         knots = [*(() if target.via is None else target.via), target.knot]
         joints = self.commanded.joints
         for knot in knots:
-            rate = (knot[:JOINTS] - joints) * len(knots) / CONTROL_PERIOD
-            self.data.act[:] = joints + self._lag * rate
-            self.data.ctrl[:JOINTS], self.data.ctrl[JOINTS] = rate, knot[JOINTS] / 2
-            mujoco.mj_step(self.model, self.data, SUBSTEPS // len(knots))
+            self.drive(joints, knot, len(knots))
             joints = knot[:JOINTS]
 
-        self.frame += 1
         self.commanded = target
+        self.end_frame()
+
+    def drive(self, joints: np.ndarray, knot: np.ndarray, pieces: int) -> None:
+        """From the set-point `joints` to `knot`, in one of so many pieces of a control period."""
+        rate = (knot[:JOINTS] - joints) * pieces / CONTROL_PERIOD
+        self.data.act[:] = joints + self._lag * rate
+        self.data.ctrl[:JOINTS], self.data.ctrl[JOINTS] = rate, knot[JOINTS] / 2
+        mujoco.mj_step(self.model, self.data, SUBSTEPS // pieces)
+
+    def end_frame(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Record the present as the next frame, and give its row of the truth."""
+        self.frame += 1
         self._finish_frame()
+        return self._history[-1]
 
     def measure(self) -> ArmState:
         data = self.data

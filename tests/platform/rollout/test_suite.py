@@ -4,6 +4,9 @@ from itertools import batched
 import making
 import pytest
 
+from rollyard import EvaluateConfig
+from rollyard.actors.world_spec import WorldSpec
+from rollyard.pipelines.run_cases import run_cases
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.rollout.suite import load_suite
 from rollyard.platform.sim.case_list import CaseList
@@ -61,3 +64,21 @@ def test_a_suite_file_needs_distinct_names(tmp_path):
     (tmp_path / "s.yaml").write_text("conditions: [{task: {name: a}}, {task: {name: a}}]")
     with pytest.raises(RollyardError, match="name of its own"):
         load_suite(str(tmp_path / "s.yaml"))
+
+
+def test_the_real_suite_asks_for_30_unseen_objects_in_3_layouts_and_2_wordings(tmp_path):
+    def cases_of(name):
+        config = EvaluateConfig(policy="teacher", out=tmp_path, suite=name)
+        chosen = run_cases(config, WorldSpec(), [])
+        return chosen.cases.cases(Catalogue(), range(chosen.count))
+
+    cases = cases_of("real")
+    assert len({(case.scene_id, case.goals[0].instruction) for case in cases}) == 180
+    targets = Counter(case.scene.objects[case.target].asset for case in cases)
+    assert len(targets) == 30 and {*targets.values()} == {6}
+    assert "train" not in map(split_of, targets)
+
+    things = {(each.description, each.scale) for case in cases for each in case.scene.objects}
+    assert len(things) == 30
+    assert cases_of("pilot") == cases[:60]
+    assert {case.scene.objects[case.target].asset for case in cases[:60]} == {*targets}

@@ -1,0 +1,1 @@
+"""The commands of a real rig, and `evaluate` on one."""

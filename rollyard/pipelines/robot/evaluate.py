@@ -1,0 +1,61 @@
+"""`rollyard evaluate --env real:RIG.yaml`"""
+
+from contextlib import suppress
+
+from rollyard.actors.policy_server import Serving, policy_servers
+from rollyard.actors.rig import station_of
+from rollyard.pipelines.configs import EvaluateConfig
+from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
+from rollyard.pipelines.robot.sealing import results_so_far, seal
+from rollyard.pipelines.robot.sitting import Sitting
+from rollyard.pipelines.robot.systems import Systems
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.progress import warn
+from rollyard.platform.real.client import reserve
+from rollyard.platform.real.clock import Clock
+from rollyard.platform.real.operator import Operator, Paused
+from rollyard.platform.real.records import ATTEMPTS, RigRun
+from rollyard.platform.scores.results import Results
+from rollyard.platform.store.output import Output, open_output
+from rollyard.platform.store.store import commit_files
+
+
+def evaluate_on_rig(config: EvaluateConfig) -> Results:
+    frozen = Frozen.of(config)
+    if not commit_files(config.out):
+        if config.attended or not frozen.rig.twin:
+            raise RollyardError(
+                f"{config.out} has not been frozen. Run `rollyard robot freeze` with this rig and "
+                "these settings first."
+            )
+        warn("This run was not frozen, so the twin's physics scores it, and nobody judges it.")
+
+    with open_output(config.out, frozen.manifest) as output:
+        if not output.commits or RigRun(config.out).to_run:
+            with suppress(Paused):
+                _run_trials(frozen, output)
+        run = RigRun(config.out)
+        # Once a judge has begun, it is for the judge to say that the verdicts are final.
+        if not (output.manifest.finished or run.to_run or run.for_the_judge):
+            seal(output)
+        return results_so_far(RigRun(config.out))
+
+
+def _run_trials(frozen: Frozen, output: Output) -> None:
+    config, rig = frozen.config, frozen.rig
+    serving = Serving.of(config, "mujoco", frozen.rules)
+    with station_of(rig, config.address) as station, policy_servers(frozen.policies, serving) as at:
+        systems = Systems(frozen, serving, at)  # loaded before the rig is taken from anyone else
+        with reserve(station, rig, f"evaluate {config.out}", Clock()) as client:
+            devices = station.open(client.ticket, frozen.image_size)
+            if not output.commits:
+                frozen.write(output, devices, None, judged=False)
+            run = RigRun(config.out)
+            frozen.require_unchanged(run.protocol, devices)
+            if run.protocol.commissioning:
+                commissioning_of(client, devices)
+
+            manifest = frozen.manifest.model_copy(update={"kind": "episodes"})
+            with open_output(config.out / ATTEMPTS, manifest) as attempts:
+                operator = Operator(client, config.attended)
+                Sitting(frozen, run, attempts, systems, client, operator).work()

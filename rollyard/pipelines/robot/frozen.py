@@ -1,0 +1,169 @@
+"""All that bears on the score of a run on a rig, and the refusal to go on once any has changed."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import rollyard
+from rollyard.actors.policy_spec import PolicySpec
+from rollyard.actors.world_spec import WorldSpec
+from rollyard.pipelines.configs import EvaluateConfig
+from rollyard.pipelines.parts_job import manifest_of
+from rollyard.pipelines.run_cases import RunCases, require_no_troubles, run_cases
+from rollyard.pipelines.run_policies import policies_of, policy_info
+from rollyard.platform.contracts.case import Case, TroubleKind
+from rollyard.platform.errors import RollyardError
+from rollyard.platform.real.cases import on_rig
+from rollyard.platform.real.client import Client
+from rollyard.platform.real.logbook import Commissioning
+from rollyard.platform.real.records import Protocol
+from rollyard.platform.real.rig_file import RigFile, load_rig
+from rollyard.platform.real.take import Devices
+from rollyard.platform.rollout.rules import Rules
+from rollyard.platform.scores.rig_report import PROTOCOL
+from rollyard.platform.seeding import random_stream, stable_id
+from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.sim.rigs import VIEWS
+from rollyard.platform.store.digest import digest_file, digest_set
+from rollyard.platform.store.episodes import pack_episodes
+from rollyard.platform.store.location import locate
+from rollyard.platform.store.manifest import Manifest, package_versions
+from rollyard.platform.store.output import Output
+from rollyard.platform.store.part import write_part
+
+# Prompts, context packing, normalisation, the schema, camera processing and Sys0 are code.
+_CODE = (
+    *("platform/contracts", "platform/geometry", "platform/policies", "platform/real"),
+    *("platform/robot", "platform/rollout", "models/sys1"),
+)
+_BY_HAND: tuple[TroubleKind, ...] = ("empty_grasp", "object_moves")
+_REMEDY = "Put that back to go on, or freeze a new run with another --out."
+
+
+@dataclass(frozen=True)
+class Frozen:
+    config: EvaluateConfig
+    rig: RigFile
+    policies: tuple[PolicySpec, ...]
+    chosen: RunCases
+    catalogue: Catalogue
+    cases: list[Case]
+    manifest: Manifest
+
+    @classmethod
+    def of(cls, config: EvaluateConfig) -> Self:
+        """From files alone, so that a mistake is found before the rig is asked for."""
+        config = config.model_copy(update={"track": "deployment"})
+        rig, policies = _rig_of(config), policies_of(config)
+        _require_runnable(config, rig, policies)
+        chosen = run_cases(config, WorldSpec(), [card for each in policies if (card := each.card)])
+        require_no_troubles(chosen.suite, _BY_HAND, "takes a hand beside the moving arm")
+
+        catalogue = Catalogue.of_files(chosen.files)
+        seen = rig.seen_as(VIEWS[: chosen.settings["views"]], chosen.settings["image_size"])
+        drawn = chosen.cases.cases(catalogue, range(chosen.count))
+        cases = [on_rig(case, seen, rig.limits) for case in drawn]
+
+        settings = chosen.settings | {
+            "env": rig.env,
+            "rig": rig.frozen | {"name": rig.env},
+            "number_of_cases": len(cases),
+            "policy_device": config.device,
+            "packages": package_versions(),
+        }
+        digests = {"cases": digest_set(case.model_dump_json() for case in cases)}
+        digests = chosen.digests | _changeable(policies) | digests
+        manifest = manifest_of("run", "evaluate", config, digests, **settings)
+        return cls(config, rig, policies, chosen, catalogue, cases, manifest)
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(**{name: getattr(self.config, name) for name in Rules.model_fields})
+
+    @property
+    def image_size(self) -> int:
+        return self.chosen.settings["image_size"]
+
+    def write(
+        self, output: Output, devices: Devices, commissioning: Commissioning | None, judged: bool
+    ) -> None:
+        """The policies meet one layout one after another, and both orders are random."""
+        random = random_stream("order", self.config.seed)
+        trials = tuple(
+            (case, policy)
+            for case in random.permutation(len(self.cases)).tolist()
+            for policy in random.permutation(len(self.policies)).tolist()
+        )
+        protocol = Protocol(
+            frozen_at=time.time(),
+            scored_by="judge" if judged else "physics",
+            devices=devices,
+            commissioning=commissioning,
+            policies=tuple(map(policy_info, self.policies)),
+            suite=self.chosen.suite,
+            trials=trials,
+        )
+        output.add_files(
+            self.chosen.files | {PROTOCOL: protocol.model_dump_json(indent=1).encode()}
+        )
+        # Until a folder has a commit, any other command may begin it afresh.
+        output.commit(write_part(output.root, range(0), pack_episodes([])))
+
+    def require_unchanged(self, protocol: Protocol, devices: Devices) -> None:
+        """What may change while a run is under way."""
+        now = _changeable(policies_of(self.config))
+        then = {name: self.manifest.inputs[name] for name in now}
+        before = {"rig": self.rig.frozen, "digest of": then, **protocol.devices.model_dump()}
+        after = {"rig": _rig_of(self.config).frozen, "digest of": now, **devices.model_dump()}
+        if change := _first_change(before, after):
+            raise RollyardError(f"Since {self.config.out} was frozen, {change}. {_REMEDY}")
+
+
+def setup_of(rig: RigFile, devices: Devices) -> str:
+    return stable_id(rig.frozen, devices.model_dump())
+
+
+def commissioning_of(client: Client, devices: Devices) -> Commissioning:
+    record, remedy = client.station.commissioning(client.rig), "Run `rollyard robot check`."
+    if not record:
+        raise RollyardError(f"Rig {client.rig.name} has not been commissioned. {remedy}")
+    if not record.passed:
+        raise RollyardError(f"Rig {client.rig.name} failed its last check. {remedy}")
+    if record.setup != setup_of(client.rig, devices):
+        raise RollyardError(f"The rig's file or devices have changed since its check. {remedy}")
+    return record
+
+
+def _rig_of(config: EvaluateConfig) -> RigFile:
+    return load_rig(locate(config.env.removeprefix("real:")))
+
+
+def _changeable(policies: tuple[PolicySpec, ...]) -> dict[str, str]:
+    package = Path(rollyard.__file__).parent
+    code = {
+        f"rollyard/{name}": digest_set(map(digest_file, (package / name).rglob("*.py")))
+        for name in _CODE
+    }
+    return {each.name: each.identity for each in policies} | code
+
+
+def _first_change(before: Any, after: Any, path: str = "") -> str | None:
+    if isinstance(before, Mapping) and isinstance(after, Mapping):
+        keys = dict.fromkeys([*before, *after])
+        changes = (_first_change(before.get(k), after.get(k), f"{path}.{k}") for k in keys)
+        return next(filter(None, changes), None)
+    return None if before == after else f"{path[1:]} has changed from {before} to {after}"
+
+
+def _require_runnable(
+    config: EvaluateConfig, rig: RigFile, policies: tuple[PolicySpec, ...]
+) -> None:
+    if not rig.twin and (name := next((each.name for each in policies if each.privileged), None)):
+        raise RollyardError(f"{name} reads object poses, and a real table has none. Use a twin.")
+    if config.sys0.max_age > rig.limits.plan_timeout:
+        raise RollyardError(
+            f"sys0.max_age is {config.sys0.max_age:g} s, and the rig stops after "
+            f"{rig.limits.plan_timeout:g} s without a plan. Raise limits.plan_timeout in its file."
+        )

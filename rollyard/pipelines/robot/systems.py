@@ -1,0 +1,54 @@
+"""The policies of a run on a rig, loaded and ready to answer in time."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from rollyard.actors.policy_server import Serving, ask_actor
+from rollyard.actors.privileged import PrivilegedSys1
+from rollyard.pipelines.robot.frozen import Frozen
+from rollyard.platform.contracts.case import Case
+from rollyard.platform.contracts.observation import Observation
+from rollyard.platform.contracts.policy import Request
+from rollyard.platform.contracts.reply import Ask
+from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.real.cases import start_of
+from rollyard.platform.real.world import RealWorld
+from rollyard.platform.sim.teacher import Teacher
+from rollyard.platform.sim.truth import Truth
+
+
+class Systems:
+    """It is also the oracle of any privileged policy on a twin."""
+
+    def __init__(self, frozen: Frozen, serving: Serving, servers: Mapping[str, str]) -> None:
+        self._frozen, self._asks = frozen, list[Ask]()
+        for spec in frozen.policies:
+            if spec.privileged:
+                policy = PrivilegedSys1(spec, serving, self) if spec.card else Teacher(self)
+                self._asks.append(Trusted(policy).ask)
+            else:
+                self._asks.append(ask := ask_actor(servers[spec.name]))
+                ask([])()
+
+    def warm_up(self, policy: int, case: Case) -> None:
+        """A first reply can take seconds, which a trial does not have. An LLM's costs money."""
+        spec, rig, arm = self._frozen.policies[policy], case.scene.rig, start_of(case)
+        if not (spec.privileged or spec.llm):
+            grey = np.full((rig.image_size, rig.image_size, 3), 128, np.uint8)
+            observation = Observation(0.0, {each.name: grey for each in rig.cameras}, arm, arm)
+            request = Request("warm-up", case.goals[0].instruction, 0, observation, case.delay)
+            calibrated = self._frozen.config.geometry == "G1"
+            self._asks[policy]([replace(request, cameras=rig.cameras) if calibrated else request])()
+
+    def ask(self, policy: int, world: RealWorld) -> Ask:
+        spec, self._world = self._frozen.policies[policy], world
+        return spec.handicap.wrap(self._asks[policy], spec.kind == "teacher")
+
+    def truth(self, rollout: str) -> Truth:
+        case, frames = self._world.case, self._world.frames
+        first, now = frames[0].truth, frames[-1].truth
+        assert first and now, "only a twin is given privileged policies"
+        assets = self._frozen.catalogue.assets(case.scene)
+        return Truth(case, assets, now[0], first[0][:, 2], now[1])

@@ -1,0 +1,231 @@
+"""The protocol through its commands, on a twin whose clock is the test's. No Ray is started."""
+
+import io
+import json
+import shutil
+import signal
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+from judging import judging
+from playwright.sync_api import expect
+from policies_of_users import Counting
+from rigs import ManualClock, rig_file, trace
+
+import rollyard
+from rollyard.cli.main import main
+from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.real.clock import Clock
+from rollyard.platform.real.records import RigRun
+from rollyard.platform.real.rig_file import load_rig
+from rollyard.platform.real.station import Station
+from rollyard.platform.real.twin.twin import Twin
+
+expect.set_options(timeout=120_000)
+HOSTILE = "<img src=x onerror='window.ran = 1'> {object}"
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch, capfd):
+    clock = ManualClock()
+    for name in ("now", "epoch", "sleep", "every"):
+        monkeypatch.setattr(Clock, name, getattr(clock, name))
+    monkeypatch.setattr(
+        "rollyard.platform.policies.trusted.time", SimpleNamespace(perf_counter=clock.now)
+    )
+    station = nullcontext(Station(clock))
+    for module in ("check", "freeze", "status", "evaluate"):
+        monkeypatch.setattr(f"rollyard.pipelines.robot.{module}.station_of", lambda *_: station)
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, typed="", code=0):
+        monkeypatch.setattr("sys.stdin", io.StringIO(typed.replace(" ", "\n") + "\n" * bool(typed)))
+        found = main([*line.split(), "--json"])
+        out, lab.said = capfd.readouterr()
+        assert found == code, lab.said + out
+        return json.loads(out) if out else lab.said
+
+    lab = SimpleNamespace(run=run, clock=clock, said="")
+    return lab
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Any user's class is `Counting`, which says `complete` in its fifth round."""
+    names = nullcontext({"mine:Policy": ""})
+    monkeypatch.setattr("rollyard.pipelines.robot.evaluate.policy_servers", lambda *_: names)
+    monkeypatch.setattr(
+        "rollyard.pipelines.robot.systems.ask_actor", lambda _: Trusted(Counting()).ask
+    )
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="`make test` installs Chromium")
+def test_from_check_to_report(lab, tmp_path):
+    rig_file(tmp_path, twin={"faults": [{"kind": "camera_frozen", "attempt": 2}]})
+    task = {"name": "t", "wordings": [HOSTILE], "naming": {"colour": 1}, "troubles": {}}
+    (tmp_path / "s.yaml").write_text(json.dumps({"conditions": [{"task": task}], "scenes": 2}))
+    settings = "--policy teacher teacher+bias=0.001 --suite s.yaml --image-size 32 --out run"
+    evaluate = "evaluate --config run/evaluate.yaml --attended"
+
+    assert "not been frozen" in lab.run(
+        f"evaluate --env real:rig.yaml {settings} --attended", code=2
+    )
+    refused = lab.run(f"robot freeze rig.yaml {settings}", code=1)
+    assert "not been commissioned" in refused["checks"][0]["detail"]
+    assert lab.run("robot check rig.yaml")["env"] == "twin:twin"
+    assert lab.run(f"robot freeze rig.yaml {settings}")["next"].endswith("run/evaluate.yaml")
+
+    first = lab.run(evaluate, "arm go go arm quit")
+    assert (first["results"], first["rig"]["to_run"]) == ([], 3)
+    assert "Lay out" in lab.said and "teacher" not in lab.said
+    assert "robot judge" in lab.run("report run", code=2)
+    second = lab.run(evaluate, "arm go go go")["rig"]
+    assert (second["to_run"], second["to_judge"]) == (0, 4)
+    assert [(each["cause"], each["charged"]) for each in second["stops"]] == [
+        ("camera_lost", False)
+    ]
+
+    with judging(tmp_path / "run", "--judge", "<b>J") as (command, page):
+        expect(page.locator("#title")).to_have_text("Video 1 of 4, from the twin")
+        expect(page.locator("#instruction")).to_contain_text("<img src=x")
+        expect(page.locator("#frame")).to_have_js_property("naturalWidth", 64)
+        expect(page.locator("#finish")).to_be_disabled()
+        page.keyboard.press("2")
+        expect(page.locator("#progress")).to_have_text("1 of 4 judged")
+        assert page.request.get(page.url.rsplit("/", 2)[0] + "/guess/state").status == 404
+        assert page.request.post(f"{page.url}finish").status == 400
+        command.process.send_signal(signal.SIGINT)
+        assert command.finish() == 1
+
+    with judging(tmp_path / "run", "--judge", "<b>J") as (command, page):
+        for done, name in enumerate(("Success", "Success", "Not held"), 1):
+            expect(page.locator("#progress")).to_have_text(f"{done} of 4 judged")
+            page.get_by_role("button", name=name).click()
+        expect(page.locator("#progress")).to_have_text("4 of 4 judged")
+        page.locator("#previous").click()
+        expect(page.locator("#title")).to_contain_text("Video 3")
+        page.get_by_role("button", name="Not high").click()
+        expect(page.locator("[value=not_lifted]")).to_have_attribute("aria-pressed", "true")
+        assert not any("teacher" in each.text() for each in page.traffic if "http" in each.url[:4])
+        page.locator("#finish").click()
+        expect(page.locator("#message")).to_contain_text("final")
+        assert command.result()["ok"] and not page.errors and not page.evaluate("window.ran")
+
+    result, episodes = lab.run(evaluate), rollyard.EpisodeStore(tmp_path / "run")
+    outcomes = [each.outcome for each in episodes.infos()]
+    assert sorted(outcomes) == ["not_lifted", "slip", "success", "wrong_object"]
+    assert (result["env"], result["infrastructure"]) == ("twin:twin", {"camera lost": 1})
+    assert sum(each["successes"] for each in result["results"]) == 1
+    assert result["rig"]["same_as_physics"] == 1  # the teacher lifted all four
+
+    run = RigRun(tmp_path / "run")
+    for trial, ruling in run.rulings.items():
+        case, policy = run.protocol.trials[trial]
+        assert outcomes[2 * case + policy] == ruling.outcome
+        assert episodes[2 * case + policy].info.id == run.episodes[run.episode_of[trial]].info.id
+
+    lab.run("report run")
+    page = (tmp_path / "run/report.html").read_text()
+    assert "On the twin: run" in page and "camera lost" in page and "by &lt;b&gt;J" in page
+    assert '"run (twin)","twin:twin"' in (tmp_path / "run/report-scores.csv").read_text()
+    assert lab.run("verify run")["ok"] and lab.run("verify run/attempts")["ok"]
+
+
+def test_a_real_rigs_run_is_always_attended_and_refuses_any_change(
+    lab, in_process, tmp_path, monkeypatch
+):
+    """Its file has no twin, and the test puts one where the SDKs would be."""
+    twin = Twin(load_rig(file := rig_file(tmp_path)), lab.clock)
+    lab.clock.every(0.1, twin.film)
+    monkeypatch.setattr("rollyard.platform.real.open_rig.flexivrdk", twin.rdk)
+    monkeypatch.setattr("rollyard.platform.real.open_rig.connected_cameras", lambda: twin.devices)
+    file.write_text(text := file.read_text().partition("twin:\n")[0])
+    (tmp_path / "mine.py").write_text("# version 1")
+
+    assert "nobody is at this terminal" in lab.run("robot check rig.yaml", code=2)
+    assert not trace(tmp_path, "Enable", "Gripper.Enable")
+    assert lab.run("robot check rig.yaml", "arm" + " yes" * 5)["env"] == "real:twin"
+    assert "object poses" in lab.run("robot freeze rig.yaml --policy teacher --out run", code=2)
+    settings = "--policy mine:Policy --trials 2 --image-size 32 --out run"
+    lab.run(f"robot freeze rig.yaml {settings}")
+
+    evaluate = f"evaluate --env real:rig.yaml {settings}"
+    assert "max_age was 0.5" in lab.run(f"{evaluate} --set sys0.max_age=0.4", code=2)
+    assert "number_of_cases was 2" in lab.run(f"{evaluate} --trials 3", code=2)
+    file.write_text(text.replace("speed: 0.2", "speed: 0.1"))
+    assert "rig.gripper.speed was 0.2" in lab.run(evaluate, code=2)
+    assert "changed since its check" in str(lab.run(f"robot freeze rig.yaml {settings}2", code=1))
+    file.write_text(text)
+    with monkeypatch.context() as patch:
+        patch.setattr(twin.rdk, "__version__", "1.9.9")
+        assert "arm.rdk has changed" in lab.run(evaluate, code=2)
+    with monkeypatch.context() as patch:
+        patch.setattr("rollyard.pipelines.robot.frozen.digest_file", lambda file: "edited")
+        assert "digest of.rollyard/platform/contracts" in lab.run(evaluate, code=2)
+
+    def edit_the_policy(case):
+        if RigRun(tmp_path / "run").attempts:
+            (tmp_path / "mine.py").write_text("# version 2")
+
+    monkeypatch.setattr("rollyard.pipelines.robot.sitting.layout_of", edit_the_policy)
+    assert "mine:Policy has changed" in lab.run(evaluate, "arm go go", code=2)
+    (episode,) = RigRun(tmp_path / "run").episodes
+    assert (episode.info.origin, episode.info.outcome, episode.truth) == ("real", "unjudged", None)
+
+
+def test_a_fault_ends_an_unattended_run_until_a_person_clears_it(lab, in_process, tmp_path):
+    faults = [{"kind": "arm_fault", "attempt": 1}, {"kind": "push", "attempt": 2}]
+    rig_file(tmp_path, twin={"faults": [*faults, {"kind": "emergency_stop", "attempt": 3}]})
+    evaluate = (
+        "evaluate --env real:rig.yaml --policy mine:Policy --trials 2 --image-size 32 --out r"
+    )
+    for _ in range(2):
+        assert "rollyard robot clear" in lab.run(evaluate, code=2)
+    assert lab.run("robot status rig.yaml")["latched"]["cause"] == "arm_fault"
+    assert lab.run("robot clear rig.yaml")["checks"][0]["detail"] == "cleared"
+
+    result = lab.run(f"{evaluate} --attended", "arm go arm go yes")
+    stops = [(each["trial"], each["cause"], each["charged"]) for each in result["rig"]["stops"]]
+    assert stops == [(1, "arm_fault", False), (1, "force", True), (2, "emergency_stop", True)]
+    assert result["results"][0]["outcomes"] == {"stopped": 2}
+
+
+def test_ctrl_c_stops_the_arm_and_is_recorded(lab, in_process, tmp_path, monkeypatch):
+    def interrupted(self, request):
+        if len(request.history) == 2:
+            raise KeyboardInterrupt
+        return true(self, request)
+
+    rig_file(tmp_path)
+    true = Counting.one
+    monkeypatch.setattr(Counting, "one", interrupted)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    lab.run("evaluate --env real:rig.yaml --policy mine:Policy --trials 1 --out r", code=130)
+    (attempt,) = RigRun(tmp_path / "r").attempts
+    assert (attempt.stop.cause, attempt.stop.detail, attempt.counted) == (
+        "interrupted",
+        "Ctrl-C",
+        False,
+    )
+    assert trace(tmp_path, "SendCartesianMotionForce")[-1]["at"] <= attempt.stop.at
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--suite study", "stages empty_grasp"),
+        ("--views 3", "has no side camera"),
+        ("--set sys0.max_age=5", "Raise limits.plan_timeout"),
+        ("--track capability", "never waits"),
+        ("--engine robosuite", "is a Rizon"),
+        ("--env real:nowhere.yaml", "No such file"),
+    ],
+)
+def test_what_a_rig_cannot_run_is_refused_at_once(lab, tmp_path, flags, message):
+    rig_file(tmp_path)
+    assert message in lab.run(
+        f"evaluate --env real:rig.yaml --policy teacher --out r {flags}", code=2
+    )
+    assert not (tmp_path / "r").exists()
