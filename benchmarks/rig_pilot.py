@@ -38,7 +38,7 @@ def judge(out: Path, screenshot: Path) -> None:
     recorded = RigRun(out)
     words = command("robot", "judge", out, "--judge", "a script")
     server = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    assert server.stderr and (url := re.search(r"http://\S+", server.stderr.readline()))
+    (url,) = re.findall(r"http://\S+", server.stderr.readline())
     try:
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(
@@ -46,7 +46,7 @@ def judge(out: Path, screenshot: Path) -> None:
                 args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
             )
             page = browser.new_page(viewport={"width": 1000, "height": 760})
-            page.goto(url[0])
+            page.goto(url)
             for place, trial in enumerate(order_of(recorded), 1):
                 if trial not in recorded.rulings:
                     expect(page.locator("#title")).to_contain_text(f"Video {place} of", timeout=6e4)

@@ -26,7 +26,7 @@ def rig_file(folder, **changes):
     """The shipped twin, with cameras that are quick to draw and a trace."""
     base = {"cameras": {"wrist": SMALL, "front": SMALL}, "twin": {"trace": str(folder / "trace")}}
     values = merge(merge(yaml.safe_load((SHIPPED / "twin.yaml").read_text()), base), changes)
-    (folder / "rig.yaml").write_text(yaml.safe_dump(values))
+    (folder / "rig.yaml").write_text(yaml.safe_dump(values, sort_keys=False))
     return folder / "rig.yaml"
 
 

@@ -47,6 +47,7 @@ def _text(value: Any) -> str:
             inner = {
                 k: f"({_text(v) or 'none'})" if isinstance(v, dict) else _text(v)
                 for k, v in value.items()
+                if v not in ([], None)
             }
             return ", ".join(f"{key} {text}" for key, text in inner.items())
         case [float() as low, float() as high]:

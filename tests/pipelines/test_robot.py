@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import signal
 from contextlib import nullcontext
@@ -141,7 +142,7 @@ def test_a_real_rigs_run_is_always_attended_and_refuses_any_change(
     lab.clock.every(0.1, twin.film)
     monkeypatch.setattr("rollyard.platform.real.open_rig.flexivrdk", twin.rdk)
     monkeypatch.setattr("rollyard.platform.real.open_rig.connected_cameras", lambda: twin.devices)
-    file.write_text(text := file.read_text().partition("twin:\n")[0])
+    file.write_text(text := re.sub(r"\ntwin:\n.*", "", file.read_text()))
     (tmp_path / "mine.py").write_text("# version 1")
 
     assert "nobody is at this terminal" in lab.run("robot check rig.yaml", code=2)

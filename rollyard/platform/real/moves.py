@@ -40,7 +40,7 @@ def route(start: ArmState, legs: list[Leg], time: float, rig: RigFile) -> Setpoi
         points += [Leg(between(here.tcp, there, share), leg.opening) for share in shares]
     points += [points[-1]] * _SETTLING
 
-    steps = math.ceil(time / CONTROL_PERIOD) + np.arange(len(points))
+    steps = math.floor(time / CONTROL_PERIOD) + 1 + np.arange(len(points))
     poses, openings = zip(*points, strict=True)
     return Setpoints(CONTROL_PERIOD * steps, np.array(poses), np.array(openings))
 

@@ -41,7 +41,7 @@ class Stream:
         # on, dim light would lower the frame rate.
         options = {rs.option.global_time_enabled: 1, rs.option.auto_exposure_priority: 0}
         for option, value in options.items():
-            if self._sensor.supports(option):
+            if self._sensor.supports(option) and not self._sensor.is_option_read_only(option):
                 self._sensor.set_option(option, value)
         self._queue = rs.frame_queue(_KEPT)
         self._sensor.open(profile)

@@ -67,7 +67,7 @@ def _condition(name: str, held_out: dict[str, Any] | None = None, **changes: Any
 
 
 _REAL = Suite(
-    conditions=(_condition("real", {"assets": "test"}, naming={"colour": 1, "colour_shape": 1}),),
+    conditions=(_condition("kit", {"assets": "test"}, naming={"colour": 1, "colour_shape": 1}),),
     scenes=90,
     variants=("base", "reworded"),
     kit=30,

@@ -1,14 +1,16 @@
 """The camera driver, through the real librealsense."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pyrealsense2 as rs
 import pytest
 from rigs import ManualClock, rig_file
+from scipy.spatial.transform import Rotation
 
 from rollyard import RollyardError
 from rollyard.platform.geometry.camera import project
@@ -26,6 +28,16 @@ camera_name: 123
 camera_matrix: {rows: 3, cols: 3, data: [50, 0, 20, 0, 51, 15, 0, 0, 1]}
 distortion_model: plumb_bob
 distortion_coefficients: {rows: 1, cols: 5, data: [-1e-1, 0.02, 0, 0, 0]}
+"""
+# In a process of its own, since OpenCV's libGL would displace the software renderer's.
+OPENCV = """
+import sys, cv2, numpy as np, yaml
+info, raw = yaml.safe_load(open(sys.argv[1])), np.load(sys.argv[2] + "/raw.npy")
+matrix = np.reshape(info["camera_matrix"]["data"], (3, 3))
+terms, focal = np.array(info["distortion_coefficients"]["data"]), 64 / np.tan(0.9 / 2)
+square = np.array([[focal, 0, 63.5], [0, focal, 63.5], [0, 0, 1]])
+maps = [cv2.initUndistortRectifyMap(matrix, k * terms, None, square, (128, 128), 5) for k in (1, 0)]
+np.save(sys.argv[2] + "/square.npy", [cv2.remap(raw, *each, cv2.INTER_LINEAR) for each in maps])
 """
 
 
@@ -136,25 +148,21 @@ def test_a_recording_is_found_among_a_contexts_devices_and_read(tmp_path):
     assert (stream.shots[0].pixels == image).all() and stream.shots[0].time == 1_800_000_000.25
 
 
-def test_the_ros_sample_is_undistorted_as_opencv_does_it():
+def test_the_ros_sample_is_undistorted_as_opencv_does_it(tmp_path):
     file = Path(os.environ.get("ROLLYARD_SAMPLES", "/nonexistent"), "calibration/camera_info.yaml")
     if not file.is_file():
         pytest.skip("ROLLYARD_SAMPLES must hold calibration/camera_info.yaml")
-    lens, size, fovy = read_camera_info(file), 128, 0.9
+    lens = read_camera_info(file)
     assert (lens.fx, lens.cy, lens.coefficients[0]) == (438.783367, 243.738352, -0.361976)
 
     rows, columns = np.mgrid[:480, :640]
     waves = np.stack([np.sin(columns / 20), np.sin(rows / 20), np.sin((rows + columns) / 30)], -1)
-    raw, focal = (127.5 + 127 * waves).astype(np.uint8), size / 2 / np.tan(fovy / 2)
-    matrix = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
-    square = np.array([[focal, 0, 63.5], [0, focal, 63.5], [0, 0, 1]])
+    np.save(tmp_path / "raw.npy", raw := (127.5 + 127 * waves).astype(np.uint8))
+    subprocess.run([sys.executable, "-c", OPENCV, file, tmp_path], check=True)
 
-    def error(terms):
-        maps = cv2.initUndistortRectifyMap(matrix, terms, None, square, (size, size), cv2.CV_32FC1)
-        return np.abs(ours - cv2.remap(raw, *maps, cv2.INTER_LINEAR)).max()
-
-    ours = Pinhole("front", lens, fovy, size)(raw).astype(int)
-    assert error(np.array(lens.coefficients)) <= 3 and error(np.zeros(5)) > 100
+    ours = Pinhole("front", lens, 0.9, 128)(raw).astype(int)
+    corrected, uncorrected = np.abs(ours - np.load(tmp_path / "square.npy")).max(axis=(1, 2, 3))
+    assert corrected <= 3 and uncorrected > 100
 
 
 def test_a_square_wider_than_the_lens_is_refused_with_one_that_fits():
@@ -188,9 +196,6 @@ def test_a_calibration_that_cannot_be_used_says_why(old, new, message, tmp_path)
 
 
 def test_an_object_is_where_the_rig_files_optical_pose_puts_it(bench):
-    """OpenCV projects through the file's pose, and we through the stored one."""
-    from scipy.spatial.transform import Rotation
-
     rig = bench(cameras={"front": {"width": 160, "height": 128}})
     rig.station.open(rig.ticket, 128)
     case = rig.armed().staged(objects=(1, 1), families=("cube",))
@@ -199,8 +204,7 @@ def test_an_object_is_where_the_rig_files_optical_pose_puts_it(bench):
 
     focal = 64 / np.tan(0.78 / 2)
     seen = Rotation.from_quat(pose[3:], scalar_first=True).inv().apply(centre - pose[:3])
-    matrix = np.array([[focal, 0, 64], [0, focal, 64], [0, 0, 1]])
-    expected = cv2.projectPoints(seen, np.zeros(3), np.zeros(3), matrix, None)[0].ravel()
+    expected = 64 + focal * seen[0, :2] / seen[0, 2]
     ours = project(case.scene.rig.cameras[1], centre, frame.reading.state.tcp, 128)[0]
     assert ours == pytest.approx(expected, abs=1e-3)
 

@@ -54,6 +54,9 @@ def dropped_frames(monkeypatch):
     )
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.mark.parametrize(
     ("plant", "name", "message"),
     [

@@ -44,7 +44,7 @@ def shifted(offset):
     return third
 
 
-@pytest.mark.parametrize("rate", [10, 50])
+@pytest.mark.parametrize("rate", [10, pytest.param(50, marks=pytest.mark.slow)])
 def test_the_teacher_lifts_its_object_and_the_arm_never_waits_for_it(bench, rate):
     rig = bench().armed()
     world, episode = run(rig, thinking=0.25, sys0={"control_rate": rate})

@@ -16,6 +16,7 @@ from rollyard.platform.sim.simulation import Simulation
 _PIECES = 5
 STEP = CONTROL_PERIOD / _PIECES  # s
 _BRAKING = (2.0, 10.0)  # m/s², rad/s²
+_STIFFER = 10  # than the simulator's servos, which sway for a second after a sudden stop
 _STILL = 0.005  # m/s
 
 
@@ -37,6 +38,8 @@ class ArmPhysics:
         self._joints, self._reference = self.state.joints, self.state.tcp
         self._twist = np.zeros((2, 3))
         model = self.simulation.model
+        model.actuator_gainprm[:JOINTS] *= _STIFFER
+        model.actuator_biasprm[:JOINTS] *= _STIFFER
         self._hand = model.body("tcp").id
         self._hand_bodies = [self._hand, *model.jnt_bodyid[JOINTS : JOINTS + 2]]
 

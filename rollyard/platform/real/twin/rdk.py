@@ -9,9 +9,9 @@ from functools import partial
 from types import SimpleNamespace
 
 import flexivrdk
+import mujoco
 import numpy as np
 from flexivrdk import Mode, OperationalStatus
-from scipy.spatial.transform import RigidTransform, Rotation
 
 from rollyard.platform.real.twin.cabinet import Cabinet
 from rollyard.platform.real.twin.physics import STEP
@@ -37,7 +37,9 @@ class Robot:
     ) -> None:
         self._cabinet, self._serial = cabinet, robot_sn
         self._table = np.array([0, 0, cabinet.rig.arm.table_height, 0, 0, 0, 0])
-        self._T_tcp_flange = _transform(cabinet.rig.arm.T_flange_tcp).inv()
+        self._T_tcp_flange = inverse = np.empty(7)
+        tool = np.array(cabinet.rig.arm.T_flange_tcp)
+        mujoco.mju_negPose(inverse[:3], inverse[3:], tool[:3], tool[3:])
 
     def connected(self) -> bool:
         with self._cabinet.now():
@@ -71,8 +73,9 @@ class Robot:
             states.tcp_vel = [*physics.velocity, 0, 0, 0]
             states.ext_wrench_in_world = [*physics.force, 0, 0, 0]
 
-        flange = _transform(states.tcp_pose) * self._T_tcp_flange
-        states.flange_pose = [*flange.translation, *flange.rotation.as_quat(scalar_first=True)]
+        flange, tcp, offset = np.empty(7), np.array(states.tcp_pose), self._T_tcp_flange
+        mujoco.mju_mulPose(flange[:3], flange[3:], tcp[:3], tcp[3:], offset[:3], offset[3:])
+        states.flange_pose = flange.tolist()
         if self._cabinet.tool == "Flange":
             states.tcp_pose = states.flange_pose
         return states
@@ -240,7 +243,3 @@ class Tool:
             raise RuntimeError("the robot is not in the correct control mode")
         self._robot._deliver("Tool.Switch")
         self._cabinet.tool = name
-
-
-def _transform(pose: Sequence[float]) -> RigidTransform:
-    return RigidTransform.from_components(pose[:3], Rotation.from_quat(pose[3:], scalar_first=True))
