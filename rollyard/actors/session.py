@@ -91,7 +91,7 @@ def _private_ray(rig: str | None) -> Iterator[None]:
                 mock.patch.object(node.Node, "start_api_server"),
                 mock.patch.object(utils, "get_dashboard_dependency_error", ImportError),
             ):
-                own = {"resources": {rig: 1} if rig else None, "_temp_dir": folder}
+                own: dict[str, Any] = {"resources": {rig: 1} if rig else None, "_temp_dir": folder}
                 ray.init("local", include_dashboard=False, **(own | _QUIET))
             yield
         finally:

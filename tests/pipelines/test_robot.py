@@ -62,6 +62,7 @@ def in_process(monkeypatch):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="`make test` installs Chromium")
 def test_from_check_to_report(lab, tmp_path):
     rig_file(tmp_path, twin={"faults": [{"kind": "camera_frozen", "attempt": 2}]})
@@ -176,6 +177,7 @@ def test_a_real_rigs_run_is_always_attended_and_refuses_any_change(
     assert (episode.info.origin, episode.info.outcome, episode.truth) == ("real", "unjudged", None)
 
 
+@pytest.mark.slow
 def test_a_fault_ends_an_unattended_run_until_a_person_clears_it(lab, in_process, tmp_path):
     faults = [{"kind": "arm_fault", "attempt": 1}, {"kind": "push", "attempt": 2}]
     rig_file(tmp_path, twin={"faults": [*faults, {"kind": "emergency_stop", "attempt": 3}]})

@@ -1,7 +1,5 @@
 """`rollyard evaluate --env real:RIG.yaml`"""
 
-from contextlib import suppress
-
 from rollyard.actors.policy_server import Serving, policy_servers
 from rollyard.actors.rig import station_of
 from rollyard.pipelines.configs import EvaluateConfig
@@ -32,8 +30,10 @@ def evaluate_on_rig(config: EvaluateConfig) -> Results:
 
     with open_output(config.out, frozen.manifest) as output:
         if not output.commits or RigRun(config.out).to_run:
-            with suppress(Paused):
+            try:
                 _run_trials(frozen, output)
+            except Paused as pause:
+                warn(f"{pause} The same command goes on from here.")
         run = RigRun(config.out)
         # Once a judge has begun, it is for the judge to say that the verdicts are final.
         if not (output.manifest.finished or run.to_run or run.for_the_judge):
@@ -44,9 +44,13 @@ def evaluate_on_rig(config: EvaluateConfig) -> Results:
 def _run_trials(frozen: Frozen, output: Output) -> None:
     config, rig = frozen.config, frozen.rig
     serving = Serving.of(config, "mujoco", frozen.rules)
+    manifest = frozen.manifest.model_copy(update={"kind": "episodes"})
     with station_of(rig, config.address) as station, policy_servers(frozen.policies, serving) as at:
         systems = Systems(frozen, serving, at)  # loaded before the rig is taken from anyone else
-        with reserve(station, rig, f"evaluate {config.out}", Clock()) as client:
+        with (
+            open_output(config.out / ATTEMPTS, manifest) as attempts,
+            reserve(station, rig, f"evaluate {config.out}", Clock()) as client,
+        ):
             devices = station.open(client.ticket, frozen.image_size)
             if not output.commits:
                 frozen.write(output, devices, None, judged=False)
@@ -54,8 +58,5 @@ def _run_trials(frozen: Frozen, output: Output) -> None:
             frozen.require_unchanged(run.protocol, devices)
             if run.protocol.commissioning:
                 commissioning_of(client, devices)
-
-            manifest = frozen.manifest.model_copy(update={"kind": "episodes"})
-            with open_output(config.out / ATTEMPTS, manifest) as attempts:
-                operator = Operator(client, config.attended)
-                Sitting(frozen, run, attempts, systems, client, operator).work()
+            operator = Operator(client, config.attended)
+            Sitting(frozen, run, attempts, systems, client, operator).work()

@@ -25,6 +25,7 @@ from rollyard.platform.sim.simulation import Simulation
 from rollyard.platform.store.files import read_record, write_atomically
 from rollyard.platform.store.output import Output
 
+_LEAST_GRIP = 0.003  # m: fingers that are closer hold nothing
 _MISHAPS = 5  # in a row, after which a twin's script gives up
 
 
@@ -125,9 +126,10 @@ class Sitting:
         return renderer_of("osmesa").portrait(simulation, case.goals[0].target)
 
     def _record(self, trial: int, world: RealWorld, episode: Episode) -> bool:
+        closed = is_closing(world.case.scene.rig.gripper, episode.executed.gripper[-1, 0])
         if world.stop:
             warn(f"The rig stopped ({world.stop}).")
-        elif is_closing(world.case.scene.rig.gripper, episode.executed.gripper[-1, 0]):
+        elif closed and episode.measured.gripper[-1, 0] > _LEAST_GRIP:
             self._grasp = episode.measured.tcp[episode.info.frames_of("close")[-1], 0]
 
         began = world.frames[0].observed_at

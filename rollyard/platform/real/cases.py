@@ -17,7 +17,8 @@ def on_rig(case: Case, rig: Rig, limits: Limits) -> Case:
     case = case.model_copy(update={"scene": scene, "goals": goals})
 
     start = start_of(case).tcp[:3]
-    for place in (start, *((*scene.objects[goal.target].position, start[2]) for goal in goals)):
+    above = [np.append(scene.objects[goal.target].position, start[2]) for goal in goals]
+    for place in (start, *above):
         if (np.less(place, limits.workspace_low) | np.greater(place, limits.workspace_high)).any():
             raise RollyardError(
                 f"A case takes the hand to {np.round(place, 2).tolist()} m, outside the rig's "

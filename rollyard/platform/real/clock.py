@@ -5,6 +5,8 @@ import traceback
 from collections.abc import Callable
 from threading import Event, Thread
 
+_LAST_ROUND = 2  # s to wait for a repeated task that is ending
+
 
 class Clock:
     def now(self) -> float:
@@ -39,5 +41,10 @@ class Clock:
                 except Exception:  # a watchdog must outlive its own errors
                     traceback.print_exc()
 
-        Thread(target=repeat, daemon=True).start()
-        return ended.set
+        def end() -> None:
+            ended.set()
+            thread.join(_LAST_ROUND)
+
+        thread = Thread(target=repeat, daemon=True)
+        thread.start()
+        return end

@@ -81,7 +81,7 @@ class Survey:
         return ", ".join(f"{name} at {rate:.0f} fps" for name, rate in rates.items())
 
     def _arming(self) -> str:
-        return f"the gripper opens to {1000 * (self._operator.arm() or 0):.0f} mm"
+        return f"the gripper opens to {1000 * (self._operator.arm(retry=False) or 0):.0f} mm"
 
     def _tcp(self) -> str:
         """The flange's pose and the tool's offset must give the TCP, read in our conventions."""

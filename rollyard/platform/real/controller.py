@@ -176,7 +176,6 @@ class Controller:
         self._require_timely(take)
 
         views, reading = self._cameras.views(), self._arm.read()
-        self._cameras.require_together(views)
         target = take.path.pose_at(time + self._rig.arm.lead)
         guard.check_arm(reading, target, self._limits)
         if take.commands:

@@ -31,7 +31,7 @@ class OpenRig:
             self.cameras = Cameras(twin.devices if twin else connected_cameras(), rig, clock)
             opened.callback(self.cameras.close)
 
-            self._pinholes = {
+            self._pinholes: dict[str, Pinhole] = {
                 name: Pinhole(name, self.cameras.streams[name].lens, each.fovy, image_size)
                 for name, each in rig.cameras.items()
             }

@@ -46,7 +46,7 @@ class Operator:
         self._client.station.clear(self._client.ticket)
         return True
 
-    def arm(self) -> float | None:
+    def arm(self, retry: bool = True) -> float | None:
         """Gives the gripper's stroke (m), unless it was armed already. A script clears nothing."""
         station, ticket = self._client.station, self._client.ticket
         while not station.standing(self._client.rig).armed:
@@ -57,7 +57,7 @@ class Operator:
                 self._mend()
                 return station.arm(ticket)
             except RollyardError as error:
-                if isinstance(error, Paused | LeaseError) or not self.present:
+                if isinstance(error, Paused | LeaseError) or not (retry and self.present):
                     raise
                 warn(str(error))
         return None

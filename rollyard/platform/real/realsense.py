@@ -56,6 +56,9 @@ class Stream:
                 self.shots.append(Shot(time, np.array(frame.get_data())))
                 self.count += 1
 
+    def nearest(self, time: float) -> Shot:
+        return min(self.shots, key=lambda shot: abs(shot.time - time))
+
     def close(self) -> None:
         with suppress(RuntimeError):  # it has been unplugged
             self._sensor.stop()
@@ -93,16 +96,18 @@ class Cameras:
         for name, stream in self.streams.items():
             self._require_fresh(name, stream)
 
-        moment = min(each.shots[-1].time for each in self.streams.values())
-        return {
-            name: min(stream.shots, key=lambda shot: abs(shot.time - moment))
-            for name, stream in self.streams.items()
-        }
-
-    def require_together(self, views: Mapping[str, Shot]) -> None:
-        if (skew := skew_of(views)) > self._limits.max_skew:
-            late = min(views, key=lambda name: views[name].time)
-            raise Hazard(Cause.CAMERA_SKEW, f"the {late} camera is {1000 * skew:.0f} ms behind")
+        # One camera may have dropped the very frame that would match, so earlier ones are tried.
+        late, slowest = min(self.streams.items(), key=lambda pair: pair[1].shots[-1].time)
+        skews = []
+        for moment in reversed(slowest.shots):
+            views = {name: each.nearest(moment.time) for name, each in self.streams.items()}
+            skews.append(np.ptp([each.time for each in views.values()]))
+            if skews[-1] <= self._limits.max_skew:
+                return views
+        raise Hazard(
+            Cause.CAMERA_SKEW,
+            f"the {late} camera's frames are {1000 * min(skews):.0f} ms from the others'",
+        )
 
     def close(self) -> None:
         while self.streams:
@@ -131,11 +136,6 @@ class Cameras:
 def connected_cameras() -> list[rs.device]:
     """On USB alone: with DDS, librealsense would search the network too."""
     return list(rs.context({"dds": False}).query_devices())
-
-
-def skew_of(views: Mapping[str, Shot]) -> float:
-    times = [each.time for each in views.values()]
-    return max(times) - min(times)
 
 
 def intrinsics_of(lens: Lens) -> rs.intrinsics:

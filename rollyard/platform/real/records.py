@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Literal
 
 import pyarrow as pa
+from pydantic import ValidationError
 
 from rollyard.platform.config import Config
 from rollyard.platform.contracts.episode import CUT_SHORT, Episode, Outcome
@@ -28,7 +29,7 @@ _VERDICTS = "verdicts/"
 class Protocol(Config):
     """With the run's manifest, all that is frozen."""
 
-    format_version: int = 1
+    format_version: Literal[1] = 1
     frozen_at: float
     scored_by: Literal["judge", "physics"]
     devices: Devices
@@ -42,7 +43,7 @@ class Protocol(Config):
 class Attempt(Config):
     """One go at a trial. Times are seconds since 1970 on the rig's clock."""
 
-    format_version: int = 1
+    format_version: Literal[1] = 1
     trial: int
     operator: str
     counted: bool
@@ -58,7 +59,7 @@ class Attempt(Config):
 class Ruling(Config):
     """A judge's verdict. A later one on the same trial replaces it."""
 
-    format_version: int = 1
+    format_version: Literal[1] = 1
     trial: int
     outcome: Literal["success", "wrong_object", "not_lifted", "slip"]
     judge: str
@@ -72,7 +73,7 @@ class RigRun:
         self.store = Store(root, "run")
         if PROTOCOL not in self.store.manifest.files:
             raise RollyardError(f"{root} is no run on a rig. Give the --out of `robot freeze`.")
-        self.protocol = Protocol.model_validate_json(self.store.read(PROTOCOL))
+        self.protocol = _parsed(Protocol, self.store.read(PROTOCOL))
 
         self.attempts: list[Attempt] = []
         self.episode_of: dict[int, int] = {}  # for each finished trial, its index in `episodes`
@@ -80,13 +81,13 @@ class RigRun:
         for part in Store(root / ATTEMPTS).parts() if (root / ATTEMPTS / FILE).is_file() else ():
             table = part.table("attempt")
             assert table is not None
-            self.attempts.append(attempt := Attempt.model_validate_json(table["json"][0].as_py()))
+            self.attempts.append(attempt := _parsed(Attempt, table["json"][0].as_py()))
             if attempt.counted:
                 self.episode_of[attempt.trial] = filmed
             filmed += len(part.commit.entries)
 
         names = sorted(name for name in self.store.manifest.files if name.startswith(_VERDICTS))
-        rulings = (Ruling.model_validate_json(self.store.read(name)) for name in names)
+        rulings = (_parsed(Ruling, self.store.read(name)) for name in names)
         self.rulings = {each.trial: each for each in rulings}
 
     @cached_property
@@ -128,3 +129,11 @@ def add_attempt(attempts: Output, attempt: Attempt, episode: Episode | None) -> 
 def add_ruling(run: Output, ruling: Ruling) -> None:
     number = sum(name.startswith(_VERDICTS) for name in run.manifest.files)
     run.add_files({f"{_VERDICTS}{number:06d}.json": ruling.model_dump_json().encode()})
+
+
+def _parsed[C: Config](kind: type[C], text: str | bytes) -> C:
+    """Its sum has been checked, so one that does not fit is of a later format."""
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError:
+        raise RollyardError("This run was written by a later Rollyard. Upgrade Rollyard.") from None

@@ -35,7 +35,7 @@ class Setpoints:
 
     def opening_at(self, time: float) -> float:
         """The next one due. A gripper is given a goal, and makes its own way there."""
-        return float(self.gripper[min(self.times.searchsorted(time), len(self.times) - 1)])
+        return float(self.gripper[min(int(self.times.searchsorted(time)), len(self.times) - 1)])
 
 
 def between(start: np.ndarray, end: np.ndarray, share: float) -> np.ndarray:

@@ -95,7 +95,10 @@ class Station:
             if not tenancy.open:
                 rig, logbook, clock = tenancy.rig, tenancy.logbook, self._clock
                 tenancy.twin = Twin(rig, clock) if rig.twin else None
-                tenancy.open = OpenRig(rig, tenancy.twin, image_size, logbook, clock)
+                try:
+                    tenancy.open = OpenRig(rig, tenancy.twin, image_size, logbook, clock)
+                except RollyardError as error:
+                    raise (tenancy.twin and tenancy.twin.problem) or error from None
             return tenancy.open.devices()
 
     def look(self, ticket: str) -> Stop | None:

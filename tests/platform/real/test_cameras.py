@@ -77,7 +77,6 @@ def test_cameras_are_told_apart_by_serial_and_keep_their_own_pixels_and_times(tm
     ]
     assert views["wrist"].time - views["front"].time == pytest.approx(0.01, abs=1e-4)
     assert cameras.streams["front"].lens == LENS
-    cameras.require_together(views)
 
 
 def test_a_late_frame_is_matched_with_the_other_cameras_earlier_one(tmp_path):
@@ -88,10 +87,19 @@ def test_a_late_frame_is_matched_with_the_other_cameras_earlier_one(tmp_path):
     assert [each.pixels[0, 0, 0] for each in cameras.views().values()] == [1, 101]
 
 
+def test_one_dropped_frame_is_no_hazard(tmp_path):
+    pair = Pair(tmp_path)
+    cameras = pair.open()
+    for camera in (pair.front, pair.wrist):
+        pair.live = [camera]
+        pair.clock.sleep(0.1)
+    assert [each.pixels[0, 0, 0] for each in cameras.views().values()] == [1, 101]
+
+
 def test_skew_beyond_the_limit_is_a_hazard(tmp_path):
     cameras = Pair(tmp_path, lag=0.04).open()
-    with pytest.raises(Hazard, match="front camera is 40 ms behind") as raised:
-        cameras.require_together(cameras.views())
+    with pytest.raises(Hazard, match="front camera's frames are 40 ms from") as raised:
+        cameras.views()
     assert raised.value.cause is Cause.CAMERA_SKEW
 
 

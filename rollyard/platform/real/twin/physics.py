@@ -75,8 +75,8 @@ class ArmPhysics:
             accelerations, turn = self.accelerations, np.empty(3)
             mujoco.mju_subQuat(turn, self.target[3:], self._reference[3:])
             errors[:] = self.target[:3] - self._reference[:3], turn
-        for twist, *limits in zip(self._twist, errors, self.speeds, accelerations, strict=True):
-            twist += _change(twist, *limits)
+        for row, twist in enumerate(self._twist):
+            twist += _change(twist, errors[row], self.speeds[row], accelerations[row])
 
         # Against a contact at its limit, the arm presses no further.
         blocked = (np.abs(self.force) > self.contact_force) & (self._twist[0] * self.force < 0)

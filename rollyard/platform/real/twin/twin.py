@@ -35,6 +35,8 @@ class Twin:
             for name, each in rig.cameras.items()
         }
         self.devices = [each.device for each in self._cameras.values()]
+        self._views: dict[str, np.ndarray] = {}
+        self.problem: RollyardError | None = None  # why it cannot draw
         self._period, self._filmed = 1 / max(each.fps for each in rig.cameras.values()), -math.inf
 
         case = CaseSampler(SceneConfig(), Catalogue(), "twin", "").case(0)
@@ -77,7 +79,10 @@ class Twin:
             if not self._views or np.abs(pose - self._drawn.data.qpos).max() > _UNMOVED:
                 self._drawn.data.qpos[:] = pose
                 mujoco.mj_kinematics(self._drawn.model, self._drawn.data)
-                self._views = renderer_of("osmesa").views(self._drawn)
+                try:
+                    self._views = renderer_of("osmesa").views(self._drawn)
+                except RollyardError as error:
+                    self.problem, self._cameras = error, {}
             for name, camera in self._cameras.items():
                 if not (self.cabinet.camera_frozen and name == "front"):
                     camera.send(_middle(self._views[name], camera.lens), time)
@@ -95,7 +100,7 @@ class Twin:
         )
         # The drawing has a model of its own, so that the physics never waits for it.
         self._drawn = Simulation(case, catalogue)
-        self._views: dict[str, np.ndarray] = {}
+        self._views = {}
         return ArmPhysics(case, catalogue)
 
     def _drawn_rig(self) -> Rig:
