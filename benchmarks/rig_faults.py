@@ -37,9 +37,9 @@ _FAULTS = {
     "arm_fault": ("Sweep", 0.3),
     "emergency_stop": ("Sweep", 0.3),
     "late_plan": ("Late", 1.3),
-    "outside_the_rigs_box": ("OutsideTheRigsBox", 0.3),
+    "outside_the_rigs_box": ("OutsideTheRigsBox", 0.4),
     "outside_sys0s_box": ("OutsideSys0sBox", 0.5),
-    "nan": ("NotANumber", 0.3),
+    "nan": ("NotANumber", 0.4),
 }
 _SIGNALS = {"client_killed": signal.SIGKILL, "ctrl_c": signal.SIGINT}
 
@@ -107,7 +107,7 @@ def inject(folder: Path, fault: str, seed: int) -> dict[str, Any]:
     return {
         "seconds": moving[-1]["at"] - struck,
         "speed": [each for each in moving if each["at"] <= struck][-1]["speed"],
-        "cause": stop.cause if stop else run.episodes[0].info.outcome,
+        "cause": str(stop.cause if stop else run.episodes[0].info.outcome),
     }
 
 

@@ -78,7 +78,8 @@ def main() -> None:
     results = run("evaluate", "--config", twin / "evaluate.yaml")
     minutes = (time.monotonic() - began) / 60
 
-    simulated = run("evaluate", *settings, "--trials", 180, "--out", sim)
+    can_agree = len(options.policy) > 2
+    simulated = run("evaluate", *settings, "--trials", 180 if can_agree else 60, "--out", sim)
     figures = {
         "minutes": round(minutes, 1),
         "twin": {s["policy"]: [s["successes"], s["trials"]] for s in results["results"]},
@@ -88,7 +89,7 @@ def main() -> None:
         "stops": [each["cause"] for each in results["rig"]["stops"]],
         "report": run("report", twin, sim)["report"],
     }
-    if len(options.policy) > 2:
+    if can_agree:
         found = run("agree", twin, sim)
         figures["agree"] = {key: found[key] for key in ("pearson", "per_case", "corrected")}
     print(json.dumps(figures))

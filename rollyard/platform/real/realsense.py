@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pyrealsense2 as rs
@@ -14,7 +15,7 @@ from rollyard.platform.real.lens import Lens
 from rollyard.platform.real.rig_file import CameraSettings, RigFile
 from rollyard.platform.real.stops import Cause, Hazard
 
-_KEPT = 4  # frames of each camera
+_RECENT, _MOST_KEPT = 4, 64  # frames of one camera
 _START_TIME = 10  # s
 
 
@@ -27,8 +28,10 @@ class Shot:
 class Stream:
     """It only ever polls, since a wait on a camera that was unplugged outlasts its time-out."""
 
-    def __init__(self, device: rs.device, settings: CameraSettings) -> None:
-        self.shots: deque[Shot] = deque(maxlen=_KEPT)
+    def __init__(self, device: rs.device, settings: CameraSettings, span: float = 0) -> None:
+        """It keeps `span` seconds of frames, to match those of a camera that has fallen behind."""
+        kept = min(round(span * settings.fps) + _RECENT, _MOST_KEPT)
+        self.shots: deque[Shot] = deque(maxlen=kept)
         self.count = 0
         self.wrong_clock = ""
         self.model = device.get_info(rs.camera_info.name)
@@ -43,7 +46,7 @@ class Stream:
         for option, value in options.items():
             if self._sensor.supports(option) and not self._sensor.is_option_read_only(option):
                 self._sensor.set_option(option, value)
-        self._queue = rs.frame_queue(_KEPT)
+        self._queue = rs.frame_queue(_RECENT)
         self._sensor.open(profile)
         self._sensor.start(self._queue)
 
@@ -73,7 +76,8 @@ class Cameras:
         try:
             found = {each.get_info(rs.camera_info.serial_number): each for each in devices}
             for name, settings in rig.cameras.items():
-                self.streams[name] = Stream(_chosen(found, name, settings.serial), settings)
+                device = _chosen(found, name, settings.serial)
+                self.streams[name] = Stream(device, settings, rig.limits.camera_timeout)
             if not clock.wait_for(self._have_begun, _START_TIME):
                 self.views()
         except RuntimeError as error:
@@ -99,7 +103,7 @@ class Cameras:
         # One camera may have dropped the very frame that would match, so earlier ones are tried.
         late, slowest = min(self.streams.items(), key=lambda pair: pair[1].shots[-1].time)
         skews = []
-        for moment in reversed(slowest.shots):
+        for moment in islice(reversed(slowest.shots), _RECENT):
             views = {name: each.nearest(moment.time) for name, each in self.streams.items()}
             skews.append(np.ptp([each.time for each in views.values()]))
             if skews[-1] <= self._limits.max_skew:

@@ -92,6 +92,12 @@ def test_a_fault_stops_the_arm(bench, fault, cause, seen):
     assert (stop.braking is None) == (fault == "disconnect")
 
 
+def test_a_frozen_camera_is_lost_and_not_skewed_however_fast_the_other_is(bench):
+    under_way(rig := bench(cameras={"wrist": {"fps": 30}, "front": {"fps": 30}}).armed())
+    rig.twin.cabinet.strike("camera_frozen")
+    stopped(rig, Cause.CAMERA_LOST, 0.3 + BRAKING)
+
+
 def spoiled(path, column, value, rows=slice(20, 21)):
     tcp = path.tcp.copy()
     tcp[rows, column] = value
