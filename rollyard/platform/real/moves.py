@@ -12,6 +12,7 @@ from rollyard.platform.real.setpoints import Setpoints, between
 
 _PACE = 0.6  # of the rig's limits
 _TOP_SPEED = 0.15  # m/s, whatever they allow
+_DROP = 0.01  # m: a thing that has shifted in the fingers must not be pressed into the table
 _SETTLING = 3  # set-points at the end
 
 
@@ -49,6 +50,7 @@ def travel(state: ArmState, goal: np.ndarray, stroke: float, grasp: np.ndarray |
     """Put anything held back at its `grasp`, open, rise, and cross above the objects to `goal`."""
     legs, here = [], state.tcp
     if grasp is not None:
+        grasp = _at_height(grasp, grasp[2] + _DROP)
         legs, here = [Leg(_at_height(grasp, max(here[2], grasp[2])), 0), Leg(grasp, 0)], grasp
     height = max(here[2], goal[2])
     poses = (here, _at_height(here, height), _at_height(goal, height), goal)
