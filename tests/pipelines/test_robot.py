@@ -135,6 +135,7 @@ def test_from_check_to_report(lab, tmp_path):
     assert lab.run("verify run")["ok"] and lab.run("verify run/attempts")["ok"]
 
 
+@pytest.mark.slow
 def test_a_real_rigs_run_is_always_attended_and_refuses_any_change(
     lab, in_process, tmp_path, monkeypatch
 ):
