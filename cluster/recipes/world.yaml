@@ -41,4 +41,9 @@ steps:
       loaders: 3
       memory_gb: 40
       models: {world: {learning: {robust_error: true, chunks: 4, own_share: 0.75}}}
-  - calibrate: {world: $out/world, stores: [$out/dev, $out/dev-failures], device: cuda, worlds: 48}
+  - calibrate:
+      world: $out/world
+      stores: [$out/dev, $out/dev-failures]
+      out: $out/world/calibration
+      device: cuda
+      worlds: 48

@@ -44,9 +44,9 @@ def probe(config: ProbeConfig) -> ProbeResult:
             model = Sys1.load(name, config.device)
             for sample in samples:
                 found = []
-                for some in batched(sample, _BATCH):
-                    found += probe_batch(model, some)
-                    advance(len(some))
+                for asked in batched(sample, _BATCH):
+                    found += probe_batch(model, asked)
+                    advance(len(asked))
                 results.append(score_probes(name, found))
     return ProbeResult(results=results)
 
