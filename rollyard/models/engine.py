@@ -9,7 +9,7 @@ import deepspeed
 import numpy as np
 import torch
 from deepspeed import utils
-from torch import Tensor
+from torch import Tensor, distributed
 
 from rollyard.models.config import TrainerConfig
 from rollyard.models.flattened import Flattened
@@ -25,22 +25,24 @@ class Engine:
         self._adam = torch.optim.AdamW(
             flat.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
         )
+        self._adam.register_step_pre_hook(_clip)
         # The default buckets take gigabytes, whatever the size of the model.
         bucket = min(flat.weights.numel() + 1024, 200_000_000) // 2 * 2
         # On CPUs with ninja on the PATH, it would compile for minutes what only inference uses.
         with mock.patch.object(import_module("deepspeed.comm.torch"), "build_shm_op", lambda: None):
-            deepspeed.init_distributed(torch.distributed.get_backend())
+            deepspeed.init_distributed(distributed.get_backend())
         self._engine = deepspeed.initialize(
             model=flat,
             optimizer=self._adam,
             config={
                 "train_micro_batch_size_per_gpu": math.ceil(config.batch / workers / self._passes),
                 "gradient_accumulation_steps": self._passes,
-                "gradient_clipping": 1.0,
+                "gradient_clipping": 0.0,
                 "timers": {"throughput": {"enabled": False}},  # it waits for the GPU twice a pass
                 "bf16": {"enabled": config.precision == "bf16"},
                 "zero_optimization": {
                     "stage": config.zero_stage,
+                    "compute_grad_norm": config.zero_stage == 3,  # which cannot go without
                     "reduce_bucket_size": bucket,
                     "allgather_bucket_size": bucket,
                     "stage3_param_persistence_threshold": 0,
@@ -83,3 +85,10 @@ class Engine:
             utils.safe_set_full_optimizer_state(self._weights, load(name), name)
         for each in self._adam.state.values():
             each["step"].fill_(steps)
+
+
+def _clip(optimiser: torch.optim.Optimizer, *_: object) -> None:
+    """To a norm of 1 over all workers' shards. DeepSpeed's own clipping waits for the GPU."""
+    (shard,) = optimiser.param_groups[0]["params"]
+    distributed.all_reduce(square := torch.linalg.vector_norm(shard.grad).square())
+    shard.grad.div_(square.sqrt().clamp(min=1))

@@ -40,7 +40,7 @@ class Recorded[A, R]:
             # The libraries choose their kernels on a first call, which cannot be recorded.
             with torch.cuda.stream(self._stream):
                 self._function(own)
-            # Other threads go on pinning batches meanwhile.
+            # NCCL's watchdog thread goes on asking after its events meanwhile.
             with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
                 result = self._function(own)
         return graph, _tensors(own), result

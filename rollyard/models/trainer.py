@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -16,10 +17,11 @@ from rollyard.models.batches import Batches, validation_batches
 from rollyard.models.checkpoint import load_weights, weights_file
 from rollyard.models.config import TrainerConfig
 from rollyard.models.engine import Engine
+from rollyard.models.figures import Figures, group_device, on_device
 from rollyard.models.flattened import Flattened
 from rollyard.models.history import TOTAL, History
 from rollyard.models.kinds import MODELS
-from rollyard.models.learner import Learner, Lesson, Term
+from rollyard.models.learner import Learner, Lesson
 from rollyard.models.train_job import Trained, TrainJob
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard_set import ShardSet
@@ -42,7 +44,7 @@ def fit(
 
     network = _network(history, job)
     graphs = config.cuda_graphs and network.recordable and not config.activation_checkpointing
-    flat = Flattened(network, graphs and _device() == "cuda")
+    flat = Flattened(network, graphs and group_device() == "cuda")
     # A share is one forward pass of one worker.
     shares = range(rank * config.accumulation, (rank + 1) * config.accumulation)
     stepper = _Stepper(Engine(flat, config, workers), network, config, shares, workers)
@@ -53,14 +55,12 @@ def fit(
     began, earlier, dtype = time.monotonic(), history.time_used, flat.weights.dtype
     span = max((config.time_limit or math.inf) - (began - started), 1e-9)
     stream = batches.stream(history.card, history.steps, shares, stepper.ways)
-    done = max(history.steps / config.steps, earlier)
+    done, unread = max(history.steps / config.steps, earlier), deque[Figures]()
     for step, passes in enumerate(batched(stream, config.accumulation), history.steps + 1):
         used = earlier + (time.monotonic() - began) / span
-        values, history.time_used = stepper.learn(passes, step, _rate(config, step, done), used)
-        if not math.isfinite(values[TOTAL]):
-            raise _diverged(f"The loss is {values}", step)
-        for name, value in values.items():
-            history.losses.setdefault(name, []).append(value)
+        unread.append(stepper.learn(passes, step, _rate(config, step, done), used))
+        # A step is read once the next is under way, so that the GPU is never without work.
+        _note(unread, history, leave=1)
         on_step(step)
 
         done = max(step / config.steps, history.time_used)
@@ -69,11 +69,13 @@ def fit(
         if done >= 1:
             break
         if step % config.checkpoint_every == 0:
+            _note(unread, history)
             state = stepper.engine.state()
             _require_finite([*map(torch.from_numpy, state.values())], step)
             if rank == 0:
                 on_checkpoint(write_part(job.out, range(step), history.with_state(state)))
 
+    _note(unread, history)
     _require_finite([weights := stepper.engine.weights()], history.steps)
     return Trained(history, weights_file(flat.pieces(weights.to(dtype)))) if rank == 0 else None
 
@@ -87,11 +89,28 @@ def _network(history: History, job: TrainJob) -> Learner:
         load_weights(network, job.init)
 
     dtype = torch.bfloat16 if job.config.precision == "bf16" else torch.float32
-    network.to(_device(), dtype).train()
+    network.to(group_device(), dtype).train()
     network.keep_start()
     for owner, name in network.recomputable() if job.config.activation_checkpointing else ():
         setattr(owner, name, partial(checkpoint, getattr(owner, name), use_reentrant=False))
+    for owner, name in network.fusable() if job.config.compile else ():
+        setattr(owner, name, _compiled(getattr(owner, name)))
     return network
+
+
+def _compiled(method: Callable) -> Callable:
+    """Passes without gradients are too few to repay compiling them too."""
+    fast = torch.compile(method, dynamic=False)
+    return lambda *arguments: (fast if torch.is_grad_enabled() else method)(*arguments)
+
+
+def _note(unread: deque[Figures], history: History, leave: int = 0) -> None:
+    while len(unread) > leave:
+        values, history.time_used = unread.popleft().read()
+        if not math.isfinite(values[TOTAL]):
+            raise _diverged(f"The loss is {values}", history.steps + 1)
+        for name, value in values.items():
+            history.losses.setdefault(name, []).append(value)
 
 
 @dataclass(frozen=True)
@@ -107,21 +126,19 @@ class _Stepper:
         """The shares of a batch, over all workers."""
         return self.workers * len(self.shares)
 
-    def learn(
-        self, passes: Sequence[Any], step: int, rate: float, used: float
-    ) -> tuple[dict[str, float], float]:
+    def learn(self, passes: Sequence[Any], step: int, rate: float, used: float) -> Figures:
         """Each term is divided by its valid samples in the whole batch, however that is split.
 
         With the figures comes the workers' mean of `used`, so that all stop at one step.
         """
         own = [self.network.counts(batch) for batch in passes]
-        distributed.all_reduce(counts := _on_device([sum(x[k] for x in own) for k in own[0]]))
+        distributed.all_reduce(counts := on_device([sum(x[k] for x in own) for k in own[0]]))
         # DeepSpeed takes the mean of the shares' gradients, and these are parts of one sum.
         divisors, found = counts.clamp(min=1) / self.ways, []
         for share, batch in zip(self.shares, passes, strict=True):
             self._seed(step, share)
             found.append(self.engine.learn(Lesson(batch, tuple(own[0]), divisors), rate))
-        return _figures(found, used / self.workers)
+        return Figures(found, used / self.workers)
 
     @torch.no_grad()
     def validate(self, batches: Sequence[Any]) -> dict[str, float]:
@@ -133,33 +150,10 @@ class _Stepper:
             names = tuple(self.network.counts(batch))
             found.append(self.engine.terms(Lesson(batch, names, torch.ones(len(names)))))
         self.network.train()
-        return _figures(found, 0.0)[0]
+        return Figures(found).read()[0]
 
     def _seed(self, step: int, share: int) -> None:
         torch.manual_seed(random_stream("pass", self.config.seed, step, share).integers(1 << 62))
-
-
-@torch.no_grad()
-def _figures(passes: Sequence[dict[str, Term]], extra: float) -> tuple[dict[str, float], float]:
-    """Over all workers: the whole loss with each term's mean, and the sum of `extra`."""
-    terms = [term for each in passes for term in each.values()]
-    pairs = torch.stack([torch.stack([getattr(t, f) for t in terms]) for f in ("total", "count")])
-    shared = torch.cat([pairs.view(2, len(passes), -1).sum(1).flatten(), _on_device([extra])])
-    distributed.all_reduce(shared)
-
-    # Read only now, since reading waits for the GPU.
-    *sums, extra = shared.tolist()
-    means = {name: sums[i] / max(sums[i + len(passes[0])], 1) for i, name in enumerate(passes[0])}
-    means = {TOTAL: sum(term.weight * means[name] for name, term in passes[0].items()), **means}
-    return {name: float(f"{value:.4g}") for name, value in means.items()}, extra
-
-
-def _device() -> str:
-    return "cuda" if distributed.get_backend() == "nccl" else "cpu"
-
-
-def _on_device(values: Sequence[float]) -> Tensor:
-    return torch.tensor(values, dtype=torch.float32).to(_device(), non_blocking=True)
 
 
 def _rate(config: TrainerConfig, step: int, done: float) -> float:

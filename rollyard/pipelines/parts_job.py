@@ -23,8 +23,10 @@ _NOT_IDENTITY = {
     *("episodes", "count", "trials", "loaders", "gpu_share"),
     *("world", "starts", "calibration", "paired", "runs", "replays", "attended"),
     *("zero_stage", "accumulation", "activation_checkpointing", "dry_run", "gpu_memory_gb"),
-    *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs"),
+    *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs", "compile"),
 }
+# Some released outputs lack these settings, and were made as with these values.
+_IMPLIED = {"records": True}
 
 
 def manifest_of(
@@ -32,12 +34,13 @@ def manifest_of(
 ) -> Manifest:
     """`resolved` holds what defaults and files turned out to mean."""
     settings = config.model_dump(mode="json") | resolved
+    implied = {key for key, value in _IMPLIED.items() if settings.get(key) == value}
     return Manifest(
         kind=kind,
         command=command,
         seed=config.seed,
         config=settings,
-        identity={key: value for key, value in settings.items() if key not in _NOT_IDENTITY},
+        identity={k: v for k, v in settings.items() if k not in _NOT_IDENTITY | implied},
         inputs=dict(inputs),
     )
 

@@ -50,17 +50,25 @@ class Painter(nn.Module):
             """`[N, frames, channels, H, W]`"""
             pattern = "b t v h w (f p q c) -> (b t v) (f c) (h p) (w q)"
             coarse = rearrange(head(tokens), pattern, f=INTERVAL, p=side, q=side).float()
-            if side != self._patch:
-                coarse = functional.interpolate(coarse, last.shape[2:], mode="bilinear")
             return coarse.unflatten(1, (INTERVAL, -1))
 
-        moved = _moved(last, field(self.motion, _FIELD).cumsum(dim=1))
+        moved = _moved(last, _enlarged(field(self.motion, _FIELD).cumsum(dim=1), last))
         choices = (moved, last[:, None], first[:, None], field(self.colour, self._patch))
-        shares = field(self.shares, self._patch // 2).softmax(dim=2).split(1, dim=2)
+        logits = _enlarged(field(self.shares, self._patch // 2), last)
+        shares = logits.softmax(dim=2).split(1, dim=2)
         painted = shares[0] * choices[0]
         for share, choice in zip(shares[1:], choices[1:], strict=True):
             painted = torch.addcmul(painted, share, choice)
         return to_patches(painted.movedim(2, -1), self._patch).unflatten(0, (count, chunks, views))
+
+
+def _enlarged(coarse: Tensor, like: Tensor) -> Tensor:
+    """Bilinear, as two matrix products. torch's own kernel is slow on many small planes."""
+    down, across = (
+        functional.interpolate(torch.eye(old, device=like.device)[None], new, mode="linear")[0]
+        for old, new in zip(coarse.shape[-2:], like.shape[-2:], strict=True)
+    )
+    return down.T @ (coarse @ across)
 
 
 def _moved(pictures: Tensor, motion: Tensor) -> Tensor:
