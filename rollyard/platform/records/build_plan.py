@@ -59,6 +59,9 @@ def plan_build(
     config: RecordConfig,
     questions: Sequence[Location],
 ) -> BuildPlan:
+    if not config.records and (questions or not config.clips):
+        raise RollyardError("With --no-records, shards hold clips alone. Leave that flag out.")
+
     views, image_size = _shared_cameras(stores)
     found: dict[str, _Candidate] = {}
     for digest, store in sorted(((s.digest, s) for s in stores), key=lambda pair: pair[0]):
@@ -82,7 +85,8 @@ def plan_build(
     # Half a part's worth: small builds then spread over the workers, with few files all the same.
     size = max(episodes_per_part(len(views), image_size) // 2, 1)
     shards: list[Sequence[Unit]] = [*batched(units, size)]
-    shards += [[unit] for unit in _general_units(selection, config, questions)]
+    if config.records:
+        shards += [[unit] for unit in _general_units(selection, config, questions)]
     failure_rate = sum(not each.summary.success for each in chosen) / len(chosen)
     filtered = +Counter(split_isolation=len(chosen) - len(kept))
     tag = "S-mix" if any(each.summary.origin in ("imported", "real") for each in kept) else "S-sim"

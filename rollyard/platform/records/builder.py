@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
 from rollyard.platform.contracts.case import Split
 from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.records.bridge import bridge_records
@@ -82,18 +84,28 @@ def add_episode(
         packer.counts[f"filtered_episodes.{fault}"] += 1
         return
 
-    maker = TrajectoryRecords(episode, catalogue, config, random, packer.counts)
-    moments = _sound(episode, maker.own(), packer.counts)
+    records = _records(episode, catalogue, config, random, packer.counts) if config.records else []
+    packer.add_episode(episode, records, make_clips(episode, config, clips, random))
+
+
+def _records(
+    episode: Episode,
+    catalogue: Catalogue,
+    config: RecordConfig,
+    random: np.random.Generator,
+    counts: Counter[str],
+) -> list[Record]:
+    maker = TrajectoryRecords(episode, catalogue, config, random, counts)
+    moments = _sound(episode, maker.own(), counts)
     questions = [
         b for moment in moments for b in bridge_records(episode, moment, catalogue, random)
     ]
     paths = maker.with_pairs(moments)
     # The halves of a pair stand or fall together.
     if any(record_fault(episode, record) for record in paths if record.pair):
-        packer.counts["filtered_records.no_counterfactual"] += 1
+        counts["filtered_records.no_counterfactual"] += 1
         paths = moments
-
-    packer.add_episode(episode, paths + questions, make_clips(episode, config, clips, random))
+    return paths + questions
 
 
 def _sound(episode: Episode, records: list[Record], counts: Counter[str]) -> list[Record]:

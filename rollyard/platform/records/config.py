@@ -15,6 +15,8 @@ class RecordConfig(Config):
     """Of teacher episodes that get a counterfactual pair, made by executing again."""
     corrections: NonNegativeInt = 2
     """Moments of each replay that the teacher takes over from, for T and B records."""
+    records: bool = True
+    """Without T, B and G records, shards serve only the world model, and build far faster."""
     clips: bool = True
     """Without the world model's clips, shards hold a quarter of the frames."""
     failure_share: float = Field(0.1, ge=0, lt=1)

@@ -44,6 +44,11 @@ def test_a_clip_spans_the_same_time_at_any_source_rate(episodes, rate):
         assert np.abs(times[[*clip.context, *clip.future]] - wanted).max() <= 0.5 / rate + 1e-9
 
 
+def test_a_build_without_records_keeps_the_same_clips(label, built, episodes):
+    _, records, clips = label(episodes[:1], records=False).rows[0]
+    assert built.rows[0][1] and not records and clips == built.rows[0][2]
+
+
 def test_a_clip_says_what_is_up_and_never_whether_it_is_a_replay(built):
     texts = {episode.info.id: clips[0].text for episode, _, clips in built.rows if clips}
     for episode, _, clips in built.rows:
