@@ -14,6 +14,7 @@ from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.shard import Shard
 
 _TARGET_SHARE = 0.6  # of the questions; the rest name any object of the scene
+_STRANGE_SHARE = 0.3  # of the questions, whose noun is one that the judge has never met
 
 
 class JudgeExamples:
@@ -33,22 +34,31 @@ class JudgeExamples:
 
 
 def judge_batch(pool: ClipPool, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
-    rows, asked, raised = [], [], []
-    picks, draws = pool.draw(random, size)[share], random.random((size, 3))[share]
-    for index, (when, whether, which) in zip(picks, draws, strict=True):
+    rows, asked, worded, raised = [], [], [], []
+    picks, draws = pool.draw(random, size)[share], random.random((size, 4))[share]
+    for index, (when, whether, which, how) in zip(picks, draws, strict=True):
         clip = pool.clips[index]
         step = int(when * len(clip.future))
         earlier = (clip.context[-INTERVAL:] + clip.future)[step]
         rows.append(pool.offsets[index] + np.array([earlier, clip.future[step]]))
         other = clip.objects[int(which * len(clip.objects))]
         asked.append(clip.target if whether < _TARGET_SHARE else other)
+        worded.append(_wording(asked[-1], clip.objects, how))
         raised.append(clip.raised[step])
 
     places = pool.tracks[0].tcp[np.array(rows), 0, :3]
     pairs = zip(asked, raised, strict=True)
     return JudgeBatch(
         frames=torch.from_numpy(pool.frames(np.array(rows))),
-        target=tokenize(asked),
+        target=tokenize(worded),
         up=torch.tensor([[name in up, any(each != name for each in up)] for name, up in pairs]),
         move=torch.from_numpy(places[:, 1] - places[:, 0]).float(),
     )
+
+
+def _wording(description: str, objects: Sequence[str], draw: float) -> str:
+    """Where the colour alone tells the object, the noun may be any word."""
+    colour, _, noun = description.partition(" ")
+    alone = sum(each.partition(" ")[0] == colour for each in objects) == 1
+    strange = noun and alone and draw < _STRANGE_SHARE
+    return f"{colour} {int(draw * 1e6)}" if strange else description

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from scipy.ndimage import median_filter
 
 from rollyard.models.judge.network import JudgeNetwork
 from rollyard.models.text import tokenize
@@ -15,13 +16,15 @@ from rollyard.platform.contracts.observation import Observation
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.rollout.success import entered_keep_out, hold_steps, stayed_up
 
+_STEADY = 5  # frames: an object cannot fall and be up again within half of these
+
 
 @torch.inference_mode()
 def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation]) -> Outcome:
     device, hold = next(judge.parameters()).device, seen[-hold_steps(case) - 1 :]
     target = tokenize([case.scene.objects[case.target].description] * len(hold))
     logits = judge.logits(torch.from_numpy(stacked_views(hold)).to(device), target.to(device))
-    named, other = logits.cpu().numpy().T
+    named, other = median_filter(logits.cpu().numpy(), (_STEADY, 1), mode="nearest").T
 
     if other[-1] > max(named[-1], 0):
         return Outcome.WRONG_OBJECT

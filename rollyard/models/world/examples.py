@@ -18,7 +18,7 @@ from rollyard.platform.records.shard import Shard
 
 _FLOORS = {"controls": 0.03, "setpoint": 0.02, "lag": 0.01}
 _FITTED_CLIPS = 4096
-_JUDGED_FRAMES = 2  # for each clip of a batch
+_JUDGED_FRAMES = 3  # for each clip of a batch
 
 
 class WorldExamples:

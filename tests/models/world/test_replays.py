@@ -70,7 +70,9 @@ class ScriptedJudge(torch.nn.Linear):
     [
         ([0] + [1] * 21, 0, Outcome.SUCCESS),
         ([0] * 2 + [1] * 20, 0, Outcome.NOT_LIFTED),
-        ([1] * 10 + [0] + [1] * 11, 0, Outcome.NOT_LIFTED),
+        ([1] * 10 + [0] * 3 + [1] * 9, 0, Outcome.NOT_LIFTED),
+        ([1] * 10 + [0] + [1] * 11, 0, Outcome.SUCCESS),
+        ([1] * 21 + [0], 0, Outcome.NOT_LIFTED),
         ([0] * 22, 1, Outcome.WRONG_OBJECT),
     ],
 )
