@@ -54,13 +54,12 @@ def agreement_section(found: RunAgreement, title: str) -> Section:
             f"{getattr(found, name):.3f}",
             span(found.intervals, name),
             span(found.leave_one_policy_out, name),
+            f"{found.ceiling[name]:.3f}" if name in found.ceiling else "",
         )
         for name in _FIGURES
     ]
-    tables = [
-        Table("Agreement", ("", "Value", "95% interval", "Without any one policy"), figures),
-        corrected_table(found.corrected),
-    ]
+    heads = ("", "Value", "95% interval", "Without any one policy", "Reference against itself")
+    tables = [Table("Agreement", heads, figures), corrected_table(found.corrected)]
     if cases := found.per_case:
         shares = (cases.same_outcome, cases.false_success, cases.false_failure)
         names = ("Same outcome", "False successes", "False failures")

@@ -20,6 +20,8 @@ class RunAgreement(Agreement):
     envs: list[str] = []
     """The reference's world, then the estimate's."""
     per_case: PerCase | None = None
+    ceiling: dict[str, float] = {}
+    """The Pearson and Spearman that two runs of the reference on other cases would reach."""
     corrected: list[Corrected] = []
     unmatched: list[str] = []
     """Policy-task pairs that only one run has."""

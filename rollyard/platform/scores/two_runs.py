@@ -7,7 +7,7 @@ from rollyard.platform.errors import RollyardError
 from rollyard.platform.scores.corrected import corrected_rates, grouped, twins
 from rollyard.platform.scores.run import Run
 from rollyard.platform.scores.run_agreement import PerCase, RunAgreement
-from rollyard.platform.stats.agreement import Point, measure_agreement
+from rollyard.platform.stats.agreement import Point, measure_agreement, sampling_ceiling
 
 
 def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
@@ -30,6 +30,7 @@ def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
         **dict(measure_agreement(points)),
         envs=[reference.results.env, estimate.results.env],
         per_case=_per_case(pairs) if pairs else None,
+        ceiling=sampling_ceiling(points, [len(true[key]) for key in shared]),
         corrected=corrected_rates(true, cheap),
         unmatched=sorted(f"{row.policy} on {row.case.task}" for row in alone),
     )

@@ -11,6 +11,7 @@ from rollyard.platform.errors import RollyardError
 from rollyard.platform.stats.intervals import Z
 
 LEAST_POINTS = 3
+_REDRAWS = 4000
 
 type Span = tuple[float, float]
 
@@ -75,6 +76,17 @@ def mean_maximum_rank_violation(points: Sequence[Point]) -> float:
         violated = (estimate[:, None] > estimate) != (reference[:, None] > reference)
         means.append((np.abs(reference[:, None] - reference) * violated).max(axis=1).mean())
     return float(np.mean(means))
+
+
+def sampling_ceiling(points: Sequence[Point], rollouts: Sequence[int]) -> dict[str, float]:
+    """The mean correlation of two runs drawn at the reference's rates, with so many rollouts."""
+    shape = (2, _REDRAWS, len(points))
+    runs = np.random.default_rng(0).binomial(rollouts, _rates(points)[0], shape) / rollouts
+    runs = runs[:, np.ptp(runs, axis=2).all(axis=0)]  # a constant has no correlation
+    return {
+        name: float(stats.pearsonr(*values, axis=1).statistic.mean())
+        for name, values in (("pearson", runs), ("spearman", stats.rankdata(runs, axis=2)))
+    }
 
 
 def _rates(points: Sequence[Point]) -> np.ndarray:

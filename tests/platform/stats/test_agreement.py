@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 from rollyard.platform.errors import RollyardError
-from rollyard.platform.stats.agreement import Point, measure_agreement
+from rollyard.platform.stats.agreement import Point, measure_agreement, sampling_ceiling
 
 # SimplerEnv's published rates.
 REFERENCE = [0.907, 0.853, 0.920, 0.760, 0.133, 0.293]
@@ -27,6 +27,14 @@ def test_the_line_matches_statsmodels():
     fit = sm.OLS(ESTIMATE, sm.add_constant(REFERENCE)).fit()
     np.testing.assert_allclose([found.intercept, found.slope], fit.params)
     np.testing.assert_allclose([found.intervals[k] for k in ("intercept", "slope")], fit.conf_int())
+
+
+def test_the_ceiling_is_the_share_of_the_variance_that_is_not_sampling_noise():
+    rates = np.linspace(0.3, 0.7, 60)
+    noise = np.mean(rates * (1 - rates)) / 50
+    found = sampling_ceiling(points(rates, rates), [50] * 60)
+    assert found["pearson"] == pytest.approx(rates.var() / (rates.var() + noise), abs=0.01)
+    assert sampling_ceiling(points(rates, rates), [10**9] * 60)["spearman"] == pytest.approx(1)
 
 
 def test_ranks_are_compared_within_a_task():
