@@ -52,6 +52,8 @@ def evaluate(config: EvaluateConfig) -> Results:
     )
 
     largest = chosen.per_part // len(policies) or 1
+    if world.card:  # it draws one policy's rollouts at a time, and needs a whole batch of them
+        largest = max(largest, min(config.worlds, chosen.per_part))
     if any(each.llm for each in policies):
         largest = min(largest, _PAID_CASES_PER_PART)
     with open_output(config.out, manifest) as output:
