@@ -1,13 +1,44 @@
-# A compact world model with its judge and trust card, in a quarter of an hour on one GPU.
+# world:reference and its judge. The other world-*.yaml go on from it, with the same --out.
 steps:
-  - collect: &scenes {out: $out/episodes, preset: sys1, image_size: 96, renderer: egl, episodes: 2400}
-  - perturb:
-      store: $out/episodes
-      out: $out/failures
+  - collect: &scenes {out: $out/episodes, preset: sys1, image_size: 96, renderer: egl, episodes: 3000}
+  - collect: {<<: *scenes, out: $out/more, seed: 3, episodes: 1500}
+  - collect:
+      out: $out/dev
+      split: dev
       renderer: egl
-      count: 900
-      mix:
-        {offset: 5, boundary: 3, moved_target: 2, no_close: 0.5, early_close: 0.5, wrong_yaw: 1, wrong_object: 1}
+      episodes: 64
+      task: {held_out: {assets: train, rigs: train, layouts: train, wordings: train}}
+  - build: &clips
+      stores: [$out/episodes, $out/more, $out/dev]
+      out: $out/success-clips
+      outcome: [success]
+      records: false
+      replay_share: 0
+      clip_future: 24
+  - train: &training
+      model: world
+      shards: $out/success-clips
+      out: $out/base
+      preset: gpu
+      steps: 4000
+      batch: 32
+      learning_rate: 0.0015
+      warmup_steps: 200
+      weight_decay: 0.01
+      compile: true
+      loaders: 5
+      memory_gb: 40
+      checkpoint_every: 4000
+      validate_every: 2000
+      models: {world: {learning: {robust_error: true, chunks: 4, own_share: 0.75}}}
+
+  - perturb: &replays {store: $out/episodes, out: $out/offsets, renderer: egl, count: 1000, mix: {offset: 1}}
+  - perturb: {<<: *replays, store: $out/more, out: $out/pairs, count: 640, mix: {boundary: 1}}
+  - perturb:
+      <<: *replays
+      out: $out/others
+      seed: 1
+      mix: {moved_target: 6, no_close: 0.5, early_close: 0.5, slip: 0.5, wrong_yaw: 1, wrong_object: 1.5}
   # Policies hesitate, bump into objects and try again, which the teacher's episodes hardly show.
   - collect: &clumsy
       <<: *scenes
@@ -17,33 +48,22 @@ steps:
       seed: 2
       episodes: 512
   - collect:
-      {<<: *clumsy, out: $out/student, policy: "sys1:reference+noise=0.008", device: cuda, seed: 1, episodes: 320}
-  - collect: {out: $out/dev, split: dev, renderer: egl, episodes: 128}
-  - perturb: {store: $out/dev, out: $out/dev-failures, renderer: egl, count: 96, mix: {offset: 1}}
-  - build:
-      stores: [$out/episodes, $out/failures, $out/clumsy, $out/student, $out/dev]
-      out: $out/shards
-      general: {}
-      pair_share: 0
-      corrections: 0
-      replay_share: 0
-      failure_share: 0.4
-      clip_future: 16
-  - train:
-      model: world
-      shards: $out/shards
-      out: $out/world
-      preset: gpu
-      steps: 5700
-      batch: 32
-      warmup_steps: 200
-      weight_decay: 0.01
-      loaders: 3
-      memory_gb: 40
-      models: {world: {learning: {robust_error: true, chunks: 4, own_share: 0.75}}}
-  - calibrate:
-      world: $out/world
-      stores: [$out/dev, $out/dev-failures]
-      out: $out/world/calibration
+      <<: *clumsy
+      out: $out/student
+      policy: sys1:reference+noise=0.012
       device: cuda
-      worlds: 48
+      task: {time_limit: 8, hold_time: 1.2}
+      seed: 1
+      episodes: 640
+  - build: &all-clips {<<: *clips, stores: $out/offsets, out: $out/offset-clips, outcome: [], failure_share: 0.99}
+  - build: {<<: *all-clips, stores: $out/pairs, out: $out/pair-clips}
+  - build: {<<: *all-clips, stores: [$out/others, $out/clumsy, $out/student], out: $out/other-clips}
+  - train:
+      <<: *training
+      shards: [$out/success-clips, $out/offset-clips, $out/pair-clips, $out/other-clips]
+      init: $out/base
+      out: $out/world
+      seed: 1
+      steps: 100000
+      time_limit: 900
+      models: {world: {learning: {chunks: 6}}}
