@@ -10,7 +10,7 @@ from rollyard.platform.sim.render_backend import Backend, gl_variables
 from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Commit, Contents, write_part
 
-_RETRIES = 3
+_RESTARTS = 3
 _CHECK_PERIOD = 5  # s
 _GPU_LEFT = 0.05  # of each, for policy actors
 
@@ -57,8 +57,8 @@ def write_parts(
     writer = ray.remote(_PartWriter).options(
         num_cpus=share_of("CPU", workers),
         num_gpus=share_of("GPU", workers, 1 - _GPU_LEFT) if on_gpu else 0,
-        max_restarts=_RETRIES,
-        max_task_retries=_RETRIES,
+        max_restarts=_RESTARTS,
+        max_task_retries=-1,  # any count is used up before Ray has found that a node is dead
         runtime_env={"env_vars": gl_variables(job.backend)},
     )
     actors: list[Any] = [writer.remote(job, root) for _ in range(workers)]

@@ -153,7 +153,7 @@ def _launch(name: str, spec: PolicySpec, serving: Serving) -> Any:
         num_gpus=_GPU_SHARE if serving.device == "cuda" else 0,
         max_concurrency=_CALLERS,
         max_restarts=_RESTARTS,
-        max_task_retries=_RESTARTS,
+        max_task_retries=-1,  # its restarts alone bound them, as for a part's writer
     )
     actor: Any = server.remote(spec, serving)
     actor.respond.remote(pickle.dumps([]))
