@@ -39,7 +39,8 @@ class Engine:
                 "gradient_accumulation_steps": self._passes,
                 "gradient_clipping": 0.0,
                 "timers": {"throughput": {"enabled": False}},  # it waits for the GPU twice a pass
-                "bf16": {"enabled": config.precision == "bf16"},
+                # That check waits for the GPU too, and the trainer has its own guard.
+                "bf16": {"enabled": config.precision == "bf16", "check_grad_overflow": False},
                 "zero_optimization": {
                     "stage": config.zero_stage,
                     "compute_grad_norm": config.zero_stage == 3,  # which cannot go without
