@@ -26,7 +26,7 @@ steps:
       device: cuda
       worlds: 48
   - build:
-      {stores: [$out/rig, $out/rig-failures], out: $out/rig-clips, records: false, failure_share: 0.99, clip_future: 24}
+      {stores: [$out/rig, $out/rig-failures], out: $out/rig-clips, records: false, failure_share: 0.99, clip_future: 16}
   - train:
       model: world
       shards: $out/rig-clips
@@ -38,7 +38,6 @@ steps:
       learning_rate: 0.0004
       warmup_steps: 30
       weight_decay: 0.01
-      compile: true
       loaders: 3
       checkpoint_every: 4000
   - calibrate: {<<: *card, world: $out/rig-world, out: $out/rig-world/calibration}

@@ -1,26 +1,25 @@
-# What failure data teaches: three equal fine-tunes of world.yaml's model of successes alone.
+# What failure data teaches: three models at one small budget.
 # Run it after world-trust.yaml.
 steps:
-  - train: &fork
+  - train: &small
       model: world
       shards: $out/success-clips
-      init: $out/base
       out: $out/with-none
       preset: gpu
-      seed: 1
-      steps: 1200
+      steps: 2000
       batch: 32
-      learning_rate: 0.0007
+      learning_rate: 0.0015
+      warmup_steps: 200
       weight_decay: 0.01
-      compile: true
       loaders: 3
       memory_gb: 40
       checkpoint_every: 4000
+      models: {world: {learning: &learning {robust_error: true, chunks: 4, own_share: 0.75}}}
   - train: &failing
-      <<: *fork
+      <<: *small
       shards: [$out/success-clips, $out/offset-clips]
       out: $out/with-offsets
-      models: {world: {learning: {failure_share: 0.4}}}
+      models: {world: {learning: {<<: *learning, failure_share: 0.4}}}
   - train: {<<: *failing, shards: [$out/success-clips, $out/pair-clips], out: $out/with-pairs}
   - calibrate: &card
       world: $out/with-none

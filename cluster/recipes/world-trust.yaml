@@ -4,14 +4,15 @@ steps:
       out: $out/test
       split: test
       renderer: egl
-      episodes: 320
+      seed: 7
+      episodes: 192
       task: {held_out: {assets: train, rigs: train, layouts: train, wordings: train}}
   - perturb: &replays
-      {store: $out/test, out: $out/test-failures, renderer: egl, count: 400, mix: {offset: 5, moved_target: 3}}
+      {store: $out/test, out: $out/test-failures, renderer: egl, count: 240, mix: {offset: 5, moved_target: 3}}
   - perturb: {<<: *replays, out: $out/test-pairs, count: 128, mix: {boundary: 1}}
   # These last long enough to check the horizon.
   - evaluate: &gpu
-      {policy: "sys1:reference+noise=0.016", out: $out/test-long, seed: 2, trials: 96, image_size: 96, device: cuda, renderer: egl}
+      {policy: "sys1:reference+noise=0.016", out: $out/test-long, seed: 2, trials: 64, image_size: 96, device: cuda, renderer: egl}
 
   - build: {stores: $out/more, out: $out/records, clips: false, general: {train: 400}, replay_share: 0}
   - train: &sys1 {model: sys1, shards: $out/records, out: $out/a, preset: gpu, loaders: 2, gpu_share: 0.25, steps: 110}
