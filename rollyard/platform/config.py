@@ -1,15 +1,18 @@
 """The base of every config, and the one loader."""
 
+import reprlib
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from rollyard.platform.errors import RollyardError, unknown_name
 from rollyard.platform.store.location import Location
+from rollyard.platform.user_text import parse_yaml, read_limited
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+_FILE_MEGABYTES = 1
 
 
 class Config(BaseModel):
@@ -51,13 +54,7 @@ def load_config[C: Config](
 
 
 def _read_yaml(file: Location) -> Mapping[str, Any]:
-    try:
-        values = yaml.safe_load(file.read_bytes())
-    except OSError as error:
-        raise RollyardError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
-    except yaml.YAMLError as error:
-        raise RollyardError(f"{file} is not valid UTF-8 YAML. Correct it: {error}") from None
-
+    values = parse_yaml(read_limited(file, _FILE_MEGABYTES), str(file))
     if not isinstance(values, Mapping | None):
         raise RollyardError(f"{file} must hold 'key: value' lines, such as 'seed: 1'.")
     return values or {}
@@ -72,6 +69,6 @@ def _describe(error: ValidationError) -> str:
         elif problem["type"] == "value_error":
             text = str(problem["ctx"]["error"])
         else:
-            text = f"{problem['msg']}, not {problem['input']!r}"
+            text = f"{problem['msg']}, not {reprlib.Repr(maxstring=200).repr(problem['input'])}"
         lines.append(f"  {field}: {text}" if field else f"  {text}")
     return "\n".join(lines)

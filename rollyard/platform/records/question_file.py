@@ -14,6 +14,12 @@ from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.choice import Choice
 from rollyard.platform.records.general import General, split_of_source
 from rollyard.platform.store.location import Location
+from rollyard.platform.user_text import read_limited
+
+_MEGABYTES = 500  # of a file of questions, and of an image
+_LINE_LENGTH = 1_000_000
+# Not EPS, which Pillow would hand to Ghostscript to run.
+_IMAGES = ("PNG", "JPEG", "WEBP", "AVIF", "GIF", "BMP", "TIFF", "PPM", "JPEG2000")
 
 
 class Question(Config):
@@ -61,7 +67,8 @@ class Question(Config):
 
     def as_general(self, file: Location, size: int) -> General:
         choice = Choice("user", self.question, self.candidates, self.answers)
-        picture = read_picture(file.parent / self.image, size) if self.image else None
+        path = (self.image or "").replace("\\", "/")
+        picture = read_picture(file.parent / path, size) if path else None
         split = self.split or split_of_source(self.facts)
         return General(
             self.facts, split, choice, self.context, picture, None, file.name, self.licence
@@ -69,10 +76,9 @@ class Question(Config):
 
 
 def read_questions(file: Location) -> list[Question]:
+    content = read_limited(file, _MEGABYTES)
     try:
-        lines = file.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise RollyardError(f"Cannot read {file}: {error.strerror}. Check the path.") from None
+        lines = content.decode(json.detect_encoding(content)).split("\n")
     except UnicodeDecodeError:
         raise RollyardError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
@@ -95,17 +101,23 @@ def read_questions(file: Location) -> list[Question]:
 
 def read_picture(file: Location, size: int) -> np.ndarray:
     try:
-        with Image.open(io.BytesIO(file.read_bytes())) as image:
+        with Image.open(io.BytesIO(read_limited(file, _MEGABYTES)), formats=_IMAGES) as image:
             return np.asarray(
                 ImageOps.pad(ImageOps.exif_transpose(image).convert("RGB"), (size, size))
             )
-    except OSError as error:
-        raise RollyardError(f"Cannot read the image {file}: {error}. Check the path.") from None
+    except (OSError, Image.DecompressionBombError) as error:
+        raise RollyardError(
+            f"Cannot read the image {file}: {error}. Save it as a PNG or JPEG of usual size."
+        ) from None
 
 
 def _parse(line: str) -> Question:
+    if len(line) > _LINE_LENGTH:
+        raise RollyardError(f"longer than {_LINE_LENGTH:,} characters. Write one question a line.")
     try:
         values = json.loads(line)
+    except RecursionError:
+        raise RollyardError("nested too deeply. A question holds only lists of text.") from None
     except ValueError as error:
         raise RollyardError(f"not JSON ({error}). Write one whole object on each line.") from None
     if not isinstance(values, dict):
