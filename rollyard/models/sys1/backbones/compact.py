@@ -1,5 +1,7 @@
 """The compact backbone: words, views, a reference picture and numbers, read together."""
 
+from functools import partial
+
 import torch
 from einops import rearrange
 from torch import Tensor, nn
@@ -65,7 +67,7 @@ class CompactBackbone(nn.Module):
             _convolution(2 * narrow, wide, 2),
             _Residual(wide),
             _Residual(wide),
-        )
+        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.vision_norm = nn.LayerNorm(wide)
         self.to_token = nn.Linear(4 * wide, width)
         self.to_cells = nn.Linear(width, wide)
@@ -74,8 +76,10 @@ class CompactBackbone(nn.Module):
         self.which_view = nn.Parameter(0.3 * torch.randn(len(card.data.views), 1, width))
         self.reference = nn.Sequential(nn.Linear(wide, width), nn.GELU(), nn.Linear(width, width))
 
+        # With a plain GELU, torch would take its own inference path, whose masked softmax is slow.
+        gelu = partial(functional.gelu)
         layer = nn.TransformerEncoderLayer(
-            width, config.heads, 2 * width, 0.0, "gelu", batch_first=True, norm_first=True
+            width, config.heads, 2 * width, 0.0, gelu, batch_first=True, norm_first=True
         )
         self.layers = nn.TransformerEncoder(
             layer, config.layers, nn.LayerNorm(width), enable_nested_tensor=False
