@@ -13,6 +13,7 @@ from rollyard.platform.scores.rollout_row import RolloutRow
 from rollyard.platform.scores.run import Run
 from rollyard.platform.scores.trust import TrustCard, trust_card
 from rollyard.platform.store.location import Location
+from rollyard.platform.store.manifest import FILE
 from rollyard.platform.store.store import Store
 
 BESIDE_THE_MODEL = "calibration"  # the folder within a checkpoint where one is looked for
@@ -27,7 +28,8 @@ class Evidence:
     def find(cls, world: WorldSpec, given: Location | None, paired: Location | None) -> Self:
         assert world.checkpoint
         folder, calibration = given or world.checkpoint / BESIDE_THE_MODEL, None
-        if given or folder.is_dir():
+        # One that is still being made is no reason to refuse a run.
+        if given or ((folder / FILE).exists() and Store(folder).manifest.finished):
             calibration = read_calibration(Store(folder, "calibration"))
         if calibration and calibration.model != world.digests:
             if given:
