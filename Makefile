@@ -15,6 +15,7 @@ demo: .venv/.runtime
 
 test: TESTS := not slow
 test-slow: TESTS := slow
+test-slow: .tools/lerobot/.ready
 test test-slow: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
 	@$(MAKE) --no-print-directory system PACKAGES='chromium libusb-1.0-0'
 	$(BIN)/pytest -m '$(TESTS)' --numprocesses 2 --dist loadfile --no-loadscope-reorder
@@ -59,6 +60,15 @@ $(BIN)/python: | $(UV)
 .tools/openpi/.ready: | $(UV) $(BIN)/python
 	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
 	$(UV) pip install --quiet --python $(@D) openpi-client==0.1.2 typing-extensions
+	touch $@
+
+# The real lerobot and robomimic, to read our exports. They pin older releases of much that
+# Rollyard uses, so they have an environment of their own. It shares our torch in uv's cache.
+.tools/lerobot/.ready: | $(UV) $(BIN)/python
+	$(UV) venv --quiet --clear --python $(BIN)/python $(@D)
+	grep ^torch constraints.txt > $(@D)/overrides.txt
+	$(UV) pip install --quiet --python $(@D) --override $(@D)/overrides.txt 'lerobot[dataset]==0.6.1' h5py
+	$(UV) pip install --quiet --python $(@D) --no-deps robomimic==0.3.0
 	touch $@
 
 # A real S3 server, for the tests.

@@ -11,6 +11,8 @@ from rollyard.platform.version import __version__ as __version__
 # Loaded on first use, so that `rollyard --help` imports neither Ray nor torch.
 _HOMES = {
     "pipelines.collect": ["collect"],
+    "pipelines.importing": ["import_"],
+    "pipelines.exporting": ["export"],
     "pipelines.perturb": ["perturb"],
     "pipelines.build": ["build"],
     "pipelines.inspect": ["inspect"],
@@ -46,6 +48,7 @@ _HOMES = {
         "StatusConfig",
         "StopConfig",
     ],
+    "pipelines.exchange_configs": ["ImportConfig", "ExportConfig"],
     "pipelines.configs": [
         "CollectConfig",
         "PerturbConfig",
@@ -63,6 +66,7 @@ _HOMES = {
         "DoctorConfig",
         "DemoConfig",
     ],
+    "models.dataset": ["ShardDataset"],
     "models.sys1.model": ["Sys1"],
     "models.sys1.reply": ["Sys1Reply"],
     "models.sys1.request": [

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rollyard.actors.world_spec import WorldSpec
+from rollyard.platform.exchange.control_rate import at_control_rate
 from rollyard.platform.records.tables import to_table
 from rollyard.platform.scores.replay_row import TABLE, VIDEO
 from rollyard.platform.sim.render_backend import Backend
@@ -36,7 +37,9 @@ class WorldReplayer:
 
     def produce(self, units: range) -> Contents:
         places = (self._job.episodes[unit] for unit in units)
-        found = self._replays.measure([self._stores[root][index] for root, index in places])
+        episodes = (self._stores[root][index] for root, index in places)
+        size = self._job.world.image_size
+        found = self._replays.measure([at_control_rate(x, size(x.info.case)) for x in episodes])
 
         entries = []
         for row, video in found:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from rollyard.models.card import Cameras, Card, checkpoint_folder, read_card
+from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.world import World
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.location import Location
@@ -51,6 +53,31 @@ class WorldSpec:
                     "Use those cameras, or train it further on the others with --init."
                 )
 
+    def require_robot(self, cases: Sequence[Case]) -> None:
+        """One robot, which the model has been trained on."""
+        card, robots = self.card, {each.scene.body: each.scene.robot for each in cases}
+        names = [str(robot.body) if robot else "Rollyard's own arms" for robot in robots.values()]
+        if len(names) > 1:
+            raise RollyardError(f"Episodes of {names[0]} and {names[1]} are mixed. Give one kind.")
+        if card and not card.knows(*robots):
+            raise RollyardError(
+                f"{self.checkpoint} has not learned {names[0]}. Train it further on such episodes "
+                "with --init."
+            )
+
+    def image_size(self, case: Case) -> int:
+        """An imported robot's frames are resized to what the model knows of its cameras."""
+        rig = case.scene.rig
+        if not case.scene.robot:
+            return rig.image_size
+        names = {camera.name for camera in rig.cameras}
+        sizes = [x.image_size for x in self._cameras if {*x.views} == names] or [rig.image_size]
+        return rig.image_size if rig.image_size in sizes else sizes[0]
+
+    @cached_property
+    def _cameras(self) -> Sequence[Cameras]:
+        return card.cameras if (card := self.card) else ()
+
     def imagination(self, device: str) -> "Imagination":
         from rollyard.models.world.imagination import Imagination
 
@@ -65,5 +92,5 @@ class WorldSpec:
 
         if not self.starts:
             return LearnedWorld(self.imagination(device), simulator.reset)
-        starts = Starts(self.starts)
+        starts = Starts(self.starts, self.image_size)
         return LearnedWorld(self.imagination(device), starts.first_frames, starts.origin)

@@ -11,7 +11,7 @@ from typing import Any
 
 import rollyard
 from rollyard.cli.flags import add_flags, overrides_from
-from rollyard.pipelines.commands import COMMANDS, ROBOT_COMMANDS, config_of
+from rollyard.pipelines.commands import COMMANDS, ROBOT_COMMANDS, config_of, function_of
 from rollyard.platform.config import load_config
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.store.location import locate
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         file = locate(arguments.config) if arguments.config else None
         config = load_config(arguments.kind, file, overrides_from(arguments, arguments.kind))
         with _stdout_reserved():
-            result = getattr(rollyard, arguments.command)(config).model_dump(mode="json")
+            result = function_of(arguments.command)(config).model_dump(mode="json")
     except RollyardError as error:
         print(f"error: {error}", file=sys.stderr)
         return _MISTAKE

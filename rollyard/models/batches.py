@@ -13,7 +13,9 @@ from rollyard.models.learner import Examples
 from rollyard.models.loading import map_in_processes
 from rollyard.platform.config import merge
 from rollyard.platform.contracts.case import Split
+from rollyard.platform.contracts.imported import Body
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.exchange import advice
 from rollyard.platform.records.record import KINDS, RecordKind
 from rollyard.platform.records.shard import Shard
 from rollyard.platform.records.shard_set import ShardSet
@@ -38,7 +40,7 @@ class Batches:
         for shards in sets:
             parts, general = _useful_parts(shards, card, "train")
             if not parts:
-                raise self._nothing_in(shards.store.root)
+                raise self._nothing_in(shards.store.root, shards.info.bodies)
             self._parts += parts
             self._general += map(Shard.read, general)
             size += sum(map(shards.size_in_memory, parts))
@@ -46,7 +48,11 @@ class Batches:
         self._loaded: tuple[int, Examples] | None = None
 
     def fitted(self) -> Card:
-        return self.examples().fitted(self._card)
+        """A robot may be absent from the first window, so with imported ones all are read."""
+        card = self._card
+        for turn in reversed(range(self._windows if card.bodies and card.kind == "world" else 1)):
+            card = self.examples(turn).fitted(card)
+        return card
 
     def examples(self, turn: int = 0) -> Examples:
         if not self._loaded or self._loaded[0] != turn:
@@ -89,7 +95,12 @@ class Batches:
             raise self._nothing_in(self._root)
         return examples
 
-    def _nothing_in(self, root: Location) -> RollyardError:
+    def _nothing_in(self, root: Location, bodies: Sequence[Body] = ()) -> RollyardError:
+        if self._records and bodies:
+            return RollyardError(
+                f"{root} has no T records of the train split. An imported episode gives them if it "
+                f"did not fail, and has an instruction and poses. {advice.for_arm()}"
+            )
         return RollyardError(
             f"{root} has nothing of the train split for {self._card.kind} to learn from. Build it "
             "from episodes collected with --split train"

@@ -3,9 +3,12 @@
 from os import PathLike
 from pathlib import Path
 
+from pydantic import Field
+
 from rollyard.models.config import ModelConfigs, ModelKind
 from rollyard.platform.config import Config
-from rollyard.platform.contracts.case import Rig
+from rollyard.platform.contracts.case import VIEWS, Rig
+from rollyard.platform.contracts.imported import Body
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard_set import ShardsInfo
 from rollyard.platform.store.location import Location, locate
@@ -32,7 +35,8 @@ class Cameras(Config):
         return cls(views=tuple(each.name for each in rig.cameras), image_size=rig.image_size)
 
     def __str__(self) -> str:
-        return f"{len(self.views)} views of {self.image_size} px"
+        names = "" if self.views == VIEWS[: len(self.views)] else f" ({', '.join(self.views)})"
+        return f"{len(self.views)} views of {self.image_size} px{names}"
 
 
 class Card(Config):
@@ -44,6 +48,10 @@ class Card(Config):
     """Of the first shard set of its latest training."""
     other_cameras: tuple[Cameras, ...] = ()
     """Those that a world model or a judge has also been trained on."""
+    bodies: tuple[Body, ...] = Field((), exclude_if=lambda bodies: not bodies)
+    """The imported robots of all its trainings."""
+    judged: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
+    """The keys of those whose rollouts its judge has learned to score."""
     scales: dict[str, Scale] = {}
     words: tuple[str, ...] = ()
     """The compact Sys1's vocabulary."""
@@ -53,6 +61,14 @@ class Card(Config):
     @property
     def cameras(self) -> tuple[Cameras, ...]:
         return cameras_of(self.data), *self.other_cameras
+
+    def knows(self, body: str) -> bool:
+        """Whether a world model has learned this robot. Rollyard's own arms have no key."""
+        return scale_name(body, "controls") in self.scales
+
+
+def scale_name(body: str, name: str) -> str:
+    return f"{body}.{name}" if body else name
 
 
 def cameras_of(data: ShardsInfo) -> Cameras:

@@ -19,10 +19,11 @@ def weights_file(trained: Mapping[str, Tensor]) -> bytes:
 
 
 def load_weights[N: nn.Module](network: N, root: Location) -> N:
-    """LoRA weights that the checkpoint lacks stay as they begin, where they change nothing."""
+    """LoRA weights that the checkpoint lacks stay as they begin, and so do a new robot's ports."""
     found = safetensors.torch.load(Store(root).read(WEIGHTS))
     trained = {name for name, each in network.named_parameters() if each.requires_grad}
-    if odd := {name for name in trained ^ found.keys() if name in found or ".lora_" not in name}:
+    added = {name for name in trained - found.keys() if ".lora_" in name or ".bodies." in name}
+    if odd := (trained ^ found.keys()) - added:
         raise RollyardError(
             f"The weights in {root} do not fit its card, at {min(odd)}. Train again."
         )

@@ -1,4 +1,4 @@
-"""One split's clips of shards that have the same cameras, with their rows numbered through."""
+"""One split's clips of shards that have the same robot and cameras, with their rows numbered through."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -22,6 +22,10 @@ class ClipPool:
         measured, executed = ([getattr(shard, track) for shard in shards] for track in TRACKS)
         self.tracks = _joined(measured), _joined(executed)
         failed = np.array([clip.failure for clip in self.clips], bool)
+        self.body = shards[0].clips[0].body or ""
+        judged = [clip.known is None or any(clip.known) for clip in self.clips]
+        # With none, the judge's inverse dynamics may still have something to learn.
+        self.for_judge = np.flatnonzero(judged) if any(judged) else np.arange(len(self.clips))
         self._by_outcome = np.flatnonzero(~failed), np.flatnonzero(failed)
 
     def draw(
@@ -56,7 +60,8 @@ class ClipPool:
 def clip_pools(shards: Sequence[Shard], split: Split = "train") -> list[ClipPool]:
     alike = defaultdict(list)
     for shard in (each for each in shards if each.clips):
-        alike[frozenset((name, view.shape[1]) for name, view in shard.views.items())].append(shard)
+        cameras = frozenset((name, view.shape[1]) for name, view in shard.views.items())
+        alike[cameras, shard.clips[0].body].append(shard)
     return [pool for each in alike.values() if (pool := ClipPool(each, split)).clips]
 
 
@@ -67,4 +72,5 @@ def choose_pool(pools: Sequence[ClipPool], random: np.random.Generator) -> ClipP
 
 
 def _joined(tracks: Sequence[ArmTrack]) -> ArmTrack:
-    return ArmTrack(*(np.concatenate([getattr(each, name) for each in tracks]) for name in FIELDS))
+    names = (name for name in FIELDS if getattr(tracks[0], name) is not None)
+    return ArmTrack(**{k: np.concatenate([getattr(each, k) for each in tracks]) for k in names})

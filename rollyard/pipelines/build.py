@@ -1,20 +1,23 @@
 """`rollyard build`"""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 from pydantic import BaseModel
 
-from rollyard.actors.shard_stream import stream_shards
+from rollyard.actors.task_stream import stream_parts
 from rollyard.pipelines.configs import BuildConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.platform.progress import warn
 from rollyard.platform.records.build_plan import plan_build
+from rollyard.platform.records.builder import Unit, build_shard
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.record import KINDS
 from rollyard.platform.records.shard_set import DESCRIPTION, ShardsInfo
 from rollyard.platform.store.digest import digest_set
 from rollyard.platform.store.output import open_output
+from rollyard.platform.store.part import Contents
 from rollyard.platform.store.store import Store, under
 
 QUALITY = "quality.json"
@@ -44,7 +47,7 @@ def build(config: BuildConfig) -> BuildResult:
     for store in stores:
         store.require_finished()
     records = RecordConfig(**{name: getattr(config, name) for name in RecordConfig.model_fields})
-    plan = plan_build(stores, config, records, config.questions)
+    plan = plan_build(stores, config, records, config.questions, config.image_size)
 
     inputs = {"stores": digest_set({store.digest for store in stores}), **plan.question_digests}
     info = ShardsInfo(
@@ -53,9 +56,12 @@ def build(config: BuildConfig) -> BuildResult:
         clip_context=config.clip_context,
         clip_future=config.clip_future,
         data_tag=plan.data_tag,
+        bodies=plan.imported.bodies,
+        judged=plan.imported.judged,
     )
     with open_output(config.out, manifest_of("shards", "build", config, inputs)) as output:
-        run = partial(stream_shards, plan, records, config.out)
+        produce = partial(_shard, plan.shards, records, plan.image_size)
+        run = partial(stream_parts, "build", produce, config.out)
         fill(output, config, "build", len(plan.shards), 1, run, config.stores + config.questions)
 
         counts = Store(config.out).counts
@@ -79,7 +85,15 @@ def build(config: BuildConfig) -> BuildResult:
 
     if filtered:
         warn(f"{filtered.total()} episodes failed a check and are left out: {dict(filtered)}")
+    for notice in plan.imported.notices:
+        warn(notice)
     return result
+
+
+def _shard(
+    shards: Sequence[Sequence[Unit]], config: RecordConfig, image_size: int, units: range
+) -> Contents:
+    return build_shard(shards[units.start], config, image_size)
 
 
 def summarise_shards(store: Store) -> BuildResult:

@@ -13,9 +13,10 @@ from rollyard.models.card import Cameras
 from rollyard.pipelines.configs import CalibrateConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.trust import BESIDE_THE_MODEL
-from rollyard.platform.contracts.case import outside_trouble
+from rollyard.platform.contracts.case import Case, outside_trouble
 from rollyard.platform.contracts.episode import CUT_SHORT, EpisodeInfo
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.exchange.control_rate import seen_at
 from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.tables import from_table
@@ -28,7 +29,7 @@ from rollyard.platform.scores.two_runs import agreement_of_runs
 from rollyard.platform.seeding import stable_id
 from rollyard.platform.stats.agreement import Agreement, measure_agreement
 from rollyard.platform.store.digest import digest_set
-from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.store.episodes import EpisodeStore, Summary
 from rollyard.platform.store.location import Location
 from rollyard.platform.store.output import open_output
 from rollyard.platform.store.store import Store
@@ -52,8 +53,11 @@ class _Recording:
 def calibrate(config: CalibrateConfig) -> CalibrateResult:
     world = WorldSpec.parse(f"world:{config.world.removeprefix('world:')}", config.judge)
     stores = [Store(path, "episodes", "run") for path in config.stores]
-    chosen = _recordings(stores, config.seed)[: config.replays]
-    _require_alike(chosen, world)
+    found = _recordings(stores, config.seed)
+    chosen = [x for x in found if x.info.case.split in (config.split or [x.info.case.split])]
+    chosen = chosen[: config.replays]
+    cases = [seen_at(each.info.case, world.image_size(each.info.case)) for each in chosen]
+    _require_alike(chosen, cases, world)
     agreement = _agreement(config.runs, world) if config.runs else None
 
     assert world.checkpoint
@@ -70,8 +74,8 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
         calibration = Calibration(
             **dict(findings_of([row for table in tables for row in from_table(ReplayRow, table)])),
             model=world.digests,
-            reference="real" if _is_real(chosen[0]) else "simulator",
-            setups=sorted({setup_of(each.info.case) for each in chosen}),
+            reference=_reference(chosen[0]),
+            setups=sorted({*map(setup_of, cases)}),
             from_train_split=sum(each.for_training for each in chosen),
             agreement=agreement,
             agreement_without_wrappers=_without_wrappers(agreement) if agreement else None,
@@ -90,7 +94,7 @@ def _recordings(stores: Sequence[Store], seed: int) -> list[_Recording]:
         for index, (info, summary) in enumerate(
             zip(episodes.infos(), episodes.summaries(), strict=True)
         ):
-            whole = info.outcome not in CUT_SHORT and summary.frames > INTERVAL
+            whole = info.outcome not in CUT_SHORT and summary.steps > _least_steps(summary)
             if whole and info.origin != "generated" and not outside_trouble(info.case):
                 for_training = info.case.split == "train" and not is_run
                 families[info.source][info.id] = _Recording(store.root, index, info, for_training)
@@ -102,21 +106,30 @@ def _recordings(stores: Sequence[Store], seed: int) -> list[_Recording]:
     ]
 
 
-def _is_real(recording: _Recording) -> bool:
-    return recording.info.origin in ("real", "imported")
+def _least_steps(summary: Summary) -> int:
+    """An imported episode may lose up to half of its rows to a camera's offset."""
+    return 2 * INTERVAL + 1 if summary.body else INTERVAL
 
 
-def _require_alike(chosen: Sequence[_Recording], world: WorldSpec) -> None:
+def _reference(recording: _Recording) -> str:
+    info = recording.info
+    if info.imported:
+        return {"sim": "simulator", "real": "real", None: "imported"}[info.imported.mapping.domain]
+    return "real" if info.origin == "real" else "simulator"
+
+
+def _require_alike(chosen: Sequence[_Recording], cases: Sequence[Case], world: WorldSpec) -> None:
     if not chosen:
         raise RollyardError(
             "No episode can be replayed. Give episodes of the reference world that ran to their "
-            "end, and in which nothing moves an object or hides a view."
+            "end, and in which nothing moves an object or hides a view, of the --split asked for."
         )
-    if len({*map(_is_real, chosen)}) > 1:
+    if len({*map(_reference, chosen)}) > 1:
         raise RollyardError("Real and simulated episodes are mixed. Calibrate against each alone.")
-    cameras = [*{Cameras.of(each.info.case.scene.rig) for each in chosen}]
+    cameras = [*{Cameras.of(each.scene.rig) for each in cases}]
     if len(cameras) > 1:
         raise RollyardError(f"{cameras[0]} and {cameras[1]} are mixed. Calibrate on each alone.")
+    world.require_robot(cases)
     world.require_cameras(cameras)
 
 

@@ -1,6 +1,9 @@
 """Each command with its positional fields. Its function and its config are found by its name."""
 
+from collections.abc import Callable
 from importlib import import_module
+from keyword import iskeyword
+from typing import Any
 
 from rollyard.platform.config import Config
 
@@ -8,8 +11,10 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "demo": (),
     "doctor": (),
     "collect": (),
+    "import": ("path",),
     "perturb": ("store",),
     "build": ("stores",),
+    "export": ("store",),
     "inspect": ("path",),
     "verify": ("path",),
     "train": ("model", "shards"),
@@ -34,6 +39,11 @@ ROBOT_COMMANDS: dict[str, tuple[str, ...]] = {
     "status": ("rig",),
     "clear": ("rig",),
 }
+
+
+def function_of(command: str) -> Callable[[Any], Any]:
+    """`import` is a keyword, so its function is `import_`."""
+    return getattr(import_module("rollyard"), command + "_" * iskeyword(command))
 
 
 def config_of(command: str) -> type[Config]:

@@ -31,6 +31,11 @@ from rollyard.platform.store.location import Location
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 
 
+def _is_unset(value: object) -> bool:
+    """Such a setting is not stored, so an output that was begun without it still resumes."""
+    return not value
+
+
 class RayConfig(Config):
     """Where the work runs. Nothing here changes what is stored."""
 
@@ -104,6 +109,8 @@ class BuildConfig(RayConfig, Selection, RecordConfig):
     """The shard set to write or finish."""
     questions: Annotated[tuple[Location, ...], OneOrMany] = ()
     """JSON Lines files of your own G questions."""
+    image_size: int | None = Field(None, ge=32, le=512, multiple_of=16, exclude_if=_is_unset)
+    """Of imported frames. By default that of the other stores, or their own if it fits, or 96."""
 
 
 class InspectConfig(Config):
@@ -207,6 +214,8 @@ class CalibrateConfig(RayConfig):
     """Successes and failures in the reference world, which the model has not been trained on."""
     out: Location | None = None
     """By default, `calibration` in the model's folder, where evaluate finds it."""
+    split: Annotated[tuple[Split, ...], OneOrMany] = Field((), exclude_if=_is_unset)
+    """Only episodes of these splits."""
     runs: tuple[Location, ...] = ()
     """A run in the reference world and one in this model, of three policy-task pairs or more."""
     judge: Location | None = None

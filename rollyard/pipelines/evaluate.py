@@ -13,7 +13,9 @@ from rollyard.pipelines.run_cases import run_cases
 from rollyard.pipelines.run_policies import policies_of, policy_info
 from rollyard.pipelines.trust import Evidence
 from rollyard.platform.contracts.episode import FAULTS
+from rollyard.platform.contracts.imported import Body
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.exchange import advice
 from rollyard.platform.progress import warn
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.rollout.rules import Rules
@@ -38,6 +40,8 @@ def evaluate(config: EvaluateConfig) -> Results:
 
     infos = [policy_info(each) for each in policies]
     chosen = run_cases(config, world, [card for each in policies if (card := each.card)])
+    if chosen.robot:
+        _require_drivers(policies, config, chosen.robot.body)
     digests = chosen.digests | world.digests | {each.name: each.identity for each in infos}
     manifest = manifest_of("run", "evaluate", config, digests, **chosen.settings)
     rules = Rules(**{name: getattr(config, name) for name in Rules.model_fields})
@@ -78,6 +82,22 @@ def _warn_of_faults(rows: Sequence[RolloutRow]) -> None:
         details.setdefault((row.policy, row.outcome), []).append(row.conduct.detail)
     for (policy, fault), found in details.items():
         warn(f"{policy}: {len(found)} of its rollouts ended as {fault}. The first: {found[0]}")
+
+
+def _require_drivers(policies: Sequence[PolicySpec], config: EvaluateConfig, body: Body) -> None:
+    """Of an imported robot, which has neither kinematics nor calibrated cameras here."""
+    if config.geometry != "G0":
+        raise RollyardError("Imported cameras have no calibration. Leave --geometry out.")
+    for each in policies:
+        if not body.action and each.kind not in ("sys1", "class"):
+            raise RollyardError(f"{each.name} cannot drive {body}. Give sys1:DIR or module:Class.")
+        if body.action and (each.kind != "class" or each.handicap.bias or each.handicap.noise):
+            poses = "  action: []" if body.poses else f"  action: []\n{advice.ARM}"
+            raise RollyardError(
+                f"{each.name} works on waypoints, and {body} takes its data set's own actions. "
+                "Give a module:Class that answers with rollyard.Plan.of_actions(rows). Or, for a "
+                f"world model that waypoints drive, import and train with this --mapping:\n{poses}"
+            )
 
 
 def _require_imaginable(policies: Sequence[PolicySpec], config: EvaluateConfig) -> None:

@@ -35,6 +35,11 @@ def first_card(config: TrainConfig, sets: Sequence[ShardsInfo], init: Location |
     if card.kind == "sys1":
         sys1 = _continued_sys1(card.models.sys1, config, init) if init else card.models.sys1
         _require_learnable(sys1, continued=init is not None)
+        if sys1.geometry != "G0" and any(body.poses for each in sets for body in each.bodies):
+            raise RollyardError(
+                f"{sys1.geometry} needs each camera's calibration, and imported episodes have "
+                "none. Train under G0."
+            )
         return _with_model(card, sys1 if sys1.is_compact else _anchored(sys1, "backbone"))
     if card.kind == "world":
         world = _continued(card.models.world, config, init) if init else card.models.world
@@ -50,11 +55,16 @@ def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:
             f"Sys1 takes one set of cameras, and its shards and --init have {first} and "
             f"{others[-1]}. Collect with --views {len(others[-1].views)} --image-size "
             f"{others[-1].image_size}."
+            + " An import's cameras are named in its --mapping, and sized by `build --image-size`."
+            * any(each.bodies for each in sets)
         )
     # Once real data has been in a model, it stays there.
     tag = "S-mix" if any(each.data_tag == "S-mix" for each in (card.data, *sets)) else "S-sim"
     data = sets[0].model_copy(update={"data_tag": tag})
-    return card.model_copy(update={"data": data, "other_cameras": tuple(others)})
+    bodies = {x.key: x for x in (*card.bodies, *(body for each in sets for body in each.bodies))}
+    judged = sorted({*card.judged, *(key for each in sets for key in each.judged)})
+    imported = {"bodies": tuple(bodies.values()), "judged": tuple(judged)}
+    return card.model_copy(update={"data": data, "other_cameras": tuple(others), **imported})
 
 
 def _require_trainable(world: WorldConfig, config: TrainConfig, sets: Sequence[ShardsInfo]) -> None:

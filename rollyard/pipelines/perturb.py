@@ -12,6 +12,7 @@ from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import warn
 from rollyard.platform.replay.config import ReplayConfig
 from rollyard.platform.replay.replayer import ReplayJob, can_replay, family_of
+from rollyard.platform.robot.panda import robosuite_assets
 from rollyard.platform.store.episodes import EpisodeStore, episodes_per_part
 from rollyard.platform.store.output import open_output
 from rollyard.platform.store.store import Store, under
@@ -39,31 +40,50 @@ def perturb(config: PerturbConfig) -> PerturbResult:
     source = Store(config.store, "episodes", "run")
     source.require_finished()
     episodes = EpisodeStore(config.store)
-    sources = sum(map(can_replay, episodes.summaries()))
+    sources = [each for each in episodes.summaries() if can_replay(each)]
     if not sources:
         raise RollyardError(
             f"{config.store} has no simulated episode that succeeded at the first grasp, so there "
-            "is nothing to replay. Give a store from `rollyard collect`."
+            "is nothing to replay. Give a store from `rollyard collect`, or imported robomimic "
+            "demonstrations that have robosuite's `states` and `model_file`."
         )
 
     replay = ReplayConfig(**{name: getattr(config, name) for name in ReplayConfig.model_fields})
-    rig, count = next(episodes.infos()).case.scene.rig, config.count or sources
+    job = ReplayJob(config.store, replay, config.renderer)
+    if sources[0].simulator:
+        job = _for_demonstrations(job, "mix" in config.model_fields_set)
+    rig, count = next(episodes.infos()).case.scene.rig, config.count or len(sources)
     manifest = manifest_of("episodes", "perturb", config, {"store": source.digest})
     with open_output(config.out, manifest) as output:
-        output.add_files(source.object_files())
+        output.add_files(source.object_files() | source.licence_files())
         # A unit can add a near miss to its failure.
         largest = max(episodes_per_part(len(rig.cameras), rig.image_size) * 3 // 4, 1)
-        write = partial(write_parts, ReplayJob(config.store, replay, config.renderer), config.out)
+        write = partial(write_parts, job, config.out)
         fill(output, config, "perturb", count, largest, write, [config.store])
         result = summarise_replays(output.finish())
 
-    for family, wanted in Counter(family_of(config.mix, unit) for unit in range(count)).items():
+    for family, wanted in Counter(family_of(job.config.mix, i) for i in range(count)).items():
         if (made := under(Store(config.out).counts, "failures").get(family, 0)) < wanted:
             warn(
                 f"Only {made} of {wanted} {family} failures could be made from these episodes. "
                 "Raise --attempts, or leave the family out of --mix."
             )
     return result
+
+
+def _for_demonstrations(job: ReplayJob, mix_is_given: bool) -> ReplayJob:
+    from rollyard.platform.replay.demo_replayer import DemoReplayJob
+    from rollyard.platform.replay.demonstration import FAMILIES
+
+    robosuite_assets()
+    mix = job.config.mix
+    if mix_is_given and (others := [k for k in mix if mix[k] and k not in FAMILIES]):
+        raise RollyardError(
+            f"Imported demonstrations cannot give {others[0]} failures. In --mix, choose among "
+            f"{', '.join(FAMILIES)}."
+        )
+    config = job.config.model_copy(update={"mix": {k: mix[k] for k in mix if k in FAMILIES}})
+    return DemoReplayJob(job.source, config, job.backend)
 
 
 def summarise_replays(store: Store) -> PerturbResult:

@@ -1,6 +1,5 @@
 """`rollyard run`"""
 
-from importlib import import_module
 from string import Template
 from typing import Any
 
@@ -8,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from rollyard.actors.session import ray_session
 from rollyard.pipelines.cluster_configs import RunConfig
-from rollyard.pipelines.commands import COMMANDS, config_of
+from rollyard.pipelines.commands import COMMANDS, config_of, function_of
 from rollyard.platform.config import Config, load_config
 from rollyard.platform.errors import RollyardError, unknown_name
 from rollyard.platform.progress import console
@@ -38,7 +37,7 @@ def run(config: RunConfig) -> RunResult:
     with ray_session(config.address):
         for number, (command, settings) in enumerate(steps, 1):
             console.print(f"Step {number} of {len(steps)}: {command}")
-            result = getattr(import_module("rollyard"), command)(settings).model_dump(mode="json")
+            result = function_of(command)(settings).model_dump(mode="json")
             done.append(
                 StepResult(command=command, out=getattr(settings, "out", None), result=result)
             )

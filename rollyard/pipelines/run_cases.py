@@ -8,12 +8,12 @@ from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.card import Cameras, Card
 from rollyard.pipelines.configs import EvaluateConfig
 from rollyard.pipelines.scene_inputs import prepare_scenes
-from rollyard.platform.contracts.case import FROM_OUTSIDE, Engine, TroubleKind
+from rollyard.platform.contracts.case import FROM_OUTSIDE, VIEWS, Engine, TroubleKind
+from rollyard.platform.contracts.imported import ImportedRobot
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.rollout.suite import Condition, Suite, load_suite
 from rollyard.platform.seeding import stable_id
 from rollyard.platform.sim.case_list import CaseList, FixedCases
-from rollyard.platform.sim.rigs import VIEWS
 from rollyard.platform.sim.task import SceneConfig, TaskConfig
 from rollyard.platform.store.episodes import episodes_per_part
 from rollyard.platform.store.starts import Starts
@@ -30,6 +30,7 @@ class RunCases:
     settings: dict[str, Any]  # what the command's own turned out to mean
     digests: dict[str, str]
     files: dict[str, bytes]
+    robot: ImportedRobot | None = None
 
 
 def run_cases(config: EvaluateConfig, world: WorldSpec, policies: Sequence[Card]) -> RunCases:
@@ -42,6 +43,11 @@ def _drawn(config: EvaluateConfig, world: WorldSpec, policies: Sequence[Card]) -
     size = config.image_size or max((each.data.image_size for each in cards), default=96)
     if world.card:
         require_no_troubles(suite, FROM_OUTSIDE, "a world model cannot do")
+        if not world.card.knows(""):
+            raise RollyardError(
+                f"{world.checkpoint} has learned only imported robots, which no suite has. Give "
+                "their episodes as --starts."
+            )
         world.require_cameras([Cameras(views=VIEWS[:views], image_size=size)])
 
     cameras = {"views": views, "image_size": size}
@@ -69,7 +75,7 @@ def _drawn(config: EvaluateConfig, world: WorldSpec, policies: Sequence[Card]) -
 
 def _stored(config: EvaluateConfig, world: WorldSpec) -> RunCases:
     assert config.starts
-    store, cases = Store(config.starts), Starts(config.starts).cases
+    store, cases = Store(config.starts), Starts(config.starts, world.image_size).cases
     store.require_finished()
     if (config.trials or 0) > len(cases):
         raise RollyardError(
@@ -78,6 +84,7 @@ def _stored(config: EvaluateConfig, world: WorldSpec) -> RunCases:
         )
 
     cameras = [Cameras.of(each.scene.rig) for each in cases]
+    world.require_robot(cases)
     world.require_cameras(cameras)
     tasks = dict.fromkeys(each.task for each in cases)
     return RunCases(
@@ -85,10 +92,11 @@ def _stored(config: EvaluateConfig, world: WorldSpec) -> RunCases:
         count=config.trials or len(cases),
         per_part=episodes_per_part(len(cameras[0].views), cameras[0].image_size),
         suite=Suite(conditions=tuple(Condition(task=TaskConfig(name=name)) for name in tasks)),
-        engine=cases[0].scene.engine,
+        engine=cases[0].scene.engine or config.engine,
         settings={"suite": config.starts.name},
         digests={"starts": store.digest},
         files={},
+        robot=cases[0].scene.robot,
     )
 
 

@@ -34,25 +34,31 @@ class JudgeExamples:
 
 
 def judge_batch(pool: ClipPool, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
-    rows, asked, worded, raised = [], [], [], []
-    picks, draws = pool.draw(random, size)[share], random.random((size, 4))[share]
+    rows, asked, worded, raised, known = [], [], [], [], []
+    picks = pool.for_judge[random.integers(len(pool.for_judge), size=size)][share]
+    draws = random.random((size, 4))[share]
     for index, (when, whether, which, how) in zip(picks, draws, strict=True):
         clip = pool.clips[index]
-        step = int(when * len(clip.future))
+        steps = [i for i in range(len(clip.future)) if clip.known is None or clip.known[i]]
+        step = steps[int(when * len(steps))] if steps else int(when * len(clip.future))
+        known.append([bool(steps)])
         earlier = (clip.context[-INTERVAL:] + clip.future)[step]
         rows.append(pool.offsets[index] + np.array([earlier, clip.future[step]]))
         other = clip.objects[int(which * len(clip.objects))]
         asked.append(clip.target if whether < _TARGET_SHARE else other)
-        worded.append(_wording(asked[-1], clip.objects, how))
+        worded.append(_wording(asked[-1], clip.objects, how) if clip.known is None else asked[-1])
         raised.append(clip.raised[step])
 
-    places = pool.tracks[0].tcp[np.array(rows), 0, :3]
+    hands = pool.tracks[0].tcp[np.array(rows), :1, :3]
+    places = hands.sum(axis=2)  # zeros for a robot without poses
     pairs = zip(asked, raised, strict=True)
     return JudgeBatch(
         frames=torch.from_numpy(pool.frames(np.array(rows))),
         target=tokenize(worded),
         up=torch.tensor([[name in up, any(each != name for each in up)] for name, up in pairs]),
         move=torch.from_numpy(places[:, 1] - places[:, 0]).float(),
+        known=torch.tensor(known),
+        has_move=torch.full((len(rows), 1), bool(hands.size)),
     )
 
 

@@ -22,6 +22,8 @@ class JudgeBatch:
     target: Tensor  # [B, L] words
     up: Tensor  # bool [B, 2]: the object so named, and any other
     move: Tensor  # [B, 3], of the TCP between the two frames (m)
+    known: Tensor  # bool [B, 1]: whether `up` is
+    has_move: Tensor  # bool [B, 1]
 
 
 class JudgeNetwork(Learner):
@@ -30,6 +32,7 @@ class JudgeNetwork(Learner):
     def __init__(self, card: Card) -> None:
         super().__init__()
         config, width = card.models.judge, card.models.judge.width
+        self.judged = card.judged
         self.text = TextEncoder(width)
         self.images = ImageEncoder(config.channels, width)
         self.view = nn.Sequential(nn.Linear(2 * width, width), nn.GELU())
@@ -49,7 +52,10 @@ class JudgeNetwork(Learner):
         return self.head(torch.cat([each.mean(1), each.amax(1)], dim=1)).float()
 
     def counts(self, batch: JudgeBatch) -> dict[str, int]:
-        return {"judge": batch.up.numel(), "inverse_dynamics": batch.move.numel()}
+        return {
+            "judge": int(batch.known.expand_as(batch.up).sum()),
+            "inverse_dynamics": int(batch.has_move.expand_as(batch.move).sum()),
+        }
 
     def recomputable(self) -> list[tuple[nn.Module, str]]:
         return [(self.images, "forward"), (self.inverse_dynamics, "forward")]
@@ -61,10 +67,9 @@ class JudgeNetwork(Learner):
         )
         moves = self.inverse_dynamics(batch.frames) / MOVE_UNIT, batch.move / MOVE_UNIT
         astray = functional.smooth_l1_loss(*moves, reduction="none", beta=0.2)
-        every = torch.ones_like(batch.up[:, :1])
         return {
-            "judge": masked_term(wrong, every, _WEIGHT),
-            "inverse_dynamics": masked_term(astray, every, _WEIGHT),
+            "judge": masked_term(wrong, batch.known, _WEIGHT),
+            "inverse_dynamics": masked_term(astray, batch.has_move, _WEIGHT),
         }
 
 

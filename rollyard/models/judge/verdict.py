@@ -21,11 +21,17 @@ _STEADY = 5  # frames: an object cannot fall and be up again within half of thes
 
 @torch.inference_mode()
 def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation]) -> Outcome:
+    """An imported task is judged by its last frame, if the judge has learned from its verdicts."""
+    if case.scene.robot and case.scene.body not in judge.judged:
+        return Outcome.UNJUDGED
+
     device, hold = next(judge.parameters()).device, seen[-hold_steps(case) - 1 :]
-    target = tokenize([case.scene.objects[case.target].description] * len(hold))
+    target = tokenize([case.target_words] * len(hold))
     logits = judge.logits(torch.from_numpy(stacked_views(hold)).to(device), target.to(device))
     named, other = median_filter(logits.cpu().numpy(), (_STEADY, 1), mode="nearest").T
 
+    if case.scene.robot:
+        return Outcome.SUCCESS if named[-1] > 0 else Outcome.FAILED
     if other[-1] > max(named[-1], 0):
         return Outcome.WRONG_OBJECT
     if not stayed_up(case, named > 0):

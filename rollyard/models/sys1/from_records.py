@@ -30,7 +30,13 @@ def request_of(shard: Shard, inputs: Inputs, questions: Sequence[Question] = ())
     if frame is not None:
         assert shard.measured and shard.executed
         context += [
-            ImageBlock(shard.views[each.name][frame], each.name, camera=each, timestamp=now)
+            # An imported camera has no calibration.
+            ImageBlock(
+                shard.views[each.name][frame],
+                each.name,
+                camera=each if each.fovy else None,
+                timestamp=now,
+            )
             for each in shard.rig_at(frame).cameras
         ]
         state, commanded = shard.measured.at(frame), shard.executed.gripper[frame, 0]

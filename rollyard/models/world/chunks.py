@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rollyard.models.card import Card
+from rollyard.models.card import Card, scale_name
 from rollyard.models.learner import map_arrays
 from rollyard.models.scaling import normalise
+from rollyard.models.world.own_numbers import action_features, expected_track, own_change, own_state
 from rollyard.models.world.state import lag_features, pose_features, state_features
 from rollyard.platform.contracts.episode import ArmTrack
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
@@ -31,6 +32,7 @@ class Chunks:
     controls: Tensor  # [B, T, INTERVAL, controls]
     setpoint: Tensor  # [B, T, state], at each chunk's end
     lag: Tensor  # [B, T, INTERVAL, lag]
+    body: str = ""  # of an imported robot
 
     def __getitem__(self, chunks: slice) -> Self:
         return map_arrays(self, lambda each: each[:, chunks])
@@ -45,25 +47,36 @@ class Chunks:
 
 
 def raw_numbers(
-    measured: ArmTrack, executed: ArmTrack, rows: np.ndarray, card: Card
+    measured: ArmTrack, executed: ArmTrack, rows: np.ndarray, card: Card, body: str = ""
 ) -> dict[str, np.ndarray]:
-    """For chunks whose last `SPAN` frames are the tracks' `rows` `[..., SPAN]`, in SI units."""
+    """For chunks whose last `SPAN` frames are the tracks' `rows` `[..., SPAN]`, unnormalised."""
     own = rows[..., CONTROL_MEMORY:]
-    tcp, gripper = executed.tcp[rows, 0], executed.gripper[rows, 0]
-    if card.models.world.controls == "velocity":
-        controls = control_features(tcp, gripper, CONTROL_PERIOD)
+    reached, asked = measured.taken(own.ravel()), executed.taken(own.ravel())
+    if body:
+        starts = rows[..., CONTROL_MEMORY - 1].ravel().repeat(INTERVAL)
+        expected = expected_track(measured.taken(starts), asked)
+        setpoint, lag = own_state(expected), own_change(reached, expected)
     else:
-        controls = pose_features(tcp, gripper)
-
-    lag = lag_features(measured.taken(own.ravel()), executed.taken(own.ravel()))
-    setpoint = state_features(executed.taken(own[..., -1].ravel()))
+        setpoint, lag = state_features(asked), lag_features(reached, asked)
     return {
-        "controls": controls[..., CONTROL_MEMORY:, :],
-        "setpoint": setpoint.reshape(*own.shape[:-1], -1),
+        "controls": _controls(executed, rows, card),
+        "setpoint": setpoint.reshape(*own.shape, -1)[..., -1, :],
         "lag": lag.reshape(*own.shape, -1),
     }
 
 
-def without_video(numbers: Mapping[str, np.ndarray], card: Card) -> Chunks:
-    scaled = {k: torch.from_numpy(normalise(v, card.scales[k])) for k, v in numbers.items()}
-    return Chunks(video=torch.empty(*scaled["setpoint"].shape[:2], 0), **scaled)
+def without_video(numbers: Mapping[str, np.ndarray], card: Card, body: str = "") -> Chunks:
+    scaled = {
+        name: torch.from_numpy(normalise(values, card.scales[scale_name(body, name)]))
+        for name, values in numbers.items()
+    }
+    return Chunks(video=torch.empty(*scaled["setpoint"].shape[:2], 0), body=body, **scaled)
+
+
+def _controls(executed: ArmTrack, rows: np.ndarray, card: Card) -> np.ndarray:
+    if executed.vector is not None and executed.vector.size:
+        return action_features(executed, rows)
+    tcp, gripper = executed.tcp[rows, 0], executed.gripper[rows, 0]
+    if card.models.world.controls == "velocity":
+        return control_features(tcp, gripper, CONTROL_PERIOD)[..., CONTROL_MEMORY:, :]
+    return pose_features(tcp, gripper)[..., CONTROL_MEMORY:, :]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from rollyard.models.card import Card
+from rollyard.models.card import Card, Scale, scale_name
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.examples import judge_batch
 from rollyard.models.scaling import fit_scale
@@ -17,6 +17,7 @@ from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.records.shard import Shard
 
 _FLOORS = {"controls": 0.03, "setpoint": 0.02, "lag": 0.01}
+_UNITLESS_FLOOR = 0.001  # for an imported robot's numbers
 _FITTED_CLIPS = 4096
 _JUDGED_FRAMES = 3  # for each clip of a batch
 
@@ -27,35 +28,42 @@ class WorldExamples:
     def __init__(
         self, shards: Sequence[Shard], card: Card, loaders: int = 0, split: Split = "train"
     ) -> None:
-        self._pools = clip_pools(shards, split)
+        pools = clip_pools(shards, split)
+        self._pools = [each for each in pools if split == "train" or card.knows(each.body)]
 
     def __len__(self) -> int:
         return sum(len(pool.clips) for pool in self._pools)
 
     def fitted(self, card: Card) -> Card:
-        if card.scales:
-            return card
-
-        found = []
-        for pool in self._pools:
-            picks = np.linspace(0, len(pool.clips) - 1, _FITTED_CLIPS).astype(int)
-            found.append(raw_numbers(*pool.tracks, _spans(_rows(pool, picks, card)), card))
-        scales = {
-            name: fit_scale(np.concatenate([each[name] for each in found]), floor)
-            for name, floor in _FLOORS.items()
-        }
+        scales = dict(card.scales)
+        for body in sorted({pool.body for pool in self._pools if not card.knows(pool.body)}):
+            scales |= _scales([pool for pool in self._pools if pool.body == body], card, body)
         return card.model_copy(update={"scales": scales})
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> WorldBatch:
         pool = choose_pool(self._pools, random)
         picks = pool.draw(random, size, card.models.world.learning.failure_share)[share]
         rows, texts = _rows(pool, picks, card), tuple(pool.clips[index].text for index in picks)
+        numbers = raw_numbers(*pool.tracks, _spans(rows), card, pool.body)
         return WorldBatch(
             frames=torch.from_numpy(pool.frames(np.delete(rows, range(1, CONTROL_MEMORY), 1))),
-            numbers=without_video(raw_numbers(*pool.tracks, _spans(rows), card), card),
+            numbers=without_video(numbers, card, pool.body),
             texts=tokenize(texts) if card.models.world.backbone == "compact" else texts,
             judge=judge_batch(pool, random, _JUDGED_FRAMES * size, share),
         )
+
+
+def _scales(pools: Sequence[ClipPool], card: Card, body: str) -> dict[str, Scale]:
+    found = []
+    for pool in pools:
+        picks = np.linspace(0, len(pool.clips) - 1, _FITTED_CLIPS).astype(int)
+        found.append(raw_numbers(*pool.tracks, _spans(_rows(pool, picks, card)), card, body))
+    return {
+        scale_name(body, name): fit_scale(
+            np.concatenate([each[name] for each in found]), _UNITLESS_FLOOR if body else floor
+        )
+        for name, floor in _FLOORS.items()
+    }
 
 
 def _rows(pool: ClipPool, picks: np.ndarray, card: Card) -> np.ndarray:

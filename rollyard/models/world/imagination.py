@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rollyard.models.card import scale_name
 from rollyard.models.checkpoint import load_network
 from rollyard.models.judge.network import JudgeNetwork
 from rollyard.models.learner import to_device
@@ -19,6 +20,7 @@ from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, raw_numbers, wit
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
 from rollyard.models.world.network import Past
+from rollyard.models.world.own_numbers import expected_track, track_from_change
 from rollyard.models.world.state import track_from_lag
 from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.episode import ArmTrack
@@ -71,11 +73,20 @@ class Imagination:
             + own
             for rollout, own in zip(rollouts, commands, strict=True)
         ]
-        video, lag = self._sample(rollouts, self._numbers(spans, spans))
+        # Of these numbers, the network reads only the controls.
+        standing, body = [[each.seen[-1].state] * SPAN for each in rollouts], _body(rollouts[0])
+        video, lag = self._sample(rollouts, self._numbers(body, standing, spans))
 
         asked = ArmTrack.of([replace(command, via=None) for own in commands for command in own])
-        lag = denormalise(lag.reshape(len(asked.tcp), -1), self.card.scales["lag"])
-        states = batched(map(track_from_lag(lag, asked).at, range(len(lag))), INTERVAL)
+        lag = denormalise(
+            lag.reshape(len(asked.tcp), -1), self.card.scales[scale_name(body, "lag")]
+        )
+        if body:
+            starts = ArmTrack.of([state for own in standing for state in own[:INTERVAL]])
+            reached = track_from_change(lag, expected_track(starts, asked))
+        else:
+            reached = track_from_lag(lag, asked)
+        states = batched(map(reached.at, range(len(lag))), INTERVAL)
         for rollout, *made in zip(rollouts, motions, video, states, strict=True):
             names = sorted(rollout.seen[0].views)
             for command, frame, state in zip(*made, strict=False):
@@ -138,13 +149,19 @@ class Imagination:
     def _seen_numbers(self, chunks: Sequence[tuple[Rollout, int]]) -> Chunks:
         spans = [rollout.ending_at(end, SPAN) for rollout, end in chunks]
         measured = [[each.state for each in span] for span in spans]
-        return self._numbers(measured, [[each.commanded for each in span] for span in spans])
+        commanded = [[each.commanded for each in span] for span in spans]
+        return self._numbers(_body(chunks[0][0]), measured, commanded)
 
-    def _numbers(self, *tracks: Sequence[Sequence[ArmState]]) -> Chunks:
+    def _numbers(self, body: str, *tracks: Sequence[Sequence[ArmState]]) -> Chunks:
         measured, executed = (
             ArmTrack.of([replace(state, via=None) for span in spans for state in span])
             for spans in tracks
         )
         rows = np.arange(len(measured.tcp)).reshape(-1, 1, SPAN)
-        numbers = raw_numbers(measured, executed, rows, self.card)
-        return to_device(without_video(numbers, self.card), self._like)
+        numbers = raw_numbers(measured, executed, rows, self.card, body)
+        return to_device(without_video(numbers, self.card, body), self._like)
+
+
+def _body(rollout: Rollout) -> str:
+    """The same for all of a batch."""
+    return rollout.case.scene.body

@@ -78,7 +78,9 @@ class WorldLearner(Learner):
         self.world = Unrolling(card)
         self.judge = JudgeNetwork(card)
         self.keeps_start = self._learning.stage == "distil"
-        self.recordable = self._config.backbone == "compact"
+        # A recorded pass is found by its shapes, which two robots may share.
+        robots = sum(map(card.knows, ("", *(each.key for each in card.bodies))))
+        self.recordable = self._config.backbone == "compact" and robots == 1
 
     def counts(self, batch: WorldBatch) -> dict[str, int]:
         visits = 1 if self._learning.stage == "bidirectional" else self._learning.chunks

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+from typing import cast
 
 import torch
 from einops import rearrange
@@ -14,8 +15,8 @@ from rollyard.models.world.backbones.compact import CompactBackbone
 from rollyard.models.world.backbones.interface import Backbone, Sources, Text
 from rollyard.models.world.chunks import Chunks
 from rollyard.models.world.config import WorldConfig
+from rollyard.models.world.ports import Ports
 from rollyard.platform.errors import RollyardError
-from rollyard.platform.records.controls import INTERVAL
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Past:
     text: Text
 
 
-class WorldNetwork(nn.Module):
+class WorldNetwork(Ports):
+    """Its own ports are for Rollyard's arms. Each imported robot has others, under `bodies`."""
+
     def __init__(self, card: Card) -> None:
         super().__init__()
         self.config = config = card.models.world
@@ -41,24 +44,11 @@ class WorldNetwork(nn.Module):
                     f"shards have {cameras.image_size}. Collect with another --image-size."
                 )
 
-        controls, setpoint, lag = (
-            len(card.scales[name].mean) for name in ("controls", "setpoint", "lag")
-        )
-        width, self._as_tokens = backbone.width, config.actions == "tokens"
-        self.actions = nn.Sequential(
-            nn.Linear(INTERVAL * controls + setpoint + lag, width),
-            nn.SiLU(),
-            nn.Linear(width, width if self._as_tokens else backbone.steering_width),
-        )
-        self.clean_state = nn.Linear(setpoint + lag, width)
-        self.noisy_state = nn.Linear(INTERVAL * lag + 1, width)
+        self._as_tokens = config.actions == "tokens"
         self.noise_gain = nn.Parameter(torch.zeros(()))
-        self.state_head = nn.Linear(width, INTERVAL * lag)
-
-        nn.init.zeros_(self.state_head.weight)
-        if config.backbone != "compact":
-            for weights in self.actions[-1].parameters():
-                nn.init.zeros_(weights)
+        self.add_layers(card, backbone, "")
+        known = (each.key for each in card.bodies if card.knows(each.key))
+        self.bodies = nn.ModuleDict({key: Ports().add_layers(card, backbone, key) for key in known})
 
     def encode(self, frames: Tensor) -> Tensor:
         """uint8 `[B, T, 5, V, H, W, 3]` to latents. Each view is encoded alone, unless tiled."""
@@ -79,7 +69,7 @@ class WorldNetwork(nn.Module):
         """The keys and values `[B, layers, 2, n, heads, D]` of one clean chunk."""
         attention = Attention(self._angles(range(1), clean.video))
         state, noise = clean.end_state, clean.lag.new_zeros(len(clean.lag))
-        token = self.clean_state(state.to(self._dtype))
+        token = self._ports(clean).clean_state(state.to(self._dtype))
         self._transform(clean, state, token, noise, None, text, attention)
         return torch.stack(attention.kept, dim=1)
 
@@ -100,18 +90,22 @@ class WorldNetwork(nn.Module):
         # The noisy state is turned down where it says nothing. A distilled model learns to turn
         # it up again, since there the noise chooses the future.
         told = torch.cat([noisy.lag.flatten(2) * (1 - level + self.noise_gain), level], dim=-1)
-        token, state = self.noisy_state(told.to(self._dtype)), past.state.expand(-1, chunks, -1)
+        ports = self._ports(noisy)
+        token, state = ports.noisy_state(told.to(self._dtype)), past.state.expand(-1, chunks, -1)
 
         tokens = self._transform(noisy, state, token, levels[0], past.sources, past.text, attention)
         pictures = tokens[:, :, : -1 - self._as_tokens]
         return noisy.holding(
             self.backbone.estimate(pictures, noisy.video, levels[0], past.sources),
-            self.state_head(tokens[:, :, -1]).float().view(noisy.lag.shape),
+            ports.state_head(tokens[:, :, -1]).float().view(noisy.lag.shape),
         )
 
     @property
     def _dtype(self) -> torch.dtype:
         return self.state_head.weight.dtype
+
+    def _ports(self, chunks: Chunks) -> Ports:
+        return cast(Ports, self.bodies[chunks.body]) if chunks.body else self
 
     def _transform(
         self,
@@ -124,7 +118,7 @@ class WorldNetwork(nn.Module):
         attention: Attention,
     ) -> Tensor:
         told = torch.cat([chunks.controls.flatten(2), state], dim=-1)
-        steering, extras = self.actions(told.to(self._dtype)), [state_token]
+        steering, extras = self._ports(chunks).actions(told.to(self._dtype)), [state_token]
         if self._as_tokens:
             extras.insert(0, steering)
             steering = steering.new_zeros(*steering.shape[:2], self.backbone.steering_width)

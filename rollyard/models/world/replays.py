@@ -1,6 +1,7 @@
 """Gives a world model the commands of recorded episodes, and measures what it makes of them."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -34,7 +35,7 @@ class Replays:
 
         def continued(given: Sequence[int], most: int | None = None) -> list[list[Observation]]:
             rollouts = [
-                Rollout(each.info.case, clip_text(each.info.case, each.info.origin), true[:count])
+                Rollout(each.info.case, clip_text(each.info.case, each.info.made_in), true[:count])
                 for each, true, count in zip(episodes, trues, given, strict=True)
             ]
             rests = (true[count:][:most] for true, count in zip(trues, given, strict=True))
@@ -58,11 +59,10 @@ class Replays:
             slice(INTERVAL, None, INTERVAL),
         )
         real, made, held = (
-            judged_outcome(self._imagination.judge, info.case, film) is Outcome.SUCCESS
+            _is_success(judged_outcome(self._imagination.judge, info.case, film))
             for film in (true, whole, hold)
         )
         offset = change.offset if change and change.family in ("offset", "boundary") else None
-        widths = np.array([each.state.gripper for each in whole]) - episode.measured.gripper[:, 0]
         return ReplayRow(
             id=info.id,
             source=info.source,
@@ -71,17 +71,23 @@ class Replays:
             family=change.family if change else "",
             margin=np.linalg.norm(offset).item() if offset else None,
             actions=_actions(episode).tolist(),
-            success=info.success,
+            success=_is_success(info.outcome),
             success_in_model=made,
             judged_on_real=real,
             judged_on_generated=held,
             horizon=self._glimpses(whole[ends], true[ends], true[0]),
             next_chunk=self._glimpses(step[-1:], [true[len(step) - 1]], step[-1 - INTERVAL])[0],
-            direction_cosine=_direction_cosine(_moves(whole), _moves(true)),
-            gripper_accuracy=np.mean(np.abs(widths[1:]) < _GRIPPER_TOLERANCE).item(),
-            read_error_real=self._read_error(true),
-            read_error_generated=self._read_error(whole),
+            **(self._of_the_hand(true, whole) if episode.measured.tcp.size else {}),
         )
+
+    def _of_the_hand(self, true: Film, whole: Film) -> dict[str, Any]:
+        ours, theirs = (np.array([x.state.gripper for x in film[1:]]) for film in (whole, true))
+        return {
+            "direction_cosine": _direction_cosine(_moves(whole), _moves(true)),
+            "gripper_accuracy": np.mean(np.abs(ours - theirs) < _GRIPPER_TOLERANCE).item(),
+            "read_error_real": self._read_error(true),
+            "read_error_generated": self._read_error(whole),
+        }
 
     def _glimpses(self, found: Film, true: Film, given: Observation) -> tuple[Glimpse, ...]:
         made, wanted, copied = (
@@ -90,7 +96,7 @@ class Replays:
         likenesses = (self._comparer.compare(each, wanted, copied) for each in (made, copied))
         errors = np.linalg.norm(_places(found) - _places(true), axis=1)
         return tuple(
-            Glimpse(model=model, copied=copy, tcp_error=error)
+            Glimpse(model=model, copied=copy, tcp_error=error if given.state.tcp.size else None)
             for model, copy, error in zip(*likenesses, errors, strict=True)
         )
 
@@ -100,6 +106,10 @@ class Replays:
         frames = torch.from_numpy(stacked_views(film[::INTERVAL])).to(reader.stem.weight.device)
         read = reader(torch.stack([frames[:-1], frames[1:]], dim=1)).cpu().numpy()
         return np.linalg.norm(read - _moves(film), axis=1).mean().item()
+
+
+def _is_success(outcome: Outcome) -> bool | None:
+    return None if outcome is Outcome.UNJUDGED else outcome is Outcome.SUCCESS
 
 
 def _some_moment(episode: Episode) -> int:
@@ -125,7 +135,8 @@ def _direction_cosine(found: np.ndarray, true: np.ndarray) -> float | None:
 def _actions(episode: Episode) -> np.ndarray:
     closing = next(iter(episode.info.frames_of("close")), len(episode) - 1)
     track = episode.executed.taken((closing + _AROUND_CLOSING).clip(0, len(episode) - 1))
-    commands = np.column_stack([track.tcp[:, 0], track.gripper])
+    own = [] if track.vector is None else [track.vector]
+    commands = np.column_stack([*track.tcp.swapaxes(0, 1), track.gripper, *own])
     return np.concatenate([commands, np.diff(commands, axis=0)]).ravel()
 
 

@@ -28,7 +28,7 @@ def episode_figure(episode: Episode, label: str) -> Figure:
     info = episode.info
     words = " Then: ".join(goal.instruction for goal in info.case.goals)
     staged = sorted({trouble.kind.replace("_", " ") for trouble in info.case.troubles})
-    caption = f"“{words}”" + (f" Staged: {', '.join(staged)}." if staged else "")
+    caption = f"“{words}”" * bool(words) + (f" Staged: {', '.join(staged)}." if staged else "")
 
     if change := info.perturbation:
         offset = 1000 * np.linalg.norm(change.offset)
@@ -45,10 +45,40 @@ def episodes_section(store: Store, neighbours: Sequence[Store], examples: int) -
     if store.manifest.command == "perturb":
         return _replays(store, episodes, neighbours, summary, examples)
 
+    if store.manifest.command == "import":
+        return _imports(store, episodes, summary, examples)
+
     kinds = [(each.outcome, each.case.goals[0].naming) for each in episodes.infos()]
     shown = [episodes[index] for index in varied(kinds, lambda kind: kind, examples)]
     gallery = Gallery("Episodes", [[episode_figure(each, each.info.policy)] for each in shown])
     return Section(f"Episodes: {store.root.name}", summary, (), _balance(episodes), [gallery])
+
+
+def _imports(store: Store, episodes: EpisodeStore, summary: str, examples: int) -> Section:
+    summaries, config = episodes.summaries(), store.manifest.config
+    summary += f" From {config['source']}, at {config['fps']:g} Hz. Licence: {config['licence']}."
+    notices = []
+    if skipped := store.counts["skipped"]:
+        notices.append(f"{skipped} bad episodes were skipped. The same import lists them.")
+    robot = next(episodes.infos()).case.scene.robot if summaries else None
+    if robot:
+        summary += f" It is of {robot.body}."
+        notices += ["It has no commands: the measured motion stands in."] * (not robot.commanded)
+
+    counts = {
+        "Outcome": Counter(each.outcome for each in summaries),
+        "Split": Counter(each.split for each in summaries),
+        "Instruction": Counter(each.instruction or "none" for each in summaries),
+    }
+    shown = (episodes[i] for i in varied(summaries, lambda x: (x.outcome, x.instruction), examples))
+    rows = [
+        [episode_figure(x, x.info.imported.episode if x.info.imported else x.info.id)]
+        for x in shown
+    ]
+    tables = [share_table(heading, each, most=7) for heading, each in counts.items()]
+    return Section(
+        f"Imported: {store.root.name}", summary, notices, tables, [Gallery("Episodes", rows)]
+    )
 
 
 def _balance(episodes: EpisodeStore) -> list[Table]:
@@ -59,7 +89,7 @@ def _balance(episodes: EpisodeStore) -> list[Table]:
             len(case.goals) > 1
         )
         counts["Outcome"][info.outcome] += 1
-        counts["Target named by"][goal.naming] += 1
+        counts["Target named by"][goal.naming or "words"] += 1
         counts["Constraint"][
             "approach" if goal.approach else "keep out" if goal.keep_out else "none"
         ] += 1

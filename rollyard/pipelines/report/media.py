@@ -11,6 +11,7 @@ from PIL import Image
 
 from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
+from rollyard.platform.exchange.control_rate import at_control_rate
 from rollyard.platform.scores.calibration import Fidelity
 from rollyard.platform.stats.agreement import Agreement
 
@@ -29,6 +30,9 @@ def picture(image: Image.Image) -> str:
 
 
 def video(episode: Episode) -> str:
+    if not episode.views:
+        return ""
+    episode = at_control_rate(episode, min(episode.info.case.scene.rig.image_size, VIEW_SIZE))
     reference = [] if episode.reference is None else [episode.reference]
     tracks = (view.frames for view in reversed(list(episode.views.values())))
     strips = (np.concatenate([*views, *reference], axis=1) for views in zip(*tracks, strict=True))
@@ -61,16 +65,18 @@ def loss_plot(losses: Mapping[str, Sequence[float]]) -> str:
 
 def horizon_plot(horizon: Sequence[Fidelity]) -> str:
     figure = Figure(figsize=(8, 3), dpi=110, layout="constrained")
-    pictures = figure.add_subplot(121, xlabel="seconds", ylabel="PSNR (dB)")
-    state = figure.add_subplot(122, xlabel="seconds", ylabel="TCP error (mm)")
+    errors = [each.tcp_error_mm for each in horizon if each.tcp_error_mm is not None]
+    pictures = figure.add_subplot(121 if errors else 111, xlabel="seconds", ylabel="PSNR (dB)")
     times = [each.seconds for each in horizon]
 
     pictures.plot(times, [each.model.psnr for each in horizon], label="model")
     pictures.plot(times, [each.copied.psnr for each in horizon], "--", label="first frame, copied")
     pictures.legend(frameon=False)
-    state.plot(times, [each.tcp_error_mm for each in horizon])
-    state.set_ylim(bottom=0)
-    for axes in (pictures, state):
+    if errors:
+        state = figure.add_subplot(122, xlabel="seconds", ylabel="TCP error (mm)")
+        state.plot(times, errors)
+        state.set_ylim(bottom=0)
+    for axes in figure.axes:
         axes.grid(alpha=0.25)
     return _plot_uri(figure)
 

@@ -79,6 +79,8 @@ def _draw_path(image: Image.Image, shard: Shard, record: Record) -> None:
 
     pen = ImageDraw.Draw(image)
     for column, name in enumerate(shard.views):
+        if not cameras[name].fovy:  # an imported camera has no calibration
+            continue
         pixels = project(cameras[name], points, shard.measured.tcp[frame, 0], VIEW_SIZE)
         for (x, y), opening in zip(pixels, record.targets.gripper, strict=True):
             if 0 <= x < VIEW_SIZE:

@@ -103,9 +103,8 @@ def _videos(store: Store) -> Iterator[Figure]:
         videos = part.read(part.array_names)
         for row in from_table(ReplayRow, part.table(TABLE)):
             if VIDEO + row.id in videos:
-                true, made = (
-                    "success" if x else "failure" for x in (row.success, row.success_in_model)
-                )
+                words = {True: "success", False: "failure", None: "unjudged"}
+                true, made = words[row.success], words[row.success_in_model]
                 title = f"{true.capitalize()}; in the model, {made}"
                 yield Figure(
                     film(videos[VIDEO + row.id]), title, f"“{row.instruction}” {row.family}"

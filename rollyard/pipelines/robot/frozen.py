@@ -13,7 +13,7 @@ from rollyard.pipelines.configs import EvaluateConfig
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.pipelines.run_cases import RunCases, require_no_troubles, run_cases
 from rollyard.pipelines.run_policies import policies_of, policy_info
-from rollyard.platform.contracts.case import Case, TroubleKind
+from rollyard.platform.contracts.case import VIEWS, Case, TroubleKind
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.real.cases import on_rig
 from rollyard.platform.real.client import Client
@@ -25,7 +25,6 @@ from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scores.rig_report import PROTOCOL
 from rollyard.platform.seeding import random_stream, stable_id
 from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.rigs import VIEWS
 from rollyard.platform.store.digest import digest_file, digest_set
 from rollyard.platform.store.episodes import pack_episodes
 from rollyard.platform.store.location import locate

@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from rollyard.platform.config import Config
+from rollyard.platform.contracts.imported import ImportedRobot
 
 type Split = Literal["train", "dev", "test"]
 type Engine = Literal["mujoco", "robosuite"]
@@ -11,6 +14,8 @@ type Side = Literal["left", "right", "near", "far"]
 type TroubleKind = Literal["empty_grasp", "position_error", "object_moves", "view_drops"]
 type Variant = Literal["base", "other_target", "reworded", "other_target_reworded"]
 type Rgb = tuple[float, float, float]
+
+VIEWS = ("wrist", "front", "side")
 
 # Troubles that no action explains, and that a world model therefore cannot stage.
 FROM_OUTSIDE: tuple[TroubleKind, ...] = ("empty_grasp", "object_moves", "view_drops")
@@ -64,7 +69,7 @@ class Camera(Config):
     """The frame that the camera is fixed to."""
     T_mount_camera: tuple[float, ...]
     fovy: float
-    """Field of view (rad)."""
+    """Field of view (rad). An imported camera has 0, and an empty pose."""
 
 
 class Rig(Config):
@@ -84,12 +89,25 @@ class Look(Config):
 
 
 class Scene(Config):
-    engine: Engine
+    """That of an imported robot has no engine, objects or look."""
+
+    engine: Engine | None
     objects: tuple[SceneObject, ...]
     layout: str
     rig: Rig
-    look: Look
+    look: Look | None
     start_joints: tuple[float, ...]
+    robot: ImportedRobot | None = Field(None, exclude_if=lambda robot: robot is None)
+
+    @property
+    def body(self) -> str:
+        """The key of an imported robot's body. Rollyard's own arms have an empty one."""
+        return self.robot.body.key if self.robot else ""
+
+    @property
+    def simulator(self) -> Engine:
+        assert self.engine, "an imported scene cannot be simulated"
+        return self.engine
 
 
 class KeepOut(Config):
@@ -105,7 +123,7 @@ class Goal(Config):
     time: float = 0.0
     """When it is given (s). It replaces any earlier goal."""
     instruction: str
-    naming: Naming
+    naming: Naming | None
     wording: str
     """The sentence pattern that the instruction was made from."""
     target: int
@@ -151,6 +169,15 @@ class Case(Config):
     def target(self) -> int:
         """The object that must be up at the end."""
         return self.goals[-1].target
+
+    @property
+    def target_object(self) -> SceneObject | None:
+        return self.scene.objects[self.target] if self.scene.objects else None
+
+    @property
+    def target_words(self) -> str:
+        """What a judge is asked about: the object, or else an imported task's instruction."""
+        return self.target_object.description if self.target_object else self.goals[-1].instruction
 
     def version_at(self, time: float) -> int:
         """The index of the goal in force."""

@@ -1,4 +1,4 @@
-"""The Episode: what collection, replay and every rollout write."""
+"""The Episode: what collection, replay, import and every rollout write."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,9 +6,11 @@ from enum import StrEnum
 from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from rollyard.platform.config import Config
 from rollyard.platform.contracts.case import Case
+from rollyard.platform.contracts.imported import Imported
 from rollyard.platform.contracts.observation import ArmState, Observation
 from rollyard.platform.contracts.policy import Phase, Rejection, Status
 
@@ -31,7 +33,8 @@ class Outcome(StrEnum):
     REFUSED = "refused"
     OVER_BUDGET = "over_budget"
     STOPPED = "stopped"  # by a rig's watchdog or limits
-    UNJUDGED = "unjudged"  # on a real rig, until a judge has seen the video
+    UNJUDGED = "unjudged"  # on a real rig, until a judge has seen the video; or imported as such
+    FAILED = "failed"  # at an imported task, for a reason that is not known
 
 
 # The policy gave no usable reply.
@@ -91,10 +94,22 @@ class EpisodeInfo(Config):
     perturbation: Perturbation | None = None
     collisions: int | None = None
     """Times that the robot met the table or another object than the target, if that is known."""
+    imported: Imported | None = Field(None, exclude_if=lambda imported: imported is None)
 
     @property
     def success(self) -> bool:
         return self.outcome is Outcome.SUCCESS
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in (Outcome.SUCCESS, Outcome.UNJUDGED)
+
+    @property
+    def made_in(self) -> Origin:
+        """Its origin; but an import that is known to come from a simulator counts as simulated."""
+        if not self.imported:
+            return self.origin
+        return "simulated" if self.imported.mapping.domain == "sim" else "imported"
 
     @property
     def source(self) -> str:
@@ -122,12 +137,13 @@ class Conduct(Config):
 
 @dataclass(frozen=True, slots=True)
 class ArmTrack:
-    """Arm states over T frames, for E end effectors."""
+    """Arm states over T frames, for E end effectors. An imported robot's J and E may be 0."""
 
     joints: np.ndarray  # [T, J]
     tcp: np.ndarray  # [T, E, 7]
     gripper: np.ndarray  # [T, E]
     via: np.ndarray | None = None  # [T, K, J + 1]
+    vector: np.ndarray | None = None  # [T, S], an imported robot's own state or action
 
     @classmethod
     def of(cls, states: Sequence[ArmState]) -> Self:
@@ -135,20 +151,27 @@ class ArmTrack:
         if states[-1].via is not None:
             rows = (state.knot if state.via is None else state.via for state in states)
             via = np.array([np.broadcast_to(row, states[-1].via.shape) for row in rows])
+        hands, own = len(states[0].tcp) // 7, states[0].vector is not None
         return cls(
             joints=np.array([state.joints for state in states]),
-            tcp=np.array([state.tcp for state in states])[:, None],
-            gripper=np.array([state.gripper for state in states])[:, None],
+            tcp=np.array([state.tcp for state in states]).reshape(len(states), hands, 7),
+            gripper=np.array([state.gripper for state in states])[:, None][:, :hands],
             via=via,
+            vector=np.array([state.vector for state in states]) if own else None,
         )
 
     def taken(self, frames: np.ndarray) -> "ArmTrack":
         """Without the set-points between frames."""
-        return ArmTrack(self.joints[frames], self.tcp[frames], self.gripper[frames])
+        vector = None if self.vector is None else self.vector[frames]
+        return ArmTrack(self.joints[frames], self.tcp[frames], self.gripper[frames], None, vector)
 
     def at(self, frame: int) -> ArmState:
         via = None if self.via is None else self.via[frame]
-        return ArmState(self.joints[frame], self.tcp[frame, 0], float(self.gripper[frame, 0]), via)
+        vector = None if self.vector is None else self.vector[frame]
+        if not self.tcp.shape[1]:
+            return ArmState(self.joints[frame], np.empty(0), 0.0, via, vector)
+        opening = float(self.gripper[frame, 0])
+        return ArmState(self.joints[frame], self.tcp[frame, 0], opening, via, vector)
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +185,8 @@ class WaypointTrack:
 
 @dataclass(frozen=True, slots=True)
 class ViewTrack:
+    """An imported camera keeps its own frames, which need not be one for each row."""
+
     times: np.ndarray  # [T], s
     frames: np.ndarray  # uint8 [T, H, W, 3]
 
@@ -186,6 +211,8 @@ class Episode:
     truth: TruthTrack | None = None
     reference: np.ndarray | None = None  # uint8 [H, W, 3]
     conduct: Conduct = field(default_factory=Conduct)
+    channels: Mapping[str, np.ndarray] = field(default_factory=dict)  # a source's own columns
+    attachments: Mapping[str, str] = field(default_factory=dict)  # its scene and settings
 
     def __len__(self) -> int:
         return len(self.times)

@@ -10,13 +10,17 @@ CONTROL_PERIOD = 0.1  # s between recorded frames, each of which has a set-point
 
 @dataclass(frozen=True, slots=True)
 class ArmState:
-    """The arm at one instant, measured or commanded."""
+    """The arm at one instant, measured or commanded.
+
+    An imported robot may have no joints, and no pose: `tcp` is then empty and `gripper` 0.
+    """
 
     joints: np.ndarray  # [J], rad
     tcp: np.ndarray  # [7], metres then quaternion w, x, y, z
     gripper: float  # opening, m
     # Of a command, at a control rate above the frame rate: the set-points since the last frame.
     via: np.ndarray | None = None  # [K, J + 1], joints then opening
+    vector: np.ndarray | None = None  # an imported robot's own state, or its action
 
     @property
     def knot(self) -> np.ndarray:

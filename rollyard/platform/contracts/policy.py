@@ -53,6 +53,12 @@ class Plan:
     times: np.ndarray  # [H], s after the plan's start
     tcp: np.ndarray  # [H, 7]
     gripper: np.ndarray  # [H], opening in m
+    actions: np.ndarray | None = None  # [H, A], in place of waypoints
+
+    @classmethod
+    def of_actions(cls, actions: ArrayLike) -> Self:
+        """For an imported robot: rows like its data set's actions, at that data set's rate."""
+        return cls(np.empty(0), np.empty((0, 7)), np.empty(0), np.array(actions, float))
 
     @classmethod
     def top_down(cls, positions: ArrayLike, yaws: ArrayLike, gripper: ArrayLike) -> Self:
@@ -79,6 +85,9 @@ class Plan:
 
     def flaw(self) -> str | None:
         """Why this is no plan at all, if it is not."""
+        if (actions := self.actions) is not None:
+            sound = actions.ndim == 2 and actions.size and np.isfinite(actions).all()
+            return None if sound else f"actions must be finite, of shape [H, A]: {actions.shape}"
         count, arrays = self.times.size, (self.times, self.tcp, self.gripper)
         shapes = [array.shape for array in arrays]
         if not count or shapes != [(count,), (count, 7), (count,)]:

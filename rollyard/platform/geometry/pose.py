@@ -13,6 +13,16 @@ def top_down(position: ArrayLike, yaw: ArrayLike) -> np.ndarray:
     return pose
 
 
+def compose(T_a_b: ArrayLike, T_b_c: ArrayLike) -> np.ndarray:
+    """`T_a_c`"""
+    from scipy.spatial.transform import Rotation  # slow to load, and configs import this module
+
+    outer, inner = np.asarray(T_a_b, float), np.asarray(T_b_c, float)
+    first, second = (Rotation.from_quat(x[..., 3:], scalar_first=True) for x in (outer, inner))
+    place = outer[..., :3] + first.apply(inner[..., :3])
+    return np.concatenate([place, (first * second).as_quat(scalar_first=True)], axis=-1)
+
+
 def yaw_of(pose: np.ndarray) -> np.ndarray:
     """The heading of the pose's x axis about the base's z axis (rad)."""
     w, x, y, z = pose[..., 3], pose[..., 4], pose[..., 5], pose[..., 6]

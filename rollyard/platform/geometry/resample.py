@@ -12,6 +12,14 @@ def resample_poses(times: np.ndarray, poses: np.ndarray, at: np.ndarray) -> np.n
     return np.column_stack([*positions, rotations.as_quat(scalar_first=True)]).reshape(*at.shape, 7)
 
 
+def mean_between(times: np.ndarray, values: np.ndarray, at: np.ndarray) -> np.ndarray:
+    """The means `[N - 1, A]` between `at` `[N]`, where `values[i]` holds up to `times[i]`."""
+    areas = np.cumsum(values * np.diff(times, prepend=times[0])[:, None], axis=0)
+    beyond = (at - times[-1]).clip(min=0)[:, None] * values[-1]
+    reached = np.column_stack([np.interp(at, times, area) for area in areas.T]) + beyond
+    return np.diff(reached, axis=0) / np.diff(at)[:, None]
+
+
 def nearest_index(times: np.ndarray, at: np.ndarray) -> np.ndarray:
     """The sample nearest in time, for images and for events that must not be blended."""
     return np.searchsorted((times[1:] + times[:-1]) / 2, at)

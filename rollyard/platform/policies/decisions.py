@@ -25,6 +25,8 @@ def _own_copy(returned: object) -> Decision:
     if not isinstance(given := returned.plan, Plan):
         raise TypeError(f"`execute` needs a rollyard.Plan, not {given!r:.200}")
     plan = Plan(*(np.array(each, float) for each in (given.times, given.tcp, given.gripper)))
+    if given.actions is not None:
+        plan = Plan.of_actions(given.actions)
     if flaw := plan.flaw():
         raise ValueError(flaw)
     return Decision(status, plan, phase)

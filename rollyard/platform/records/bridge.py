@@ -102,7 +102,7 @@ class _Moment:
         if self._shut:
             return None
         target, yaw = self._scene.objects[self._goal.target], float(yaw_of(self._tcp))
-        asset = self._catalogue.asset(self._scene.engine, target.asset)
+        asset = self._catalogue.asset(self._scene.simulator, target.asset)
         pose, gripper = self._poses[self._goal.target], self._scene.rig.gripper
         grasp = choose_grasp(asset, target.scale, pose, gripper, yaw)
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import batched
+from itertools import batched, groupby
 from typing import get_args
 
 from rollyard.platform.errors import RollyardError, unknown_name
@@ -11,7 +11,9 @@ from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, Unit, Us
 from rollyard.platform.records.clips import clip_starts
 from rollyard.platform.records.config import RecordConfig, Selection
 from rollyard.platform.records.general import split_of_source
+from rollyard.platform.records.imported_bodies import ImportedBodies, imported_bodies
 from rollyard.platform.records.question_file import read_questions
+from rollyard.platform.records.shared_cameras import shared_cameras
 from rollyard.platform.replay.config import Family
 from rollyard.platform.sim.families import split_of
 from rollyard.platform.store.digest import digest_arrays, digest_set
@@ -31,6 +33,7 @@ class BuildPlan:
     raw_failure_rate: float
     filtered: Counter[str]
     data_tag: str
+    imported: ImportedBodies
 
     @property
     def question_digests(self) -> dict[str, str]:
@@ -58,11 +61,12 @@ def plan_build(
     selection: Selection,
     config: RecordConfig,
     questions: Sequence[Location],
+    image_size: int | None = None,
 ) -> BuildPlan:
     if not config.records and (questions or not config.clips):
         raise RollyardError("With --no-records, shards hold clips alone. Leave that flag out.")
 
-    views, image_size = _shared_cameras(stores)
+    views, image_size = shared_cameras(stores, image_size)
     found: dict[str, _Candidate] = {}
     for digest, store in sorted(((s.digest, s) for s in stores), key=lambda pair: pair[0]):
         for index, summary in enumerate(EpisodeStore(store.root).summaries()):
@@ -79,18 +83,23 @@ def plan_build(
 
     leaks = find_leaks(everything)
     kept = [each for each in chosen if each.summary.id not in leaks]
+    kept.sort(key=lambda each: each.summary.body)  # a shard holds one robot's arrays
     limits = _clip_limits([each.summary for each in kept], config)
     units = [EpisodeUnit(c.store, c.digest, c.index, n) for c, n in zip(kept, limits, strict=True)]
 
     # Half a part's worth: small builds then spread over the workers, with few files all the same.
     size = max(episodes_per_part(len(views), image_size) // 2, 1)
-    shards: list[Sequence[Unit]] = [*batched(units, size)]
+    shards: list[Sequence[Unit]] = []
+    for _, alike in groupby(zip(kept, units, strict=True), lambda pair: pair[0].summary.body):
+        shards += batched((unit for _, unit in alike), size)
     if config.records:
         shards += [[unit] for unit in _general_units(selection, config, questions)]
-    failure_rate = sum(not each.summary.success for each in chosen) / len(chosen)
+    failure_rate = sum(each.summary.failed for each in chosen) / len(chosen)
     filtered = +Counter(split_isolation=len(chosen) - len(kept))
-    tag = "S-mix" if any(each.summary.origin in ("imported", "real") for each in kept) else "S-sim"
-    return BuildPlan(shards, views, image_size, len(chosen), failure_rate, filtered, tag)
+    imported = imported_bodies([(x.store, x.index, x.summary) for x in kept], config.records)
+    outside = imported.bodies or any(x.summary.origin in ("imported", "real") for x in kept)
+    tag = "S-mix" if outside else "S-sim"
+    return BuildPlan(shards, views, image_size, len(chosen), failure_rate, filtered, tag, imported)
 
 
 def find_leaks(summaries: Sequence[Summary]) -> set[str]:
@@ -98,6 +107,7 @@ def find_leaks(summaries: Sequence[Summary]) -> set[str]:
     splits = {each.id: each.split for each in summaries}
     # A family has a split of its own; any other object is held out if a held-out episode has it.
     held_out = {each.asset for each in summaries if each.split != "train" and not each.procedural}
+    held_out -= {""}  # an imported episode names no object
     return {
         each.id
         for each in summaries
@@ -109,22 +119,6 @@ def find_leaks(summaries: Sequence[Summary]) -> set[str]:
     }
 
 
-def _shared_cameras(stores: Sequence[Store]) -> tuple[tuple[str, ...], int]:
-    cameras = {}
-    for store in stores:
-        if info := next(EpisodeStore(store.root).infos(), None):
-            rig = info.case.scene.rig
-            cameras[tuple(camera.name for camera in rig.cameras), rig.image_size] = store.root
-    if not cameras:
-        raise RollyardError(f"{stores[0].root} holds no episodes. Collect some first.")
-    if len(cameras) > 1:
-        found = "; ".join(
-            f"{root} has {len(v)} views of {px} px" for (v, px), root in cameras.items()
-        )
-        raise RollyardError(f"The stores' cameras differ: {found}. Build them into separate sets.")
-    return next(iter(cameras))
-
-
 def _require_known_families(selection: Selection, summaries: Sequence[Summary]) -> None:
     known = {*get_args(Family.__value__), *(each.asset for each in summaries)}
     for family in selection.family:
@@ -134,7 +128,7 @@ def _require_known_families(selection: Selection, summaries: Sequence[Summary]) 
 
 def _is_selected(summary: Summary, selection: Selection) -> bool:
     tests: list[tuple[Sequence[str], set[str]]] = [
-        (selection.outcome, {summary.outcome, "success" if summary.success else "failure"}),
+        (selection.outcome, {summary.outcome, "failure" if summary.failed else summary.outcome}),
         (selection.family, {summary.family, summary.asset}),
         (selection.split, {summary.split}),
         (selection.origin, {summary.origin}),
@@ -144,8 +138,8 @@ def _is_selected(summary: Summary, selection: Selection) -> bool:
 
 def _clip_limits(summaries: Sequence[Summary], config: RecordConfig) -> list[int]:
     """Every clip of a success, and enough of each failure to make up the failure share."""
-    limits = [len(clip_starts(each.frames, config)) * config.clips for each in summaries]
-    failures = [index for index, each in enumerate(summaries) if not each.success]
+    limits = [len(clip_starts(each.steps, config)) * config.clips for each in summaries]
+    failures = [index for index, each in enumerate(summaries) if each.failed]
     if len(failures) < len(summaries):
         successes = sum(limits) - sum(limits[index] for index in failures)
         wanted = round(successes * config.failure_share / (1 - config.failure_share))

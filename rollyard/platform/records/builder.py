@@ -9,9 +9,11 @@ import numpy as np
 
 from rollyard.platform.contracts.case import Split
 from rollyard.platform.contracts.episode import Episode
+from rollyard.platform.exchange.control_rate import at_control_rate
 from rollyard.platform.records.bridge import bridge_records
 from rollyard.platform.records.clips import make_clips
 from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.records.demonstrated import demonstrated_records
 from rollyard.platform.records.general import make_general
 from rollyard.platform.records.quality import episode_fault, record_fault, reproduces
 from rollyard.platform.records.question_file import Question
@@ -58,7 +60,8 @@ def build_shard(units: Sequence[Unit], config: RecordConfig, image_size: int) ->
         match unit:
             case EpisodeUnit():
                 episodes, catalogue = _open(unit.store, unit.digest)
-                add_episode(packer, episodes[unit.index], catalogue, config, unit.clips)
+                episode = at_control_rate(episodes[unit.index], image_size)
+                add_episode(packer, episode, catalogue, config, unit.clips)
             case GeneralUnit():
                 for index in range(unit.first, unit.first + unit.count):
                     name = stable_id("general", config.seed, unit.split, index)
@@ -77,7 +80,7 @@ def add_episode(
 ) -> None:
     random = random_stream("build", config.seed, episode.info.id)
     fault = episode_fault(episode)
-    if not fault and random.random() < config.replay_share:
+    if not fault and _can_be_simulated(episode) and random.random() < config.replay_share:
         packer.counts["checked.replay"] += 1
         fault = None if reproduces(episode, catalogue) else "replay"
     if fault:
@@ -95,6 +98,11 @@ def _records(
     random: np.random.Generator,
     counts: Counter[str],
 ) -> list[Record]:
+    if episode.info.imported:
+        return _sound(episode, demonstrated_records(episode, counts), counts)
+    if not _can_be_simulated(episode):
+        return []
+
     maker = TrajectoryRecords(episode, catalogue, config, random, counts)
     moments = _sound(episode, maker.own(), counts)
     questions = [
@@ -106,6 +114,11 @@ def _records(
         counts["filtered_records.no_counterfactual"] += 1
         paths = moments
     return paths + questions
+
+
+def _can_be_simulated(episode: Episode) -> bool:
+    """An import may have kept its truth, but not the objects that its scene names."""
+    return episode.truth is not None and not episode.info.imported
 
 
 def _sound(episode: Episode, records: list[Record], counts: Counter[str]) -> list[Record]:

@@ -1,7 +1,6 @@
 """Clips for the world model, aligned by physical time."""
 
 import json
-from itertools import compress
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from rollyard.platform.geometry.resample import nearest_index
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.moment import group_of, provenance_of
+from rollyard.platform.records.raised import raised_in
 from rollyard.platform.records.record import Clip
-from rollyard.platform.rollout.success import lifted
 
 _FOCUS_SPREAD = 2.0  # s
 
@@ -38,6 +37,8 @@ def clip_text(case: Case, origin: Origin) -> str:
         "domain": "real" if origin in ("real", "imported") else "sim",
         "cameras": sorted(camera.name for camera in scene.rig.cameras),
     }
+    if robot := scene.robot:
+        metadata |= {"data": robot.data, "robot": robot.body.name, "domain": robot.domain}
     return f"{case.goals[0].instruction} {json.dumps(metadata, separators=(',', ':'))}"
 
 
@@ -46,9 +47,8 @@ def make_clips(
 ) -> list[Clip]:
     """At most `limit` clips, whose frames are still the episode's own."""
     info, case = episode.info, episode.info.case
-    assert episode.truth is not None
-    names, times = [each.description for each in case.scene.objects], episode.times
-    up = lifted(case, episode.truth)
+    times, raised = episode.times, raised_in(episode)
+    verifier = "physics" if episode.truth else "verdict" if info.success or info.failed else "none"
 
     periods = round((times[-1] - times[0]) / CONTROL_PERIOD)
     starts = aligned_frames(times, 0, np.array(clip_starts(periods + 1, config)), CONTROL_PERIOD)
@@ -70,15 +70,17 @@ def make_clips(
     return [
         Clip(
             group=group_of(episode),
-            provenance=provenance_of(episode, "recording", "physics"),
-            text=clip_text(case, info.origin),
-            objects=tuple(names),
-            target=names[case.target],
-            failure=not info.success,
+            provenance=provenance_of(episode, "recording", verifier),
+            text=clip_text(case, info.made_in),
+            objects=raised.objects,
+            target=raised.target,
+            failure=info.failed,
             first=0,
             context=context.tolist(),
             future=future.tolist(),
-            raised=tuple(tuple(compress(names, flags)) for flags in up[future]),
+            raised=tuple(raised.names[frame] for frame in future),
+            known=None if raised.known is None else raised.known[future].tolist(),
+            body=case.scene.body or None,
         )
         for context, future in (pairs[index] for index in sorted(order[:limit]))
     ]

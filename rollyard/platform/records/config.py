@@ -34,7 +34,7 @@ class Selection(Config):
     """Which episodes a build takes. An empty list takes all."""
 
     outcome: tuple[Outcome | Literal["failure"], ...] = ()
-    """Only these outcomes; `failure` is any but success."""
+    """Only these outcomes; `failure` is any but success and unjudged."""
     family: tuple[str, ...] = ()
     """Only these families of failure, or of target object."""
     split: tuple[Split, ...] = ()

@@ -18,6 +18,7 @@ from rollyard.platform.sim.teacher import Teacher
 from rollyard.platform.sim.world import BranchWorld
 
 PATH_TIME = HORIZON * WAYPOINT_SPACING
+_STILL_OPEN = 0.9  # of an episode's widest opening
 _VERIFY_HOLD = 0.4  # s: enough to see that a second execution holds the object
 
 
@@ -31,7 +32,7 @@ def measured_future(episode: Episode, decision: Round) -> Targets:
     tcp = resample_poses(episode.times, episode.measured.tcp[:, 0], grid)
     # The gripper's target is an event, open or shut; its measured width is a result.
     gripper = episode.info.case.scene.rig.gripper
-    closing = is_closing(gripper, episode.executed.gripper[nearest_index(episode.times, grid), 0])
+    closing = _closing(episode)[nearest_index(episode.times, grid)]
     return Targets(
         tcp=tcp.tolist(),
         gripper=np.where(closing, 0, gripper.stroke).tolist(),
@@ -39,6 +40,15 @@ def measured_future(episode: Episode, decision: Round) -> Targets:
         status=decision.status.value,
         mask=Mask(path=True, phase=True, timing=True),
     )
+
+
+def _closing(episode: Episode) -> np.ndarray:
+    """Where only the measured width is known, an object may stop it well above half the stroke."""
+    openings, imported = episode.executed.gripper[:, 0], episode.info.imported
+    gripper, arm = episode.info.case.scene.rig.gripper, imported and imported.mapping.arm
+    if arm and not arm.commanded.opening:
+        return is_closing(gripper, openings) | (openings < _STILL_OPEN * openings.max())
+    return is_closing(gripper, openings)
 
 
 def is_clean(episode: Episode, decision: Round) -> bool:

@@ -18,14 +18,16 @@ def decision_frames(episode: Episode) -> list[int]:
 
 def group_of(episode: Episode) -> Group:
     case = episode.info.case
-    family = case.scene.objects[case.target].asset
+    family = case.target_object.asset if case.target_object else ""
     return Group(episode=episode.info.source, family=family, rig=case.scene.rig.name)
 
 
 def provenance_of(episode: Episode, teacher: str, verifier: str) -> Provenance:
-    case = episode.info.case
-    source = f"{episode.info.origin} in {case.scene.engine}"
-    return Provenance(teacher=teacher, verifier=verifier, split=case.split, source=source)
+    info = episode.info
+    credit = {"source": f"{info.origin} in {info.case.scene.engine}"}
+    if info.imported:
+        credit = {"source": info.imported.source, "licence": info.imported.licence}
+    return Provenance(teacher=teacher, verifier=verifier, split=info.case.split, **credit)
 
 
 def is_blank(episode: Episode, frame: int, *views: str) -> bool:

@@ -15,10 +15,15 @@ from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.simulation import Simulation
 
 _SYNC_TOLERANCE = CONTROL_PERIOD / 4
+_TCP_TOLERANCE = 0.002, 0.02  # m, rad
+# A real camera's frame is some way behind the arm's reading, and a real arm is not its drawing.
+_REAL_SYNC_TOLERANCE, _REAL_TCP_TOLERANCE = CONTROL_PERIOD, (0.005, 0.04)
 
 
 def episode_fault(episode: Episode) -> str | None:
-    return next((name for name, check in _EPISODE_CHECKS.items() if not check(episode)), None)
+    """An imported robot's units and poses were checked at its import, and it has no model."""
+    names = ("no_motion", "camera_sync") if episode.info.case.scene.robot else _EPISODE_CHECKS
+    return next((name for name in names if not _EPISODE_CHECKS[name](episode)), None)
 
 
 def record_fault(episode: Episode, record: Record) -> str | None:
@@ -33,9 +38,9 @@ def record_fault(episode: Episode, record: Record) -> str | None:
     if leaked or max(seen) > inputs.observed_until + 1e-6:
         return "time_cutoff"
 
-    if record.targets.mask.path:
+    if record.targets.mask.path and not episode.info.case.scene.robot:
         scene = episode.info.case.scene
-        kinematics = kinematics_of(scene.engine, scene.rig.gripper)
+        kinematics = kinematics_of(scene.simulator, scene.rig.gripper)
         joints: np.ndarray | None = episode.measured.joints[inputs.frame]
         for pose in np.array(record.targets.tcp)[1::3]:
             assert joints is not None
@@ -69,16 +74,22 @@ def _units(episode: Episode) -> bool:
 def _tcp_convention(episode: Episode) -> bool:
     """The stored TCP is where the stored joints put it: same point, axes and quaternion order."""
     scene, track = episode.info.case.scene, episode.measured
-    kinematics = kinematics_of(scene.engine, scene.rig.gripper)
+    kinematics = kinematics_of(scene.simulator, scene.rig.gripper)
     expected = np.array([kinematics.forward(joints) for joints in track.joints])
-    near = np.abs(expected[:, :3] - track.tcp[:, 0, :3]).max() < 0.002
-    return bool(near and angle_between(expected, track.tcp[:, 0]).max() < 0.02)
+    distance, angle = _TCP_TOLERANCE if episode.truth else _REAL_TCP_TOLERANCE
+    near = np.abs(expected[:, :3] - track.tcp[:, 0, :3]).max() < distance
+    return bool(near and angle_between(expected, track.tcp[:, 0]).max() < angle)
 
 
 def _camera_sync(episode: Episode) -> bool:
+    info = episode.info
+    tolerance = _SYNC_TOLERANCE if episode.truth else _REAL_SYNC_TOLERANCE
+    if (robot := info.case.scene.robot) and info.imported:
+        # From a step to its nearest row, and from there to that row's frame.
+        tolerance = max(1 / robot.fps, CONTROL_PERIOD) / 2 + info.imported.mapping.tolerance
     return all(
         len(view.frames) == len(view.times) == len(episode)
-        and np.abs(view.times - episode.times).max() <= _SYNC_TOLERANCE
+        and np.abs(view.times - episode.times).max() <= tolerance
         for view in episode.views.values()
     )
 
@@ -89,7 +100,7 @@ def _event_order(episode: Episode) -> bool:
     found = find_events(info.case, episode.times, episode.executed.gripper[:, 0], episode.truth)
     closings, lifts = info.frames_of("close"), info.frames_of("lifted")
     in_order = not info.success or bool(closings and lifts and closings[0] < lifts[-1])
-    return found == info.events and in_order
+    return found == info.events and (in_order or episode.truth is None)
 
 
 def _label(episode: Episode) -> bool:
@@ -102,7 +113,6 @@ def _label(episode: Episode) -> bool:
 
 
 _EPISODE_CHECKS: dict[str, Callable[[Episode], bool]] = {
-    "no_truth": lambda episode: episode.truth is not None,
     "no_motion": lambda episode: len(episode) > 1,
     "units": _units,
     "tcp_convention": _tcp_convention,

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from rollyard.platform.config import Config
 
 type RecordKind = Literal["T", "B", "G"]
@@ -130,6 +132,10 @@ class Clip(Config):
     future: tuple[int, ...]
     raised: tuple[tuple[str, ...], ...]
     """For each future frame, the objects that are up."""
+    known: tuple[bool, ...] | None = Field(None, exclude_if=lambda known: known is None)
+    """Without object poses: the future frames for which a verdict says what is up."""
+    body: str | None = Field(None, exclude_if=lambda body: body is None)
+    """The key of an imported robot's."""
 
     @property
     def frames(self) -> tuple[int, ...]:

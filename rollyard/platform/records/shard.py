@@ -17,7 +17,7 @@ from rollyard.platform.records.record import KINDS, Clip, Record, RecordKind
 from rollyard.platform.records.tables import from_table
 from rollyard.platform.store.part import Part
 
-TRACKS, FIELDS = ("measured", "executed"), ("joints", "tcp", "gripper")
+TRACKS, FIELDS = ("measured", "executed"), ("joints", "tcp", "gripper", "vector")
 
 
 class EpisodeRow(BaseModel):
@@ -52,12 +52,8 @@ class Shard:
     @classmethod
     def read(cls, part: Part, kinds: Sequence[RecordKind] = KINDS) -> "Shard":
         arrays = part.read(part.array_names)
-        measured, executed = (
-            ArmTrack(*(arrays[f"{track}.{f}"] for f in FIELDS))
-            if f"{track}.tcp" in arrays
-            else None
-            for track in TRACKS
-        )
+        frames = sum(entry.frames for entry in part.commit.entries)
+        measured, executed = (_track(arrays, name, frames) if frames else None for name in TRACKS)
         return cls(
             views={k.removeprefix("view."): v for k, v in arrays.items() if k.startswith("view.")},
             pictures=arrays.get("picture", np.empty(0, np.uint8)),
@@ -95,3 +91,10 @@ class Shard:
         if table is None or split is None:
             return table
         return table.filter(pc.equal(pc.struct_field(table["provenance"], "split"), split))
+
+
+def _track(arrays: dict[str, np.ndarray], name: str, frames: int) -> ArmTrack:
+    """What an imported robot lacks is not stored."""
+    none = np.empty((frames, 0))
+    found = {"joints": none, "tcp": np.empty((frames, 0, 7)), "gripper": none}
+    return ArmTrack(**found | {f: arrays[key] for f in FIELDS if (key := f"{name}.{f}") in arrays})

@@ -39,11 +39,12 @@ class ShardPacker:
 
         arrays = {f"view.{name}": view.frames[frames] for name, view in episode.views.items()}
         for track in TRACKS:
-            arrays |= {f"{track}.{f}": getattr(getattr(episode, track), f)[frames] for f in FIELDS}
+            own = {f"{track}.{f}": getattr(getattr(episode, track), f) for f in FIELDS}
+            arrays |= {k: v[frames] for k, v in own.items() if v is not None and v.size}
         if episode.reference is not None:
             arrays["picture"] = episode.reference[None]
 
-        first, picture = self._rows("measured.tcp"), self._rows("picture")
+        first, picture = self._rows(next(iter(arrays))), self._rows("picture")
         self._add(episode.info.id, len(frames), arrays, [*records, *clips])
 
         row = {frame: first + index for index, frame in enumerate(frames)}

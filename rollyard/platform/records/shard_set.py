@@ -1,6 +1,9 @@
 """A finished `build`, as training reads it."""
 
+from pydantic import Field
+
 from rollyard.platform.config import Config
+from rollyard.platform.contracts.imported import Body
 from rollyard.platform.store.location import Location
 from rollyard.platform.store.part import Part
 from rollyard.platform.store.store import Store
@@ -15,6 +18,10 @@ class ShardsInfo(Config):
     clip_future: int
     data_tag: str
     """`S-sim` for simulated and general data alone; `S-mix` with real data added."""
+    bodies: tuple[Body, ...] = Field((), exclude_if=lambda bodies: not bodies)
+    """Of imported robots."""
+    judged: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
+    """The keys of those whose episodes include successes and failures."""
 
 
 class ShardSet:

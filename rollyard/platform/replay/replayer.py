@@ -24,7 +24,12 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 def can_replay(summary: Summary) -> bool:
-    """A simulated success with one closing, so that "before the gripper closes" is one moment."""
+    """A simulated success with one closing, so that "before the gripper closes" is one moment.
+
+    Of an imported demonstration with simulator states, only a replay can tell.
+    """
+    if summary.simulator:
+        return summary.origin == "imported" and not (summary.failed or summary.family)
     return summary.success and summary.origin == "simulated" and summary.closings == 1
 
 
@@ -66,7 +71,8 @@ class Replayer:
         # A source that a family cannot use is passed over without a replay.
         for attempt in range(_SOURCES_PER_REPLAY * config.attempts):
             index = self._sources[(unit + attempt) % len(self._sources)]
-            source = Source(self._episodes.load(index, False), self._catalogue, config.threshold)
+            if not (source := self._source(index)):
+                continue
             labels = (source.episode.info.id, config.model_dump(mode="json"), unit, attempt)
             random = random_stream("perturb", config.seed, unit, attempt)
             result = MAKERS[family](source, random, config)
@@ -83,8 +89,8 @@ class Replayer:
             if result.failure or (config.keep_near_misses and not episodes):
                 pair = stable_id(*labels) if family == "boundary" else None
                 for side, replay in enumerate(replays):
-                    name, verified = stable_id(*labels, side), replay is result.failure
-                    episodes.append(self._draw(source, replay, name, family, pair, verified))
+                    change = _describe(source, replay, family, pair, replay is result.failure)
+                    episodes.append(self._draw(source, replay, stable_id(*labels, side), change))
             spent += source.runs
             if result.failure or spent >= config.attempts:
                 break
@@ -92,16 +98,12 @@ class Replayer:
         counts[f"kept.{family}"] += len(episodes)
         return episodes
 
-    def _draw(
-        self,
-        source: Source,
-        replay: Replay,
-        name: str,
-        family: Family,
-        pair: str | None,
-        verified: bool,
-    ) -> Episode:
-        simulation, change, times = replay.simulation, replay.change, source.episode.times
+    def _source(self, index: int) -> Source | None:
+        return Source(self._episodes.load(index, False), self._catalogue, self._config.threshold)
+
+    def _draw(self, source: Source, replay: Replay, name: str, change: Perturbation) -> Episode:
+        simulation, times = replay.simulation, source.episode.times
+        assert simulation
         case, reference = simulation.case, None
         states = replay.truth.integration_state
         if case.goals[0].naming == "reference":
@@ -116,18 +118,24 @@ class Replayer:
             case=case,
             outcome=replay.outcome,
             events=find_events(case, times, replay.executed.gripper[:, 0], replay.truth),
-            perturbation=Perturbation(
-                source=source.episode.info.id,
-                family=family,
-                start_frame=replay.start_frame,
-                offset=change.target_shift or change.offset,
-                turn=change.turn,
-                pair=pair,
-                verified=verified,
-                threshold=self._config.threshold,
-                displacement=replay.displacement,
-            ),
+            perturbation=change,
         )
         views = {view: ViewTrack(times, np.stack([f[view] for f in frames])) for view in frames[0]}
         tracks = (replay.measured, replay.executed, None, replay.truth)
         return Episode(info, times, views, *tracks, reference)
+
+
+def _describe(
+    source: Source, replay: Replay, family: Family, pair: str | None, verified: bool
+) -> Perturbation:
+    return Perturbation(
+        source=source.episode.info.id,
+        family=family,
+        start_frame=replay.start_frame,
+        offset=replay.change.target_shift or replay.change.offset,
+        turn=replay.change.turn,
+        pair=pair,
+        verified=verified,
+        threshold=source.threshold,
+        displacement=replay.displacement,
+    )

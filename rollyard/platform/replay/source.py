@@ -16,7 +16,7 @@ from rollyard.platform.sim.catalogue import Catalogue
 from rollyard.platform.sim.simulation import Simulation
 
 _RAMP_STEPS = 6
-_FINGER_CLEARANCE = 0.025  # m of the TCP above the target's top, by which an offset is complete
+FINGER_CLEARANCE = 0.025  # m of the TCP above the target's top, by which an offset is complete
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Replay:
     """The physics of one replay. Drawing it is left until it is known to be wanted."""
 
     change: Change
-    simulation: Simulation
+    simulation: Simulation | None  # None for an imported demonstration
     start_frame: int
     measured: ArmTrack
     executed: ArmTrack
@@ -56,9 +56,9 @@ class Source:
     def clear_frame(self) -> int:
         """The last frame before the closing at which the fingers are above the target."""
         target = self.case.scene.objects[self.case.target]
-        reach = self.catalogue.asset(self.case.scene.engine, target.asset).top * target.scale
+        reach = self.catalogue.asset(self.case.scene.simulator, target.asset).top * target.scale
         top = self.truth.object_poses[self.closing - 1, self.case.target, 2] + reach
-        above = self.episode.executed.tcp[: self.closing, 0, 2] > top + _FINGER_CLEARANCE
+        above = self.episode.executed.tcp[: self.closing, 0, 2] > top + FINGER_CLEARANCE
         return int(np.flatnonzero(above).max(initial=1))
 
     def run(self, change: Change) -> Replay | None:
@@ -98,7 +98,7 @@ class Source:
     def _commands(self, change: Change) -> Sequence[ArmState] | None:
         """The source's set-points, with the offset ramped in and then held to the end."""
         scene, own = self.case.scene, self.episode.executed
-        kinematics = kinematics_of(scene.engine, scene.rig.gripper)
+        kinematics = kinematics_of(scene.simulator, scene.rig.gripper)
         steps = max(_RAMP_STEPS, np.linalg.norm(change.offset) / 0.02)
         begin = max(self.clear_frame - steps, 0)
         ramp = np.interp(np.arange(len(self.episode)), (begin, self.clear_frame), (0, 1))

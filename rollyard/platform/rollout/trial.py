@@ -31,6 +31,7 @@ from rollyard.platform.contracts.policy import (
 from rollyard.platform.contracts.reply import Reply
 from rollyard.platform.contracts.world import Motion, Verdict
 from rollyard.platform.robot.kinematics import kinematics_of
+from rollyard.platform.robot.relay import Relay, misfit
 from rollyard.platform.robot.sys0 import Sys0
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.rollout.rules import Rules
@@ -48,8 +49,12 @@ class Trial:
         self.restarts = restarts
         self.given_up = False
         self._rules = rules
-        kinematics = kinematics_of(case.scene.engine, case.scene.rig.gripper)
-        self._sys0 = Sys0(rules.sys0, kinematics, first.commanded, first.time)
+        self._sys0: Sys0 | Relay
+        if robot := case.scene.robot:
+            self._sys0 = Relay(robot, first.commanded, first.time)
+        else:
+            kinematics = kinematics_of(case.scene.simulator, case.scene.rig.gripper)
+            self._sys0 = Sys0(rules.sys0, kinematics, first.commanded, first.time)
 
         self._observations = [first]
         self._replies: list[Reply] = []
@@ -82,6 +87,9 @@ class Trial:
         )
 
     def execute(self, request: Request, reply: Reply) -> Motion:
+        plan = reply.decision and reply.decision.plan
+        if plan and (flaw := misfit(plan, self.case.scene.robot)):
+            reply = replace(reply, decision=None, fault=Outcome.MALFORMED, detail=flaw)
         self._replies.append(reply)
         self._failure = reply.fault
         if reply.decision is None:
@@ -121,12 +129,14 @@ class Trial:
     def episode(self, policy: str, origin: Origin, verdict: Verdict) -> Episode:
         times = np.array([each.time for each in self._observations])
         commands = np.array([each.commanded.gripper for each in self._observations])
+        # An imported task has no rule that the policy must say `complete`.
+        judged = self.case.scene.robot and self._failure is Outcome.TIMEOUT
         info = EpisodeInfo(
             id=stable_id(self.case.id, policy, origin),
             origin=origin,
             policy=policy,
             case=self.case,
-            outcome=self._failure or verdict.outcome,
+            outcome=verdict.outcome if judged else self._failure or verdict.outcome,
             events=find_events(self.case, times, commands, verdict.truth),
             rounds=tuple(self._rounds),
             collisions=verdict.collisions,

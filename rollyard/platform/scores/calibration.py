@@ -38,7 +38,7 @@ class Fidelity(BaseModel):
     replays: int
     model: Quality
     copied: Quality
-    tcp_error_mm: float
+    tcp_error_mm: float | None
 
 
 class Findings(BaseModel):
@@ -54,13 +54,13 @@ class Findings(BaseModel):
     balanced_accuracy: float | None
     actions_only_accuracy: float | None
     """Of a random forest, cross-validated on these replays."""
-    judge_error_real: Share
-    judge_error_generated: Share
-    video_state_mm: float
+    judge_error_real: Share | None
+    judge_error_generated: Share | None
+    video_state_mm: float | None
     """Less the inverse-dynamics model's own error on real video, which follows."""
-    inverse_dynamics_error_mm: float
+    inverse_dynamics_error_mm: float | None
     direction_cosine: float | None
-    gripper_accuracy: float
+    gripper_accuracy: float | None
     next_chunk: Fidelity
     horizon: list[Fidelity]
 
@@ -68,7 +68,8 @@ class Findings(BaseModel):
 class Calibration(Findings):
     model: dict[str, str]
     """Digests of the world model and of any separate judge."""
-    reference: Literal["simulator", "real"]
+    reference: Literal["simulator", "real", "imported"]
+    """`imported` is a data set that does not say which of the two it is."""
     setups: list[str]
     from_train_split: int
     agreement: RunAgreement | None
@@ -78,11 +79,12 @@ class Calibration(Findings):
 def setup_of(case: Case) -> str:
     """The robot and cameras."""
     rig = case.scene.rig
-    return f"{case.scene.engine} rig {rig.name}, {len(rig.cameras)} views of {rig.image_size} px"
+    return f"{case.scene.engine or case.scene.body} rig {rig.name}, {len(rig.cameras)} views of {rig.image_size} px"
 
 
 def findings_of(rows: Sequence[ReplayRow]) -> Findings:
-    failed, passed = ([row for row in rows if row.success == truth] for truth in (False, True))
+    judged = [row for row in rows if None not in (row.success, row.success_in_model)]
+    failed, passed = ([row for row in judged if row.success == truth] for truth in (False, True))
     false_success, false_failure = (_share(each, _is_wrong) for each in (failed, passed))
     accuracy = None
     if false_success and false_failure:
@@ -91,7 +93,8 @@ def findings_of(rows: Sequence[ReplayRow]) -> Findings:
     lifted = {row.id for row in passed if row.success_in_model}
     moved = [row for row in failed if row.family == "moved_target" and row.source in lifted]
     lengths = sorted((len(row.horizon) for row in rows), reverse=True)
-    real = 1000 * fmean(row.read_error_real for row in rows)
+    real = _mean_mm(row.read_error_real for row in rows)
+    generated = _mean_mm(row.read_error_generated for row in rows)
     return Findings(
         replays=len(rows),
         false_success=false_success,
@@ -100,13 +103,13 @@ def findings_of(rows: Sequence[ReplayRow]) -> Findings:
         false_success_by_family=_by(failed, lambda row: row.family or "policy"),
         moved_target=_share(moved, lambda row: not row.success_in_model),
         balanced_accuracy=accuracy,
-        actions_only_accuracy=_actions_only_accuracy(rows),
-        judge_error_real=_share(rows, lambda row: row.judged_on_real != row.success),
-        judge_error_generated=_share(rows, lambda row: row.judged_on_generated != row.success),
-        video_state_mm=1000 * fmean(row.read_error_generated for row in rows) - real,
+        actions_only_accuracy=_actions_only_accuracy(judged),
+        judge_error_real=_share(judged, lambda row: row.judged_on_real != row.success),
+        judge_error_generated=_share(judged, lambda row: row.judged_on_generated != row.success),
+        video_state_mm=None if generated is None or real is None else generated - real,
         inverse_dynamics_error_mm=real,
         direction_cosine=_mean(row.direction_cosine for row in rows),
-        gripper_accuracy=fmean(row.gripper_accuracy for row in rows),
+        gripper_accuracy=_mean(row.gripper_accuracy for row in rows),
         next_chunk=_fidelity(1, [row.next_chunk for row in rows]),
         horizon=[
             _fidelity(k + 1, [row.horizon[k] for row in rows if k < len(row.horizon)])
@@ -163,7 +166,7 @@ def _fidelity(chunks: int, glimpses: Sequence[Glimpse]) -> Fidelity:
         replays=len(glimpses),
         model=_quality([each.model for each in glimpses]),
         copied=_quality([each.copied for each in glimpses]),
-        tcp_error_mm=1000 * fmean(each.tcp_error for each in glimpses),
+        tcp_error_mm=_mean_mm(each.tcp_error for each in glimpses),
     )
 
 
@@ -180,6 +183,10 @@ def _quality(found: Sequence[Likeness]) -> Quality:
 def _decibels(squared_error: float) -> float:
     """Of the pooled error, which one perfect frame cannot make infinite."""
     return -10 * math.log10(max(squared_error, 1e-10))
+
+
+def _mean_mm(metres: Iterable[float | None]) -> float | None:
+    return None if (mean := _mean(metres)) is None else 1000 * mean
 
 
 def _mean(values: Iterable[float | None]) -> float | None:

@@ -21,7 +21,7 @@ class Glimpse(Config):
 
     model: Likeness
     copied: Likeness
-    tcp_error: float  # m
+    tcp_error: float | None  # m; None for a robot without poses
 
 
 class ReplayRow(Config):
@@ -36,18 +36,19 @@ class ReplayRow(Config):
     actions: tuple[float, ...]
     """The commands around the first closing, for a classifier that sees nothing else."""
 
-    success: bool
-    success_in_model: bool
-    judged_on_real: bool
-    judged_on_generated: bool
+    success: bool | None
+    """None without a verdict, as the three below are where the judge has learned none."""
+    success_in_model: bool | None
+    judged_on_real: bool | None
+    judged_on_generated: bool | None
     """With the final hold alone generated, so that the true outcome is still the label."""
 
     horizon: tuple[Glimpse, ...]
     """At the end of each chunk, from the first frame alone."""
     next_chunk: Glimpse
     """One chunk ahead of true frames."""
-    direction_cosine: float | None
-    gripper_accuracy: float
-    read_error_real: float
-    read_error_generated: float
+    direction_cosine: float | None = None
+    gripper_accuracy: float | None = None
+    read_error_real: float | None = None
+    read_error_generated: float | None = None
     """From a chunk's move as read from the video to that of the states that go with it (m)."""

@@ -45,7 +45,8 @@ class RolloutRow:
 
     @property
     def family(self) -> str:
-        return self.case.scene.objects[self.case.target].asset
+        target = self.case.target_object
+        return target.asset if target else ""
 
     @property
     def seen_rig(self) -> bool:
@@ -58,7 +59,7 @@ def read_rows(run: Location) -> list[RolloutRow]:
 
 
 def row_of(index: int, episode: Episode) -> RolloutRow:
-    info = episode.info
+    info, has_target = episode.info, bool(episode.info.case.scene.objects)
     return RolloutRow(
         index=index,
         policy=info.policy,
@@ -70,8 +71,8 @@ def row_of(index: int, episode: Episode) -> RolloutRow:
         rejections=[each.rejection.value for each in info.rounds if each.rejection],
         observations=len(episode.conduct.latencies),
         duration=float(episode.times[-1]),
-        first_action=_first_action(episode),
-        probing_moves=_probing_moves(episode),
+        first_action=has_target and _first_action(episode),
+        probing_moves=_probing_moves(episode) if has_target else 0,
         conduct=episode.conduct,
     )
 

@@ -56,6 +56,7 @@ class Score(BaseModel):
 def score_of(policy: str, task: str, rows: Sequence[RolloutRow], by_object: bool) -> Score:
     """With `by_object`, the interval is the wider of those by scene and by target family."""
     successes = [row.success for row in rows]
+    by_object &= all(row.family for row in rows)  # an imported case names no object
     groupings = [[row.case.scene_id for row in rows], *[[row.family for row in rows]] * by_object]
     intervals = [rate_interval(successes, clusters) for clusters in groupings]
     return Score(

@@ -4,11 +4,16 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
+from rollyard.platform.contracts.episode import Outcome
 from rollyard.platform.scores.calibration import Calibration, setup_of
 from rollyard.platform.scores.corrected import Corrected
 from rollyard.platform.scores.rollout_row import RolloutRow
 
 _FALSE_SUCCESSES, _FALSE_FAILURES = 0.1, 0.15  # the most for rates that can be believed
+_UNJUDGED = (
+    "The judge has not learned this task, so the rollouts are unjudged and their rates mean "
+    "nothing. Train on successes and failures, marked by `outcome` or `success` in a --mapping."
+)
 
 
 class TrustCard(BaseModel):
@@ -21,14 +26,15 @@ class TrustCard(BaseModel):
 def trust_card(
     calibration: Calibration | None, rows: Sequence[RolloutRow], corrected: list[Corrected]
 ) -> TrustCard:
+    unjudged = [_UNJUDGED] * any(row.outcome is Outcome.UNJUDGED for row in rows)
     if not calibration:
         notice = (
             "This world model has no calibration, so its rates are no evidence of real skill. "
             "Make one with `rollyard calibrate`."
         )
-        return TrustCard(notices=[notice], calibration=None, corrected=corrected)
+        return TrustCard(notices=[*unjudged, notice], calibration=None, corrected=corrected)
 
-    notices, horizon = doubts_about(calibration), calibration.horizon[-1].seconds
+    notices, horizon = unjudged + doubts_about(calibration), calibration.horizon[-1].seconds
     if others := sorted({setup_of(row.case) for row in rows} - {*calibration.setups}):
         notices.append(f"The calibration does not hold for {'; '.join(others)}.")
     if longer := sum(row.duration > horizon + 1e-6 for row in rows):

@@ -136,7 +136,7 @@ class CaseSampler:
         side = pick(random, SIDES) if kind.constraint == "approach" else None
         zone = None
         if kind.constraint == "keep_out":
-            kinematics = kinematics_of(scene.engine, scene.rig.gripper)
+            kinematics = kinematics_of(scene.simulator, scene.rig.gripper)
             start = kinematics.forward(np.array(scene.start_joints))
             if not (zone := keep_out_zone(scene, target, start)):
                 return None

@@ -41,7 +41,7 @@ class Catalogue:
         return list(families_of(split))
 
     def assets(self, scene: Scene) -> tuple[Asset, ...]:
-        return tuple(self.asset(scene.engine, each.asset) for each in scene.objects)
+        return tuple(self.asset(scene.simulator, each.asset) for each in scene.objects)
 
     def radii(self, scene: Scene) -> np.ndarray:
         scales = [each.scale for each in scene.objects]

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Camera, Gripper, Rig, Split
+from rollyard.platform.contracts.case import VIEWS, Camera, Gripper, Rig, Split
 from rollyard.platform.geometry.camera import look_at
 from rollyard.platform.seeding import pick
 
-VIEWS = ("wrist", "front", "side")
 _AIM = np.array([0.53, 0.0, 0.09])
 
 

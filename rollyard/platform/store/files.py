@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -67,18 +68,30 @@ def copy_atomically(source: Path, file: Location) -> None:
 
 
 @contextmanager
-def _drafted(file: Path) -> Iterator[BinaryIO]:
+def drafted_path(file: Location) -> Iterator[Path]:
+    """For a library that writes by name. What it wrote there becomes `file` at the end."""
+    if not isinstance(file, Path):
+        with tempfile.TemporaryDirectory(prefix="rollyard-") as scratch, writing_to(Path(scratch)):
+            yield Path(scratch, file.name)
+            file.upload(Path(scratch, file.name))
+        return
+
     with writing_to(file.parent):
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_name(f".{file.name}.draft")
         try:
-            with draft.open("wb") as stream:
-                yield stream
-                stream.flush()
+            yield draft
+            with draft.open("r+b") as stream:
                 os.fsync(stream.fileno())
             draft.replace(file)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _drafted(file: Path) -> Iterator[BinaryIO]:
+    with drafted_path(file) as draft, draft.open("wb") as stream:
+        yield stream
 
 
 def write_files(folder: Location, files: Mapping[str, bytes]) -> dict[str, FileSum]:

@@ -41,6 +41,18 @@ class S3Path:
     def read_bytes(self) -> bytes:
         return self._ask(lambda s3: s3.get_object(**self._object)["Body"].read())
 
+    def read_range(self, start: int, stop: int) -> bytes:
+        span = f"bytes={start}-{stop - 1}"
+        return self._ask(lambda s3: s3.get_object(**self._object, Range=span)["Body"].read())
+
+    def size(self) -> int:
+        key = self._object["Key"]
+        found = self._ask(lambda s3: s3.list_objects_v2(Bucket=self._bucket, Prefix=key, MaxKeys=1))
+        for each in found.get("Contents", ()):
+            if each["Key"] == key:
+                return each["Size"]
+        raise FileNotFoundError(errno.ENOENT, "No such object", str(self))
+
     def read_text(self, encoding: str) -> str:
         return io.TextIOWrapper(io.BytesIO(self.read_bytes()), encoding).read()
 
@@ -60,9 +72,11 @@ class S3Path:
         self._ask(lambda s3: s3.delete_object(**self._object))
 
     def is_file(self) -> bool:
-        key = self._object["Key"]
-        found = self._ask(lambda s3: s3.list_objects_v2(Bucket=self._bucket, Prefix=key, MaxKeys=1))
-        return any(each["Key"] == key for each in found.get("Contents", ()))
+        try:
+            self.size()
+        except FileNotFoundError:
+            return False
+        return True
 
     def is_dir(self) -> bool:
         return bool(self._ask(lambda s3: s3.list_objects_v2(**self._prefix, MaxKeys=1))["KeyCount"])
@@ -71,13 +85,17 @@ class S3Path:
         return self.is_file() or self.is_dir()
 
     def iterdir(self) -> Iterator[Self]:
-        return self._list(Delimiter="/")
+        return iter(self._list(Delimiter="/"))
+
+    def tags(self) -> dict[str, str | None]:
+        """Each child's ETag, or None for a folder."""
+        return {child.name: tag for child, tag in self._list(Delimiter="/").items()}
 
     def files(self) -> Iterator[Self]:
         """At any depth."""
-        return self._list()
+        return iter(self._list())
 
-    def _list(self, **options: str) -> Iterator[Self]:
+    def _list(self, **options: str) -> dict[Self, str | None]:
         prefix = self._prefix
         found = self._ask(
             lambda s3: (
@@ -86,9 +104,9 @@ class S3Path:
                 .build_full_result()
             )
         )
-        keys = [each["Key"] for each in found.get("Contents", ()) if each["Key"][-1] != "/"]
-        keys += [each["Prefix"] for each in found.get("CommonPrefixes", ())]
-        return (type(self)(PurePosixPath(self._bucket, key)) for key in keys)
+        tags = {x["Key"]: x["ETag"] for x in found.get("Contents", ()) if x["Key"][-1] != "/"}
+        tags |= {each["Prefix"]: None for each in found.get("CommonPrefixes", ())}
+        return {type(self)(PurePosixPath(self._bucket, key)): tag for key, tag in tags.items()}
 
     @property
     def _bucket(self) -> str:

@@ -1,11 +1,12 @@
 """Stored episodes as the beginnings of new rollouts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from rollyard.platform.contracts.case import Case, outside_trouble
-from rollyard.platform.contracts.episode import Origin
+from rollyard.platform.contracts.episode import Episode, Origin
 from rollyard.platform.contracts.observation import Observation
 from rollyard.platform.errors import RollyardError
+from rollyard.platform.exchange.control_rate import at_control_rate, seen_at
 from rollyard.platform.store.episodes import EpisodeStore
 from rollyard.platform.store.location import Location
 
@@ -13,15 +14,18 @@ from rollyard.platform.store.location import Location
 class Starts:
     """One for each case of a store, but for those with troubles that come from outside."""
 
-    def __init__(self, root: Location) -> None:
+    def __init__(self, root: Location, size: Callable[[Case], int]) -> None:
+        """`size` says how large the views of an imported robot are to be."""
         self._store, self._indexes = EpisodeStore(root), dict[str, int]()
         self.cases: list[Case] = []
         self.origin: Origin = "simulated"
         for index, info in enumerate(self._store.infos()):
             if info.case.id not in self._indexes and not outside_trouble(info.case):
-                self._indexes[info.case.id], self.origin = index, info.origin
-                self.cases.append(info.case)
+                self._indexes[info.case.id], self.origin = index, info.made_in
+                self.cases.append(seen_at(info.case, size(info.case)))
 
+        # An imported store holds every split, and a model may have learned the train split's.
+        self.cases.sort(key=lambda case: bool(case.scene.robot) and case.split == "train")
         if not self.cases:
             raise RollyardError(
                 f"{root} has no episode that a world model can begin from. Give one with episodes "
@@ -29,4 +33,7 @@ class Starts:
             )
 
     def first_frames(self, cases: Sequence[Case]) -> list[Observation]:
-        return [self._store[self._indexes[case.id]].observation(0) for case in cases]
+        return [self._episode(case).observation(0) for case in cases]
+
+    def _episode(self, case: Case) -> Episode:
+        return at_control_rate(self._store[self._indexes[case.id]], case.scene.rig.image_size)

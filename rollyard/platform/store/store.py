@@ -12,6 +12,8 @@ from rollyard.platform.store.location import Location, children
 from rollyard.platform.store.manifest import Kind, read_manifest
 from rollyard.platform.store.part import Commit, Entry, Part
 
+LICENCE_FILE = "LICENSE"
+
 _MADE_BY = {
     "episodes": "collect",
     "shards": "build",
@@ -76,6 +78,12 @@ class Store:
         """The user's objects, by their names within the store."""
         files = self.manifest.files
         return read_intact(self.root, {k: v for k, v in files.items() if k.startswith("objects/")})
+
+    def licence_files(self) -> dict[str, bytes]:
+        """The licence that came with imported data, which goes with whatever is made of it."""
+        return (
+            {LICENCE_FILE: self.read(LICENCE_FILE)} if LICENCE_FILE in self.manifest.files else {}
+        )
 
     def problems(self) -> list[str]:
         """Every file that is missing or altered. This reads the whole store."""

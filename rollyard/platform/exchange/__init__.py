@@ -1,0 +1,1 @@
+"""Outside data formats, read into episodes and written from them."""

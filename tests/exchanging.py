@@ -1,0 +1,67 @@
+"""Imports and exports made in this process, without Ray."""
+
+from unittest import mock
+
+import making
+import yaml
+
+import rollyard
+from rollyard.platform.exchange.export_plan import plan_export
+from rollyard.platform.exchange.flat import LEROBOT
+from rollyard.platform.exchange.import_plan import plan_import
+from rollyard.platform.exchange.lerobot_layout import EXPORT
+from rollyard.platform.exchange.lerobot_meta import finish_lerobot
+from rollyard.platform.exchange.lerobot_writer import LeRobotWriter
+from rollyard.platform.store.files import write_atomically
+from rollyard.platform.store.output import open_output
+from rollyard.platform.store.part import write_part
+
+
+def planned(path, folder, mapping=None, **settings):
+    """A mapping is given as a dict, and goes through a file."""
+    if mapping is not None:
+        settings["mapping"] = folder.with_suffix(".yaml")
+        settings["mapping"].write_text(yaml.safe_dump(mapping, sort_keys=False))
+    return plan_import(rollyard.ImportConfig(path=path, out=folder, **settings))
+
+
+def imported(path, folder, mapping=None, **settings):
+    """Nothing is stored, which would take most of the time."""
+    job = planned(path, folder, mapping, **settings).job
+    return job.read(range(len(job.places)))[0]
+
+
+def stored(path, folder, mapping=None, **settings):
+    job = planned(path, folder, mapping, **settings).job
+    units = range(len(job.places))
+    contents = job.produce(units)
+    with open_output(folder, making.manifest(folder)) as output:
+        output.commit(write_part(folder, units, contents))
+        output.finish()
+    return rollyard.EpisodeStore(folder)
+
+
+def built(out, *stores, image_size=None, **settings):
+    """What `rollyard build` does."""
+    config = rollyard.BuildConfig(
+        stores=stores, out=out, image_size=image_size, general={}, **settings
+    )
+
+    def in_process(output, config, label, total, largest, run, reads):
+        for unit in output.missing(total):
+            units = range(unit, unit + 1)
+            output.commit(write_part(out, units, run.args[1](units)))
+
+    with mock.patch("rollyard.pipelines.build.fill", in_process):
+        return rollyard.build(config)
+
+
+def exported(store, format, out, codec="h264"):
+    if format == "robomimic":
+        return rollyard.export(rollyard.ExportConfig(store=store, format=format, out=out)).out
+    writer = LeRobotWriter(plan_export(store, LEROBOT, codec), out, codec)
+    write_atomically(out / EXPORT, writer.plan.note.model_dump_json().encode())
+    for batch in range(len(writer.batches)):
+        writer.write(batch)
+    finish_lerobot(writer)
+    return out
