@@ -1,4 +1,4 @@
-"""One split's clips of shards that have the same robot and cameras, with their rows numbered through."""
+"""One split's clips of shards with the same robot and cameras, their rows numbered through."""
 
 from collections import defaultdict
 from collections.abc import Sequence

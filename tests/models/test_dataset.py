@@ -22,7 +22,8 @@ def shard_set(episodes, tmp_path_factory):
 def test_a_loader_gives_each_record_with_its_episodes_own_frame(shard_set, episodes):
     data = pickle.loads(pickle.dumps(rollyard.ShardDataset(shard_set, "T", memory_gb=1e-6)))
     by_id, count = {each.info.id: each for each in episodes}, 0
-    assert sorted(order := data.shuffled(0)) == [*range(len(data))] != order
+    order = data.shuffled(0)
+    assert sorted(order) == [*range(len(data))] != order
 
     for batch in DataLoader(data, batch_size=8, sampler=order, num_workers=1):
         assert batch["target_tcp"].shape[1:] == (8, 7)

@@ -26,7 +26,7 @@ def led_to(commands: np.ndarray, start: np.ndarray, precede: bool) -> np.ndarray
 
 def arm_tracks(columns: Columns, arm: ArmColumns, precede: bool) -> tuple[ArmTrack, ArmTrack]:
     """Measured and executed. Where there is no command, it is taken to have been met exactly."""
-    sides = {}
+    sides: dict[str, tuple[np.ndarray, np.ndarray]] = {}
     for name, read in (
         ("position", _position),
         ("rotation", _attitude),

@@ -50,7 +50,8 @@ def assemble(raw: RawEpisode, rows: int, labels: Labels) -> Episode:
 
     # Two data sets may give their episodes the same names, and `build` merges by id.
     firsts = {f"view {name}": view.frames[:1] for name, view in views.items()}
-    name = digest_arrays(labels.imported.episode, {**raw.columns, **firsts})[:16]
+    scene = _scene(labels.imported, views, measured, executed)
+    name = digest_arrays(labels.imported.episode + scene.body, {**raw.columns, **firsts})[:16]
     info = EpisodeInfo(
         id=name,
         origin="imported",
@@ -60,7 +61,7 @@ def assemble(raw: RawEpisode, rows: int, labels: Labels) -> Episode:
             scene_id=name,
             task=labels.imported.source,
             split=labels.split,
-            scene=_scene(labels.imported, views, measured, executed),
+            scene=scene,
             goals=_goals(raw, mapping, timing.times),
             delay=mapping.delay or 0,
             time_limit=timing.times[-1],

@@ -133,7 +133,7 @@ def mapping_of(episode: Episode, naming: Naming) -> DataMapping:
     """What `columns_of` wrote."""
     info, columns = episode.info, columns_of(episode, naming)
     scene, robot, own = info.case.scene, info.case.scene.robot, info.imported
-    values = {
+    values: dict[str, object] = {
         "robot": robot.body.name if robot else "panda" if scene.engine == "robosuite" else "rizon4",
         "domain": robot.domain if robot else domain_of(episode),
         "fps": fps_of(episode),

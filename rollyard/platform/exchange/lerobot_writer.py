@@ -181,5 +181,5 @@ def _nested(values: np.ndarray) -> pa.Array:
     if len(shape) == 1 and shape != (1,):
         return pa.FixedSizeListArray.from_arrays(array, shape[0])
     for size in reversed(shape) if len(shape) > 1 else ():
-        array = pa.ListArray.from_arrays(np.arange(0, len(array) + 1, size, np.int32), array)
+        array = pa.ListArray.from_arrays(np.arange(0, len(array) + 1, size, dtype=np.int32), array)
     return array

@@ -15,9 +15,14 @@ from rollyard.platform.contracts.mapping import DataMapping
 type Develop = Callable[[np.ndarray], np.ndarray]  # a block of a source's frames to uint8 RGB
 
 # The names that sources give to splits.
-SPLITS: dict[str, Split] = {"train": "train", "test": "test"} | dict.fromkeys(
-    ("dev", "val", "valid", "validation"), "dev"
-)
+SPLITS: dict[str, Split] = {
+    "train": "train",
+    "test": "test",
+    "dev": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+}
 
 _BLOCK_BYTES = 32 << 20
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from rollyard.platform.contracts.case import Split
 from rollyard.platform.contracts.episode import Outcome
+from rollyard.platform.contracts.imported import Format
 from rollyard.platform.contracts.mapping import DataMapping
 from rollyard.platform.exchange.bad_data import BadData, reading
 from rollyard.platform.exchange.conventions import named_cameras, usual_columns
@@ -101,7 +102,7 @@ class RobomimicReader:
             note = read_note(text_of(own, NOTE), label)
             stated, licence = note.mapping, note.licence
 
-        format = "libero" if is_libero else "robomimic"
+        format: Format = "libero" if is_libero else "robomimic"
         return Contents(format, places, columns, cameras, stated, licence, tuple(sorted(left_out)))
 
 

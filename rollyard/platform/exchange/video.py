@@ -49,7 +49,7 @@ def decode(
     return Footage(np.concatenate(frames), np.array(times))
 
 
-def _intact_frames(container: Any, video: Any, stop: float) -> Iterator[av.VideoFrame]:
+def _intact_frames(container: Any, video: Any, stop: float) -> Iterator[Any]:
     for packet in container.demux(video):
         if packet.is_corrupt:
             if (time := float(packet.pts * video.time_base)) < stop:

@@ -54,7 +54,5 @@ def _lack(info: EpisodeInfo, body: Body, columns: advice.Shapes) -> str | None:
     if not info.case.goals[0].instruction:
         return f"gives clips but no T records, which need an instruction. {advice.INSTRUCTION}"
     if info.imported.mapping.delay is None:
-        return (
-            f"has no known delay, so Sys1 will not learn the paths of its T records. {advice.DELAY}"
-        )
+        return f"has no known delay, so Sys1 will not learn its T records' paths. {advice.DELAY}"
     return None

@@ -153,6 +153,7 @@ class TrajectoryRecords:
         scene, random = self._case.scene, self._random
         goal = self._case.goal_at(self._episode.times[frame])
         naming, target, side, zone = goal.naming, goal.target, goal.approach, goal.keep_out
+        assert naming
 
         if kind == "target":
             taken = (target, zone and zone.anchor)

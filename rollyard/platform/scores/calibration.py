@@ -78,8 +78,8 @@ class Calibration(Findings):
 
 def setup_of(case: Case) -> str:
     """The robot and cameras."""
-    rig = case.scene.rig
-    return f"{case.scene.engine or case.scene.body} rig {rig.name}, {len(rig.cameras)} views of {rig.image_size} px"
+    rig, robot = case.scene.rig, case.scene.engine or case.scene.body
+    return f"{robot} rig {rig.name}, {len(rig.cameras)} views of {rig.image_size} px"
 
 
 def findings_of(rows: Sequence[ReplayRow]) -> Findings:

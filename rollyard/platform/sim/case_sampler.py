@@ -164,6 +164,7 @@ class CaseSampler:
             return goal
         if not (others := [each for each in self._wordings if each != goal.wording]):
             raise RollyardError("A reworded variant needs two sentences in task.wordings.")
+        assert goal.naming
         same = (goal.naming, goal.target, others, goal.approach, goal.keep_out)
         reworded = write_goal(random, scene, *same)
         assert reworded
