@@ -38,7 +38,7 @@ def main() -> None:
 
     labels = ("--fps", 10, "--licence", "MIT", "--splits", "train=8,dev=1,test=1")
     imported = result_of("import", options.zarr, *labels, "--out", store)
-    built = result_of("build", store, "--general", "train=0", "--out", shards)
+    built = result_of("build", store, "--no-records", "--out", shards)
     budget = ("--steps", options.steps, "--batch", 16, "--set", "models.world.learning.chunks=1")
     trained = result_of("train", "world", shards, *budget, "--out", model)
     found = result_of(

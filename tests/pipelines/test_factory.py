@@ -2,9 +2,11 @@
 
 import json
 
+import bad_sources
 import pytest
 
 import rollyard
+from rollyard.cli.main import main
 from rollyard.platform.errors import RollyardError
 
 pytestmark = pytest.mark.usefixtures("local_ray")
@@ -114,3 +116,16 @@ def test_damage_met_by_a_worker_reaches_the_user_as_a_message(tmp_path):
     next((tmp_path / "store").glob("parts/*/view.front/c*")).unlink()
     with pytest.raises(RollyardError, match=r"view\.front/c.* is missing"):
         build([tmp_path / "store"], tmp_path / "shards")
+
+
+def test_a_bad_episode_stops_an_import_and_skip_bad_lists_it(tmp_path, capfd):
+    planted = bad_sources.nan_in_hdf5(tmp_path / "in.hdf5")
+    command = ["import", str(planted.path), "--out", str(tmp_path / "out"), "--workers", "1"]
+    assert main(command) == 2
+    assert f"In demo_1: {planted.file} has NaN" in capfd.readouterr().err
+
+    assert main([*command, "--skip-bad", "--json"]) == 0
+    result = json.loads(capfd.readouterr().out)
+    assert (result["episodes"], result["skipped"][0]["episode"]) == (2, "demo_1")
+    assert rollyard.verify(rollyard.VerifyConfig(path=tmp_path / "out")).ok
+    assert rollyard.inspect(rollyard.InspectConfig(path=tmp_path / "out")).frames == 12 + 16

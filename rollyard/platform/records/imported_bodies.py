@@ -50,9 +50,9 @@ def _lack(info: EpisodeInfo, body: Body, columns: advice.Shapes) -> str | None:
     if info.perturbation or not info.imported:
         return None
     if not body.poses:
-        return f"gives clips but no T records, which need end-effector poses. {advice.for_arm(columns)}"
+        return f"gives no T records, which need end-effector poses. {advice.for_arm(columns)}"
     if not info.case.goals[0].instruction:
-        return f"gives clips but no T records, which need an instruction. {advice.INSTRUCTION}"
+        return f"gives no T records, which need an instruction. {advice.INSTRUCTION}"
     if info.imported.mapping.delay is None:
         return f"has no known delay, so Sys1 will not learn its T records' paths. {advice.DELAY}"
     return None

@@ -13,6 +13,7 @@ from rollyard.platform.replay.source import FINGER_CLEARANCE, Change, Replay, So
 FAMILIES: tuple[Family, ...] = ("offset", "boundary", "no_close", "early_close", "slip")
 
 _RAMP_TIME = 0.6  # s
+_CLOSING_LAG = 0.4  # s
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Demonstration(Source):
         self.episode = replace(episode, measured=same.measured, executed=same.executed)
         self.truth, self.unfit = same.truth, ""
 
+        self.closing_lag = int(episode.times.searchsorted(_CLOSING_LAG))
         task.show(self._states[self.closing - 1])
         top = task.top_of(task.objects()[self.case.target])
         above = self._path[: self.closing, 2] > top + FINGER_CLEARANCE

@@ -96,7 +96,7 @@ def _no_close(source: Source, random: np.random.Generator, config: ReplayConfig)
 
 def _early_close(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
     openings = source.episode.executed.gripper[:, 0].copy()
-    openings[max(source.clear_frame - random.integers(1, 5), 1) :] = 0
+    openings[max(source.clear_frame - source.closing_lag - random.integers(1, 5), 1) :] = 0
 
     def shut_on_nothing(replay: Replay) -> bool:
         return _is_miss(replay) and replay.measured.gripper[: source.closing].min() < _SHUT

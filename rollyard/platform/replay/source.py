@@ -44,6 +44,8 @@ class Replay:
 
 
 class Source:
+    closing_lag = 0  # frames that its fingers take to meet, beyond those of our own grippers
+
     def __init__(self, episode: Episode, catalogue: Catalogue, threshold: float) -> None:
         assert episode.truth is not None
         self.episode, self.truth, self.case = episode, episode.truth, episode.info.case
