@@ -31,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("zarr", type=Path, help="pusht_cchi_v7_replay.zarr")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--split", default="test", help="dev, while choosing settings")
     options = parser.parse_args()
     store, shards, model = (options.out / name for name in ("episodes", "shards", "world"))
@@ -39,7 +39,16 @@ def main() -> None:
     labels = ("--fps", 10, "--licence", "MIT", "--splits", "train=8,dev=1,test=1")
     imported = result_of("import", options.zarr, *labels, "--out", store)
     built = result_of("build", store, "--no-records", "--out", shards)
-    budget = ("--steps", options.steps, "--batch", 16, "--set", "models.world.learning.chunks=1")
+    budget = (
+        "--steps",
+        options.steps,
+        "--batch",
+        8,
+        "--learning-rate",
+        0.002,
+        "--set",
+        "models.world.learning.chunks=1",
+    )
     trained = result_of("train", "world", shards, *budget, "--out", model)
     found = result_of(
         "calibrate", model, store, "--split", options.split, "--out", options.out / options.split
