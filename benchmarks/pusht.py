@@ -39,17 +39,9 @@ def main() -> None:
     labels = ("--fps", 10, "--licence", "MIT", "--splits", "train=8,dev=1,test=1")
     imported = result_of("import", options.zarr, *labels, "--out", store)
     built = result_of("build", store, "--no-records", "--out", shards)
-    budget = (
-        "--steps",
-        options.steps,
-        "--batch",
-        8,
-        "--learning-rate",
-        0.002,
-        "--set",
-        "models.world.learning.chunks=1",
-    )
-    trained = result_of("train", "world", shards, *budget, "--out", model)
+    budget = ("--steps", options.steps, "--batch", 8, "--learning-rate", 0.002)
+    one_chunk = ("--set", "models.world.learning.chunks=1")
+    trained = result_of("train", "world", shards, *budget, *one_chunk, "--out", model)
     found = result_of(
         "calibrate", model, store, "--split", options.split, "--out", options.out / options.split
     )

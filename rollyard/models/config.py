@@ -41,8 +41,6 @@ class TrainerConfig(Config):
     """Run the backbone again in the backward pass, in place of keeping its activations."""
     cuda_graphs: bool = True
     """On a GPU, record a compact model's pass once and replay it. It changes only the speed."""
-    compile: bool = False
-    """Fuse the compact world model's kernels first. That takes a minute, and needs a C compiler."""
     checkpoint_every: PositiveInt = 500
     """Steps between the checkpoints that an interrupted training goes on from."""
     validate_every: PositiveInt = 500

@@ -55,10 +55,6 @@ class Learner(nn.Module, ABC):
     def recomputable(self) -> list[tuple[nn.Module, str]]:
         """Methods that may run again in the backward pass: they draw no random numbers."""
 
-    def fusable(self) -> list[tuple[nn.Module, str]]:
-        """Methods for `torch.compile`: their shapes are few, and they draw no random numbers."""
-        return []
-
     def keep_start(self) -> None:
         if self.keeps_start and not self._start:
             trained = (each for each in self.named_parameters() if each[1].requires_grad)

@@ -93,15 +93,7 @@ def _network(history: History, job: TrainJob) -> Learner:
     network.keep_start()
     for owner, name in network.recomputable() if job.config.activation_checkpointing else ():
         setattr(owner, name, partial(checkpoint, getattr(owner, name), use_reentrant=False))
-    for owner, name in network.fusable() if job.config.compile else ():
-        setattr(owner, name, _compiled(getattr(owner, name)))
     return network
-
-
-def _compiled(method: Callable) -> Callable:
-    """Passes without gradients are too few to repay compiling them too."""
-    fast = torch.compile(method, dynamic=False)
-    return lambda *arguments: (fast if torch.is_grad_enabled() else method)(*arguments)
 
 
 def _note(unread: deque[Figures], history: History, leave: int = 0) -> None:

@@ -27,9 +27,9 @@ def token_positions(
 
 def rotate(heads: Tensor, angles: Tensor) -> Tensor:
     """Turns neighbouring channels of `[..., N, heads, D]` by `[N, D / 2]`."""
-    signed = torch.stack([-angles, angles], dim=-1).flatten(1)[:, None]
-    swapped = heads.unflatten(-1, (-1, 2)).flip(-1).flatten(-2)
-    return torch.addcmul(heads * signed.cos(), swapped, signed.sin()).to(heads.dtype)
+    pairs = torch.view_as_complex(heads.float().contiguous().unflatten(-1, (-1, 2)))
+    turned = pairs * torch.polar(torch.ones_like(angles), angles)[:, None]
+    return torch.view_as_real(turned).flatten(-2).to(heads.dtype)
 
 
 @dataclass

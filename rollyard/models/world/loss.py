@@ -90,10 +90,6 @@ class WorldLearner(Learner):
     def recomputable(self) -> list[tuple[nn.Module, str]]:
         return [(self.world.network, "remember"), (self.world.network, "forward")]
 
-    def fusable(self) -> list[tuple[nn.Module, str]]:
-        names = ("encode", "embed", "transform", "estimate", "error") if self.recordable else ()
-        return [(self.world.network.backbone, name) for name in names]
-
     def forward(self, batch: WorldBatch) -> dict[str, Term]:
         clip, errors = self.world.encode(batch), list[tuple[Tensor, Tensor]]()
         bidirectional = self._learning.stage == "bidirectional"

@@ -67,7 +67,7 @@ class CompactBackbone(nn.Module):
             _convolution(2 * narrow, wide, 2),
             _Residual(wide),
             _Residual(wide),
-        ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        ).to(memory_format=torch.channels_last)
         self.vision_norm = nn.LayerNorm(wide)
         self.to_token = nn.Linear(4 * wide, width)
         self.to_cells = nn.Linear(width, wide)
