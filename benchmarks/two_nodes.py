@@ -113,12 +113,16 @@ def measure(scratch: Path, stack: ExitStack) -> dict[str, Any]:
 
     local = ("collect", "--episodes", 1, "--out", "/mnt/own")
     no_gpu = ("train", "sys1", "s3://data/job/shards", "--preset", "gpu", "--out", "s3://data/gpu")
+    asleep = result(rollyard("submit", *_API, "--no-wait", "--", "sleep", 600))["job_id"]
+    plain = ("ray", "job", "submit", *_API, "--", "rollyard", "verify", "s3://data/job/shards")
     found = {
         "job": ended["status"],
+        "a job after stop": result(rollyard("stop", asleep, *_API))["status"],
         "a node was killed in": disturbed,
         "metrics": sorted(exported),
         "exit status": {
             "wrong token": rollyard("status", *_API, RAY_AUTH_TOKEN="wrong").wait(),
+            "plain ray job submit": subprocess.call(plain, stdout=sys.stderr),
             "local path": rollyard("submit", *_API, "--", *local).wait(),
             "no GPU": rollyard("submit", *_API, "--", *no_gpu).wait(),
             "doctor": rollyard("submit", *_API, "--", "doctor", "--storage", "s3://data/d").wait(),

@@ -1,6 +1,6 @@
 """Episodes and stores made in this process, without Ray."""
 
-from rollyard.pipelines.configs import CollectConfig
+from rollyard.pipelines.configs.data import CollectConfig
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.rollout.loop import Lane, roll_out, roll_out_one
 from rollyard.platform.rollout.rules import Rules

@@ -1,6 +1,6 @@
 """`rollyard agree`"""
 
-from rollyard.pipelines.configs import AgreeConfig
+from rollyard.pipelines.configs.evaluation import AgreeConfig
 from rollyard.platform.scores.rate_table import read_rate_table
 from rollyard.platform.scores.run import Run
 from rollyard.platform.scores.run_agreement import RunAgreement

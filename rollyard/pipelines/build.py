@@ -7,7 +7,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from rollyard.actors.task_stream import stream_parts
-from rollyard.pipelines.configs import BuildConfig
+from rollyard.pipelines.configs.data import BuildConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.platform.progress import warn
 from rollyard.platform.records.build_plan import plan_build

@@ -10,7 +10,7 @@ from rollyard.actors.part_writers import write_parts
 from rollyard.actors.world_replayer import WorldReplayJob
 from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.card import Cameras
-from rollyard.pipelines.configs import CalibrateConfig
+from rollyard.pipelines.configs.evaluation import CalibrateConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.trust import BESIDE_THE_MODEL
 from rollyard.platform.contracts.case import Case, outside_trouble

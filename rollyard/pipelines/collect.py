@@ -9,7 +9,7 @@ from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
 from rollyard.actors.world_spec import WorldSpec
-from rollyard.pipelines.configs import CollectConfig
+from rollyard.pipelines.configs.data import CollectConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.scene_inputs import prepare_scenes
 from rollyard.platform.rollout.rules import Rules

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from rollyard.actors.resources import available, on_node, require_cpu, working_nodes
 from rollyard.actors.session import job_address, ray_session
 from rollyard.actors.shared_paths import require_shared
-from rollyard.pipelines.configs import DoctorConfig
+from rollyard.pipelines.configs.cluster import DoctorConfig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.sim.render_backend import INSTALL_GL, Backend, gl_variables
 from rollyard.platform.store.files import read_intact, write_atomically

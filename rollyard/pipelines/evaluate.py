@@ -6,7 +6,7 @@ from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
 from rollyard.actors.world_spec import WorldSpec
-from rollyard.pipelines.configs import EvaluateConfig
+from rollyard.pipelines.configs.evaluation import EvaluateConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.robot.evaluate import evaluate_on_rig
 from rollyard.pipelines.run_cases import run_cases
@@ -56,7 +56,8 @@ def evaluate(config: EvaluateConfig) -> Results:
     )
 
     largest = chosen.per_part // len(policies) or 1
-    if world.card:  # it draws one policy's rollouts at a time, and needs a whole batch of them
+    # A part's policies take turns, and a network needs a whole batch in each turn.
+    if world.card or any(each.card for each in policies):
         largest = max(largest, min(config.worlds, chosen.per_part))
     if any(each.llm for each in policies):
         largest = min(largest, _PAID_CASES_PER_PART)

@@ -9,7 +9,7 @@ from rollyard.actors.resources import available, require_cpu
 from rollyard.actors.session import ray_session
 from rollyard.actors.shared_paths import require_shared
 from rollyard.actors.task_stream import stream_tasks
-from rollyard.pipelines.exchange_configs import ExportConfig
+from rollyard.pipelines.configs.exchange import ExportConfig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.exchange.export_note import read_note, require_same
 from rollyard.platform.exchange.export_plan import ExportPlan, plan_export

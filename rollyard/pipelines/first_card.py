@@ -9,7 +9,7 @@ from rollyard.models.card import Card, cameras_of, read_card
 from rollyard.models.config import ModelConfigs
 from rollyard.models.sys1.config import Sys1Config
 from rollyard.models.world.config import WorldConfig
-from rollyard.pipelines.configs import TrainConfig
+from rollyard.pipelines.configs.training import TrainConfig
 from rollyard.platform.config import Config, load_config, merge
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL

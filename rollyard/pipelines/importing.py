@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from rollyard.actors.task_stream import stream_parts
-from rollyard.pipelines.exchange_configs import ImportConfig
+from rollyard.pipelines.configs.exchange import ImportConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.exchange.import_plan import ImportPlan, plan_import

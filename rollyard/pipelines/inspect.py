@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from rollyard.pipelines.configs import InspectConfig
+from rollyard.pipelines.configs.data import InspectConfig
 from rollyard.platform.store.store import Store
 
 

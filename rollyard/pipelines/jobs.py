@@ -15,8 +15,8 @@ from pydantic import BaseModel
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
-from rollyard.pipelines.cluster_configs import StatusConfig, StopConfig, SubmitConfig
 from rollyard.pipelines.commands import COMMANDS
+from rollyard.pipelines.configs.cluster import StatusConfig, StopConfig, SubmitConfig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import console
 

@@ -7,7 +7,7 @@ from rollyard.actors.metrics import JobMetrics
 from rollyard.actors.resources import available, capacity, require_cpu
 from rollyard.actors.session import ray_session
 from rollyard.actors.shared_paths import require_shared
-from rollyard.pipelines.configs import RayConfig
+from rollyard.pipelines.configs.base import RayConfig
 from rollyard.platform.progress import progress_bar
 from rollyard.platform.store.location import Location
 from rollyard.platform.store.manifest import Kind, Manifest

@@ -6,7 +6,7 @@ from functools import partial
 from pydantic import BaseModel
 
 from rollyard.actors.part_writers import write_parts
-from rollyard.pipelines.configs import PerturbConfig
+from rollyard.pipelines.configs.data import PerturbConfig
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import warn

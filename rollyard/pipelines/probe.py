@@ -12,7 +12,7 @@ from rollyard.models.sys1.from_records import request_of
 from rollyard.models.sys1.model import Sys1
 from rollyard.models.sys1.probes import ProbeScore, probe_batch, score_probes
 from rollyard.models.sys1.request import Sys1Request
-from rollyard.pipelines.configs import ProbeConfig
+from rollyard.pipelines.configs.training import ProbeConfig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import progress_bar
 from rollyard.platform.records.record import KINDS, Record, RecordKind

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from rollyard.actors.session import ray_session
-from rollyard.pipelines.cluster_configs import RunConfig
 from rollyard.pipelines.commands import COMMANDS, config_of, function_of
+from rollyard.pipelines.configs.cluster import RunConfig
 from rollyard.platform.config import Config, load_config
 from rollyard.platform.errors import RollyardError, unknown_name
 from rollyard.platform.progress import console

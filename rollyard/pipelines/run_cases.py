@@ -6,7 +6,7 @@ from typing import Any
 
 from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.card import Cameras, Card
-from rollyard.pipelines.configs import EvaluateConfig
+from rollyard.pipelines.configs.evaluation import EvaluateConfig
 from rollyard.pipelines.scene_inputs import prepare_scenes
 from rollyard.platform.contracts.case import FROM_OUTSIDE, VIEWS, Engine, TroubleKind
 from rollyard.platform.contracts.imported import ImportedRobot

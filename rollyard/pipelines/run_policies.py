@@ -1,7 +1,7 @@
 """The policies of a run."""
 
 from rollyard.actors.policy_spec import PolicySpec
-from rollyard.pipelines.configs import EvaluateConfig
+from rollyard.pipelines.configs.evaluation import EvaluateConfig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.scores.results import PolicyInfo
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from rollyard.actors.policy_server import Serving, start_policy
 from rollyard.actors.policy_spec import PolicySpec
-from rollyard.pipelines.configs import ServeConfig
+from rollyard.pipelines.configs.evaluation import ServeConfig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.policies.openpi.server import PolicyEndpoint
 from rollyard.platform.progress import console, warn

@@ -5,7 +5,7 @@ from pathlib import Path
 from huggingface_hub import errors, snapshot_download
 from pydantic import BaseModel
 
-from rollyard.pipelines.cluster_configs import StageConfig
+from rollyard.pipelines.configs.cluster import StageConfig
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.progress import progress_bar
 from rollyard.platform.store.digest import digest_set

@@ -18,7 +18,7 @@ from rollyard.models.config import TrainerConfig
 from rollyard.models.history import TOTAL
 from rollyard.models.train_job import Footprint, Trained, TrainJob
 from rollyard.pipelines.checkpoints import Checkpoints
-from rollyard.pipelines.configs import TrainConfig
+from rollyard.pipelines.configs.training import TrainConfig
 from rollyard.pipelines.first_card import first_card
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.errors import RollyardError

@@ -132,7 +132,9 @@ def test_from_check_to_report(lab, tmp_path):
     page = (tmp_path / "run/report.html").read_text()
     assert "On the twin: run" in page and "camera lost" in page and "by &lt;b&gt;J" in page
     assert '"run (twin)","twin:twin"' in (tmp_path / "run/report-scores.csv").read_text()
-    assert lab.run("verify run")["ok"] and lab.run("verify run/attempts")["ok"]
+    assert lab.run("verify run")["ok"]
+    (lost := next(tmp_path.glob("run/attempts/parts/*/*.parquet"))).unlink()
+    assert lost.name in lab.run("verify run", code=1)["problems"][0]
 
 
 @pytest.mark.slow

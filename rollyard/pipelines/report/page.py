@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import BaseModel
 
 from rollyard.models.card import LOSSES, read_card
-from rollyard.pipelines.configs import ReportConfig
+from rollyard.pipelines.configs.evaluation import ReportConfig
 from rollyard.pipelines.report.agreement import agreement_section, agreements_among
 from rollyard.pipelines.report.blocks import Figure, Gallery, Section
 from rollyard.pipelines.report.episodes import episodes_section

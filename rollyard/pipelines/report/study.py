@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rollyard.models.sys1.probes import ProbeScore
-from rollyard.pipelines.configs import StudyConfig
+from rollyard.pipelines.configs.chains import StudyConfig
 from rollyard.pipelines.report.blocks import Bar, Cell, Section, Table
 from rollyard.platform.scores.arms import ArmScore, Contrast
 

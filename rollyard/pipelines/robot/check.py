@@ -1,9 +1,9 @@
 """`rollyard robot check`"""
 
 from rollyard.actors.rig import station_of
+from rollyard.pipelines.configs.robot import RobotCheckConfig
 from rollyard.pipelines.doctor import Check
 from rollyard.pipelines.robot.checked import Checked
-from rollyard.pipelines.robot.configs import RobotCheckConfig
 from rollyard.pipelines.robot.frozen import setup_of
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.real.client import Client, reserve

@@ -2,7 +2,7 @@
 
 from rollyard.actors.policy_server import Serving, policy_servers
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.configs import EvaluateConfig
+from rollyard.pipelines.configs.evaluation import EvaluateConfig
 from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
 from rollyard.pipelines.robot.sealing import results_so_far, seal
 from rollyard.pipelines.robot.sitting import Sitting
@@ -12,8 +12,9 @@ from rollyard.platform.progress import warn
 from rollyard.platform.real.client import reserve
 from rollyard.platform.real.clock import Clock
 from rollyard.platform.real.operator import Operator, Paused
-from rollyard.platform.real.records import ATTEMPTS, RigRun
+from rollyard.platform.real.records import RigRun
 from rollyard.platform.scores.results import Results
+from rollyard.platform.scores.rig_report import ATTEMPTS
 from rollyard.platform.store.output import Output, open_output
 from rollyard.platform.store.store import commit_files
 

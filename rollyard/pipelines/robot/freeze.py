@@ -5,10 +5,10 @@ import shlex
 import yaml
 
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.configs import EvaluateConfig
+from rollyard.pipelines.configs.evaluation import EvaluateConfig
+from rollyard.pipelines.configs.robot import RobotFreezeConfig
 from rollyard.pipelines.doctor import Check
 from rollyard.pipelines.robot.checked import Checked
-from rollyard.pipelines.robot.configs import RobotFreezeConfig
 from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
 from rollyard.platform.config import load_config
 from rollyard.platform.errors import RollyardError

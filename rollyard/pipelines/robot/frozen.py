@@ -9,7 +9,7 @@ from typing import Any, Self
 import rollyard
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.world_spec import WorldSpec
-from rollyard.pipelines.configs import EvaluateConfig
+from rollyard.pipelines.configs.evaluation import EvaluateConfig
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.pipelines.run_cases import RunCases, require_no_troubles, run_cases
 from rollyard.pipelines.run_policies import policies_of, policy_info

@@ -4,9 +4,9 @@ import shlex
 import signal
 from contextlib import suppress
 
+from rollyard.pipelines.configs.robot import RobotJudgeConfig
 from rollyard.pipelines.doctor import Check
 from rollyard.pipelines.robot.checked import Checked
-from rollyard.pipelines.robot.configs import RobotJudgeConfig
 from rollyard.pipelines.robot.docket import Docket
 from rollyard.pipelines.robot.judging_server import JudgingServer
 from rollyard.platform.progress import console

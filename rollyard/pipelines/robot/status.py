@@ -3,9 +3,9 @@
 from pydantic import BaseModel
 
 from rollyard.actors.rig import station_of
+from rollyard.pipelines.configs.robot import RobotClearConfig, RobotStatusConfig
 from rollyard.pipelines.doctor import Check
 from rollyard.pipelines.robot.checked import Checked
-from rollyard.pipelines.robot.configs import RobotClearConfig, RobotStatusConfig
 from rollyard.platform.real.client import reserve
 from rollyard.platform.real.clock import Clock
 from rollyard.platform.real.operator import Operator

@@ -14,7 +14,7 @@ from rollyard.platform.real.stops import Stop
 from rollyard.platform.real.take import Devices
 from rollyard.platform.rollout.suite import Suite
 from rollyard.platform.scores.results import PolicyInfo
-from rollyard.platform.scores.rig_report import PROTOCOL
+from rollyard.platform.scores.rig_report import ATTEMPTS, PROTOCOL
 from rollyard.platform.store.episodes import EpisodeStore, pack_episodes
 from rollyard.platform.store.location import Location
 from rollyard.platform.store.manifest import FILE
@@ -22,7 +22,6 @@ from rollyard.platform.store.output import Output
 from rollyard.platform.store.part import write_part
 from rollyard.platform.store.store import Store
 
-ATTEMPTS = "attempts"
 _VERDICTS = "verdicts/"
 
 

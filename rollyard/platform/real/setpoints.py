@@ -26,7 +26,7 @@ class Setpoints:
         )
 
     def pose_at(self, time: float) -> np.ndarray:
-        """Beyond either end, the pose at that end."""
+        """Beyond either end, the pose at that end. The control loop has no time for a `Slerp`."""
         after = int(self.times.searchsorted(time))
         if after in (0, len(self.times)):
             return self.tcp[min(after, len(self.times) - 1)]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-PROTOCOL = "protocol.json"
+PROTOCOL, ATTEMPTS = "protocol.json", "attempts"
 
 
 class StopRow(BaseModel):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
+from rollyard.pipelines.configs.base import Rendering
 from rollyard.platform.config import Config
 from rollyard.platform.store.location import Location
 
@@ -66,3 +67,12 @@ class StageConfig(Config):
     """A Hugging Face name, or a folder."""
     out: Location
     """Give this in place of the model's name when training."""
+
+
+class DoctorConfig(Rendering):
+    """Check that this machine, or each node of a cluster, can render, store and train."""
+
+    address: str | None = None
+    """A running Ray cluster to check, in place of a private local one."""
+    storage: Location | None = None
+    """A folder or an s3:// URL that each node should be able to write and read."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from rollyard.pipelines.configs import OneOrMany
+from rollyard.pipelines.configs.base import OneOrMany
 from rollyard.platform.config import Config
 from rollyard.platform.policies.serving_config import ServingConfig
 from rollyard.platform.robot.sys0_config import Sys0Config

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from rollyard.pipelines.configs import RayConfig
+from rollyard.pipelines.configs.base import RayConfig
 from rollyard.platform.exchange.config import Codec, ImportSettings
 from rollyard.platform.store.location import Location
 

@@ -1,0 +1,1 @@
+"""One config for each command. Every field is also a flag, and its docstring is the help."""
