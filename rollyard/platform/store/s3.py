@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -47,7 +48,7 @@ class S3Path:
 
     def size(self) -> int:
         key = self._object["Key"]
-        found = self._ask(lambda s3: s3.list_objects_v2(Bucket=self._bucket, Prefix=key, MaxKeys=1))
+        (found,) = self._pages(1, Prefix=key, MaxKeys=1)
         for each in found.get("Contents", ()):
             if each["Key"] == key:
                 return each["Size"]
@@ -79,7 +80,7 @@ class S3Path:
         return True
 
     def is_dir(self) -> bool:
-        return bool(self._ask(lambda s3: s3.list_objects_v2(**self._prefix, MaxKeys=1))["KeyCount"])
+        return bool(self._pages(1, Prefix=self._prefix, MaxKeys=1)[0]["KeyCount"])
 
     def exists(self) -> bool:
         return self.is_file() or self.is_dir()
@@ -96,17 +97,28 @@ class S3Path:
         return iter(self._list())
 
     def _list(self, **options: str) -> dict[Self, str | None]:
-        prefix = self._prefix
-        found = self._ask(
-            lambda s3: (
-                s3.get_paginator("list_objects_v2")
-                .paginate(**prefix, **options)
-                .build_full_result()
-            )
-        )
-        tags = {x["Key"]: x["ETag"] for x in found.get("Contents", ()) if x["Key"][-1] != "/"}
-        tags |= {each["Prefix"]: None for each in found.get("CommonPrefixes", ())}
+        tags: dict[str, str | None] = {}
+        for page in self._pages(None, Prefix=self._prefix, **options):
+            tags |= {x["Key"]: x["ETag"] for x in page.get("Contents", ()) if x["Key"][-1] != "/"}
+            tags |= {each["Prefix"]: None for each in page.get("CommonPrefixes", ())}
         return {type(self)(PurePosixPath(self._bucket, key)): tag for key, tag in tags.items()}
+
+    def _pages(self, most: int | None, **options: Any) -> list[dict[str, Any]]:
+        """A SeaweedFS that is shutting down lists nothing, with no error. It does fail a look-up,
+        so one must be answered before an empty page is believed."""
+
+        def listed(s3: Any) -> list[dict[str, Any]]:
+            paginator = s3.get_paginator("list_objects_v2")
+            pages = [*islice(paginator.paginate(Bucket=self._bucket, **options), most)]
+            try:
+                if not pages[-1]["KeyCount"]:
+                    s3.head_object(Bucket=self._bucket, Key=f"{self._prefix}.absent")
+            except s3.exceptions.ClientError as error:
+                if _may_pass(error):
+                    raise
+            return pages
+
+        return self._ask(listed)
 
     @property
     def _bucket(self) -> str:
@@ -117,8 +129,8 @@ class S3Path:
         return {"Bucket": self._bucket, "Key": "/".join(self.path.parts[1:])}
 
     @property
-    def _prefix(self) -> dict[str, str]:
-        return {"Bucket": self._bucket, "Prefix": "".join(f"{x}/" for x in self.path.parts[1:])}
+    def _prefix(self) -> str:
+        return "".join(f"{each}/" for each in self.path.parts[1:])
 
     def _ask[T](self, request: Callable[[Any], T]) -> T:
         """Waits out an outage. A missing object raises `FileNotFoundError`."""
@@ -135,7 +147,7 @@ class S3Path:
 
         patiently = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_may_pass),
-            wait=tenacity.wait_exponential_jitter(0.2, 5),
+            wait=tenacity.wait_random_exponential(0.2, 5),
             stop=tenacity.stop_after_delay(patience),
             before_sleep=tell,
             reraise=True,

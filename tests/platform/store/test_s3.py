@@ -1,10 +1,13 @@
 """Stores on a real S3 server."""
 
 import signal
+import time
+from contextlib import suppress
 from threading import Timer
 
 import making
 import pytest
+from botocore.exceptions import BotoCoreError, ClientError
 from s3_server import WEED, S3Server, free_ports
 
 import rollyard
@@ -54,6 +57,21 @@ def test_one_command_writes_at_a_time_and_a_dead_ones_lease_expires(root, monkey
     (root / ".lock").write_bytes(b"of a command that died")
     with open_output(root, making.manifest(root)) as output:
         assert output.finish().manifest.finished
+
+
+def test_a_server_that_is_shutting_down_is_not_taken_for_an_empty_one(tmp_path, root, monkeypatch):
+    monkeypatch.setenv(s3.PATIENCE_VARIABLE, "0.3")
+    with S3Server(tmp_path) as own:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", own.variables["AWS_ENDPOINT_URL"])
+        (root / "file").write_bytes(b"here")
+        own.process.terminate()
+        with suppress(BotoCoreError, ClientError):
+            while own.client.list_objects_v2(Bucket="data")["KeyCount"]:
+                time.sleep(0.05)
+
+        for question in ((root / "file").is_file, root.is_dir, root.iterdir):
+            with pytest.raises(rollyard.RollyardError, match="Nothing that was committed is lost"):
+                question()
 
 
 def test_a_server_that_stands_still_is_waited_for(server, root, store, episodes):
