@@ -5,19 +5,22 @@ import ctypes
 import importlib
 import os
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from unittest import mock
 
 import mujoco
 import numpy as np
 
+from rollyard.platform.contracts.case import Rig
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.sim.asset import OBJECT_GROUP
 from rollyard.platform.sim.egl_device import choose_egl_device
 from rollyard.platform.sim.render_backend import INSTALL_GL, Backend
 from rollyard.platform.sim.simulation import Simulation
+
+type Views = dict[str, np.ndarray]
 
 _MAX_GEOMS = 2000
 _KEPT_CONTEXTS = 16  # as many as the worlds in a batch, each with meshes of its own
@@ -42,8 +45,7 @@ class Renderer:
                 f"Cannot start {backend} rendering ({error}). On Debian, run: {INSTALL_GL}"
             ) from error
 
-        # Each read-back waits for a turn on the shared GPU, so it fetches several frames.
-        self._columns = _GPU_COLUMNS if backend == "egl" else 1
+        self._on_gpu = backend == "egl"
         self._contexts: OrderedDict[tuple, mujoco.MjrContext] = OrderedDict()
         self._scenes: dict[tuple, mujoco.MjvScene] = {}
         self._options = mujoco.MjvOption()
@@ -51,63 +53,67 @@ class Renderer:
         self._camera = mujoco.MjvCamera()
         self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
 
-    def views(self, simulation: Simulation) -> dict[str, np.ndarray]:
+    def views(self, simulation: Simulation) -> Views:
         """Every camera's image as uint8 RGB, top row first."""
         return self.film(simulation, [None])[0]
 
-    def film(self, simulation: Simulation, moves: Iterable[object]) -> list[dict[str, np.ndarray]]:
+    def film(self, simulation: Simulation, moves: Iterable[object]) -> list[Views]:
         """The views after each item of `moves`, which takes the simulation one frame on."""
         context, scene = self._prepare(simulation)
-        frames: list[dict[str, np.ndarray]] = []
-        drawn: list[float] = []
-        for _ in moves:
-            drawn.append(round(simulation.data.time, 6))
-            self._draw(simulation, self._column(drawn[-1]), context, scene)
-            if self._column(drawn[-1]) == self._columns - 1:
-                frames, drawn = frames + self._read(simulation, drawn, context), []
-        return frames + self._read(simulation, drawn, context) if drawn else frames
-
-    def _column(self, time: float) -> int:
-        """By the frame's number alone, since a pixel's rounding may follow its place."""
-        return (round(time / CONTROL_PERIOD) - 1) % self._columns
-
-    def _draw(
-        self,
-        simulation: Simulation,
-        column: int,
-        context: mujoco.MjrContext,
-        scene: mujoco.MjvScene,
-    ) -> None:
-        model, data, rig = simulation.model, simulation.data, simulation.case.scene.rig
-        size = rig.image_size
-        mujoco.mj_camlight(model, data)
-        self._camera.fixedcamid = 0
-        mujoco.mjv_updateScene(model, data, self._options, None, self._camera, _ALL, scene)
-        for index, camera in enumerate(rig.cameras):
-            self._camera.fixedcamid = model.camera(camera.name).id
-            mujoco.mjv_updateCamera(model, data, self._camera, scene)
-            mujoco.mjr_render(
-                mujoco.MjrRect(column * size, index * size, size, size), scene, context
-            )
-
-    def _read(
-        self, simulation: Simulation, times: list[float], context: mujoco.MjrContext
-    ) -> list[dict[str, np.ndarray]]:
-        rig = simulation.case.scene.rig
-        size, count, width = rig.image_size, len(rig.cameras), len(times) * rig.image_size
-        pixels = np.empty((count, size, len(times), size, 3), np.uint8)
-        area = mujoco.MjrRect(self._column(times[0]) * size, 0, width, count * size)
-        mujoco.mjr_readPixels(pixels.reshape(-1, width, 3), None, area, context)
+        times = (round(simulation.data.time, 6) for _ in moves)
+        shoot = self._on_one_sheet if self._on_gpu else self._one_by_one
 
         frames = []
-        for column, time in enumerate(times):
-            views = {each.name: pixels[row, ::-1, column] for row, each in enumerate(rig.cameras)}
+        for time, views in shoot(simulation, times, context, scene):
             for trouble in simulation.case.troubles:
                 if trouble.kind == "view_drops" and trouble.covers(time):
                     for name in trouble.views:
                         views[name][:] = 0
             frames.append(views)
         return frames
+
+    def _one_by_one(
+        self,
+        simulation: Simulation,
+        times: Iterable[float],
+        context: mujoco.MjrContext,
+        scene: mujoco.MjvScene,
+    ) -> Iterator[tuple[float, Views]]:
+        """Mesa clears a whole buffer at once, but a part of one by shading every pixel."""
+        size = simulation.case.scene.rig.image_size
+        for time in times:
+            yield time, {x: _picture(size, scene, context) for x in self._aimed(simulation, scene)}
+
+    def _on_one_sheet(
+        self,
+        simulation: Simulation,
+        times: Iterable[float],
+        context: mujoco.MjrContext,
+        scene: mujoco.MjvScene,
+    ) -> Iterator[tuple[float, Views]]:
+        """Each read-back waits for a turn on the shared GPU, so it fetches several frames."""
+        rig, drawn = simulation.case.scene.rig, []
+        for time in times:
+            drawn.append(time)
+            size, column = rig.image_size, _column(time)
+            for row, _ in enumerate(self._aimed(simulation, scene)):
+                area = mujoco.MjrRect(column * size, row * size, size, size)
+                mujoco.mjr_render(area, scene, context)
+            if column == _GPU_COLUMNS - 1:
+                yield from _read_sheet(rig, drawn, context)
+                drawn = []
+        yield from _read_sheet(rig, drawn, context) if drawn else ()
+
+    def _aimed(self, simulation: Simulation, scene: mujoco.MjvScene) -> Iterator[str]:
+        """Sets `scene` to each camera in turn, and gives its name."""
+        model, data = simulation.model, simulation.data
+        mujoco.mj_camlight(model, data)
+        self._camera.fixedcamid = 0
+        mujoco.mjv_updateScene(model, data, self._options, None, self._camera, _ALL, scene)
+        for camera in simulation.case.scene.rig.cameras:
+            self._camera.fixedcamid = model.camera(camera.name).id
+            mujoco.mjv_updateCamera(model, data, self._camera, scene)
+            yield camera.name
 
     def portrait(self, simulation: Simulation, index: int) -> np.ndarray:
         """One object alone on black, from a direction that no camera of the rig has."""
@@ -127,11 +133,7 @@ class Renderer:
         for geom in scene.geoms[: scene.ngeom]:
             if not own[geom.objid]:
                 geom.pos[2] = -100
-
-        pixels, area = np.empty((size, size, 3), np.uint8), mujoco.MjrRect(0, 0, size, size)
-        mujoco.mjr_render(area, scene, context)
-        mujoco.mjr_readPixels(pixels, None, area, context)
-        return pixels[::-1]
+        return _picture(size, scene, context)
 
     def close(self) -> None:
         while self._contexts:
@@ -150,8 +152,8 @@ class Renderer:
                 oldest, context = self._contexts.popitem(last=False)
                 context.free()
                 del self._scenes[oldest]
-            model.vis.global_.offwidth = self._columns * size
-            model.vis.global_.offheight = count * size
+            columns, rows = (_GPU_COLUMNS, count) if self._on_gpu else (1, 1)
+            model.vis.global_.offwidth, model.vis.global_.offheight = columns * size, rows * size
             self._contexts[key] = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
             self._scenes[key] = _new_scene(model)
 
@@ -166,6 +168,29 @@ def renderer_of(backend: Backend) -> Renderer:
     renderer = Renderer(backend)
     atexit.register(renderer.close)
     return renderer
+
+
+def _picture(size: int, scene: mujoco.MjvScene, context: mujoco.MjrContext) -> np.ndarray:
+    pixels, area = np.empty((size, size, 3), np.uint8), mujoco.MjrRect(0, 0, size, size)
+    mujoco.mjr_render(area, scene, context)
+    mujoco.mjr_readPixels(pixels, None, area, context)
+    return pixels[::-1]
+
+
+def _column(time: float) -> int:
+    """By the frame's number alone, since a pixel's rounding may follow its place."""
+    return (round(time / CONTROL_PERIOD) - 1) % _GPU_COLUMNS
+
+
+def _read_sheet(
+    rig: Rig, times: list[float], context: mujoco.MjrContext
+) -> Iterator[tuple[float, Views]]:
+    size, count, width = rig.image_size, len(rig.cameras), len(times) * rig.image_size
+    pixels = np.empty((count, size, len(times), size, 3), np.uint8)
+    area = mujoco.MjrRect(_column(times[0]) * size, 0, width, count * size)
+    mujoco.mjr_readPixels(pixels.reshape(-1, width, 3), None, area, context)
+    for column, time in enumerate(times):
+        yield time, {each.name: pixels[row, ::-1, column] for row, each in enumerate(rig.cameras)}
 
 
 def _new_scene(model: mujoco.MjModel) -> mujoco.MjvScene:
