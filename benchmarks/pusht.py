@@ -31,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("zarr", type=Path, help="pusht_cchi_v7_replay.zarr")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=1200)
     parser.add_argument("--split", default="test", help="dev, while choosing settings")
     options = parser.parse_args()
     store, shards, model = (options.out / name for name in ("episodes", "shards", "world"))

@@ -29,6 +29,7 @@ def evaluate(tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_a_sys1_rollout_does_not_depend_on_workers_neighbours_or_order(evaluate, sys1):
     policies = [f"sys1:{sys1}", f"sys1:{sys1}+noise=0.01"]
     (one, _) = evaluate(policies, "one", trials=14, workers=1, worlds=1).results
@@ -81,6 +82,7 @@ def test_a_module_that_is_missing_is_named(evaluate):
         evaluate("nobody:Policy", trials=1)
 
 
+@pytest.mark.slow
 def test_an_llm_run_records_its_model_and_never_its_key(evaluate, monkeypatch):
     monkeypatch.setenv("MY_KEY", "sk-secret")
     with chat_server(lambda _: "I would move left.") as (url, calls):

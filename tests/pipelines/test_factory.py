@@ -69,6 +69,7 @@ def run_the_chain(folder, **settings):
     assert rollyard.evaluate(config).results[0].rate == 1
 
 
+@pytest.mark.slow
 def test_the_chain_runs_on_scanned_objects(ycb, tmp_path):
     run_the_chain(tmp_path, objects=ycb)
 

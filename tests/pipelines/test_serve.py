@@ -112,6 +112,7 @@ def assert_same_rollouts(policies, folder, task):
     return found.results[1]
 
 
+@pytest.mark.slow
 def test_sys1_gives_the_same_rollouts_over_the_wire(
     guarded, sys1, local_ray, tmp_path, monkeypatch
 ):

@@ -31,6 +31,7 @@ def sampled_lag(learner, batch, steps):
     return torch.cat(found)
 
 
+@pytest.mark.slow
 def test_distillation_brings_one_step_near_the_teachers_eight(shards):
     _, student, batch = prepared("world", shards, learning={"stage": "distil", "chunks": 1})
     batch, teacher = batch(4), deepcopy(student)
