@@ -13,6 +13,8 @@ from rollyard.platform.store.part import Commit, Contents, write_part
 _RESTARTS = 3
 _CHECK_PERIOD = 5  # s
 _GPU_LEFT = 0.05  # of each, for policy actors
+# glibc then keeps one part's memory for the next, and the kernel need not clear it again.
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
 class Producer(Protocol):
@@ -59,7 +61,7 @@ def write_parts(
         num_gpus=share_of("GPU", workers, 1 - _GPU_LEFT) if on_gpu else 0,
         max_restarts=_RESTARTS,
         max_task_retries=-1,  # any count is used up before Ray has found that a node is dead
-        runtime_env={"env_vars": gl_variables(job.backend)},
+        runtime_env={"env_vars": gl_variables(job.backend) | _KEEP_MEMORY},
     )
     actors: list[Any] = [writer.remote(job, root) for _ in range(workers)]
     waiting = iter(work)
