@@ -20,7 +20,7 @@ from s3_server import S3Server
 
 HEAD, WORKER = "10.99.0.1", "10.99.0.2"
 _RECIPES = Path(__file__).parents[1] / "cluster/recipes"
-_OUTPUTS = ("episodes", "failures", "shards", "sys1", "run")
+_OUTPUTS = ("episodes", "failures", "shards", "sys1")
 _API = ("--address", "http://127.0.0.1:8265")
 _METRICS_PORT = 8090
 
@@ -50,11 +50,16 @@ def result(command: subprocess.Popen) -> dict[str, Any]:
     return json.loads(command.communicate()[0])
 
 
-def digests(out: str) -> dict[str, str]:
+def digests(out: str) -> dict[str, object]:
+    """A run's own digest covers its policies' names, and a checkpoint's name is its path."""
+    from rollyard.platform.store.digest import digest_arrays
+    from rollyard.platform.store.episodes import EpisodeStore, arrays_of
     from rollyard.platform.store.location import locate
     from rollyard.platform.store.store import Store
 
-    return {name: Store(locate(out) / name).digest for name in _OUTPUTS}
+    found: dict[str, object] = {name: Store(locate(out) / name).digest for name in _OUTPUTS}
+    rollouts = EpisodeStore(locate(out) / "run")
+    return found | {"run": [digest_arrays(x.info.outcome, arrays_of(x)) for x in rollouts]}
 
 
 def metrics() -> set[str]:
@@ -130,7 +135,7 @@ def measure(scratch: Path, stack: ExitStack) -> dict[str, Any]:
     }
     result(rollyard("run", _RECIPES / "small.yaml", "--out", scratch / "alone"))
     ours, theirs = digests("s3://data/job"), digests(str(scratch / "alone"))
-    return found | {"same digest as one machine": {k: ours[k] == theirs[k] for k in _OUTPUTS}}
+    return found | {"same digest as one machine": {k: ours[k] == theirs[k] for k in ours}}
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from rich import box
@@ -15,7 +16,7 @@ def print_result(result: dict[str, Any]) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # In a file or a pipe, no cell is folded.
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 1000)
-    for key, value in result.items():
+    for key, value in _sections(result):
         if value not in ([], {}, None):
             # Paths and digests stay on one line, so that they can be copied.
             shown = _render(value)
@@ -25,10 +26,23 @@ def print_result(result: dict[str, Any]) -> None:
                 console.print(shown)
 
 
+def _sections(result: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """A part that holds a table is opened up. Deeper tables are left to --json."""
+    for key, value in result.items():
+        if isinstance(value, dict) and any(map(_is_table, value.values())):
+            yield from ((f"{key}.{name}", each) for name, each in value.items())
+        else:
+            yield key, value
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(each, dict) for each in value)
+
+
 def _render(value: Any) -> RenderableType:
     if isinstance(value, dict) and all(isinstance(each, dict) for each in value.values()):
         value = [{"": name, **each} for name, each in value.items()]
-    if not (isinstance(value, list) and isinstance(value[0], dict)):
+    if not _is_table(value):
         return Text(_text(value))
 
     columns = [name for name in value[0] if not isinstance(value[0][name], dict | list)]
@@ -47,7 +61,7 @@ def _text(value: Any) -> str:
             inner = {
                 k: f"({_text(v) or 'none'})" if isinstance(v, dict) else _text(v)
                 for k, v in value.items()
-                if v not in ([], None)
+                if v not in ([], None) and not _is_table(v)
             }
             return ", ".join(f"{key} {text}" for key, text in inner.items())
         case [float() as low, float() as high]:

@@ -30,7 +30,8 @@ _PRODUCTS = {
 def estimate_footprint(job: TrainJob, workers: int) -> Footprint:
     config, (build, examples) = job.config, MODELS[job.card.kind]
     sets = [*map(ShardSet, job.shards)]
-    batches = Batches(sets, examples, job.card, config.model_copy(update={"memory_gb": 0.2}))
+    modest = config.model_copy(update={"memory_gb": 0.2, "loaders": 0})
+    batches = Batches(sets, examples, job.card, modest)
     card, dtype = batches.fitted(), torch.bfloat16 if config.precision == "bf16" else torch.float32
     with torch.device("meta"):
         network = build(card).to(dtype).train()

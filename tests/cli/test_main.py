@@ -8,6 +8,7 @@ from commands import Command
 
 import rollyard
 from rollyard.cli.main import main
+from rollyard.cli.printing import print_result
 from rollyard.platform.config import load_config
 
 
@@ -98,3 +99,11 @@ def test_doctor_passes_here():
         "training",
         "ray",
     ]
+
+
+def test_a_trust_card_prints_its_corrections_as_a_table_and_no_curve(capsys):
+    calibration = {"false_failure": {"value": 0.2}, "horizon": [{"seconds": 0.4}]}
+    print_result({"trust": {"calibration": calibration, "corrected": [{"rate": 0.75}]}})
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:2] == ["trust.calibration: false_failure (value 0.2)", "trust.corrected:"]
+    assert lines[-1].strip() == "0.75"

@@ -78,9 +78,7 @@ class WorldNetwork(Ports):
         keys, values = torch.cat(list(memories), dim=3).unbind(dim=2)
         keys = rotate(keys, self._angles(range(-len(memories), 0), first))
         pairs = list(zip(keys.unbind(dim=1), values.unbind(dim=1), strict=True))
-        # One layout, since a compiled pass is made again for each.
-        sources = Sources(first[:, 0].contiguous(), last.video[:, 0].contiguous())
-        return Past(pairs, sources, last.end_state, text)
+        return Past(pairs, Sources(first[:, 0], last.video[:, 0]), last.end_state, text)
 
     def forward(self, past: Past, noisy: Chunks, levels: Tensor) -> Chunks:
         """The clean chunks. `levels` `[2, B]` are the noise levels of video and state."""
