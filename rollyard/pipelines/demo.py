@@ -6,9 +6,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from rollyard.actors.session import ray_session
-from rollyard.pipelines import configs, presets
+from rollyard.pipelines import presets
 from rollyard.pipelines.build import build
 from rollyard.pipelines.collect import collect
+from rollyard.pipelines.configs.base import RayConfig
+from rollyard.pipelines.configs.chains import DemoConfig
+from rollyard.pipelines.configs.data import BuildConfig, CollectConfig, PerturbConfig
+from rollyard.pipelines.configs.evaluation import EvaluateConfig, ReportConfig
+from rollyard.pipelines.configs.training import TrainConfig
 from rollyard.pipelines.evaluate import evaluate
 from rollyard.pipelines.perturb import perturb
 from rollyard.pipelines.report.page import report
@@ -29,7 +34,7 @@ class DemoResult(BaseModel):
     world_model: list[Score]
 
 
-def demo(config: configs.DemoConfig) -> DemoResult:
+def demo(config: DemoConfig) -> DemoResult:
     began = time.perf_counter()
     episodes, failures, shards, sys1, world, sim_run, world_run = (
         config.out / name
@@ -37,31 +42,31 @@ def demo(config: configs.DemoConfig) -> DemoResult:
     )
     device = presets.TRAIN[config.preset].get("device", "cpu")
 
-    def settings[C: configs.RayConfig](kind: type[C], **values: Any) -> C:
+    def settings[C: RayConfig](kind: type[C], **values: Any) -> C:
         """The demo's own settings go to each step that has them."""
         shared = config.model_dump(include={"seed", "workers", "renderer", "objects"})
         shared = {key: value for key, value in shared.items() if key in kind.model_fields}
         return load_config(kind, overrides=shared | values)
 
     with ray_session(config.address):
-        collected = collect(settings(configs.CollectConfig, out=episodes, episodes=config.episodes))
+        collected = collect(settings(CollectConfig, out=episodes, episodes=config.episodes))
         perturbed = perturb(
-            settings(configs.PerturbConfig, store=episodes, out=failures, count=config.failures)
+            settings(PerturbConfig, store=episodes, out=failures, count=config.failures)
         )
         general = {"train": config.questions}
         built = build(
-            settings(configs.BuildConfig, stores=[episodes, failures], out=shards, general=general)
+            settings(BuildConfig, stores=[episodes, failures], out=shards, general=general)
         )
 
         training = {}
         for out, budget in ((sys1, config.sys1), (world, config.world)):
             own = budget.model_dump(exclude_none=True) | {"model": out.name, "workers": None}
             own["preset"] = config.preset
-            training[out.name] = train(settings(configs.TrainConfig, shards=shards, out=out, **own))
+            training[out.name] = train(settings(TrainConfig, shards=shards, out=out, **own))
 
         student = f"sys1:{sys1}"
         in_sim, in_world = (
-            evaluate(settings(configs.EvaluateConfig, device=device, **own))
+            evaluate(settings(EvaluateConfig, device=device, **own))
             for own in (
                 {"policy": ["teacher", student], "out": sim_run, "trials": config.trials},
                 {
@@ -75,7 +80,7 @@ def demo(config: configs.DemoConfig) -> DemoResult:
 
     paths = (sim_run, world_run, sys1, world, failures, episodes, shards)
     file = config.out / "report.html"
-    page = report(configs.ReportConfig(paths=paths, out=file, examples=4, videos=40))
+    page = report(ReportConfig(paths=paths, out=file, examples=4, videos=40))
     return DemoResult(
         report=page.report,
         seconds=round(time.perf_counter() - began, 1),

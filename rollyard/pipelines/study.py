@@ -9,15 +9,19 @@ from pydantic import BaseModel
 from rollyard.actors.resources import available
 from rollyard.actors.session import ray_session
 from rollyard.models.sys1.probes import ProbeScore
-from rollyard.pipelines import configs, presets
+from rollyard.pipelines import presets
 from rollyard.pipelines.build import build
 from rollyard.pipelines.collect import collect
+from rollyard.pipelines.configs.chains import StudyConfig
+from rollyard.pipelines.configs.data import BuildConfig, CollectConfig
+from rollyard.pipelines.configs.evaluation import EvaluateConfig
+from rollyard.pipelines.configs.training import ProbeConfig, TrainConfig
 from rollyard.pipelines.evaluate import evaluate
 from rollyard.pipelines.probe import probe
 from rollyard.pipelines.report.html import write_page
 from rollyard.pipelines.report.study import study_section
 from rollyard.pipelines.train import train_quietly
-from rollyard.platform.config import load_config
+from rollyard.platform.config import Config, load_config
 from rollyard.platform.progress import progress_bar
 from rollyard.platform.rollout.suite import OVERALL, SUITES
 from rollyard.platform.scores.arms import ArmScore, Contrast, arm_scores, contrast
@@ -43,7 +47,7 @@ class StudyResult(BaseModel):
     probes: list[ProbeScore]
 
 
-def study(config: configs.StudyConfig) -> StudyResult:
+def study(config: StudyConfig) -> StudyResult:
     folders: dict[str, list[Location]] = {
         arm: [
             config.out / f"{arm}-{seed}" for seed in range(config.seeds if arm in _REPEATED else 1)
@@ -57,7 +61,7 @@ def study(config: configs.StudyConfig) -> StudyResult:
         # A G0 model has no input that calibration could enter, so one run serves both conditions.
         policies = [f"sys1:{folder}" for seeds in folders.values() for folder in seeds]
         terms = {"suite": "study", "geometry": "G1", "trials": config.trials, "device": device}
-        evaluate(_settings(config, configs.EvaluateConfig, policy=policies, out=run, **terms))
+        evaluate(_settings(config, EvaluateConfig, policy=policies, out=run, **terms))
 
     rows = read_rows(run)
     arms = {
@@ -67,7 +71,7 @@ def study(config: configs.StudyConfig) -> StudyResult:
     probes = []
     if asked := [str(seeds[0]) for arm, seeds in folders.items() if arm != "O"]:
         terms = {"checkpoint": asked, "questions": config.probes, "device": device}
-        probes = probe(_settings(config, configs.ProbeConfig, shards=shards, **terms)).results
+        probes = probe(_settings(config, ProbeConfig, shards=shards, **terms)).results
 
     result = StudyResult(
         report=config.out / "report.html",
@@ -82,27 +86,25 @@ def study(config: configs.StudyConfig) -> StudyResult:
     return result
 
 
-def _make_data(config: configs.StudyConfig) -> Location:
+def _make_data(config: StudyConfig) -> Location:
     """Episodes to train on, and a few of the test split for the probes."""
     counts = {"train": config.episodes, "test": max(config.probes // 10, 2)}
     stores = [config.out / f"episodes-{split}" for split in counts]
     for out, (split, count) in zip(stores, counts.items(), strict=True):
         scenes = {"split": split, "image_size": config.image_size, "preset": "sys1"}
-        collect(_settings(config, configs.CollectConfig, out=out, episodes=count, **scenes))
+        collect(_settings(config, CollectConfig, out=out, episodes=count, **scenes))
 
     shards, general = config.out / "shards", {"train": config.questions, "test": config.probes}
     own = {"stores": stores, "out": shards, "general": general, "clips": False}
-    build(_settings(config, configs.BuildConfig, **own))
+    build(_settings(config, BuildConfig, **own))
     return shards
 
 
-def _train_arms(
-    config: configs.StudyConfig, shards: Location, folders: dict[str, list[Location]]
-) -> None:
+def _train_arms(config: StudyConfig, shards: Location, folders: dict[str, list[Location]]) -> None:
     jobs = [
         _settings(
             config,
-            configs.TrainConfig,
+            TrainConfig,
             model="sys1",
             shards=shards,
             out=folder,
@@ -122,6 +124,6 @@ def _train_arms(
         list(pool.map(lambda job: train_quietly(job, advance), jobs))
 
 
-def _settings[C: configs.Config](config: configs.StudyConfig, kind: type[C], **values: Any) -> C:
+def _settings[C: Config](config: StudyConfig, kind: type[C], **values: Any) -> C:
     shared = config.model_dump(include={"seed", "workers", "renderer"} & kind.model_fields.keys())
     return load_config(kind, overrides=shared | values)
