@@ -1,6 +1,7 @@
 """Control steps a second: our collector, robosuite's Lift, and the bare limit of our scenes.
 
-Each has one process, two views of one size at 10 Hz, and software rendering.
+Each has one process, two views of one size at 10 Hz, and software rendering. A shared machine's
+speed drifts, so they take turns, and each ratio is taken within a round.
 """
 
 import argparse
@@ -86,14 +87,7 @@ def alone(measure: Callable[..., float], *arguments: object) -> float:
         return pool.submit(measure, *arguments).result()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--episodes", type=int, default=256)
-    parser.add_argument("--lift-episodes", type=int, default=2)
-    parser.add_argument("--preset", default="plain", help="of collect")
-    parser.add_argument("--image-size", type=int, default=96)
-    options = parser.parse_args()
-
+def one_round(options: argparse.Namespace) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         settings = {name: getattr(options, name) for name in ("episodes", "preset", "image_size")}
@@ -104,7 +98,7 @@ def main() -> None:
             one, two = (collector(config, out=folder / f"{n}", workers=n) for n in (1, 2))
         bare = alone(bare_limit, min(options.episodes, 64), folder / "1")
 
-    figures = {
+    return {
         "robosuite_lift": lift,
         "one_worker": one,
         "two_workers": two,
@@ -113,7 +107,21 @@ def main() -> None:
         "share_of_bare_limit": one / bare,
         "two_workers_over_one": two / one,
     }
-    print(json.dumps({name: round(value, 2) for name, value in figures.items()}, indent=1))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--episodes", type=int, default=512)
+    parser.add_argument("--lift-episodes", type=int, default=3)
+    parser.add_argument("--preset", default="plain", help="of collect")
+    parser.add_argument("--image-size", type=int, default=96)
+    options = parser.parse_args()
+
+    rounds = [one_round(options) for _ in range(options.rounds)]
+    figures = {name: [round(each[name], 2) for each in rounds] for name in rounds[0]}
+    medians = {name: np.median(values) for name, values in figures.items()}
+    print(json.dumps({"medians": medians, "rounds": figures}))
 
 
 if __name__ == "__main__":
