@@ -5,6 +5,7 @@ speed drifts, so they take turns, and each ratio is taken within a round.
 """
 
 import argparse
+import gc
 import json
 import multiprocessing
 import os
@@ -27,6 +28,7 @@ def robosuite_lift(episodes: int, folder: Path, size: int) -> float:
     os.environ["MUJOCO_GL"] = "osmesa"
     import robosuite
 
+    gc.disable()  # collecting the GL context of an earlier reset would end robosuite's drawing
     views = ["agentview", "robot0_eye_in_hand"]
     env = robosuite.make(
         "Lift",

@@ -3,6 +3,7 @@
 Run it as a script: robosuite chooses its GL library when it is imported.
 """
 
+import gc
 import json
 import sys
 
@@ -20,6 +21,7 @@ def scripted(step, seen):
 
 
 def record(path, count):
+    gc.disable()  # collecting the GL context of an earlier reset would end robosuite's drawing
     np.random.seed(0)  # noqa: NPY002
     controller = robosuite.load_composite_controller_config(robot="Panda")
     arguments = {"robots": ["Panda"], "controller_configs": controller, "control_freq": 20}
