@@ -20,6 +20,14 @@ def scripted(step, seen):
     return np.array([*move, 0, 0, 0, 1 if step >= 30 else -1], float)
 
 
+def restart(env, scene, state):
+    """As robosuite's recorder begins an episode, and as robomimic begins its playback."""
+    env.reset_from_xml_string(scene)
+    env.sim.reset()
+    env.sim.set_state_from_flattened(state)
+    env.sim.forward()
+
+
 def record(path, count):
     gc.disable()  # collecting the GL context of an earlier reset would end robosuite's drawing
     np.random.seed(0)  # noqa: NPY002
@@ -32,7 +40,10 @@ def record(path, count):
     with h5py.File(path, "w") as file:
         file.create_group("data").attrs["env_args"] = settings
         for index in range(count):
-            seen, rows = env.reset(), []
+            env.reset()
+            scene = env.sim.model.get_xml()
+            restart(env, scene, env.sim.get_state().flatten())
+            seen, rows = env._get_observations(force_update=True), []
             for step in range(STEPS):
                 row = {f"obs/{k}": v for k, v in seen.items() if "state" not in k}
                 row[f"obs/{CAMERA}_image"] = seen[f"{CAMERA}_image"][::-1]
@@ -41,10 +52,7 @@ def record(path, count):
                 rows.append(row | {"rewards": reward, "dones": int(reward)})
 
             demo = file.create_group(f"data/demo_{index}")
-            scene = env.sim.model.get_xml().replace(
-                robosuite.__path__[0], "/home/someone/robosuite"
-            )
-            demo.attrs["model_file"] = scene
+            demo.attrs["model_file"] = scene.replace(robosuite.__path__[0], "/elsewhere/robosuite")
             for name in rows[0]:
                 demo[name] = np.array([row[name] for row in rows])
 
@@ -56,10 +64,7 @@ def cube_heights(path):
         headless = {"has_offscreen_renderer": False, "use_camera_obs": False, "ignore_done": True}
         env, heights = robosuite.make("Lift", **settings["env_kwargs"], **headless), {}
         for name, demo in file["data"].items():
-            env.reset_from_xml_string(demo.attrs["model_file"])
-            env.sim.reset()
-            env.sim.set_state_from_flattened(demo["states"][0])
-            env.sim.forward()
+            restart(env, demo.attrs["model_file"], demo["states"][0])
             heights[name] = [env.step(action)[0]["cube_pos"][2] for action in demo["actions"]]
     return heights
 

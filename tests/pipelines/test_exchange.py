@@ -141,8 +141,13 @@ def test_robomimic_demonstrations_give_failures_that_robosuite_confirms(run, tmp
         assert (np.ptp(own) < 0.02) == (replay.info.outcome == "miss")
 
         same, source = slice(change.start_frame + 1), originals[change.source]
-        ours, theirs = (each.views["agentview"].frames[same] for each in (replay, source))
-        assert np.abs(ours.astype(int) - theirs).mean() < 1
+        states = (each.channels["states"][same] for each in (replay, source))
+        np.testing.assert_allclose(*states, atol=1e-6)
+
+        # What robosuite observes is one physics step behind its state, which shows once it moves.
+        ours, theirs = (x.views["agentview"].frames[same].astype(int) for x in (replay, source))
+        assert np.abs(ours[0] - theirs[0]).mean() < 0.05
+        assert np.abs(ours - theirs).mean() < np.abs(np.diff(theirs, axis=0)).mean() / 2
         np.testing.assert_allclose(replay.measured.tcp[same], source.measured.tcp[same], atol=0.002)
 
     result = built(tmp_path / "shards", tmp_path / "lift", tmp_path / "failures")
