@@ -46,6 +46,8 @@ def _add_stage(spec: mujoco.MjSpec, scene: Scene) -> None:
     for index, image in enumerate(textures):
         material = add_textured_material(spec, f"table{index}", image)
         material.texrepeat, material.specular = (3, 3), look.shine
+        if image.min() == 255:  # white changes no pixel, and sampling it is a quarter of a view
+            material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = ""
     table = add_physics(spec)
     table.material, table.rgba = f"table{look.table_pattern}", (*look.table, 1)
 
