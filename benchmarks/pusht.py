@@ -11,6 +11,9 @@ from measured_command import result_of
 
 import rollyard
 
+# A CPU has few steps, so all of them go to drawing the next chunk from clean frames.
+LEARNING = ("chunks=1", "own_share=1", "context_noise=0", "state_weight=0.5")
+
 
 def differences(source: Path, store: Path) -> dict[str, int]:
     """The source is read by plain `zarr`."""
@@ -31,7 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("zarr", type=Path, help="pusht_cchi_v7_replay.zarr")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=1200)
+    parser.add_argument("--steps", type=int, default=2400)
     parser.add_argument("--split", default="test", help="dev, while choosing settings")
     options = parser.parse_args()
     store, shards, model = (options.out / name for name in ("episodes", "shards", "world"))
@@ -40,8 +43,8 @@ def main() -> None:
     imported = result_of("import", options.zarr, *labels, "--out", store)
     built = result_of("build", store, "--no-records", "--out", shards)
     budget = ("--steps", options.steps, "--batch", 8, "--learning-rate", 0.002)
-    one_chunk = ("--set", "models.world.learning.chunks=1")
-    trained = result_of("train", "world", shards, *budget, *one_chunk, "--out", model)
+    learning = [x for each in LEARNING for x in ("--set", f"models.world.learning.{each}")]
+    trained = result_of("train", "world", shards, *budget, *learning, "--out", model)
     found = result_of(
         "calibrate", model, store, "--split", options.split, "--out", options.out / options.split
     )
