@@ -11,8 +11,14 @@ from measured_command import result_of
 
 import rollyard
 
-# A CPU has few steps, so all of them go to drawing the next chunk from clean frames.
-LEARNING = ("chunks=1", "own_share=1", "context_noise=0", "state_weight=0.5")
+# A CPU has few steps, so most go to drawing one chunk from clean frames, which costs the least.
+LEARNING = ("own_share=1", "context_noise=0", "state_weight=0.5")
+
+
+def train(shards: Path, out: Path, steps: int, chunks: int, *flags: object) -> None:
+    learning = [f"--set=models.world.learning.{each}" for each in (*LEARNING, f"{chunks=}")]
+    budget = ("--steps", steps, "--batch", 8)
+    result_of("train", "world", shards, *budget, *learning, *flags, "--out", out)
 
 
 def differences(source: Path, store: Path) -> dict[str, int]:
@@ -34,7 +40,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("zarr", type=Path, help="pusht_cchi_v7_replay.zarr")
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--steps", type=int, default=2400)
+    parser.add_argument("--steps", type=int, default=8000, help="an eighth as many follow")
     parser.add_argument("--split", default="test", help="dev, while choosing settings")
     options = parser.parse_args()
     store, shards, model = (options.out / name for name in ("episodes", "shards", "world"))
@@ -42,9 +48,9 @@ def main() -> None:
     labels = ("--fps", 10, "--licence", "MIT", "--splits", "train=8,dev=1,test=1")
     imported = result_of("import", options.zarr, *labels, "--out", store)
     built = result_of("build", store, "--no-records", "--out", shards)
-    budget = ("--steps", options.steps, "--batch", 8, "--learning-rate", 0.002)
-    learning = [x for each in LEARNING for x in ("--set", f"models.world.learning.{each}")]
-    trained = result_of("train", "world", shards, *budget, *learning, "--out", model)
+    first = options.out / "one-chunk"
+    train(shards, first, options.steps, 1, "--learning-rate", 0.002)
+    train(shards, model, options.steps // 8, 3, "--learning-rate", 0.0007, "--init", first)
     found = result_of(
         "calibrate", model, store, "--split", options.split, "--out", options.out / options.split
     )
@@ -59,7 +65,7 @@ def main() -> None:
 
     figures = {key: imported[key] for key in ("episodes", "frames", "splits")}
     figures |= differences(options.zarr, store)
-    figures |= {"clips": built["clips"], "steps": trained["steps"]}
+    figures["clips"] = built["clips"]
     figures |= {key: found[key] for key in ("replays", "from_train_split")}
     figures["model_and_copy"] = {
         "from_true_frames": against_copying(found["next_chunk"]),
