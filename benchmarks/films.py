@@ -31,7 +31,7 @@ def main() -> None:
     else:
         first, *rest = (Image.fromarray(np.hstack(each)) for each in zip(*videos, strict=False))
         duration = round(1000 * CONTROL_PERIOD)
-        first.save(options.out, save_all=True, append_images=rest, duration=duration, quality=80)
+        first.save(options.out, save_all=True, append_images=rest, duration=duration, quality=50)
     print(json.dumps({"rounds": [(len(each) - 1) // INTERVAL for each in videos]}))
 
 
