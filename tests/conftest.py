@@ -104,10 +104,10 @@ def backbone(request):
     return {} if request.param == "compact" else request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="session", params=["compact", "wan", "minimax-h3"])
+@pytest.fixture(scope="session", params=["compact", "guided", "wan", "minimax-h3"])
 def video_backbone(request, tmp_path_factory):
-    if request.param == "compact":
-        return {"layers": 2}
+    if request.param in ("compact", "guided"):
+        return {"layers": 2, "guided": request.param == "guided"}
     import video_models
 
     return video_models.save(request.param, tmp_path_factory.mktemp(request.param))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Split
+from rollyard.platform.contracts.case import Camera, Split
 from rollyard.platform.contracts.episode import ArmTrack
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.shard import FIELDS, TRACKS, Shard
@@ -13,6 +13,7 @@ from rollyard.platform.records.shard import FIELDS, TRACKS, Shard
 
 class ClipPool:
     def __init__(self, shards: Sequence[Shard], split: Split = "train") -> None:
+        self._shards = shards
         self._views = [[s.views[name] for name in sorted(s.views)] for s in shards]
         self._starts = np.cumsum([0, *(len(views[0]) for views in self._views)])
         own = [[c for c in shard.clips if c.provenance.split == split] for shard in shards]
@@ -26,28 +27,34 @@ class ClipPool:
         judged = [clip.known is None or any(clip.known) for clip in self.clips]
         # With none, the judge's inverse dynamics may still have something to learn.
         self.for_judge = np.flatnonzero(judged) if any(judged) else np.arange(len(self.clips))
-        self._by_outcome = np.flatnonzero(~failed), np.flatnonzero(failed)
+        self._failed, self._lengths = failed, np.array([len({*x.future}) for x in self.clips])
 
     def draw(
-        self, random: np.random.Generator, size: int, failure_share: float | None = None
+        self, random: np.random.Generator, size: int, frames: int, failure_share: float | None
     ) -> np.ndarray:
-        if failure_share is None:
-            return random.integers(len(self.clips), size=size)
+        """A clip counts for as many of its next `frames` as come before its episode's end."""
+        weights = self._lengths.clip(max=frames).astype(float)
+        if failure_share is not None:
+            self._balance(weights, failure_share)
+        return random.choice(len(weights), size, p=weights / weights.sum())
 
-        for clips, share, name in zip(
-            self._by_outcome,
-            (1 - failure_share, failure_share),
-            ("successes", "failures"),
-            strict=True,
+    def cameras(self, picks: np.ndarray) -> list[Sequence[Camera]]:
+        shards = self._starts.searchsorted(self.offsets[picks], side="right") - 1
+        pairs = zip(shards, picks, strict=True)
+        return [self._shards[k].rig_at(self.clips[index].first).cameras for k, index in pairs]
+
+    def _balance(self, weights: np.ndarray, failure_share: float) -> None:
+        for clips, share, name in (
+            (~self._failed, 1 - failure_share, "successes"),
+            (self._failed, failure_share, "failures"),
         ):
-            if share and not len(clips):
+            if share and not clips.any():
                 raise RollyardError(
                     f"A failure share of {failure_share} needs clips of {name}, and the shards "
                     "have none. Build them from episodes of both kinds, or change "
                     "models.world.learning.failure_share."
                 )
-        failing = (random.random(size) < failure_share).astype(int)
-        return np.array([random.choice(self._by_outcome[each]) for each in failing])
+            weights[clips] *= share / max(weights[clips].sum(), 1)
 
     def frames(self, rows: np.ndarray) -> np.ndarray:
         """uint8 `[*rows.shape, V, H, W, 3]`, with the views in the order of their names."""

@@ -33,6 +33,8 @@ class TrainerConfig(Config):
     learning_rate: PositiveFloat = 1e-3
     warmup_steps: NonNegativeInt = 20
     weight_decay: NonNegativeFloat = 0.01
+    optimiser: Literal["adamw", "muon"] = "adamw"
+    """With muon, the layers' matrices take orthogonalised steps, and AdamW moves the rest."""
     precision: Literal["fp32", "bf16"] = "fp32"
     zero_stage: int = Field(1, ge=1, le=3)
     accumulation: PositiveInt = 1
@@ -41,6 +43,8 @@ class TrainerConfig(Config):
     """Run the backbone again in the backward pass, in place of keeping its activations."""
     cuda_graphs: bool = True
     """On a GPU, record a compact model's pass once and replay it. It changes only the speed."""
+    compile: bool = False
+    """Fuse a compact world model's kernels. It takes a minute or two, and needs a C++ compiler."""
     checkpoint_every: PositiveInt = 500
     """Steps between the checkpoints that an interrupted training goes on from."""
     validate_every: PositiveInt = 500

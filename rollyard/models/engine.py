@@ -14,6 +14,7 @@ from torch import Tensor, distributed
 from rollyard.models.config import TrainerConfig
 from rollyard.models.flattened import Flattened
 from rollyard.models.learner import Lesson, Term
+from rollyard.models.muon import Muon
 
 WEIGHTS, _MOMENTS = "weights", ("exp_avg", "exp_avg_sq")
 
@@ -26,6 +27,8 @@ class Engine:
             flat.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
         )
         self._adam.register_step_pre_hook(_clip)
+        if config.optimiser == "muon":
+            Muon(self._adam, flat.matrices())
         # The default buckets take gigabytes, whatever the size of the model.
         bucket = min(flat.weights.numel() + 1024, 200_000_000) // 2 * 2
         # On CPUs with ninja on the PATH, it would compile for minutes what only inference uses.

@@ -1,12 +1,16 @@
 """A network whose trained weights are one tensor."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
 
 from rollyard.models.learner import Lesson, Term, to_device
+from rollyard.models.muon import Matrix
 from rollyard.models.recorded import Recorded
+
+_LEAST_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,17 @@ class Flattened(nn.Module):
         """By the network's own names."""
         parts = zip(self._shapes.items(), weights.split(self._sizes), strict=True)
         return {name: part.view(shape) for (name, shape), part in parts}
+
+    def matrices(self) -> list[Matrix]:
+        """Of the linear and convolutional layers, unless they have few inputs or outputs."""
+        starts = accumulate(self._sizes, initial=0)
+        layers = zip(self._owners, self._shapes.values(), starts, strict=False)
+        return [
+            (start, shape[0], shape[1:].numel())
+            for (owner, _), shape, start in layers
+            if isinstance(owner, nn.Linear | nn.Conv2d)
+            and min(shape[0], shape[1:].numel()) >= _LEAST_SIDE
+        ]
 
     def _run(self, weights: Tensor, lesson: Lesson) -> tuple[Tensor, dict[str, Term]]:
         # They stay in place, since checkpointed layers run again during the backward pass.

@@ -50,7 +50,8 @@ def estimate_footprint(job: TrainJob, workers: int) -> Footprint:
     sizes = {
         "weights": frozen * dtype.itemsize + whole * (2 if network.keeps_start else 1),
         # AdamW's weights and two moments in fp32, and as much again as two of them while it steps.
-        "optimiser": 20 * own,
+        # Muon gathers the whole momentum, and makes whole steps of it.
+        "optimiser": 20 * own + (8 * own + 13 * trained) * (config.optimiser == "muon"),
         # The layers' own, the flat tensor's, and the sum that waits for the step.
         "gradients": 2 * whole + (whole if config.zero_stage == 1 else whole / workers),
         "activations": activations * share / run,

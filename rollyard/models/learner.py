@@ -55,6 +55,10 @@ class Learner(nn.Module, ABC):
     def recomputable(self) -> list[tuple[nn.Module, str]]:
         """Methods that may run again in the backward pass: they draw no random numbers."""
 
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        """Methods that gain from `torch.compile`: they see the same shapes again and again."""
+        return []
+
     def keep_start(self) -> None:
         if self.keeps_start and not self._start:
             trained = (each for each in self.named_parameters() if each[1].requires_grad)

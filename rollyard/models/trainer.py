@@ -4,6 +4,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import batched
@@ -65,7 +66,9 @@ def fit(
 
         done = max(step / config.steps, history.time_used)
         if held_out and (done >= 1 or step % config.validate_every == 0):
-            history.validation[step] = stepper.validate(held_out)
+            # A few batches are not worth compiling for.
+            with torch.compiler.set_stance("force_eager") if config.compile else nullcontext():
+                history.validation[step] = stepper.validate(held_out)
         if done >= 1:
             break
         if step % config.checkpoint_every == 0:
@@ -91,6 +94,8 @@ def _network(history: History, job: TrainJob) -> Learner:
     dtype = torch.bfloat16 if job.config.precision == "bf16" else torch.float32
     network.to(group_device(), dtype).train()
     network.keep_start()
+    for owner, name in network.compilable() if job.config.compile else ():
+        setattr(owner, name, torch.compile(getattr(owner, name), dynamic=False))
     for owner, name in network.recomputable() if job.config.activation_checkpointing else ():
         setattr(owner, name, partial(checkpoint, getattr(owner, name), use_reentrant=False))
     return network

@@ -19,7 +19,7 @@ from rollyard.platform.store.location import Location
 # What a model is given and what it reads with. Unlike a size, no size preset sets these.
 _NATURE = {
     "sys1": ("backbone", "interface", "geometry", "privileged", "modes", "readout"),
-    "world": ("backbone", "weights", "actions", "controls"),
+    "world": ("backbone", "weights", "actions", "controls", "guided"),
 }
 # What may differ from the checkpoint that a training continues.
 _FREE = {
@@ -32,6 +32,8 @@ def first_card(config: TrainConfig, sets: Sequence[ShardsInfo], init: Location |
     card = Card(kind=config.model, models=config.models, data=sets[0])
     card = _with_data(read_card(init, config.model) if init else card, sets)
 
+    if config.compile and (card.kind, card.models.world.backbone) != ("world", "compact"):
+        raise RollyardError("Only a compact world model is compiled. Leave --compile out.")
     if card.kind == "sys1":
         sys1 = _continued_sys1(card.models.sys1, config, init) if init else card.models.sys1
         _require_learnable(sys1, continued=init is not None)
@@ -42,7 +44,8 @@ def first_card(config: TrainConfig, sets: Sequence[ShardsInfo], init: Location |
             )
         return _with_model(card, sys1 if sys1.is_compact else _anchored(sys1, "backbone"))
     if card.kind == "world":
-        world = _continued(card.models.world, config, init) if init else card.models.world
+        world = card.models.world
+        world = _continued(_within_clips(world, sets), config, init) if init else world
         _require_trainable(world, config, sets)
         return _with_model(card, _anchored(world, "weights") if world.weights else world)
     return card
@@ -65,6 +68,13 @@ def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:
     judged = sorted({*card.judged, *(key for each in sets for key in each.judged)})
     imported = {"bodies": tuple(bodies.values()), "judged": tuple(judged)}
     return card.model_copy(update={"data": data, "other_cameras": tuple(others), **imported})
+
+
+def _within_clips(world: WorldConfig, sets: Sequence[ShardsInfo]) -> WorldConfig:
+    """A checkpoint that learned from longer clips goes on with what these shards have."""
+    chunks = min(world.learning.chunks, *(each.clip_future // INTERVAL for each in sets))
+    learning = world.learning.model_copy(update={"chunks": chunks})
+    return world.model_copy(update={"learning": learning})
 
 
 def _require_trainable(world: WorldConfig, config: TrainConfig, sets: Sequence[ShardsInfo]) -> None:

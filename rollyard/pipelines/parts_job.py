@@ -23,11 +23,11 @@ _NOT_IDENTITY = {
     *("episodes", "count", "trials", "loaders", "gpu_share"),
     *("world", "starts", "calibration", "paired", "runs", "replays", "attended"),
     *("zero_stage", "accumulation", "activation_checkpointing", "dry_run", "gpu_memory_gb"),
-    *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs"),
+    *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs", "compile"),
     *("path", "mapping", "skip_bad"),
 }
 # Some released outputs lack these settings, and were made as with these values.
-_IMPLIED = {"records": True}
+_IMPLIED = {"records": True, "optimiser": "adamw"}
 
 
 def manifest_of(

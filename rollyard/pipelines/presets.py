@@ -82,6 +82,18 @@ TRAIN: dict[str, dict[str, Any]] = {
             "judge": {"width": 128, "channels": 32},
         },
     },
+    "guided": {
+        "batch": 48,
+        "optimiser": "muon",
+        "learning_rate": 4e-3,
+        "weight_decay": 0.1,
+        "loaders": 5,
+        "compile": True,
+        **_world(
+            guided=True,
+            learning={"chunks": 8, "own_share": 0.85, "robust_error": True, "state_weight": 6},
+        ),
+    },
     "smolvlm": _pretrained(_SMOLVLM, 512, workers=1),
     "qwen3.5-4b": _pretrained("Qwen/Qwen3.5-4B", 256, **_CLUSTER),
     "qwen3.5-9b": _pretrained("Qwen/Qwen3.5-9B", 256, **_CLUSTER),

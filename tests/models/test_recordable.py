@@ -27,6 +27,7 @@ class WorkOnTheHost(TorchDispatchMode):
     [
         ("sys1", {"geometry": "G2", "privileged": True, "modes": 3, "readout": "binned"}),
         ("world", {"learning": {"robust_error": True, "chunks": 1}}),
+        ("world", {"guided": True, "learning": {"chunks": 1}}),
     ],
 )
 def test_a_recordable_pass_reads_nothing_back_and_copies_nothing_in(shards, kind, settings):

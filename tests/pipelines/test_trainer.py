@@ -22,8 +22,9 @@ from rollyard.platform.records.shard_set import ShardSet
 pytestmark = pytest.mark.slow
 
 STAGES = (1, 2, 3)
-KINDS = ("sys1", "world", "judge", "lora")
+KINDS = ("sys1", "world", "judge", "lora", "muon")
 STAGED = [*(("sys1", stage) for stage in STAGES), ("world", 3), ("judge", 2), ("lora", 3)]
+STAGED += [("muon", stage) for stage in STAGES]
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +58,7 @@ def runs(data, qwen, tmp_path_factory):
 
     base = {kind: job(model=kind) for kind in KINDS[:3]}
     base["lora"] = job(preset="debug,lora", models={"sys1": qwen}, batch=2, steps=3)
+    base["muon"] = job(model="world", optimiser="muon", models={"world": {"guided": True}})
     staged = {(kind, stage): changed(base[kind], zero_stage=stage) for kind, stage in STAGED}
     two = fit_all(2, staged)
 

@@ -3,7 +3,7 @@
 Training and rollouts both make their inputs here.
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -15,7 +15,9 @@ from rollyard.models.card import Card, scale_name
 from rollyard.models.learner import map_arrays
 from rollyard.models.scaling import normalise
 from rollyard.models.world.own_numbers import action_features, expected_track, own_change, own_state
+from rollyard.models.world.sight import Sight, sight_of
 from rollyard.models.world.state import lag_features, pose_features, state_features
+from rollyard.platform.contracts.case import Camera
 from rollyard.platform.contracts.episode import ArmTrack
 from rollyard.platform.contracts.observation import CONTROL_PERIOD
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL, control_features
@@ -33,6 +35,7 @@ class Chunks:
     setpoint: Tensor  # [B, T, state], at each chunk's end
     lag: Tensor  # [B, T, INTERVAL, lag]
     body: str = ""  # of an imported robot
+    sight: Sight | None = None  # for a guided model
 
     def __getitem__(self, chunks: slice) -> Self:
         return map_arrays(self, lambda each: each[:, chunks])
@@ -65,12 +68,25 @@ def raw_numbers(
     }
 
 
-def without_video(numbers: Mapping[str, np.ndarray], card: Card, body: str = "") -> Chunks:
-    scaled = {
-        name: torch.from_numpy(normalise(values, card.scales[scale_name(body, name)]))
-        for name, values in numbers.items()
-    }
-    return Chunks(video=torch.empty(*scaled["setpoint"].shape[:2], 0), body=body, **scaled)
+def without_video(
+    tracks: Sequence[ArmTrack],
+    rows: np.ndarray,
+    cameras: Sequence[Sequence[Camera]],
+    card: Card,
+    body: str,
+) -> Chunks:
+    """From the measured and the executed track, and each example's cameras."""
+    measured, executed = tracks
+    controls, setpoint, lag = (
+        torch.from_numpy(normalise(values, card.scales[scale_name(body, name)]))
+        for name, values in raw_numbers(measured, executed, rows, card, body).items()
+    )
+    sight = None
+    if card.models.world.guided:
+        own = rows[..., CONTROL_MEMORY:]
+        still = np.broadcast_to((0.0, 0, 0, 1, 0, 0, 0), (*own.shape, 7))
+        sight = sight_of(cameras, executed.tcp[own, 0] if executed.tcp.size else still)
+    return Chunks(torch.empty(*rows.shape[:2], 0), controls, setpoint, lag, body, sight)
 
 
 def _controls(executed: ArmTrack, rows: np.ndarray, card: Card) -> np.ndarray:

@@ -41,6 +41,8 @@ class WorldConfig(Config):
     layers: PositiveInt = 2
     patch: Literal[4, 8, 16] = 16
     """Pixels along the side of a compact token."""
+    guided: bool = Field(False, exclude_if=lambda guided: not guided)
+    """Use the cameras' calibration to carry earlier frames into each new view."""
 
     context: PositiveInt = 1
     """Past chunks that it reads, beside the episode's first frame."""
@@ -62,6 +64,8 @@ class WorldConfig(Config):
             raise ValueError("`width` must be a multiple of 16 × `heads`")
         if self.backbone == "compact" and self.weights:
             raise ValueError("`weights` need the `backbone` wan or minimax-h3")
+        if self.guided and (self.backbone != "compact" or self.views == "tiling"):
+            raise ValueError("a `guided` model needs the compact `backbone`, and no tiled `views`")
         if self.backbone != "compact" and not self.weights:
             raise ValueError(f"give `weights`, the name or folder of a {self.backbone} model")
         return self

@@ -42,12 +42,12 @@ class WorldExamples:
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> WorldBatch:
         pool = choose_pool(self._pools, random)
-        picks = pool.draw(random, size, card.models.world.learning.failure_share)[share]
+        learning = card.models.world.learning
+        picks = pool.draw(random, size, INTERVAL * learning.chunks, learning.failure_share)[share]
         rows, texts = _rows(pool, picks, card), tuple(pool.clips[index].text for index in picks)
-        numbers = raw_numbers(*pool.tracks, _spans(rows), card, pool.body)
         return WorldBatch(
             frames=torch.from_numpy(pool.frames(np.delete(rows, range(1, CONTROL_MEMORY), 1))),
-            numbers=without_video(numbers, card, pool.body),
+            numbers=without_video(pool.tracks, _spans(rows), pool.cameras(picks), card, pool.body),
             texts=tokenize(texts) if card.models.world.backbone == "compact" else texts,
             judge=judge_batch(pool, random, _JUDGED_FRAMES * size, share),
         )

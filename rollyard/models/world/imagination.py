@@ -16,7 +16,7 @@ from rollyard.models.learner import to_device
 from rollyard.models.scaling import denormalise
 from rollyard.models.vision import stacked_views
 from rollyard.models.world.backbones.interface import Text
-from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, raw_numbers, without_video
+from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, without_video
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
 from rollyard.models.world.network import Past
@@ -75,7 +75,7 @@ class Imagination:
         ]
         # Of these numbers, the network reads only the controls.
         standing, body = [[each.seen[-1].state] * SPAN for each in rollouts], _body(rollouts[0])
-        video, lag = self._sample(rollouts, self._numbers(body, standing, spans))
+        video, lag = self._sample(rollouts, self._numbers(rollouts, standing, spans))
 
         asked = ArmTrack.of([replace(command, via=None) for own in commands for command in own])
         lag = denormalise(
@@ -126,8 +126,10 @@ class Imagination:
 
         places = [self._recall(rollouts, ends, text) for ends in zip(*windows, strict=True)]
         latents, memories = zip(*places, strict=True)
+        first = self._seen_numbers([(each, 0) for each in rollouts])
         last = self._seen_numbers([(each, len(each.seen) - 1) for each in rollouts])
-        return self._network.past(memories, latents[0], replace(last, video=latents[-1]), text)
+        first, last = replace(first, video=latents[0]), replace(last, video=latents[-1])
+        return self._network.past(memories, first, last, text)
 
     def _recall(
         self, rollouts: Sequence[Rollout], ends: Sequence[int], text: Text
@@ -150,16 +152,18 @@ class Imagination:
         spans = [rollout.ending_at(end, SPAN) for rollout, end in chunks]
         measured = [[each.state for each in span] for span in spans]
         commanded = [[each.commanded for each in span] for span in spans]
-        return self._numbers(_body(chunks[0][0]), measured, commanded)
+        return self._numbers([each for each, _ in chunks], measured, commanded)
 
-    def _numbers(self, body: str, *tracks: Sequence[Sequence[ArmState]]) -> Chunks:
-        measured, executed = (
+    def _numbers(self, rollouts: Sequence[Rollout], *states: Sequence[list[ArmState]]) -> Chunks:
+        """From each rollout's measured and commanded span."""
+        tracks = [
             ArmTrack.of([replace(state, via=None) for span in spans for state in span])
-            for spans in tracks
-        )
-        rows = np.arange(len(measured.tcp)).reshape(-1, 1, SPAN)
-        numbers = raw_numbers(measured, executed, rows, self.card, body)
-        return to_device(without_video(numbers, self.card, body), self._like)
+            for spans in states
+        ]
+        rows = np.arange(len(rollouts) * SPAN).reshape(-1, 1, SPAN)
+        cameras = [each.case.scene.rig.cameras for each in rollouts]
+        numbers = without_video(tracks, rows, cameras, self.card, _body(rollouts[0]))
+        return to_device(numbers, self._like)
 
 
 def _body(rollout: Rollout) -> str:

@@ -61,11 +61,13 @@ class Unrolling(nn.Module):
                 chunk = replace(chunk, video=chunk.video + noise)
             return network.remember(chunk, text)
 
-        anchor, *older = (remember(clip[index : index + 1]) for index in range(start - 1))
-        window, last = deque(older, maxlen=config.context), clip[start - 1 : start]
+        # Laid out as the chunks that `visit` returns, or a compiled pass would be compiled twice.
+        given = (clip[index : index + 1] for index in range(start))
+        first, *older, last = (x.holding(x.video.contiguous(), x.lag.contiguous()) for x in given)
+        anchor, window = remember(first), deque(map(remember, older), maxlen=config.context)
         for index in range(start, clip.video.shape[1], stride):
             window.append(remember(last))
-            past = network.past([anchor, *window], clip.video[:, :1], last, text)
+            past = network.past([anchor, *window], first, last, text)
             last = visit(past, clip[index : index + stride])
 
 
@@ -89,6 +91,9 @@ class WorldLearner(Learner):
 
     def recomputable(self) -> list[tuple[nn.Module, str]]:
         return [(self.world.network, "remember"), (self.world.network, "forward")]
+
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        return self.world.network.compilable()
 
     def forward(self, batch: WorldBatch) -> dict[str, Term]:
         clip, errors = self.world.encode(batch), list[tuple[Tensor, Tensor]]()

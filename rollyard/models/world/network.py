@@ -1,7 +1,7 @@
 """One transformer that denoises every view and the robot's state together."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import cast
 
@@ -10,8 +10,9 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from rollyard.models.card import Card
-from rollyard.models.world.attention import Attention, rotate, token_positions
+from rollyard.models.world.attention import Attention, rotate, token_positions, turns_of
 from rollyard.models.world.backbones.compact import CompactBackbone
+from rollyard.models.world.backbones.guide import Guide
 from rollyard.models.world.backbones.interface import Backbone, Sources, Text
 from rollyard.models.world.chunks import Chunks
 from rollyard.models.world.config import WorldConfig
@@ -36,7 +37,7 @@ class WorldNetwork(Ports):
         super().__init__()
         self.config = config = card.models.world
         self.backbone = backbone = _backbone(config)
-        self._rates: dict[tuple, Tensor] = {}  # on the device, so that a pass copies nothing to it
+        self._known_angles: dict[tuple, Tensor] = {}  # so that a pass copies nothing to the device
         for cameras in card.cameras:
             if cameras.image_size % backbone.stride:
                 raise RollyardError(
@@ -44,6 +45,7 @@ class WorldNetwork(Ports):
                     f"shards have {cameras.image_size}. Collect with another --image-size."
                 )
 
+        self.guide = Guide(config.width, config.patch) if config.guided else None
         self._as_tokens = config.actions == "tokens"
         self.noise_gain = nn.Parameter(torch.zeros(()))
         self.add_layers(card, backbone, "")
@@ -71,14 +73,15 @@ class WorldNetwork(Ports):
         state, noise = clean.end_state, clean.lag.new_zeros(len(clean.lag))
         token = self._ports(clean).clean_state(state.to(self._dtype))
         self._transform(clean, state, token, noise, None, text, attention)
-        return torch.stack(attention.kept, dim=1)
+        return attention.kept()
 
-    def past(self, memories: Sequence[Tensor], first: Tensor, last: Chunks, text: Text) -> Past:
+    def past(self, memories: Sequence[Tensor], first: Chunks, last: Chunks, text: Text) -> Past:
         """`memories` are the first frame's and the latest chunks'. They get their times here."""
-        keys, values = torch.cat(list(memories), dim=3).unbind(dim=2)
-        keys = rotate(keys, self._angles(range(-len(memories), 0), first))
+        turns = turns_of(self._angles(range(-len(memories), 0), first.video))
+        keys, values = self._joined(memories, turns)
         pairs = list(zip(keys.unbind(dim=1), values.unbind(dim=1), strict=True))
-        return Past(pairs, Sources(first[:, 0], last.video[:, 0]), last.end_state, text)
+        sources = Sources(first.video[:, 0], last.video[:, 0], (first.sight, last.sight))
+        return Past(pairs, sources, last.end_state, text)
 
     def forward(self, past: Past, noisy: Chunks, levels: Tensor) -> Chunks:
         """The clean chunks. `levels` `[2, B]` are the noise levels of video and state."""
@@ -91,16 +94,25 @@ class WorldNetwork(Ports):
         ports = self._ports(noisy)
         token, state = ports.noisy_state(told.to(self._dtype)), past.state.expand(-1, chunks, -1)
 
-        tokens = self._transform(noisy, state, token, levels[0], past.sources, past.text, attention)
+        sources = replace(past.sources, sights=(*past.sources.sights, noisy.sight))
+        tokens = self._transform(noisy, state, token, levels[0], sources, past.text, attention)
         pictures = tokens[:, :, : -1 - self._as_tokens]
         return noisy.holding(
-            self.backbone.estimate(pictures, noisy.video, levels[0], past.sources),
+            self.backbone.estimate(pictures, noisy.video, levels[0], sources),
             ports.state_head(tokens[:, :, -1]).float().view(noisy.lag.shape),
         )
+
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        guide = [(self.guide, "forward")] if self.guide is not None else []
+        return [(self, "_joined"), *guide, *self.backbone.compilable()]
 
     @property
     def _dtype(self) -> torch.dtype:
         return self.state_head.weight.dtype
+
+    def _joined(self, memories: Sequence[Tensor], turns: Tensor) -> tuple[Tensor, Tensor]:
+        keys, values = (torch.cat([each[:, :, k] for each in memories], dim=2) for k in (0, 1))
+        return rotate(keys, turns), values
 
     def _ports(self, chunks: Chunks) -> Ports:
         return cast(Ports, self.bodies[chunks.body]) if chunks.body else self
@@ -123,6 +135,8 @@ class WorldNetwork(Ports):
 
         positions = self._positions(range(1), chunks.video, 0)
         pictures = self.backbone.embed(chunks.video, noise, positions, sources)
+        if self.guide is not None:
+            pictures = pictures + self.guide(chunks.sight, chunks.video.shape[3:5], sources)
         tokens = torch.cat([pictures, torch.stack(extras, dim=2)], dim=2)
         return self.backbone.transform(tokens, noise, steering, text, attention)
 
@@ -131,9 +145,10 @@ class WorldNetwork(Ports):
         return token_positions(times, latents.shape[2:5], extras, in_time, latents.device)
 
     def _angles(self, times: range, latents: Tensor) -> Tensor:
-        if (key := (latents.shape[3:5], latents.device)) not in self._rates:
-            self._rates[key] = self.backbone.rates(*latents.shape[3:5]).to(latents.device)
-        return self._positions(times, latents, 1 + self._as_tokens) @ self._rates[key]
+        if (key := (times, latents.shape[2:5], latents.device)) not in self._known_angles:
+            rates = self.backbone.rates(*latents.shape[3:5]).to(latents.device)
+            self._known_angles[key] = self._positions(times, latents, 1 + self._as_tokens) @ rates
+        return self._known_angles[key]
 
 
 def _backbone(config: WorldConfig) -> Backbone:

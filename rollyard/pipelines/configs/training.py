@@ -31,7 +31,7 @@ class TrainConfig(RayConfig, WithPreset, TrainerConfig):
     """Defaults for the other settings, joined by commas; later ones win. A size: debug, cpu or gpu.
     For sys1, a backbone: smolvlm, qwen3.5-4b or qwen3.5-9b; the second stage: lora; an arm: T, T+G,
     T+B+G, O or N; a geometry: G0, G1 or G2. For world, a backbone: wan or minimax-h3, with lora or
-    without; a stage: bidirectional, causal, adapt or distil."""
+    without, or after gpu, guided; a stage: bidirectional, causal, adapt or distil."""
     init: Annotated[Literal["reference"] | Location | None, Field(union_mode="left_to_right")] = (
         None
     )

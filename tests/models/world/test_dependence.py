@@ -18,6 +18,7 @@ SWITCHES = [
     {"actions": "tokens"},
     {"controls": "absolute"},
     {"context": 2},
+    {"guided": True},
 ]
 
 

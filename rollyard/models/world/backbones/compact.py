@@ -8,9 +8,11 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from rollyard.models.text import TextEncoder, tokenize
-from rollyard.models.world.attention import Attention
+from rollyard.models.world.attention import Attention, LayerAttention
+from rollyard.models.world.backbones.guided_painter import GuidedPainter
 from rollyard.models.world.backbones.interface import Backbone, Sources, Text
 from rollyard.models.world.backbones.painter import Painter, to_frames, to_patches
+from rollyard.models.world.backbones.waves import WAVES, waves
 from rollyard.models.world.config import WorldConfig
 from rollyard.models.world.flow import softened
 from rollyard.platform.records.controls import INTERVAL
@@ -18,7 +20,6 @@ from rollyard.platform.records.controls import INTERVAL
 _MOVING_WEIGHT = 4.0  # added to the weight of pixels that change
 _GAIN = 30.0  # brings the pixel error to the size of the normalised state's
 _PIXEL_WIDTH = 0.08  # of the robust error, in -1 .. 1
-_WAVES = 6
 
 
 class _Block(nn.Module):
@@ -34,7 +35,7 @@ class _Block(nn.Module):
             nn.Linear(width, 3 * width), nn.GELU(), nn.Linear(3 * width, width)
         )
 
-    def forward(self, tokens: Tensor, modulation: Tensor, attention: Attention) -> Tensor:
+    def forward(self, tokens: Tensor, modulation: Tensor, attention: LayerAttention) -> Tensor:
         gain, shift, gate, mlp_gain, mlp_shift, mlp_gate = (modulation * self.gains).chunk(6, -1)
         projected = self.project_in(torch.addcmul(shift, self.norm(tokens), 1 + gain))
         heads = rearrange(projected, "b t n (p h d) -> p b (t n) h d", p=3, h=self._heads)
@@ -55,14 +56,18 @@ class CompactBackbone(Backbone):
         self.text = TextEncoder(width)
         self.clean, self.noisy = nn.Linear(pixels, width), nn.Linear(pixels, width, bias=False)
         self.noise_gain = nn.Parameter(torch.zeros(()))
-        self.place, self.level = nn.Linear(6 * _WAVES, width), nn.Linear(2 * _WAVES, width)
+        self.place, self.level = nn.Linear(6 * WAVES, width), nn.Linear(2 * WAVES, width)
         self.modulation = nn.Sequential(nn.SiLU(), nn.Linear(width, 6 * width))
         self.blocks = nn.ModuleList(_Block(width, config.heads) for _ in range(config.layers))
         self.norm = nn.LayerNorm(width)
-        self.painter = Painter(width, config.patch)
+        self.painter = (GuidedPainter if config.guided else Painter)(width, config.patch)
 
         for weights in (*self.modulation.parameters(), self.noisy.weight):
             nn.init.zeros_(weights)
+
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        blocks = [(each, "forward") for each in self.blocks]
+        return [(self, "embed"), *blocks, *self.painter.compilable(), (self, "error")]
 
     def read(self, texts: Sequence[str] | Tensor) -> Text:
         tokens = texts if isinstance(texts, Tensor) else tokenize(texts)
@@ -85,7 +90,7 @@ class CompactBackbone(Backbone):
         dtype, (_, _, _, rows, columns, _) = self.noise_gain.dtype, latents.shape
         # How a pixel moves depends on where it is in its view, which rotary positions do not say.
         where = [positions[:, 1] / rows, positions[:, 2] / columns, positions[:, 3] / 8]
-        place = self.place(torch.cat([*map(_waves, where)], dim=-1).to(dtype))
+        place = self.place(torch.cat([*map(waves, where)], dim=-1).to(dtype))
         if sources is None:
             return self.clean(latents.flatten(2, 4).to(dtype)) + place
 
@@ -97,10 +102,10 @@ class CompactBackbone(Backbone):
     def transform(
         self, tokens: Tensor, noise: Tensor, steering: Tensor, text: Text, attention: Attention
     ) -> Tensor:
-        level = self.level(_waves(noise).to(tokens.dtype))[:, None]
+        level = self.level(waves(noise).to(tokens.dtype))[:, None]
         modulation = self.modulation(steering + level + 0.1 * text.tokens)[:, :, None]
         for block in self.blocks:
-            tokens = block(tokens, modulation, attention)
+            tokens = block(tokens, modulation, attention.next_layer())
         return self.norm(tokens)
 
     def estimate(self, tokens: Tensor, noisy: Tensor, noise: Tensor, sources: Sources) -> Tensor:
@@ -114,9 +119,3 @@ class CompactBackbone(Backbone):
         moving = (wanted - last[..., -1:, :, :]).abs().amax(dim=-1, keepdim=True) > 0.1
         squares = softened(squares, _PIXEL_WIDTH) if self._robust else squares
         return _GAIN * (squares * (1 + _MOVING_WEIGHT * moving)).flatten(1).mean(dim=1)
-
-
-def _waves(values: Tensor) -> Tensor:
-    """Of values in 0 .. 1, `[N, 2 × _WAVES]`."""
-    angles = values[:, None] * math.pi * 2.0 ** (torch.arange(_WAVES, device=values.device) - 1)
-    return torch.cat([angles.sin(), angles.cos()], dim=-1)

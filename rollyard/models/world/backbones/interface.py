@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from rollyard.models.world.attention import Attention
+from rollyard.models.world.sight import Sight
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Sources:
 
     first: Tensor
     last: Tensor
+    sights: tuple[Sight | None, ...] = ()  # of those two chunks, and then of the noisy ones
+
+    def require_sights(self) -> list[Sight]:
+        """Of a guided model, which has all three."""
+        return [each for each in self.sights if each]
 
 
 class Backbone(nn.Module, ABC):
@@ -32,6 +38,9 @@ class Backbone(nn.Module, ABC):
     width: int
     steering_width: int
     stride: int  # pixels along a token's side
+
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        return []
 
     @abstractmethod
     def read(self, texts: Sequence[str]) -> Text: ...

@@ -11,7 +11,7 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers import Qwen3VLModel
 
-from rollyard.models.world.attention import Attention
+from rollyard.models.world.attention import Attention, LayerAttention
 from rollyard.models.world.backbones.interface import Sources, Text
 from rollyard.models.world.backbones.pretrained import PretrainedBackbone, merge_heads, split_heads
 from rollyard.models.world.config import WorldConfig
@@ -71,7 +71,7 @@ class MiniMaxBackbone(PretrainedBackbone):
         # Its blocks modulate a whole batch alike, so the batch goes through as one sequence.
         hidden = torch.cat([text.tokens, tokens.flatten(1, 2)], dim=1).flatten(0, 1)[None]
         for block in model.transformer_blocks:
-            hidden = block(hidden, levels, tagged, (attention, count))
+            hidden = block(hidden, levels, tagged, (attention.next_layer(), count))
         hidden = model.norm_out(hidden, levels, rows).view(count, -1, self.width)
         return hidden[:, words:].view(tokens.shape)
 
@@ -105,7 +105,7 @@ class _Attend:
         self._rotated = 2 * rotated_pairs
 
     def __call__(
-        self, layer: Any, hidden: Tensor, given: tuple[Attention, int], mask: None
+        self, layer: Any, hidden: Tensor, given: tuple[LayerAttention, int], mask: None
     ) -> Tensor:
         attention, count = given
         rows = hidden[0].unflatten(0, (count, -1))

@@ -1,5 +1,7 @@
 """The compact backbone's output: pixels that are mostly copied, and so stay sharp."""
 
+from collections.abc import Sequence
+
 import torch
 from einops import rearrange, repeat
 from torch import Tensor, nn
@@ -8,8 +10,8 @@ from torch.nn import functional
 from rollyard.models.world.backbones.interface import Sources
 from rollyard.platform.records.controls import INTERVAL
 
-_FIELD = 2  # motion vectors along a token's side
-_PACE = 0.05  # of half a picture's height in one frame, for an output of 1
+FIELD = 2  # motion vectors along a token's side
+PACE = 0.05  # of half a picture's height in one frame, for an output of 1
 _FIRST_SHARES = (2.0, 0.0, -2.0, -2.0)
 
 
@@ -22,6 +24,11 @@ def to_frames(patches: Tensor, size: int) -> Tensor:
     return rearrange(patches, pattern, f=INTERVAL, p=size, q=size)
 
 
+def last_picture(latents: Tensor, size: int) -> Tensor:
+    """Of one chunk, `[B, V, 3, H, W]`."""
+    return to_frames(latents, size)[:, :, -1].movedim(-1, 2)
+
+
 class Painter(nn.Module):
     """A pixel mixes the last frame moved, the last frame, the first frame, and a new colour.
 
@@ -31,18 +38,21 @@ class Painter(nn.Module):
     def __init__(self, width: int, patch: int) -> None:
         super().__init__()
         self._patch = patch
-        self.motion = nn.Linear(width, INTERVAL * _FIELD**2 * 2)
+        self.motion = nn.Linear(width, INTERVAL * FIELD**2 * 2)
         self.colour = nn.Linear(width, INTERVAL * patch**2 * 3)
         self.shares = nn.Linear(width, INTERVAL * (patch // 2) ** 2 * len(_FIRST_SHARES))
         for weights in self.parameters():
             nn.init.zeros_(weights)
         self.shares.bias.data.view(-1, len(_FIRST_SHARES))[:] = torch.tensor(_FIRST_SHARES)
 
+    def compilable(self) -> list[tuple[nn.Module, str]]:
+        return [(self, "forward")]
+
     def forward(self, tokens: Tensor, sources: Sources) -> Tensor:
         """`[B, T, V, h, w, width]` to latents."""
         count, chunks, views = tokens.shape[:3]
         first, last = (
-            repeat(to_frames(each, self._patch)[:, :, -1], "b v h w c -> (b t v) c h w", t=chunks)
+            repeat(last_picture(each, self._patch), "b v c h w -> (b t v) c h w", t=chunks)
             for each in (sources.first, sources.last)
         )
 
@@ -52,17 +62,22 @@ class Painter(nn.Module):
             coarse = rearrange(head(tokens), pattern, f=INTERVAL, p=side, q=side).float()
             return coarse.unflatten(1, (INTERVAL, -1))
 
-        moved = _moved(last, _enlarged(field(self.motion, _FIELD).cumsum(dim=1), last))
+        moved = _moved(last, enlarged(field(self.motion, FIELD).cumsum(dim=1), last))
         choices = (moved, last[:, None], first[:, None], field(self.colour, self._patch))
-        logits = _enlarged(field(self.shares, self._patch // 2), last)
-        shares = logits.softmax(dim=2).split(1, dim=2)
-        painted = shares[0] * choices[0]
-        for share, choice in zip(shares[1:], choices[1:], strict=True):
-            painted = torch.addcmul(painted, share, choice)
+        painted = mixed(choices, enlarged(field(self.shares, self._patch // 2), last))
         return to_patches(painted.movedim(2, -1), self._patch).unflatten(0, (count, chunks, views))
 
 
-def _enlarged(coarse: Tensor, like: Tensor) -> Tensor:
+def mixed(choices: Sequence[Tensor], logits: Tensor) -> Tensor:
+    """Pictures `[N, frames, 3, H, W]`, each by its share of `[N, frames, choices, H, W]`."""
+    shares = logits.softmax(dim=2).split(1, dim=2)
+    painted = shares[0] * choices[0]
+    for share, choice in zip(shares[1:], choices[1:], strict=True):
+        painted = torch.addcmul(painted, share, choice)
+    return painted
+
+
+def enlarged(coarse: Tensor, like: Tensor) -> Tensor:
     """Bilinear, as two matrix products. torch's own kernel is slow on many small planes."""
     down, across = (
         functional.interpolate(torch.eye(old, device=like.device)[None], new, mode="linear")[0]
@@ -75,8 +90,8 @@ def _moved(pictures: Tensor, motion: Tensor) -> Tensor:
     """`[N, 3, H, W]`, read for each frame at the offsets `[N, frames, 2, H, W]`."""
     rows, columns = pictures.shape[2:]
     down, across = (torch.linspace(-1, 1, n, device=motion.device) for n in (rows, columns))
-    x = across + _PACE * rows / columns * motion[:, :, 0]
-    y = down[:, None] + _PACE * motion[:, :, 1]
+    x = across + PACE * rows / columns * motion[:, :, 0]
+    y = down[:, None] + PACE * motion[:, :, 1]
     # Bilinear reading would blur a little more with every chunk of a rollout.
     moved = functional.grid_sample(
         pictures, torch.stack([x, y], dim=-1).flatten(1, 2), "bicubic", "border", True

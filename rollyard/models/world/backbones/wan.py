@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import UMT5EncoderModel
 
-from rollyard.models.world.attention import Attention
+from rollyard.models.world.attention import Attention, LayerAttention
 from rollyard.models.world.backbones.interface import Sources, Text
 from rollyard.models.world.backbones.pretrained import PretrainedBackbone, merge_heads, split_heads
 from rollyard.models.world.config import WorldConfig
@@ -74,7 +74,7 @@ class WanBackbone(PretrainedBackbone):
 
         hidden = tokens.flatten(1, 2)
         for block in model.blocks:
-            hidden = block(hidden, text.tokens, modulation, attention)
+            hidden = block(hidden, text.tokens, modulation, attention.next_layer())
         shift, gain = (model.scale_shift_table + level[:, :, None]).chunk(2, dim=2)
         return model.norm_out(hidden).view(tokens.shape) * (1 + gain) + shift
 
@@ -94,7 +94,9 @@ class WanBackbone(PretrainedBackbone):
         return self.reader(words).last_hidden_state
 
 
-def _attend(layer: Any, hidden: Tensor, text: None, mask: None, attention: Attention) -> Tensor:
+def _attend(
+    layer: Any, hidden: Tensor, text: None, mask: None, attention: LayerAttention
+) -> Tensor:
     """A block hands on whatever it is given as its rotary embedding."""
     query, key = layer.norm_q(layer.to_q(hidden)), layer.norm_k(layer.to_k(hidden))
     return merge_heads(layer, attention(*split_heads(layer, query, key, layer.to_v(hidden))))
