@@ -26,18 +26,16 @@ steps:
       device: cuda
       worlds: 48
   - build:
-      {stores: [$out/rig, $out/rig-failures], out: $out/rig-clips, records: false, failure_share: 0.99, clip_future: 16}
+      {stores: [$out/rig, $out/rig-failures], out: $out/rig-clips, records: false, failure_share: 0.99, clip_future: 32}
   - train:
       model: world
       shards: $out/rig-clips
       init: reference
       out: $out/rig-world
-      preset: gpu,adapt
-      steps: 600
-      batch: 32
-      learning_rate: 0.0004
+      preset: gpu,guided,adapt
+      steps: 400
+      learning_rate: 0.001
       warmup_steps: 30
-      weight_decay: 0.01
       loaders: 3
       checkpoint_every: 4000
   - calibrate: {<<: *card, world: $out/rig-world, out: $out/rig-world/calibration}

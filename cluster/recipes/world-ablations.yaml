@@ -1,25 +1,23 @@
-# What failure data teaches: three models at one small budget.
+# What failure data teaches. Three models go on for equally long from one that knows only successes.
 # Run it after world-trust.yaml.
 steps:
-  - train: &small
+  - train: &arm
       model: world
       shards: $out/success-clips
+      init: $out/base
       out: $out/with-none
-      preset: gpu
-      steps: 2000
-      batch: 32
-      learning_rate: 0.0015
-      warmup_steps: 200
-      weight_decay: 0.01
+      preset: gpu,guided
+      seed: 1
+      steps: 400
+      learning_rate: 0.002
+      warmup_steps: 30
       loaders: 3
-      memory_gb: 40
       checkpoint_every: 4000
-      models: {world: {learning: &learning {robust_error: true, chunks: 4, own_share: 0.75}}}
   - train: &failing
-      <<: *small
+      <<: *arm
       shards: [$out/success-clips, $out/offset-clips]
       out: $out/with-offsets
-      models: {world: {learning: {<<: *learning, failure_share: 0.4}}}
+      models: {world: {learning: {failure_share: 0.4}}}
   - train: {<<: *failing, shards: [$out/success-clips, $out/pair-clips], out: $out/with-pairs}
   - calibrate: &card
       world: $out/with-none

@@ -1,6 +1,6 @@
 # world:reference and its judge. The other world-*.yaml go on from it, with the same --out.
 steps:
-  - collect: &scenes {out: $out/episodes, preset: sys1, image_size: 96, renderer: egl, episodes: 1200}
+  - collect: &scenes {out: $out/episodes, preset: sys1, image_size: 96, renderer: egl, seed: 10, episodes: 1600}
   - collect: {<<: *scenes, out: $out/more, seed: 3, episodes: 600}
   - collect:
       out: $out/dev
@@ -14,46 +14,53 @@ steps:
       outcome: [success]
       records: false
       replay_share: 0
-      clip_future: 16
-  - perturb: &replays {store: $out/episodes, out: $out/offsets, renderer: egl, count: 450, mix: {offset: 1}}
-  - perturb: {<<: *replays, store: $out/more, out: $out/pairs, count: 280, mix: {boundary: 1}}
+      clip_future: 32
+  - train: &training
+      model: world
+      shards: $out/success-clips
+      out: $out/base
+      preset: gpu,guided
+      steps: 1400
+      memory_gb: 40
+      checkpoint_every: 4000
+      validate_every: 2000
+
+  - perturb: &replays {store: $out/episodes, out: $out/pairs, renderer: egl, count: 600, mix: {boundary: 1}}
+  - perturb: {<<: *replays, out: $out/offsets, seed: 1, mix: {offset: 1}}
   - perturb:
       <<: *replays
       out: $out/others
-      seed: 1
+      seed: 2
       mix: {moved_target: 6, no_close: 0.5, early_close: 0.5, slip: 0.5, wrong_yaw: 1, wrong_object: 1.5}
   # Policies hesitate, bump into objects and try again, which the teacher's episodes hardly show.
   - collect: &clumsy
-      <<: *scenes
       out: $out/clumsy
-      policy: teacher+bias=0.036+noise=0.004
-      task: {time_limit: 7}
-      seed: 2
-      episodes: 256
-  - collect:
+      policy: teacher+bias=0.03+noise=0.004
+      renderer: egl
+      task: {time_limit: 7, hold_time: 0.8, troubles: {}}
+      seed: 11
+      episodes: 250
+  - collect: &student
       <<: *clumsy
       out: $out/student
       policy: sys1:reference+noise=0.009
       device: cuda
-      task: {time_limit: 8, hold_time: 1.2}
-      seed: 1
-      episodes: 192
-  - build: &all-clips {<<: *clips, stores: $out/offsets, out: $out/offset-clips, outcome: [], failure_share: 0.99}
-  - build: {<<: *all-clips, stores: $out/pairs, out: $out/pair-clips}
-  - build: {<<: *all-clips, stores: [$out/others, $out/clumsy, $out/student], out: $out/other-clips}
+      task: {time_limit: 10, hold_time: 1.2, troubles: {}}
+      seed: 12
+      episodes: 700
+  - collect: {<<: *student, out: $out/shaky, policy: sys1:reference+noise=0.014, seed: 13, episodes: 350}
+  - build: {stores: $out/more, out: $out/records, clips: false, general: {train: 400}, replay_share: 0}
+  - train: {model: sys1, shards: $out/records, out: $out/novice, preset: gpu, loaders: 2, seed: 9, steps: 250}
+  - collect: {<<: *student, out: $out/early, policy: "sys1:$out/novice", seed: 14, episodes: 500}
+  - build: &all-clips {<<: *clips, stores: $out/pairs, out: $out/pair-clips, outcome: [], failure_share: 0.99}
+  - build: {<<: *all-clips, stores: $out/offsets, out: $out/offset-clips}
+  - build: {<<: *all-clips, stores: [$out/others, $out/clumsy], out: $out/other-clips}
+  - build: {<<: *all-clips, stores: [$out/student, $out/shaky, $out/early], out: $out/student-clips}
   - train:
-      model: world
-      shards: [$out/success-clips, $out/offset-clips, $out/pair-clips, $out/other-clips]
+      <<: *training
+      shards: [$out/success-clips, $out/pair-clips, $out/offset-clips, $out/other-clips, $out/student-clips]
+      init: $out/base
       out: $out/world
-      preset: gpu
+      seed: 1
       steps: 100000
-      time_limit: 526
-      batch: 32
-      learning_rate: 0.0015
-      warmup_steps: 200
-      weight_decay: 0.01
-      loaders: 5
-      memory_gb: 40
-      checkpoint_every: 4000
-      validate_every: 2000
-      models: {world: {learning: {robust_error: true, chunks: 4, own_share: 0.75}}}
+      time_limit: 700

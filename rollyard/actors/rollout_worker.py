@@ -71,7 +71,10 @@ class RolloutWorker:
 
     def produce(self, units: range) -> Contents:
         cases = self._job.cases.cases(self._catalogue, units)
-        by_policy = [self._roll_out(spec, cases) for spec in self._job.policies]
+        # Each part begins with another policy, or all workers would queue at one server.
+        policies, first = self._job.policies, units.start // len(units) % len(self._job.policies)
+        made = {x.name: self._roll_out(x, cases) for x in policies[first:] + policies[:first]}
+        by_policy = [made[spec.name] for spec in policies]
         return pack_episodes([each for trial in zip(*by_policy, strict=True) for each in trial])
 
     def _roll_out(self, spec: PolicySpec, cases: list[Case]) -> list[Episode]:

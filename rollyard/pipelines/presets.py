@@ -83,7 +83,7 @@ TRAIN: dict[str, dict[str, Any]] = {
         },
     },
     "guided": {
-        "batch": 48,
+        "batch": 32,
         "optimiser": "muon",
         "learning_rate": 4e-3,
         "weight_decay": 0.1,

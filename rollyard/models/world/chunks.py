@@ -15,7 +15,7 @@ from rollyard.models.card import Card, scale_name
 from rollyard.models.learner import map_arrays
 from rollyard.models.scaling import normalise
 from rollyard.models.world.own_numbers import action_features, expected_track, own_change, own_state
-from rollyard.models.world.sight import Sight, sight_of
+from rollyard.models.world.sight import UNCALIBRATED, Sight, sight_of
 from rollyard.models.world.state import lag_features, pose_features, state_features
 from rollyard.platform.contracts.case import Camera
 from rollyard.platform.contracts.episode import ArmTrack
@@ -84,6 +84,8 @@ def without_video(
     sight = None
     if card.models.world.guided:
         own = rows[..., CONTROL_MEMORY:]
+        if card.models.world.views == "tiling":  # one wide picture is no camera's
+            cameras = [[UNCALIBRATED]] * len(cameras)
         still = np.broadcast_to((0.0, 0, 0, 1, 0, 0, 0), (*own.shape, 7))
         sight = sight_of(cameras, executed.tcp[own, 0] if executed.tcp.size else still)
     return Chunks(torch.empty(*rows.shape[:2], 0), controls, setpoint, lag, body, sight)

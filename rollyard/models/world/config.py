@@ -64,8 +64,8 @@ class WorldConfig(Config):
             raise ValueError("`width` must be a multiple of 16 × `heads`")
         if self.backbone == "compact" and self.weights:
             raise ValueError("`weights` need the `backbone` wan or minimax-h3")
-        if self.guided and (self.backbone != "compact" or self.views == "tiling"):
-            raise ValueError("a `guided` model needs the compact `backbone`, and no tiled `views`")
+        if self.guided and self.backbone != "compact":
+            raise ValueError("a `guided` model needs the compact `backbone`")
         if self.backbone != "compact" and not self.weights:
             raise ValueError(f"give `weights`, the name or folder of a {self.backbone} model")
         return self

@@ -11,7 +11,7 @@ from torch import Tensor
 from rollyard.platform.contracts.case import Camera
 
 _NEAREST = 0.02  # m: a place that is closer to a camera, or behind it, falls outside its picture
-_UNCALIBRATED = Camera(name="", mount="base", T_mount_camera=(0, 0, 1, 1, 0, 0, 0), fovy=1)
+UNCALIBRATED = Camera(name="", mount="base", T_mount_camera=(0, 0, 1, 1, 0, 0, 0), fovy=1)
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def sight_of(cameras: Sequence[Sequence[Camera]], tcp: np.ndarray) -> Sight:
     A camera without calibration is taken to stand still.
     """
     named = (sorted(own, key=lambda each: each.name) for own in cameras)
-    known = [[each if each.fovy else _UNCALIBRATED for each in own] for own in named]
+    known = [[each if each.fovy else UNCALIBRATED for each in own] for own in named]
     mounts, on_hand, half = (
         np.array([[*map(read, own)] for own in known])[:, None, None]
         for read in (

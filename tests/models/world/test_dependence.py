@@ -19,6 +19,7 @@ SWITCHES = [
     {"controls": "absolute"},
     {"context": 2},
     {"guided": True},
+    {"guided": True, "views": "tiling"},
 ]
 
 

@@ -48,7 +48,7 @@ class GuidedPainter(nn.Module):
             self.outputs.bias.view(-1, len(_FIRST_OUTPUTS))[:] = torch.tensor(_FIRST_OUTPUTS)
 
     def compilable(self) -> list[tuple[nn.Module, str]]:
-        """Not `grid_sample`, which would become gathers that are slower than its own kernel."""
+        """`grid_sample` lies between the two, and so keeps its own kernel."""
         return [(self, "_origins"), (self, "_painted")]
 
     def forward(self, tokens: Tensor, sources: Sources) -> Tensor:
