@@ -118,15 +118,16 @@ def _continued_sys1(old: Sys1Config, config: TrainConfig, init: Location) -> Sys
 
 
 def _continued[C: Config](old: C, config: TrainConfig, init: Location) -> C:
-    asked = getattr(config.models, config.model).model_dump(exclude_unset=True)
+    new = getattr(config.models, config.model)
     for name in _NATURE[config.model]:
-        given = asked.get(name, getattr(old, name))
+        given = getattr(new if name in new.model_fields_set else old, name)
         if getattr(old, name) not in (given, str(Path(str(given)).expanduser().resolve())):
             raise RollyardError(
                 f"{init} has {name} {getattr(old, name)}, which cannot become {given}. "
                 "Leave that setting out, or train without --init."
             )
 
+    asked = new.model_dump(exclude_unset=True)
     changes = {name: asked[name] for name in _FREE[config.model] & asked.keys()}
     return load_config(type(old), None, merge(old.model_dump(), changes))
 

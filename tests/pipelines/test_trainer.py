@@ -74,6 +74,7 @@ def runs(data, qwen, tmp_path_factory):
         if kind == "sys1"
     }
     alone["one pass"] = base["lora"]  # which draws no noise
+    alone["compiled"] = changed(alone["muon", "whole"], compile=True)
     alone["diverged"] = changed(base["sys1"], learning_rate=1e30)
     one = fit_all(1, alone)
 
@@ -93,6 +94,10 @@ def assert_same(found, wanted):
 @pytest.mark.parametrize(("kind", "stage"), STAGED)
 def test_two_workers_match_one(runs, kind, stage):
     assert_same(runs[1][kind, stage], runs[0][kind, "whole"])
+
+
+def test_compiling_changes_nothing(runs):
+    assert_same(runs[0]["compiled"], runs[0]["muon", "whole"])
 
 
 def test_accumulation_changes_nothing(runs):

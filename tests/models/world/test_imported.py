@@ -14,6 +14,7 @@ import rollyard
 from rollyard import Decision, Plan, RollyardError, Status
 from rollyard.actors.world_replayer import WorldReplayJob
 from rollyard.actors.world_spec import WorldSpec
+from rollyard.models.card import checkpoint_folder
 from rollyard.models.checkpoint import load_weights
 from rollyard.models.sys1.examples import Sys1Examples
 from rollyard.models.world.examples import WorldExamples
@@ -55,8 +56,8 @@ def shards_of(root):
     return [Shard.read(part) for part in Store(root).parts()]
 
 
-def prepared(out, *sets, model="world", init=None):
-    config = rollyard.TrainConfig(model=model, shards=sets, out=out, preset="debug", init=init)
+def prepared(out, *sets, model="world", **own):
+    config = rollyard.TrainConfig(model=model, shards=sets, out=out, preset="debug", **own)
     card, kind = job_of(config).card, WorldExamples if model == "world" else Sys1Examples
     examples = kind([shard for each in sets for shard in shards_of(each)], card)
     return examples.fitted(card), examples
@@ -71,12 +72,13 @@ def work(tmp_path_factory):
     stored(source, work / "posed", POSED | {"delay": 0.1}, licence="CC-BY-4.0")
     built(work / "shards", work / "plain", work / "posed", image_size=32, failure_share=0.2)
 
-    card, _ = prepared(work / "model", work / "shards")
-    torch.manual_seed(0)
-    network = WorldLearner(card)
-    for weights in network.parameters():
-        weights.data += 0.05 * torch.randn_like(weights)
-    networks.checkpoint(card, network, work / "model")
+    for name, guided in (("model", False), ("guided", True)):
+        card, _ = prepared(work / name, work / "shards", models={"world": {"guided": guided}})
+        torch.manual_seed(0)
+        network = WorldLearner(card)
+        for weights in network.parameters():
+            weights.data += 0.05 * torch.randn_like(weights)
+        networks.checkpoint(card, network, work / name)
     return work
 
 
@@ -144,6 +146,17 @@ def test_a_simulated_model_takes_on_new_robots_and_each_learns_through_its_own_p
     assert len(seen) == 2 and len(card.judged) == 1
 
 
+def test_the_reference_learns_from_robots_without_calibrated_cameras(work, tmp_path):
+    card, examples = prepared(tmp_path, work / "shards", init="reference")
+    network = load_weights(WorldLearner(card), checkpoint_folder("reference", "world"))
+    batches = (examples.batch(card, np.random.default_rng(k), 1, slice(None)) for k in range(4))
+    by_robot = {each.numbers.body: each for each in batches}
+    assert len(by_robot) == 2
+    for batch in by_robot.values():
+        networks.loss_of(network(batch)).backward()
+    assert all(x.grad.isfinite().all() for x in network.parameters() if x.grad is not None)
+
+
 def test_a_rollout_takes_the_data_sets_own_actions_at_its_rate(work):
     rows = np.arange(24.0).reshape(8, 3)
     made = rolled_out(work, "plain", lambda seen: Plan.of_actions(rows))
@@ -166,8 +179,9 @@ def test_waypoints_drive_a_robot_that_has_poses_and_its_judge_gives_a_verdict(wo
 
 
 @pytest.mark.parametrize("name", ["plain", "posed"])
-def test_a_calibration_reports_only_what_the_data_can_tell(work, name):
-    job = WorldReplayJob(WorldSpec(work / "model"), ((work / name, 2),), 0, False, "cpu")
+@pytest.mark.parametrize("model", ["model", "guided"])
+def test_a_calibration_reports_only_what_the_data_can_tell(work, name, model):
+    job = WorldReplayJob(WorldSpec(work / model), ((work / name, 2),), 0, False, "cpu")
     found = findings_of(from_table(ReplayRow, job.start().produce(range(1)).tables["replays"]))
     told = (found.false_success, found.judge_error_real, found.next_chunk.tcp_error_mm)
     assert [each is not None for each in told] == [name == "posed"] * 3

@@ -53,9 +53,18 @@ def test_adaptation_draws_the_failure_share_that_is_asked_for(shards, failures, 
     random = np.random.default_rng(0)
 
     natural, asked = (
-        np.mean([pool.clips[index].failure for index in pool.draw(random, 4000, share)])
+        np.mean([pool.clips[index].failure for index in pool.draw(random, 4000, 12, share)])
         for share in (None, 0.1)
     )
     assert natural > 0.25 and asked == pytest.approx(0.1, abs=0.02)
     with pytest.raises(RollyardError, match="needs clips of failures"):
-        ClipPool(shards[:1]).draw(random, 1, 0.1)
+        ClipPool(shards[:1]).draw(random, 1, 12, 0.1)
+
+
+def test_a_clip_is_drawn_for_the_frames_before_its_episodes_end(shards):
+    pool = ClipPool(shards[:1])
+    drawn = np.bincount(pool.draw(np.random.default_rng(0), 200_000, 12, None))
+    last = {each.group.episode: each.future[-1] for each in pool.clips}
+    left = np.array([min(last[x.group.episode] - x.context[-1], 12) for x in pool.clips])
+    assert left.min() < 8
+    np.testing.assert_allclose(drawn / drawn.sum(), left / left.sum(), rtol=0.1)

@@ -1,0 +1,54 @@
+"""The weights that ship, against the simulator on scenes that they never saw."""
+
+import making
+import pytest
+
+import rollyard
+from rollyard.actors.world_spec import WorldSpec
+from rollyard.models.judge.verdict import judged_outcome
+from rollyard.models.world.imagination import Rollout
+from rollyard.pipelines.trust import Evidence
+from rollyard.platform.contracts.episode import Outcome
+from rollyard.platform.records.clips import clip_text
+from rollyard.platform.replay.config import ReplayConfig
+from rollyard.platform.replay.replayer import ReplayJob
+from rollyard.platform.store.output import open_output
+from rollyard.platform.store.part import write_part
+
+WORLD = WorldSpec.parse("world:reference", None)
+
+
+def lifts(episodes):
+    cases = [each.info.case for each in episodes]
+    rollouts = [
+        Rollout(case, clip_text(case, "simulated"), [each.observation(0)])
+        for case, each in zip(cases, episodes, strict=True)
+    ]
+    imagination = WORLD.imagination("cpu")
+    imagination.advance(rollouts, [[*map(x.executed.at, range(1, len(x)))] for x in episodes])
+    found = (judged_outcome(imagination.judge, each.case, each.seen) for each in rollouts)
+    return sum(each is Outcome.SUCCESS for each in found)
+
+
+def test_the_same_commands_lift_the_target_only_where_it_lies(tmp_path):
+    cases = making.cases(4, task=making.PLAIN | {"hold_time": 0.4})
+    successes = [making.run(case, draw=True) for case in cases]
+    store, root = making.store_of(tmp_path / "successes", successes), tmp_path / "moved"
+    job = ReplayJob(store.root, ReplayConfig(mix={"moved_target": 1}), "osmesa")
+    with open_output(root, making.manifest(root)) as output:
+        output.commit(write_part(root, range(4), job.start().produce(range(4))))
+        output.finish()
+
+    misses = list(rollyard.EpisodeStore(root))
+    assert [each.info.outcome for each in misses] == [Outcome.MISS] * 4
+    assert lifts(successes) >= 3 and lifts(misses) <= 1
+
+
+def test_its_calibration_is_of_these_weights():
+    calibration = Evidence.find(WORLD, None, None).calibration
+    assert calibration.model == WORLD.digests and calibration.agreement
+
+
+@pytest.mark.parametrize("folder", [".", "calibration"])
+def test_its_files_are_whole(folder):
+    assert rollyard.verify(rollyard.VerifyConfig(path=WORLD.checkpoint / folder)).ok
