@@ -10,6 +10,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+_LONG = 250  # characters
+
 
 def print_result(result: dict[str, Any]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -26,13 +28,16 @@ def print_result(result: dict[str, Any]) -> None:
                 console.print(shown)
 
 
-def _sections(result: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """A part that holds a table is opened up. Deeper tables are left to --json."""
+def _sections(result: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A part that is long, or holds a table, is opened up. Deeper tables are left to --json."""
     for key, value in result.items():
-        if isinstance(value, dict) and any(map(_is_table, value.values())):
-            yield from ((f"{key}.{name}", each) for name, each in value.items())
+        parts = value if isinstance(value, dict) else {}
+        parts = {name: each for name, each in parts.items() if not (prefix and _is_table(each))}
+        is_mixed = len({isinstance(each, dict) for each in parts.values()}) == 2
+        if any(map(_is_table, parts.values())) or (is_mixed and len(_text(parts)) > _LONG):
+            yield from _sections(parts, f"{prefix}{key}.")
         else:
-            yield key, value
+            yield prefix + key, value
 
 
 def _is_table(value: Any) -> bool:

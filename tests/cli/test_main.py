@@ -9,6 +9,7 @@ from commands import Command
 import rollyard
 from rollyard.cli.main import main
 from rollyard.cli.printing import print_result
+from rollyard.models.card import checkpoint_folder
 from rollyard.platform.config import load_config
 
 
@@ -99,6 +100,17 @@ def test_doctor_passes_here():
         "training",
         "ray",
     ]
+
+
+def test_the_references_trust_card_prints_a_figure_to_a_line(capsys):
+    stored = checkpoint_folder("reference", "world") / "calibration/calibration.json"
+    print_result(
+        {"trust": {"notices": ["Mind it."], "calibration": json.loads(stored.read_text())}}
+    )
+    lines = capsys.readouterr().out.splitlines()
+    assert "  Mind it." in lines and max(map(len, lines)) < 300
+    for name in ("false_success", "agreement.pearson", "agreement.per_case"):
+        assert any(each.startswith(f"trust.calibration.{name}: ") for each in lines)
 
 
 def test_a_trust_card_prints_its_corrections_as_a_table_and_no_curve(capsys):
