@@ -1,6 +1,6 @@
 """The report's section on how two worlds agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table
@@ -8,7 +8,7 @@ from rollyard.pipelines.report.media import scatter_plot
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.scores.corrected import Corrected
 from rollyard.platform.scores.run import Run
-from rollyard.platform.scores.run_agreement import RunAgreement
+from rollyard.platform.scores.run_agreement import PerCase, RunAgreement
 from rollyard.platform.scores.two_runs import agreement_of_runs
 
 _FIGURES = ("pearson", "spearman", "mmrv", "slope", "intercept")
@@ -44,6 +44,17 @@ def corrected_table(corrected: Sequence[Corrected]) -> Table:
     )
 
 
+def paired_cases(cases: PerCase | None, prefix: str = "") -> Iterator[Table]:
+    if cases:
+        shares = {
+            "Same outcome": cases.same_outcome,
+            "False successes": cases.false_success,
+            "False failures": cases.false_failure,
+        }
+        rows = [(name, Bar(share)) for name, share in shares.items() if share is not None]
+        yield Table(f"{prefix}{cases.cases:,} paired cases", ("", "Share"), rows)
+
+
 def agreement_section(found: RunAgreement, title: str) -> Section:
     def span(spans: dict[str, tuple[float, float]], name: str) -> str:
         return "{:.3f} to {:.3f}".format(*spans[name]) if name in spans else ""
@@ -59,14 +70,8 @@ def agreement_section(found: RunAgreement, title: str) -> Section:
         for name in _FIGURES
     ]
     heads = ("", "Value", "95% interval", "Without any one policy", "Reference against itself")
-    tables = [Table("Agreement", heads, figures), corrected_table(found.corrected)]
-    if cases := found.per_case:
-        shares = (cases.same_outcome, cases.false_success, cases.false_failure)
-        names = ("Same outcome", "False successes", "False failures")
-        rows = [
-            (n, Bar(share)) for n, share in zip(names, shares, strict=True) if share is not None
-        ]
-        tables.insert(1, Table(f"{cases.cases:,} paired cases", ("", "Share"), rows))
+    overall = Table("Agreement", heads, figures)
+    tables = [overall, *paired_cases(found.per_case), corrected_table(found.corrected)]
 
     plot = Figure(scatter_plot(found), "Each point is one policy on one task")
     return Section(

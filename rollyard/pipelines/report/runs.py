@@ -7,7 +7,7 @@ from rollyard.pipelines.report.episodes import episode_figure, varied
 from rollyard.pipelines.report.media import video
 from rollyard.pipelines.report.rig import rig_notices, stops_table
 from rollyard.pipelines.report.run_tables import run_tables
-from rollyard.pipelines.report.trust import horizon_gallery, trust_tables
+from rollyard.pipelines.report.trust import trust_plots, trust_tables
 from rollyard.platform.scores.results import PolicyInfo, Results
 from rollyard.platform.scores.run import Run
 from rollyard.platform.store.episodes import EpisodeStore
@@ -30,7 +30,7 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
     if trust := results.trust:
         notices = [_GENERATED, *trust.notices, *_flattery(run, neighbours, names)]
         tables += trust_tables(trust)
-        plots = [horizon_gallery(trust.calibration)] if trust.calibration else []
+        plots = [*trust_plots(trust.calibration)] if trust.calibration else []
     place = "In simulation" if results.env == "sim" else "In the world model"
     if rig := results.rig:
         place = "On the twin" if rig.twin else "On the real arm"

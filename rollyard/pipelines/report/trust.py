@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from rollyard.pipelines.report.agreement import corrected_table
+from rollyard.pipelines.report.agreement import corrected_table, paired_cases
 from rollyard.pipelines.report.blocks import Bar, Cell, Figure, Gallery, Section, Table
-from rollyard.pipelines.report.media import film, horizon_plot
+from rollyard.pipelines.report.media import film, horizon_plot, scatter_plot
 from rollyard.pipelines.trust import read_calibration
 from rollyard.platform.records.tables import from_table
 from rollyard.platform.scores.calibration import Calibration, Fidelity, Share
@@ -23,7 +23,7 @@ def calibration_section(store: Store) -> Section:
         doubts_about(found),
         _tables(found),
         [
-            horizon_gallery(found),
+            *trust_plots(found),
             Gallery("True video above, generated below", [[each] for each in _videos(store)]),
         ],
     )
@@ -36,9 +36,12 @@ def trust_tables(card: TrustCard) -> list[Table]:
     ]
 
 
-def horizon_gallery(found: Calibration) -> Gallery:
+def trust_plots(found: Calibration) -> Iterator[Gallery]:
+    if found.agreement:
+        plot = Figure(scatter_plot(found.agreement), "The policies of its calibration")
+        yield Gallery("Success rates in both worlds", [[plot]], wide=True)
     plot = Figure(horizon_plot(found.horizon), "From the first frame and the commands alone")
-    return Gallery("Error against horizon", [[plot]], wide=True)
+    yield Gallery("Error against horizon", [[plot]], wide=True)
 
 
 def _tables(found: Calibration) -> list[Table]:
@@ -66,6 +69,7 @@ def _tables(found: Calibration) -> list[Table]:
             ("", "Pairs", "Pearson", "Spearman", "Fitted line (%)"),
             [(name, *_fit(each)) for name, each in fits.items() if each],
         ),
+        *paired_cases(found.agreement.per_case if found.agreement else None, "Trust card: "),
         Table(
             "Trust card: outcomes of replays",
             ("", "Replays", "Share"),

@@ -49,6 +49,12 @@ def test_its_calibration_is_of_these_weights():
     assert calibration.model == WORLD.digests and calibration.agreement
 
 
+def test_its_report_has_the_agreement_by_policy_and_by_case(tmp_path):
+    config = rollyard.ReportConfig(paths=WORLD.checkpoint / "calibration", out=tmp_path / "a.html")
+    page = rollyard.report(config).report.read_text()
+    assert "Success rates in both worlds" in page and "paired cases" in page
+
+
 @pytest.mark.parametrize("folder", [".", "calibration"])
 def test_its_files_are_whole(folder):
     assert rollyard.verify(rollyard.VerifyConfig(path=WORLD.checkpoint / folder)).ok
