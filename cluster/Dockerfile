@@ -4,7 +4,7 @@ FROM python:3.12-slim-bookworm
 
 # KubeRay's probes use wget, and the cluster launcher rsync and ssh.
 RUN apt-get update && apt-get install -y --no-install-recommends \
-      libosmesa6 libegl1 libgl1 libgl1-mesa-dri libglib2.0-0 libusb-1.0-0 gcc libc6-dev \
+      libosmesa6 libegl1 libgl1 libgl1-mesa-dri libglib2.0-0 libusb-1.0-0 g++ \
       openssh-client rsync wget \
     && rm -rf /var/lib/apt/lists/* \
     && echo '{"file_format_version": "1.0.0", "ICD": {"library_path": "libEGL_nvidia.so.0"}}' \
