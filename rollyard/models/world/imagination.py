@@ -73,7 +73,7 @@ class Imagination:
             + own
             for rollout, own in zip(rollouts, commands, strict=True)
         ]
-        # Of these numbers, the network reads only the controls.
+        # Of these numbers, the network reads only the controls and the sight.
         standing, body = [[each.seen[-1].state] * SPAN for each in rollouts], _body(rollouts[0])
         video, lag = self._sample(rollouts, self._numbers(rollouts, standing, spans))
 

@@ -80,7 +80,8 @@ class WorldNetwork(Ports):
         turns = turns_of(self._angles(range(-len(memories), 0), first.video))
         keys, values = self._joined(memories, turns)
         pairs = list(zip(keys.unbind(dim=1), values.unbind(dim=1), strict=True))
-        sources = Sources(first.video[:, 0], last.video[:, 0], (first.sight, last.sight))
+        sights = (first.sight, last.sight) if first.sight and last.sight else ()
+        sources = Sources(first.video[:, 0], last.video[:, 0], sights)
         return Past(pairs, sources, last.end_state, text)
 
     def forward(self, past: Past, noisy: Chunks, levels: Tensor) -> Chunks:
@@ -94,7 +95,8 @@ class WorldNetwork(Ports):
         ports = self._ports(noisy)
         token, state = ports.noisy_state(told.to(self._dtype)), past.state.expand(-1, chunks, -1)
 
-        sources = replace(past.sources, sights=(*past.sources.sights, noisy.sight))
+        sights = (*past.sources.sights, noisy.sight) if noisy.sight else ()
+        sources = replace(past.sources, sights=sights)
         tokens = self._transform(noisy, state, token, levels[0], sources, past.text, attention)
         pictures = tokens[:, :, : -1 - self._as_tokens]
         return noisy.holding(

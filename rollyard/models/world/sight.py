@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from rollyard.platform.contracts.case import Camera
+from rollyard.platform.geometry.pose import compose
 
 _NEAREST = 0.02  # m: a place that is closer to a camera, or behind it, falls outside its picture
 UNCALIBRATED = Camera(name="", mount="base", T_mount_camera=(0, 0, 1, 1, 0, 0, 0), fovy=1)
@@ -41,10 +42,11 @@ def sight_of(cameras: Sequence[Sequence[Camera]], tcp: np.ndarray) -> Sight:
     )
     hand = tcp[..., None, :]
     holder = np.where(on_hand, hand, (0, 0, 0, 1, 0, 0, 0))
+    mounts = np.broadcast_to(mounts, holder.shape).copy()
+    T_base_camera = compose(holder.reshape(-1, 7), mounts.reshape(-1, 7)).reshape(holder.shape)
 
-    eye = holder[..., :3] + (_turn(holder) @ mounts[..., :3, None])[..., 0]
     lens = np.concatenate([half, -half, -np.ones_like(half)], axis=-1)[..., None, :]
-    rays = _turn(holder) @ _turn(mounts) * lens
+    eye, rays = T_base_camera[..., :3], _turn(T_base_camera) * lens
     moments = _turn(hand).mT @ np.cross((eye - hand[..., :3])[..., None], rays, axis=-2)
     parts = (eye, rays, np.linalg.inv(rays), moments)
     return Sight(*(torch.from_numpy(each).float().contiguous() for each in parts))

@@ -41,9 +41,7 @@ class Guide(nn.Module):
     def _seen_before(self, now: Sight, sources: Sources) -> Tensor:
         """Patches of this view's first and last frame, and of another view's first."""
         first, last = (last_picture(x, self._patch) for x in (sources.first, sources.last))
-        at_first, at_last = (
-            map_arrays(each, lambda x: x[:, :, -1]) for each in sources.require_sights()[:2]
-        )
+        at_first, at_last = (map_arrays(each, lambda x: x[:, :, -1]) for each in sources.sights[:2])
         other = first.roll(1, dims=1), map_arrays(at_first, lambda each: each.roll(1, dims=2))
         places = centres(first.shape[-2:], first.device)
 

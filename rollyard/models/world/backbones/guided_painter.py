@@ -58,7 +58,7 @@ class GuidedPainter(nn.Module):
             repeat(last_picture(each, self._patch), pattern, t=chunks).contiguous()
             for each in (sources.first, sources.last)
         )
-        in_first, in_last = self._origins(tokens, sources.require_sights(), first)
+        in_first, in_last = self._origins(tokens, sources.sights, first)
         recalled, moved = (
             functional.grid_sample(pictures, places.flatten(1, 2), mode, "border", False)
             for pictures, places, mode in (

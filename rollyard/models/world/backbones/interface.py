@@ -22,11 +22,7 @@ class Sources:
 
     first: Tensor
     last: Tensor
-    sights: tuple[Sight | None, ...] = ()  # of those two chunks, and then of the noisy ones
-
-    def require_sights(self) -> list[Sight]:
-        """Of a guided model, which has all three."""
-        return [each for each in self.sights if each]
+    sights: tuple[Sight, ...] = ()  # if guided: of those two chunks, and then of the noisy ones
 
 
 class Backbone(nn.Module, ABC):
