@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import rollyard
-from rollyard.models.world.imagination import Imagination, Rollout
+from rollyard.models.world.context import Rollout
+from rollyard.models.world.imagination import Imagination
 from rollyard.platform.contracts.episode import Episode
 from rollyard.platform.records.clips import clip_text
 from rollyard.platform.records.controls import INTERVAL

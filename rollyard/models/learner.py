@@ -98,6 +98,27 @@ def map_arrays[B](batch: B, change: Callable[[Any], Any]) -> B:
     return batch
 
 
+def tensors_of(batch: Any) -> list[Tensor]:
+    found: list[Tensor] = []
+    map_arrays(batch, found.append)
+    return found
+
+
+def join_arrays[B](batches: Sequence[B]) -> B:
+    """One batch with the examples of several that are laid out alike."""
+    joined = map(torch.cat, zip(*map(tensors_of, batches), strict=True))
+    return map_arrays(batches[0], lambda _: next(joined))
+
+
+def rows_of[B](batch: B, rows: Sequence[int]) -> B:
+    """Those examples, with no copy if they are all."""
+    some = tensors_of(batch)[0]
+    if list(rows) == list(range(len(some))):
+        return batch
+    index = to_device(torch.tensor(rows), some)
+    return map_arrays(batch, lambda each: each[index])
+
+
 def to_device[B](batch: B, like: Tensor) -> B:
     return map_arrays(batch, lambda each: each.to(like.device, non_blocking=True))
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from rollyard.models.learner import map_arrays
+from rollyard.models.learner import map_arrays, tensors_of
 
 
 class Recorded[A, R]:
@@ -22,7 +22,7 @@ class Recorded[A, R]:
         self._graphs: dict[tuple, tuple[Any, list[Tensor], R]] = {}
 
     def __call__(self, argument: A) -> R:
-        given = _tensors(argument)
+        given = tensors_of(argument)
         if (shapes := tuple(each.shape for each in given)) not in self._graphs:
             self._graphs[shapes] = self._record(argument)
 
@@ -43,10 +43,4 @@ class Recorded[A, R]:
             # NCCL's watchdog thread goes on asking after its events meanwhile.
             with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
                 result = self._function(own)
-        return graph, _tensors(own), result
-
-
-def _tensors(value: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    map_arrays(value, found.append)
-    return found
+        return graph, tensors_of(own), result

@@ -1,7 +1,6 @@
 """Continues a batch of rollouts with a trained world model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import batched
 
@@ -12,40 +11,29 @@ from torch import Tensor
 from rollyard.models.card import scale_name
 from rollyard.models.checkpoint import load_network
 from rollyard.models.judge.network import JudgeNetwork
-from rollyard.models.learner import to_device
+from rollyard.models.learner import rows_of
 from rollyard.models.scaling import denormalise
-from rollyard.models.vision import stacked_views
-from rollyard.models.world.backbones.interface import Text
-from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, without_video
+from rollyard.models.world.chunks import SPAN, Chunks
+from rollyard.models.world.context import Context, Rollout, Seen, track_of
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
-from rollyard.models.world.network import Past
 from rollyard.models.world.own_numbers import expected_track, track_from_change
 from rollyard.models.world.state import track_from_lag
-from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.episode import ArmTrack
-from rollyard.platform.contracts.observation import CONTROL_PERIOD, ArmState, Observation
+from rollyard.platform.contracts.observation import CONTROL_PERIOD, Observation
 from rollyard.platform.contracts.world import Motion
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.seeding import random_stream
 from rollyard.platform.store.location import Location
 
 
-@dataclass
-class Rollout:
-    """What has been seen decides all that follows. The cache only saves computing it again."""
-
-    case: Case
-    text: str
-    seen: list[Observation]
-    cache: dict[int, tuple[Tensor, Tensor]] = field(default_factory=dict)  # by a chunk's last frame
-
-    def ending_at(self, end: int, count: int) -> list[Observation]:
-        """Before the start, the first frame stands in, as it does in the clips."""
-        return [self.seen[max(frame, 0)] for frame in range(end + 1 - count, end + 1)]
-
-
 class Imagination:
+    """All rollouts of a batch have one robot.
+
+    If not `cached`, it keeps nothing from chunk to chunk, and makes the keys and values of its
+    context again at every step.
+    """
+
     def __init__(
         self, checkpoint: Location, judge: Location | None = None, device: str = "cpu"
     ) -> None:
@@ -54,7 +42,7 @@ class Imagination:
             load_network(judge, JudgeNetwork, "judge", device)[1] if judge else learner.judge
         )
         self._network = learner.world.network.to(torch.bfloat16 if device == "cuda" else None)
-        self._like = self._network.state_head.weight
+        self._context = Context(self._network, self.card)
         self.steps, self.cached = self.card.models.world.sampling_steps, True
 
     @torch.inference_mode()
@@ -67,26 +55,23 @@ class Imagination:
 
     def _generate(self, rollouts: Sequence[Rollout], motions: Sequence[Motion]) -> None:
         # A motion that is shorter than a chunk ends in a hold, whose frames are dropped.
-        commands = [[*motion, *[motion[-1]] * (INTERVAL - len(motion))] for motion in motions]
         spans = [
             [each.commanded for each in rollout.ending_at(len(rollout.seen) - 1, CONTROL_MEMORY)]
-            + own
-            for rollout, own in zip(rollouts, commands, strict=True)
+            + [*motion, *[motion[-1]] * (INTERVAL - len(motion))]
+            for rollout, motion in zip(rollouts, motions, strict=True)
         ]
+        commanded = track_of([command for span in spans for command in span])
+        rows = np.arange(len(commanded.joints))
+        standing = track_of([each.seen[-1].state for each in rollouts]).taken(rows // SPAN)
         # Of these numbers, the network reads only the controls and the sight.
-        standing, body = [[each.seen[-1].state] * SPAN for each in rollouts], _body(rollouts[0])
-        video, lag = self._sample(rollouts, self._numbers(rollouts, standing, spans))
+        asked = self._context.numbers(rollouts, standing, commanded)
+        window = self._context.window(rollouts, self.cached)
+        chunk, before = self._sample(rollouts, window, asked), window[-1].last_frame
+        frames = self._network.decode(chunk.video, before)
 
-        asked = ArmTrack.of([replace(command, via=None) for own in commands for command in own])
-        lag = denormalise(
-            lag.reshape(len(asked.tcp), -1), self.card.scales[scale_name(body, "lag")]
-        )
-        if body:
-            starts = ArmTrack.of([state for own in standing for state in own[:INTERVAL]])
-            reached = track_from_change(lag, expected_track(starts, asked))
-        else:
-            reached = track_from_lag(lag, asked)
-        states = batched(map(reached.at, range(len(lag))), INTERVAL)
+        own, video = rows[rows % SPAN >= CONTROL_MEMORY], frames.cpu().numpy()
+        reached = self._reached(chunk.lag, standing.taken(own), commanded.taken(own), asked.body)
+        states = batched(map(reached.at, range(len(own))), INTERVAL)
         for rollout, *made in zip(rollouts, motions, video, states, strict=True):
             names = sorted(rollout.seen[0].views)
             for command, frame, state in zip(*made, strict=False):
@@ -94,78 +79,36 @@ class Imagination:
                 views = dict(zip(names, frame, strict=True))
                 rollout.seen.append(Observation(time, views, state, command))
 
-    def _sample(self, rollouts: Sequence[Rollout], asked: Chunks) -> tuple[np.ndarray, np.ndarray]:
-        network, device = self._network, self._like.device
-        past = self._past(rollouts)
+        whole = [row for row, motion in enumerate(motions) if len(motion) == INTERVAL]
+        if self.cached and whole:
+            clips = torch.cat([before[:, None], frames], dim=1)
+            self._context.keep([rollouts[row] for row in whole], rows_of(clips, whole))
+
+    def _sample(self, rollouts: Sequence[Rollout], window: Sequence[Seen], asked: Chunks) -> Chunks:
+        network, past = self._network, partial(self._context.past, rollouts, window)
 
         def afresh(noisy: Chunks, levels: Tensor) -> Chunks:
-            return network(self._past(rollouts), noisy, levels)
+            return network(past(), noisy, levels)
 
-        # The noise follows from the case and the time, so it is the same in any batch.
-        seeds = [random_stream(each.case.id, len(each.seen)).integers(2**62) for each in rollouts]
-        sources = [torch.Generator(device).manual_seed(int(seed)) for seed in seeds]
-        noise = [
-            torch.stack([torch.randn(shape, generator=each, device=device) for each in sources])
-            for shape in (past.sources.last[:1].shape, asked.lag.shape[1:])
-        ]
+        denoise = partial(network, past()) if self.cached else afresh
+        noise = _noise(rollouts, asked.holding(window[-1].clean.video, asked.lag))
+        whole = torch.ones_like(asked.lag[:, 0, 0, 0])
+        return integrate(denoise, network.config, noise, whole, 0 * whole, self.steps)
 
-        whole = torch.ones(len(rollouts), device=device)
-        denoise = partial(network, past) if self.cached else afresh
-        made = integrate(
-            denoise, network.config, asked.holding(*noise), whole, 0 * whole, self.steps
-        )
-        before = torch.from_numpy(stacked_views([each.seen[-1] for each in rollouts])).to(device)
-        return network.decode(made.video, before).cpu().numpy(), made.lag.cpu().numpy()
-
-    def _past(self, rollouts: Sequence[Rollout]) -> Past:
-        text = self._network.backbone.read([each.text for each in rollouts])
-        ages = range(INTERVAL * (self._network.config.context - 1), -1, -INTERVAL)
-        windows = [[0, *(max(len(each.seen) - 1 - age, 0) for age in ages)] for each in rollouts]
-        for rollout, ends in zip(rollouts, windows, strict=True):
-            rollout.cache = {k: v for k, v in rollout.cache.items() if self.cached and k in ends}
-
-        places = [self._recall(rollouts, ends, text) for ends in zip(*windows, strict=True)]
-        latents, memories = zip(*places, strict=True)
-        first = self._seen_numbers([(each, 0) for each in rollouts])
-        last = self._seen_numbers([(each, len(each.seen) - 1) for each in rollouts])
-        first, last = replace(first, video=latents[0]), replace(last, video=latents[-1])
-        return self._network.past(memories, first, last, text)
-
-    def _recall(
-        self, rollouts: Sequence[Rollout], ends: Sequence[int], text: Text
-    ) -> tuple[Tensor, Tensor]:
-        """The latents, and the keys and values, of one chunk of each rollout."""
-        chunks = list(zip(rollouts, ends, strict=True))
-        if rows := [row for row, (rollout, end) in enumerate(chunks) if end not in rollout.cache]:
-            new = [chunks[row] for row in rows]
-            frames = stacked_views([x for each, end in new for x in each.ending_at(end, LEAD_IN)])
-            clips = torch.from_numpy(frames).to(self._like.device).unflatten(0, (-1, 1, LEAD_IN))
-            clean = replace(self._seen_numbers(new), video=self._network.encode(clips))
-            memory = self._network.remember(clean, Text(text.tokens[rows], text.present[rows]))
-            for (rollout, end), *kept in zip(new, clean.video, memory, strict=True):
-                rollout.cache[end] = kept[0], kept[1]
-
-        latents, memories = zip(*(rollout.cache[end] for rollout, end in chunks), strict=True)
-        return torch.stack(latents), torch.stack(memories)
-
-    def _seen_numbers(self, chunks: Sequence[tuple[Rollout, int]]) -> Chunks:
-        spans = [rollout.ending_at(end, SPAN) for rollout, end in chunks]
-        measured = [[each.state for each in span] for span in spans]
-        commanded = [[each.commanded for each in span] for span in spans]
-        return self._numbers([each for each, _ in chunks], measured, commanded)
-
-    def _numbers(self, rollouts: Sequence[Rollout], *states: Sequence[list[ArmState]]) -> Chunks:
-        """From each rollout's measured and commanded span."""
-        tracks = [
-            ArmTrack.of([replace(state, via=None) for span in spans for state in span])
-            for spans in states
-        ]
-        rows = np.arange(len(rollouts) * SPAN).reshape(-1, 1, SPAN)
-        cameras = [each.case.scene.rig.cameras for each in rollouts]
-        numbers = without_video(tracks, rows, cameras, self.card, _body(rollouts[0]))
-        return to_device(numbers, self._like)
+    def _reached(self, lag: Tensor, standing: ArmTrack, asked: ArmTrack, body: str) -> ArmTrack:
+        scale = self.card.scales[scale_name(body, "lag")]
+        found = denormalise(lag.flatten(0, 2).cpu().numpy(), scale)
+        if body:
+            return track_from_change(found, expected_track(standing, asked))
+        return track_from_lag(found, asked)
 
 
-def _body(rollout: Rollout) -> str:
-    """The same for all of a batch."""
-    return rollout.case.scene.body
+def _noise(rollouts: Sequence[Rollout], like: Chunks) -> Chunks:
+    """It follows from the case and the time, so it is the same in any batch."""
+    source = torch.Generator(like.lag.device)
+    video, lag = (like.lag.new_empty(each.shape) for each in (like.video, like.lag))
+    for rollout, *rows in zip(rollouts, video, lag, strict=True):
+        source.manual_seed(int(random_stream(rollout.case.id, len(rollout.seen)).integers(2**62)))
+        for row in rows:
+            row.normal_(generator=source)
+    return like.holding(video, lag)

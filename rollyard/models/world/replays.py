@@ -8,7 +8,8 @@ import torch
 
 from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.vision import stacked_views
-from rollyard.models.world.imagination import Imagination, Rollout
+from rollyard.models.world.context import Rollout
+from rollyard.models.world.imagination import Imagination
 from rollyard.models.world.likeness import Comparer
 from rollyard.platform.contracts.episode import Episode, Outcome
 from rollyard.platform.contracts.observation import Observation

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from rollyard.models.judge.verdict import judged_outcome
-from rollyard.models.world.imagination import Imagination, Rollout
+from rollyard.models.world.context import Rollout
+from rollyard.models.world.imagination import Imagination
 from rollyard.platform.contracts.case import Case
 from rollyard.platform.contracts.episode import Origin
 from rollyard.platform.contracts.observation import Observation

@@ -1,14 +1,16 @@
 """What each output may depend on, shown by changing the inputs."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
 from networks import checkpoint, loss_of, prepared
 
+from rollyard.models.world.context import Rollout
 from rollyard.models.world.flow import noised
-from rollyard.models.world.imagination import Imagination, Rollout
+from rollyard.models.world.imagination import Imagination
 from rollyard.models.world.state import lag_features, track_from_lag
 from rollyard.platform.records.clips import clip_text
 
@@ -88,11 +90,15 @@ def test_in_the_bidirectional_stage_a_chunk_reads_later_noisy_ones(shards):
     assert not torch.equal(plain.video[:, 0], other.video[:, 0])
 
 
-def rolled_out(imagination, episodes, frames=13):
-    rollouts = [
+def begun(episodes):
+    return [
         Rollout(each.info.case, clip_text(each.info.case, "simulated"), [each.observation(0)])
         for each in episodes
     ]
+
+
+def rolled_out(imagination, episodes, frames=13):
+    rollouts = begun(episodes)
     for start in range(1, frames, 4):
         plans = [[each.executed.at(start + k) for k in range(4)] for each in episodes]
         imagination.advance(rollouts, plans)
@@ -114,6 +120,41 @@ def test_cached_equals_uncached_in_any_batch(shards, episodes, video_backbone, t
     assert_same([each[1:] for each in cached], rolled_out(imagination, episodes[1:2]))
     imagination.cached = False
     assert_same(cached, rolled_out(imagination, episodes[:2]))
+
+
+@pytest.mark.parametrize("guided", [False, True])
+def test_the_cache_follows_rollouts_that_pause_and_move_by_parts_of_chunks(
+    shards, episodes, guided, tmp_path
+):
+    card, learner, _ = prepared("world", shards, context=2, guided=guided)
+    imagination, found = Imagination(checkpoint(card, learner, tmp_path)), []
+    rounds = [(4, 4, 4), (4, 0, 4), (2, 4, 8), (4, 4, 1), (0, 3, 4), (7, 4, 4)]
+    for imagination.cached in (True, False):
+        rollouts = begun(episodes[:3])
+        for counts in rounds:
+            plans = [
+                [episode.executed.at(len(rollout.seen) + k) for k in range(count)]
+                for episode, rollout, count in zip(episodes[:3], rollouts, counts, strict=True)
+            ]
+            imagination.advance(rollouts, plans)
+        assert [len(each.seen) for each in rollouts] == [22, 20, 26]
+        assert all(len(each.cache) <= 4 for each in rollouts)
+        seen = [x for each in rollouts for x in each.seen]
+        video = np.array([x.views["wrist"] for x in seen], float)
+        found.append((video, np.array([x.state.knot for x in seen])))
+    assert_same(*found)
+
+
+@pytest.mark.parametrize(("cached", "passes"), [(True, 1 + 3), (False, 3 * 8 * 2)])
+def test_each_chunk_of_context_is_read_once_or_once_a_step(
+    shards, episodes, cached, passes, tmp_path, monkeypatch
+):
+    card, learner, _ = prepared("world", shards, sampling_steps=8)
+    imagination = Imagination(checkpoint(card, learner, tmp_path))
+    imagination.cached, network = cached, imagination._network
+    monkeypatch.setattr(network, "remember", Mock(wraps=network.remember))
+    rolled_out(imagination, episodes[:2])
+    assert network.remember.call_count == passes
 
 
 @pytest.mark.parametrize("switch", [{}, *SWITCHES], ids=str)

@@ -1,0 +1,116 @@
+"""What a world model reads of the rollouts so far, and the cache that saves reading it again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rollyard.models.card import Card
+from rollyard.models.learner import join_arrays, rows_of, to_device
+from rollyard.models.vision import stacked_views
+from rollyard.models.world.backbones.interface import Text
+from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, without_video
+from rollyard.models.world.network import Past, WorldNetwork
+from rollyard.platform.contracts.case import Case
+from rollyard.platform.contracts.episode import ArmTrack
+from rollyard.platform.contracts.observation import ArmState, Observation
+from rollyard.platform.records.controls import INTERVAL
+
+type _Places = Sequence[tuple[Rollout, int]]  # one chunk of each rollout, by its last frame
+
+
+@dataclass(frozen=True)
+class Seen:
+    """One chunk of each of some rollouts, on the device."""
+
+    last_frame: Tensor  # uint8 [B, V, H, W, 3]
+    clean: Chunks
+    memory: Tensor | None = None  # its keys and values, if they are cached
+
+
+@dataclass
+class Rollout:
+    """What has been seen decides all that follows. The cache only saves computing it again."""
+
+    case: Case
+    text: str
+    seen: list[Observation]
+    # By a chunk's last frame, the batch that it was read in, and its row there.
+    cache: dict[int, tuple[Seen, int]] = field(default_factory=dict)
+
+    def ending_at(self, end: int, count: int) -> list[Observation]:
+        """Before the start, the first frame stands in, as it does in the clips."""
+        return [self.seen[max(frame, 0)] for frame in range(end + 1 - count, end + 1)]
+
+
+class Context:
+    def __init__(self, network: WorldNetwork, card: Card) -> None:
+        self._network, self._card, self._like = network, card, network.state_head.weight
+        self._read = lru_cache(maxsize=2)(network.backbone.read)
+
+    def window(self, rollouts: Sequence[Rollout], cached: bool) -> list[Seen]:
+        """The first frame, and then the latest chunks."""
+        ages = range(INTERVAL * (self._network.config.context - 1), -1, -INTERVAL)
+        windows = [[0, *(max(len(each.seen) - 1 - age, 0) for age in ages)] for each in rollouts]
+        for rollout, ends in zip(rollouts, windows, strict=True):
+            rollout.cache = {end: kept for end, kept in rollout.cache.items() if end in ends}
+
+        read = self._recalled if cached else self._encoded
+        return [read([*zip(rollouts, ends, strict=True)]) for ends in zip(*windows, strict=True)]
+
+    def past(self, rollouts: Sequence[Rollout], window: Sequence[Seen]) -> Past:
+        network, text = self._network, self._text(rollouts)
+        memories = [
+            network.remember(each.clean, text) if each.memory is None else each.memory
+            for each in window
+        ]
+        return network.past(memories, window[0].clean, window[-1].clean, text)
+
+    def keep(self, rollouts: Sequence[Rollout], clips: Tensor) -> None:
+        """Caches each rollout's newest chunk, whose `LEAD_IN` frames are still on the device."""
+        self._cache([(each, len(each.seen) - 1) for each in rollouts], clips)
+
+    def numbers(self, rollouts: Sequence[Rollout], *tracks: ArmTrack) -> Chunks:
+        """From the measured and the commanded spans, one rollout's after another's."""
+        rows = np.arange(len(rollouts) * SPAN).reshape(-1, 1, SPAN)
+        cameras, body = [x.case.scene.rig.cameras for x in rollouts], rollouts[0].case.scene.body
+        return to_device(without_video(tracks, rows, cameras, self._card, body), self._like)
+
+    def _recalled(self, places: _Places) -> Seen:
+        if new := [(rollout, end) for rollout, end in places if end not in rollout.cache]:
+            self._cache(new)
+
+        parts = []
+        for _, group in groupby((each.cache[end] for each, end in places), lambda x: id(x[0])):
+            batches, rows = zip(*group, strict=True)
+            parts.append(rows_of(batches[0], rows))
+        return join_arrays(parts) if len(parts) > 1 else parts[0]
+
+    def _cache(self, places: _Places, clips: Tensor | None = None) -> None:
+        seen, text = self._encoded(places, clips), self._text([each for each, _ in places])
+        seen = replace(seen, memory=self._network.remember(seen.clean, text))
+        for row, (rollout, end) in enumerate(places):
+            rollout.cache[end] = seen, row
+
+    def _encoded(self, places: _Places, clips: Tensor | None = None) -> Seen:
+        if clips is None:
+            frames = [x for rollout, end in places for x in rollout.ending_at(end, LEAD_IN)]
+            clips = torch.from_numpy(stacked_views(frames)).unflatten(0, (-1, LEAD_IN))
+            clips = to_device(clips, self._like)
+
+        spans = [each for rollout, end in places for each in rollout.ending_at(end, SPAN)]
+        tracks = map(track_of, ([x.state for x in spans], [x.commanded for x in spans]))
+        numbers = self.numbers([each for each, _ in places], *tracks)
+        return Seen(clips[:, -1], replace(numbers, video=self._network.encode(clips[:, None])))
+
+    def _text(self, rollouts: Sequence[Rollout]) -> Text:
+        return self._read(tuple(each.text for each in rollouts))
+
+
+def track_of(states: Sequence[ArmState]) -> ArmTrack:
+    """Without the set-points between frames. The last state decides whether a track has them."""
+    return ArmTrack.of([*states[:-1], replace(states[-1], via=None)])
