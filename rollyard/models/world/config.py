@@ -17,7 +17,7 @@ class WorldLearning(Config):
     failure_share: float | None = Field(None, ge=0, le=1)
     """Of the examples. By default, whatever share the shards have."""
     own_share: float = Field(0.5, ge=0, le=1)
-    """Of causal examples that begin from pure noise and go on from their own predictions."""
+    """Of examples that go on from their own predictions, or in distillation from the teacher's."""
     context_noise: NonNegativeFloat = 0.05
     """The most noise added to clean chunks, to teach recovery from its own errors."""
     robust_error: bool = False

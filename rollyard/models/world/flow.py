@@ -1,6 +1,7 @@
 """The straight paths between data and noise, for video and state at once."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,6 +10,12 @@ from rollyard.models.world.chunks import Chunks
 from rollyard.models.world.config import WorldConfig
 
 type Denoiser = Callable[[Chunks, Tensor], Chunks]
+
+
+class Exercise(NamedTuple):
+    noisy: Chunks
+    levels: Tensor  # [2, B]
+    wanted: Chunks
 
 
 def noise_levels(config: WorldConfig, video: Tensor, state: Tensor | None = None) -> Tensor:

@@ -14,7 +14,8 @@ from rollyard.models.card import Card
 from rollyard.models.judge.network import JudgeBatch, JudgeNetwork
 from rollyard.models.learner import Learner, Term, masked_term
 from rollyard.models.world.chunks import LEAD_IN, Chunks
-from rollyard.models.world.flow import blend, integrate, noise_levels, noised, softened
+from rollyard.models.world.distillation import imitation
+from rollyard.models.world.flow import Exercise, blend, noise_levels, noised, softened
 from rollyard.models.world.network import Past, WorldNetwork
 from rollyard.platform.records.controls import INTERVAL
 
@@ -99,21 +100,19 @@ class WorldLearner(Learner):
         clip, errors = self.world.encode(batch), list[tuple[Tensor, Tensor]]()
         bidirectional = self._learning.stage == "bidirectional"
         own = torch.rand(len(clip.lag), device=clip.lag.device) < self._learning.own_share
-        lessons = self._lessons(clip, batch.texts) if self._learning.stage == "distil" else None
+        taught = self._taught(clip, batch.texts, own) if self._learning.stage == "distil" else None
         befores = iter(clip.video[:, self._config.context :].unbind(dim=1))
 
         def learn(past: Past, clean: Chunks) -> Chunks:
-            noisy, levels, wanted = next(lessons) if lessons else self._exercise(clean, own)
+            exercise, following = next(taught) if taught else (self._exercise(clean, own), None)
+            noisy, levels, wanted = exercise
             found = self.world.network(past, noisy, levels)
             error = self.world.network.backbone.error
             video = error(found.video, wanted.video, levels[0], next(befores))
             state = (found.lag - wanted.lag).square().flatten(1)
             state = softened(state, _STATE_WIDTH) if self._learning.robust_error else state
             errors.append((video, state.mean(dim=1)))
-
-            # A prediction from pure noise holds nothing of its target, so it may be the context.
-            mine = found.holding(found.video.detach(), found.lag.detach())
-            return clean if lessons else blend(clean, mine, own.float().expand(2, -1))
+            return following or _mixed(clean, found, own)
 
         self.world(clip, batch.texts, learn, self._learning.chunks if bidirectional else 1)
         video, state = map(torch.cat, zip(*errors, strict=True))
@@ -124,27 +123,28 @@ class WorldLearner(Learner):
             **self.judge(batch.judge),
         }
 
-    def _exercise(self, clean: Chunks, own: Tensor) -> tuple[Chunks, Tensor, Chunks]:
+    def _exercise(self, clean: Chunks, own: Tensor) -> Exercise:
         video, state = torch.rand(2, len(own), device=own.device).masked_fill(own, 1)
         aligned = self._learning.aligned_denoising
         levels = noise_levels(self._config, video, None if aligned else state)
-        return noised(clean, levels), levels, clean
+        return Exercise(noised(clean, levels), levels, clean)
 
     @torch.no_grad()
-    def _lessons(self, clip: Chunks, texts: Any) -> Iterator[tuple[Chunks, Tensor, Chunks]]:
-        """For each chunk, the estimate with which one step lands where the teacher's several do."""
-        config, network, lessons = self._config, self.world.network, []
-        steps = config.sampling_steps
+    def _taught(self, clip: Chunks, texts: Any, own: Tensor) -> Iterator[tuple[Exercise, Chunks]]:
+        """For each chunk, an exercise from the first weights, and the context that follows it."""
+        taught = []
 
         def teach(past: Past, clean: Chunks) -> Chunks:
-            left = torch.randint_like(clean.lag[:, 0, 0, 0], 1, steps + 1)
-            start, end = left / steps, (left - 1) / steps
-            now, then = noise_levels(config, start), noise_levels(config, end)
-            noisy, several = noised(clean, now), -(-self._learning.teacher_steps // steps)
-            landed = integrate(partial(network, past), config, noisy, start, end, several)
-            lessons.append((noisy, now, blend(noisy, landed, now / (now - then))))
-            return clean
+            exercise, made = imitation(partial(self.world.network, past), self._config, clean)
+            taught.append((exercise, _mixed(clean, made, own)))
+            return taught[-1][1]
 
         teacher = self._start_of("world")
         functional_call(self.world, teacher, (clip, texts, teach), tie_weights=False)
-        return iter(lessons)
+        return iter(taught)
+
+
+def _mixed(clean: Chunks, made: Chunks, own: Tensor) -> Chunks:
+    """A prediction from pure noise holds nothing of its target, so it may be the context."""
+    made = made.holding(made.video.detach(), made.lag.detach())
+    return blend(clean, made, own.float().expand(2, -1))

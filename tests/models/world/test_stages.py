@@ -7,12 +7,17 @@ import torch
 from networks import prepared
 
 from rollyard.models.clip_pool import ClipPool
-from rollyard.models.world.flow import integrate, noised
+from rollyard.models.world.chunks import Chunks
+from rollyard.models.world.config import WorldConfig
+from rollyard.models.world.distillation import imitation
+from rollyard.models.world.flow import blend, integrate, noise_levels, noised
 from rollyard.platform.errors import RollyardError
 from rollyard.platform.records.builder import EpisodeUnit, build_shard
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.shard import Shard
 from rollyard.platform.store.part import Part, write_part
+
+_NEAR = {"rtol": 0.01, "atol": 1e-4}
 
 
 @torch.no_grad()
@@ -29,6 +34,31 @@ def sampled_lag(learner, batch, steps):
     torch.manual_seed(1)
     learner.world(learner.world.encode(batch), batch.texts, visit)
     return torch.cat(found)
+
+
+@pytest.mark.parametrize("steps", [1, 2, 4])
+def test_each_exercise_lies_on_the_exact_flow_of_gaussian_data(steps):
+    """For data N(0, s²), the flow carries noise z to z·sqrt(t² + s²(1 - t)²) at level t."""
+    config = WorldConfig(sampling_steps=steps, learning={"teacher_steps": 2000})
+
+    def spread(level):
+        return (level**2 + 0.5**2 * (1 - level) ** 2).sqrt()
+
+    def teacher(noisy, levels):
+        gains = 0.5**2 * (1 - levels) / spread(levels) ** 2
+        return blend(like, noisy, gains)
+
+    torch.manual_seed(0)
+    zeros = torch.zeros(64, 1, 4, 3)
+    like = Chunks(zeros, zeros, zeros, zeros)
+    (noisy, now, wanted), made = imitation(teacher, config, like)
+    assert len(now[0].unique()) == steps and made.video.std() == pytest.approx(0.5, rel=0.1)
+
+    left = now[0] / (config.video_shift - (config.video_shift - 1) * now[0])
+    then = noise_levels(config, left - 1 / steps)
+    for found, level in ((noisy, now), (blend(noisy, wanted, 1 - then / now), then)):
+        exact = blend(like, made, spread(level) / 0.5)
+        torch.testing.assert_close((found.video, found.lag), (exact.video, exact.lag), **_NEAR)
 
 
 @pytest.mark.slow
