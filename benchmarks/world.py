@@ -48,7 +48,7 @@ def compared(
     short: Imagination, long: Imagination, episodes: Sequence[Episode], rounds: int, repeats: int
 ) -> dict[str, float]:
     for each in (short, long):
-        rolled_out(each, episodes, 2)
+        rolled_out(each, episodes, rounds)
 
     rates = []
     for _ in range(repeats):

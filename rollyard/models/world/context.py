@@ -59,7 +59,7 @@ class Context:
         for rollout, ends in zip(rollouts, windows, strict=True):
             rollout.cache = {end: kept for end, kept in rollout.cache.items() if end in ends}
 
-        read = self._recalled if cached else self._encoded
+        read = self._recalled if cached else self._observed
         return [read([*zip(rollouts, ends, strict=True)]) for ends in zip(*windows, strict=True)]
 
     def past(self, rollouts: Sequence[Rollout], window: Sequence[Seen]) -> Past:
@@ -70,9 +70,12 @@ class Context:
         ]
         return network.past(memories, window[0].clean, window[-1].clean, text)
 
-    def keep(self, rollouts: Sequence[Rollout], clips: Tensor) -> None:
-        """Caches each rollout's newest chunk, whose `LEAD_IN` frames are still on the device."""
-        self._cache([(each, len(each.seen) - 1) for each in rollouts], clips)
+    def keep(self, rollouts: Sequence[Rollout], newest: Seen) -> None:
+        self._cache([(each, len(each.seen) - 1) for each in rollouts], newest)
+
+    def encoded(self, clips: Tensor, numbers: Chunks) -> Seen:
+        """From uint8 `[B, LEAD_IN, V, H, W, 3]`."""
+        return Seen(clips[:, -1], replace(numbers, video=self._network.encode(clips[:, None])))
 
     def numbers(self, rollouts: Sequence[Rollout], *tracks: ArmTrack) -> Chunks:
         """From the measured and the commanded spans, one rollout's after another's."""
@@ -82,7 +85,7 @@ class Context:
 
     def _recalled(self, places: _Places) -> Seen:
         if new := [(rollout, end) for rollout, end in places if end not in rollout.cache]:
-            self._cache(new)
+            self._cache(new, self._observed(new))
 
         parts = []
         for _, group in groupby((each.cache[end] for each, end in places), lambda x: id(x[0])):
@@ -90,22 +93,20 @@ class Context:
             parts.append(rows_of(batches[0], rows))
         return join_arrays(parts) if len(parts) > 1 else parts[0]
 
-    def _cache(self, places: _Places, clips: Tensor | None = None) -> None:
-        seen, text = self._encoded(places, clips), self._text([each for each, _ in places])
+    def _cache(self, places: _Places, seen: Seen) -> None:
+        text = self._text([each for each, _ in places])
         seen = replace(seen, memory=self._network.remember(seen.clean, text))
         for row, (rollout, end) in enumerate(places):
             rollout.cache[end] = seen, row
 
-    def _encoded(self, places: _Places, clips: Tensor | None = None) -> Seen:
-        if clips is None:
-            frames = [x for rollout, end in places for x in rollout.ending_at(end, LEAD_IN)]
-            clips = torch.from_numpy(stacked_views(frames)).unflatten(0, (-1, LEAD_IN))
-            clips = to_device(clips, self._like)
+    def _observed(self, places: _Places) -> Seen:
+        frames = [each for rollout, end in places for each in rollout.ending_at(end, LEAD_IN)]
+        clips = torch.from_numpy(stacked_views(frames)).unflatten(0, (-1, LEAD_IN))
 
         spans = [each for rollout, end in places for each in rollout.ending_at(end, SPAN)]
         tracks = map(track_of, ([x.state for x in spans], [x.commanded for x in spans]))
         numbers = self.numbers([each for each, _ in places], *tracks)
-        return Seen(clips[:, -1], replace(numbers, video=self._network.encode(clips[:, None])))
+        return self.encoded(to_device(clips, self._like), numbers)
 
     def _text(self, rollouts: Sequence[Rollout]) -> Text:
         return self._read(tuple(each.text for each in rollouts))

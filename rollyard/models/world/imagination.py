@@ -1,7 +1,8 @@
 """Continues a batch of rollouts with a trained world model."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import lru_cache, partial
 from itertools import batched
 
 import numpy as np
@@ -11,20 +12,22 @@ from torch import Tensor
 from rollyard.models.card import scale_name
 from rollyard.models.checkpoint import load_network
 from rollyard.models.judge.network import JudgeNetwork
-from rollyard.models.learner import rows_of
-from rollyard.models.scaling import denormalise
+from rollyard.models.learner import rows_of, to_device
+from rollyard.models.scaling import denormalise, normalise
 from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
-from rollyard.models.world.own_numbers import expected_track, track_from_change
-from rollyard.models.world.state import track_from_lag
+from rollyard.models.world.own_numbers import expected_track, own_change, track_from_change
+from rollyard.models.world.state import lag_features, track_from_lag
 from rollyard.platform.contracts.episode import ArmTrack
 from rollyard.platform.contracts.observation import CONTROL_PERIOD, Observation
 from rollyard.platform.contracts.world import Motion
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
-from rollyard.platform.seeding import random_stream
+from rollyard.platform.seeding import stable_id
 from rollyard.platform.store.location import Location
+
+_NOISE_STARTS = 2**22
 
 
 class Imagination:
@@ -63,14 +66,16 @@ class Imagination:
         commanded = track_of([command for span in spans for command in span])
         rows = np.arange(len(commanded.joints))
         standing = track_of([each.seen[-1].state for each in rollouts]).taken(rows // SPAN)
-        # Of these numbers, the network reads only the controls and the sight.
+        # Of these numbers, only the lag depends on where the arm will go.
         asked = self._context.numbers(rollouts, standing, commanded)
         window = self._context.window(rollouts, self.cached)
         chunk, before = self._sample(rollouts, window, asked), window[-1].last_frame
         frames = self._network.decode(chunk.video, before)
 
-        own, video = rows[rows % SPAN >= CONTROL_MEMORY], frames.cpu().numpy()
-        reached = self._reached(chunk.lag, standing.taken(own), commanded.taken(own), asked.body)
+        # This copy goes to pinned memory, and has arrived once `_reached` has read the lag.
+        video = frames.to("cpu", non_blocking=True).numpy()
+        own = rows[rows % SPAN >= CONTROL_MEMORY]
+        reached, lag = self._reached(chunk, standing.taken(own), commanded.taken(own))
         states = batched(map(reached.at, range(len(own))), INTERVAL)
         for rollout, *made in zip(rollouts, motions, video, states, strict=True):
             names = sorted(rollout.seen[0].views)
@@ -82,7 +87,8 @@ class Imagination:
         whole = [row for row, motion in enumerate(motions) if len(motion) == INTERVAL]
         if self.cached and whole:
             clips = torch.cat([before[:, None], frames], dim=1)
-            self._context.keep([rollouts[row] for row in whole], rows_of(clips, whole))
+            seen = self._context.encoded(clips, replace(asked, lag=lag))
+            self._context.keep([rollouts[row] for row in whole], rows_of(seen, whole))
 
     def _sample(self, rollouts: Sequence[Rollout], window: Sequence[Seen], asked: Chunks) -> Chunks:
         network, past = self._network, partial(self._context.past, rollouts, window)
@@ -95,20 +101,32 @@ class Imagination:
         whole = torch.ones_like(asked.lag[:, 0, 0, 0])
         return integrate(denoise, network.config, noise, whole, 0 * whole, self.steps)
 
-    def _reached(self, lag: Tensor, standing: ArmTrack, asked: ArmTrack, body: str) -> ArmTrack:
-        scale = self.card.scales[scale_name(body, "lag")]
-        found = denormalise(lag.flatten(0, 2).cpu().numpy(), scale)
-        if body:
-            return track_from_change(found, expected_track(standing, asked))
-        return track_from_lag(found, asked)
+    def _reached(
+        self, chunk: Chunks, standing: ArmTrack, asked: ArmTrack
+    ) -> tuple[ArmTrack, Tensor]:
+        """The states, and the lag as it would be read from them: an opening stops at 0."""
+        scale = self.card.scales[scale_name(chunk.body, "lag")]
+        lag = denormalise(chunk.lag.flatten(0, 2).cpu().numpy(), scale)
+        if chunk.body:
+            reached = track_from_change(lag, expected := expected_track(standing, asked))
+            lag = own_change(reached, expected)
+        else:
+            reached = track_from_lag(lag, asked)
+            lag = lag_features(reached, asked)
+        read = torch.from_numpy(normalise(lag, scale)).reshape(chunk.lag.shape)
+        return reached, to_device(read, chunk.lag)
 
 
 def _noise(rollouts: Sequence[Rollout], like: Chunks) -> Chunks:
-    """It follows from the case and the time, so it is the same in any batch."""
-    source = torch.Generator(like.lag.device)
-    video, lag = (like.lag.new_empty(each.shape) for each in (like.video, like.lag))
-    for rollout, *rows in zip(rollouts, video, lag, strict=True):
-        source.manual_seed(int(random_stream(rollout.case.id, len(rollout.seen)).integers(2**62)))
-        for row in rows:
-            row.normal_(generator=source)
-    return like.holding(video, lag)
+    """The case and the time choose a stretch of one long draw, so it is the same in any batch."""
+    starts = [int(stable_id(each.case.id, len(each.seen)), 16) % _NOISE_STARTS for each in rollouts]
+    sizes = [each[0].numel() for each in (like.video, like.lag)]
+    stretches = _stretches(sum(sizes), like.lag.device)
+    video, lag = stretches[to_device(torch.tensor(starts), stretches)].split(sizes, dim=1)
+    return like.holding(video.reshape(like.video.shape), lag.reshape(like.lag.shape))
+
+
+@lru_cache(maxsize=4)
+def _stretches(size: int, device: torch.device) -> Tensor:
+    draw = torch.randn(_NOISE_STARTS + size, generator=torch.Generator().manual_seed(0))
+    return draw.to(device).unfold(0, size, 1)

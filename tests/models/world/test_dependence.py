@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import torch
 from networks import checkpoint, loss_of, prepared
+from scipy.stats import kstest
 
+from rollyard.models.world.chunks import Chunks
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.flow import noised
-from rollyard.models.world.imagination import Imagination
+from rollyard.models.world.imagination import Imagination, _noise
 from rollyard.models.world.state import lag_features, track_from_lag
 from rollyard.platform.records.clips import clip_text
 
@@ -143,6 +145,16 @@ def test_the_cache_follows_rollouts_that_pause_and_move_by_parts_of_chunks(
         video = np.array([x.views["wrist"] for x in seen], float)
         found.append((video, np.array([x.state.knot for x in seen])))
     assert_same(*found)
+
+
+def test_noise_is_standard_and_differs_with_the_case_and_the_time(episodes):
+    now, later = begun(episodes[:2]), begun(episodes[:1])
+    later[0].seen *= 2
+    like = torch.zeros(3, 1, 4, 5000)
+    noise = _noise([*now, *later], Chunks(like, like, like, like))
+    rows = torch.cat([noise.video, noise.lag]).flatten(1)
+    np.testing.assert_allclose(torch.cov(rows), np.eye(6), atol=0.04)
+    assert kstest(rows.flatten(), "norm").pvalue > 0.01
 
 
 @pytest.mark.parametrize(("cached", "passes"), [(True, 1 + 3), (False, 3 * 8 * 2)])

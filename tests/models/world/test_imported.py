@@ -17,6 +17,7 @@ from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.card import checkpoint_folder
 from rollyard.models.checkpoint import load_weights
 from rollyard.models.sys1.examples import Sys1Examples
+from rollyard.models.world.context import Rollout
 from rollyard.models.world.examples import WorldExamples
 from rollyard.models.world.loss import WorldLearner
 from rollyard.pipelines.train import job_of
@@ -186,6 +187,22 @@ def test_a_calibration_reports_only_what_the_data_can_tell(work, name, model):
     told = (found.false_success, found.judge_error_real, found.next_chunk.tcp_error_mm)
     assert [each is not None for each in told] == [name == "posed"] * 3
     assert found.horizon[-1].seconds == 2 and found.horizon[0].copied.psnr < 30
+
+
+@pytest.mark.parametrize("name", ["plain", "posed"])
+def test_an_imported_robots_cached_rollout_equals_its_uncached_one(work, name):
+    world = WorldSpec(work / "model", starts=work / name)
+    imagination, found = world.imagination("cpu"), []
+    starts = Starts(work / name, world.image_size)
+    case = starts.cases[0]
+    (first,) = starts.first_frames([case])
+    plan = [replace(first.commanded, gripper=0.1 - 0.005 * k) for k in range(14)]
+    if name == "plain":
+        plan = [replace(first.commanded, vector=first.commanded.vector + k) for k in range(14)]
+    for imagination.cached in (True, False):
+        imagination.advance([rollout := Rollout(case, "", [first])], [plan])
+        found.append([np.append(x.state.vector, x.state.tcp) for x in rollout.seen])
+    np.testing.assert_allclose(*found, atol=1e-4)
 
 
 def test_a_policy_or_a_suite_that_does_not_fit_the_robot_is_refused(work, tmp_path):
