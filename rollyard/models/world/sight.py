@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from rollyard.platform.contracts.case import Camera
-from rollyard.platform.geometry.pose import compose
 
 _NEAREST = 0.02  # m: a place that is closer to a camera, or behind it, falls outside its picture
 UNCALIBRATED = Camera(name="", mount="base", T_mount_camera=(0, 0, 1, 1, 0, 0, 0), fovy=1)
@@ -32,23 +31,17 @@ def sight_of(cameras: Sequence[Sequence[Camera]], tcp: np.ndarray) -> Sight:
     """
     named = (sorted(own, key=lambda each: each.name) for own in cameras)
     known = [[each if each.fovy else UNCALIBRATED for each in own] for own in named]
-    mounts, on_hand, half = (
-        np.array([[*map(read, own)] for own in known])[:, None, None]
-        for read in (
-            lambda each: each.T_mount_camera,
-            lambda each: [each.mount == "tcp"],
-            lambda each: [np.tan(each.fovy / 2)],
-        )
-    )
-    hand = tcp[..., None, :]
-    holder = np.where(on_hand, hand, (0, 0, 0, 1, 0, 0, 0))
-    mounts = np.broadcast_to(mounts, holder.shape).copy()
-    T_base_camera = compose(holder.reshape(-1, 7), mounts.reshape(-1, 7)).reshape(holder.shape)
+    rows = [[(*x.T_mount_camera, x.mount == "tcp", x.fovy) for x in own] for own in known]
+    mount, on_hand, fovy = np.split(np.array(rows)[:, None, None], [7, 8], axis=-1)
+
+    hand, hand_turn = tcp[..., None, :3], _turn(tcp)[..., None, :, :]
+    holder_turn = np.where(on_hand[..., None], hand_turn, np.eye(3))
+    eye = on_hand * hand + (holder_turn @ mount[..., :3, None])[..., 0]
+    turn, half = holder_turn @ _turn(mount), np.tan(fovy / 2)
 
     lens = np.concatenate([half, -half, -np.ones_like(half)], axis=-1)[..., None, :]
-    eye, rays = T_base_camera[..., :3], _turn(T_base_camera) * lens
-    moments = _turn(hand).mT @ np.cross((eye - hand[..., :3])[..., None], rays, axis=-2)
-    parts = (eye, rays, np.linalg.inv(rays), moments)
+    moments = hand_turn.mT @ np.cross((eye - hand)[..., None], turn * lens, axis=-2)
+    parts = (eye, turn * lens, (turn / lens).mT, moments)
     return Sight(*(torch.from_numpy(each).float().contiguous() for each in parts))
 
 
