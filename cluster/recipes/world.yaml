@@ -1,4 +1,4 @@
-# world:reference and its judge. The other world-*.yaml go on from it, with the same --out.
+# world:reference and its judge. world-trust.yaml and world-ablations.yaml go on from it, with the same --out.
 steps:
   - collect: &scenes {out: $out/episodes, preset: sys1, image_size: 96, renderer: egl, seed: 10, episodes: 1600}
   - collect: {<<: *scenes, out: $out/more, seed: 3, episodes: 600}

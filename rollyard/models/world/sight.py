@@ -34,6 +34,7 @@ def sight_of(cameras: Sequence[Sequence[Camera]], tcp: np.ndarray) -> Sight:
     rows = [[(*x.T_mount_camera, x.mount == "tcp", x.fovy) for x in own] for own in known]
     mount, on_hand, fovy = np.split(np.array(rows)[:, None, None], [7, 8], axis=-1)
 
+    # Every generated chunk needs this, and `pose.compose` would more than double its time.
     hand, hand_turn = tcp[..., None, :3], _turn(tcp)[..., None, :, :]
     holder_turn = np.where(on_hand[..., None], hand_turn, np.eye(3))
     eye = on_hand * hand + (holder_turn @ mount[..., :3, None])[..., 0]

@@ -6,7 +6,7 @@ import pytest
 import rollyard
 from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.judge.verdict import judged_outcome
-from rollyard.models.world.imagination import Rollout
+from rollyard.models.world.context import Rollout
 from rollyard.pipelines.trust import Evidence
 from rollyard.platform.contracts.episode import Outcome
 from rollyard.platform.records.clips import clip_text

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from einops import rearrange, repeat
+from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -13,8 +13,8 @@ from rollyard.models.world.backbones.painter import (
     FIELD,
     PACE,
     enlarged,
-    last_picture,
     mixed,
+    source_pictures,
     to_patches,
 )
 from rollyard.models.world.sight import Sight, carried, centres
@@ -53,11 +53,7 @@ class GuidedPainter(nn.Module):
 
     def forward(self, tokens: Tensor, sources: Sources) -> Tensor:
         """`[B, T, V, h, w, width]` to latents."""
-        pattern, chunks = "b v c h w -> (b t v) c h w", tokens.shape[1]
-        first, last = (
-            repeat(last_picture(each, self._patch), pattern, t=chunks).contiguous()
-            for each in (sources.first, sources.last)
-        )
+        first, last = map(Tensor.contiguous, source_pictures(sources, self._patch, tokens.shape[1]))
         in_first, in_last = self._origins(tokens, sources.sights, first)
         recalled, moved = (
             functional.grid_sample(pictures, places.flatten(1, 2), mode, "border", False)

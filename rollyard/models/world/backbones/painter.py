@@ -29,6 +29,14 @@ def last_picture(latents: Tensor, size: int) -> Tensor:
     return to_frames(latents, size)[:, :, -1].movedim(-1, 2)
 
 
+def source_pictures(sources: Sources, size: int, chunks: int) -> list[Tensor]:
+    """The first frame and the last, for each chunk and view `[B × T × V, 3, H, W]`."""
+    return [
+        repeat(last_picture(each, size), "b v c h w -> (b t v) c h w", t=chunks)
+        for each in (sources.first, sources.last)
+    ]
+
+
 class Painter(nn.Module):
     """A pixel mixes the last frame moved, the last frame, the first frame, and a new colour.
 
@@ -51,10 +59,7 @@ class Painter(nn.Module):
     def forward(self, tokens: Tensor, sources: Sources) -> Tensor:
         """`[B, T, V, h, w, width]` to latents."""
         count, chunks, views = tokens.shape[:3]
-        first, last = (
-            repeat(last_picture(each, self._patch), "b v c h w -> (b t v) c h w", t=chunks)
-            for each in (sources.first, sources.last)
-        )
+        first, last = source_pictures(sources, self._patch, chunks)
 
         def field(head: nn.Module, side: int) -> Tensor:
             """`[N, frames, channels, H, W]`"""
