@@ -39,12 +39,16 @@ class Faulty(Counting):
         match request.instruction.split()[0] if len(request.history) == 2 else "":
             case "hang":
                 time.sleep(1e6)
+            case "dawdle":
+                time.sleep(4)
             case "spin":
                 sum(range(10**15))  # and never lets go of the interpreter's lock
             case "raise":
                 raise KeyError("no such view")
             case "exit":
                 os._exit(3)
+            case "quit":
+                os._exit(1)  # the status of a process that its watchdog ended
             case "nan":
                 decision.plan.tcp[0, 0] = np.nan
             case "shape":

@@ -15,11 +15,12 @@ from rollyard.platform.contracts.policy import Policy, Request
 from rollyard.platform.contracts.reply import Reply
 from rollyard.platform.policies.decisions import reply_of
 
-_GRACE = 5.0  # s
 
+def main(connection: Connection, trace: int, name: str, folder: str, timeout: float) -> None:
+    """Sends why the class cannot be made, or nothing; then answers batches until the end.
 
-def main(connection: Connection, name: str, folder: str, timeout: float) -> None:
-    """Sends why the class cannot be made, or nothing; then answers batches until the end."""
+    A batch that outlasts `timeout` ends the process, which first writes its stacks to `trace`.
+    """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     module, _, attribute = name.partition(":")
     sys.path.insert(0, folder)
@@ -32,10 +33,11 @@ def main(connection: Connection, name: str, folder: str, timeout: float) -> None
 
     while True:
         requests = connection.recv()
-        # If the parent has been killed, nothing else would end a hang.
-        faulthandler.dump_traceback_later(timeout + _GRACE, exit=True)
-        connection.send(_decide(policy, requests))
+        # The parent times a batch too, but it may have been held up, or killed.
+        faulthandler.dump_traceback_later(timeout, file=trace, exit=True)
+        answer = _decide(policy, requests)
         faulthandler.cancel_dump_traceback_later()
+        connection.send(answer)
 
 
 def _decide(policy: Policy, requests: Sequence[Request]) -> list[Reply] | Reply:
@@ -61,5 +63,6 @@ def _describe(error: Exception) -> str:
 
 
 if __name__ == "__main__":
+    pipe, trace, name, folder, timeout = sys.argv[1:]
     with suppress(EOFError, ConnectionError):
-        main(Connection(int(sys.argv[1])), sys.argv[2], sys.argv[3], float(sys.argv[4]))
+        main(Connection(int(pipe)), int(trace), name, folder, float(timeout))

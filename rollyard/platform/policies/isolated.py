@@ -7,6 +7,8 @@ import weakref
 from collections.abc import Sequence
 from multiprocessing import Pipe
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from rollyard.platform.contracts.episode import Outcome
 from rollyard.platform.contracts.policy import Request
@@ -48,7 +50,8 @@ class Isolated:
                 return self._lost(requests, Outcome.HUNG)
             answer = self._pipe.recv()
         except (EOFError, ConnectionError):
-            return self._lost(requests, Outcome.CRASHED)
+            timed_out = os.fstat(self._trace.fileno()).st_size > 0
+            return self._lost(requests, Outcome.HUNG if timed_out else Outcome.CRASHED)
 
         if isinstance(answer, list):
             return answer
@@ -69,16 +72,18 @@ class Isolated:
 
     def _start(self) -> None:
         self._pipe, theirs = Pipe()
-        arguments = map(str, (theirs.fileno(), self._name, self._folder, self._timeout))
+        self._trace = TemporaryFile()  # noqa: SIM115 (`_end` closes it)
+        shared = (theirs.fileno(), self._trace.fileno())
+        arguments = map(str, (*shared, self._name, self._folder, self._timeout))
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.child", *arguments],
                 stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=shared,
                 cwd=self._folder if self._folder.is_dir() else None,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )
-        self._stop = weakref.finalize(self, _end, process)
+        self._stop = weakref.finalize(self, _end, process, self._trace)
         self._rollouts = WholeRollouts(_RESTARTED)
 
         try:
@@ -93,6 +98,7 @@ class Isolated:
             )
 
 
-def _end(process: subprocess.Popen) -> int:
+def _end(process: subprocess.Popen, trace: IO[bytes]) -> int:
+    trace.close()
     process.kill()
     return process.wait()

@@ -1,3 +1,4 @@
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from threading import Event
 
@@ -23,8 +24,8 @@ def told(*words):
     ]
 
 
-def isolated(name):
-    return Isolated(f"policies_of_users:{name}", FOLDER, 1.5)
+def isolated(name, outcome="miss"):
+    return Isolated(f"policies_of_users:{name}", FOLDER, 1.5 if outcome == "hung" else 120)
 
 
 @pytest.mark.parametrize(
@@ -41,13 +42,31 @@ def isolated(name):
 )
 def test_a_fault_fails_its_own_rollout_and_changes_no_other(name, word, outcome, detail):
     cases = told("fine", word, "fine", "fine")
-    episodes = making.served(isolated(name), cases)
+    episodes = making.served(isolated(name, outcome), cases)
     assert [each.info.outcome for each in episodes] == ["miss", outcome, "miss", "miss"]
     assert detail in episodes[1].conduct.detail and len(episodes[1].info.rounds) == 2
 
     for index in (0, 2, 3):
         alone = making.run(cases[index], policies_of_users.Counting())
         np.testing.assert_array_equal(episodes[index].measured.tcp, alone.measured.tcp)
+
+
+@pytest.mark.parametrize(
+    ("word", "outcome", "detail"),
+    [
+        ("spin", "hung", "no reply in 1.5 s"),
+        ("dawdle", "hung", "no reply in 1.5 s"),
+        ("quit", "crashed", "its process ended with status 1"),
+    ],
+)
+def test_a_fault_is_typed_the_same_however_late_the_caller_looks(
+    word, outcome, detail, monkeypatch
+):
+    policy = isolated("Faulty", outcome)
+    monkeypatch.setattr(Connection, "poll", lambda pipe, timeout: bool(wait([pipe])))
+    (episode,) = making.served(policy, told(word))
+    assert (episode.info.outcome, episode.conduct.detail) == (outcome, detail)
+    assert len(episode.conduct.restarts) == (outcome == "crashed")
 
 
 def test_a_reply_of_the_wrong_length_is_malformed():
