@@ -62,9 +62,8 @@ def test_a_fault_fails_its_own_rollout_and_changes_no_other(name, word, outcome,
 def test_a_fault_is_typed_the_same_however_late_the_caller_looks(
     word, outcome, detail, monkeypatch
 ):
-    policy = isolated("Faulty", outcome)
     monkeypatch.setattr(Connection, "poll", lambda pipe, timeout: bool(wait([pipe])))
-    (episode,) = making.served(policy, told(word))
+    (episode,) = making.served(isolated("Faulty", outcome), told(word))
     assert (episode.info.outcome, episode.conduct.detail) == (outcome, detail)
     assert len(episode.conduct.restarts) == (outcome == "crashed")
 

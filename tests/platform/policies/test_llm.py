@@ -1,7 +1,7 @@
 import base64
 import io
 import json
-import time
+from threading import Event
 
 import making
 import numpy as np
@@ -21,7 +21,7 @@ from rollyard.platform.robot.sys0_config import Sys0Config
 DONE, WAIT = '{"status": "complete"}', '{"status": "observe"}'
 
 
-def run(*answers, geometry="G0", **settings):
+def run(*answers, geometry="G0", timeout=120, **settings):
     """The answers in turn, and the last one ever after."""
     script = iter(answers)
 
@@ -31,7 +31,7 @@ def run(*answers, geometry="G0", **settings):
 
     with chat_server(answer) as (url, calls):
         policy = LlmPolicy(
-            LlmConfig(url=url, model="m", **settings), "secret", 1, Sys0Config(), 0.1
+            LlmConfig(url=url, model="m", **settings), "secret", timeout, Sys0Config(), 0.1
         )
         return *making.served(policy, [CASE], draw=True, geometry=geometry), calls
 
@@ -66,7 +66,6 @@ def test_a_model_that_answers_well_lifts_the_object_and_sees_what_any_policy_see
         (['{"status": "execute"}'], {}, "malformed", {"format_errors": 2}),
         ([move(float("nan"), 0)], {"format_retries": 0}, "malformed", {"format_errors": 1}),
         ([{"refusal": "I cannot."}], {}, "refused", {"refusals": 1}),
-        ([lambda _: time.sleep(2) or DONE], {}, "hung", {"calls": 1}),
         ([WAIT], {"calls_per_rollout": 3}, "over_budget", {"calls": 3}),
         (["?"], {"calls_per_rollout": 2, "format_retries": 9}, "over_budget", {"calls": 2}),
         ([WAIT], {"tokens_per_rollout": 450}, "over_budget", {"tokens": 500}),
@@ -77,6 +76,13 @@ def test_errors_refusals_and_budgets_count(answers, settings, outcome, usage):
     episode, _ = run(*answers, **settings)
     assert episode.info.outcome == outcome
     assert usage.items() <= episode.conduct.usage.items()
+
+
+def test_a_model_that_does_not_answer_is_hung_and_not_asked_again():
+    over = Event()
+    episode, _ = run(lambda _: over.wait(120) and DONE, timeout=1)
+    over.set()
+    assert (episode.info.outcome, episode.conduct.usage["calls"]) == ("hung", 1)
 
 
 @pytest.mark.parametrize(

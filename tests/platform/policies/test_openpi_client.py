@@ -1,8 +1,7 @@
 """Our client against a foreign server, which the test runs on loopback."""
 
-import time
 from contextlib import contextmanager
-from threading import Thread
+from threading import Event, Thread
 
 import making
 import numpy as np
@@ -41,11 +40,11 @@ def foreign(infer):
         yield f"ws://127.0.0.1:{server.socket.getsockname()[1]}"
 
 
-def run(infer, actions=None, cases=(CASE,), **settings):
+def run(infer, actions=None, cases=(CASE,), timeout=120, **settings):
     actions = {"space": "delta", "open": -1, "closed": 1} | (actions or {})
     mapping = ForeignMapping(MappingConfig(actions=actions, complete_after=0.4, **settings), RIZON)
     with foreign(infer) as url:
-        return making.served(RemotePolicy(url, mapping, None, 1, 1), cases, draw=True)
+        return making.served(RemotePolicy(url, mapping, None, timeout, 1), cases, draw=True)
 
 
 def test_the_observation_has_the_servers_keys_and_units():
@@ -125,7 +124,6 @@ def test_every_action_space_gives_the_same_motion(space, rotation):
 @pytest.mark.parametrize(
     ("fault", "outcome", "detail"),
     [
-        (lambda: time.sleep(2) or STILL, "hung", "no reply"),
         (lambda: 1 / 0, "crashed", "ZeroDivisionError"),
         (lambda: {"actions": np.full((4, 4), np.nan)}, "malformed", "NaN"),
         (lambda: {"actions": np.zeros((4, 32))}, "malformed", "[H, 4], not [4, 32]"),
@@ -139,6 +137,22 @@ def test_a_fault_costs_one_rollout(fault, outcome, detail):
     failed, sound = run(lambda _: next(answers, lambda: STILL)(), cases=cases)
     assert (failed.info.outcome, sound.info.outcome) == (outcome, "miss")
     assert detail in failed.conduct.detail
+
+
+def test_a_reply_that_comes_too_late_is_not_taken_for_the_next():
+    given_up = Event()
+
+    def late():
+        given_up.wait(120)
+        return {"actions": np.full((4, 4), np.nan)}
+
+    answers = iter([late])
+    cases = making.cases(2, task=making.PLAIN, image_size=32)
+    failed, sound = run(
+        lambda _: next(answers, lambda: given_up.set() or STILL)(), cases=cases, timeout=2
+    )
+    assert (failed.info.outcome, sound.info.outcome) == ("hung", "miss")
+    assert failed.conduct.detail == "no reply in 2 s"
 
 
 def test_a_dropped_connection_is_retried_and_a_lasting_outage_stops_the_run():
