@@ -62,7 +62,11 @@ def test_a_fault_fails_its_own_rollout_and_changes_no_other(name, word, outcome,
 def test_a_fault_is_typed_the_same_however_late_the_caller_looks(
     word, outcome, detail, monkeypatch
 ):
-    monkeypatch.setattr(Connection, "poll", lambda pipe, timeout: bool(wait([pipe])))
+    def held_up(pipe, timeout):
+        assert wait([pipe], 120), "the policy's process neither answered nor ended"
+        return True
+
+    monkeypatch.setattr(Connection, "poll", held_up)
     (episode,) = making.served(isolated("Faulty", outcome), told(word))
     assert (episode.info.outcome, episode.conduct.detail) == (outcome, detail)
     assert len(episode.conduct.restarts) == (outcome == "crashed")
