@@ -13,6 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zarr
 
+from rollyard.platform.exchange.priority import priority_kept
+
 type Take = dict[str, np.ndarray]
 
 CAMERAS = ("front", "wrist")
@@ -46,6 +48,8 @@ def write_video(file: Path, frames: np.ndarray, times: np.ndarray, codec: str = 
         context = stream.codec_context
         context.height, context.width, context.pix_fmt = *frames.shape[1:3], "yuv420p"
         context.time_base = Fraction(1, 3000)
+        with priority_kept():
+            container.start_encoding()
         for pixels, time in zip(frames, times, strict=True):
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
             frame.pts, frame.time_base = round(3000 * time), Fraction(1, 3000)

@@ -20,8 +20,19 @@ os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
 # Test files run side by side, and the threads of one would spin while they wait for a core.
 os.environ["OMP_NUM_THREADS"] = "1"
 
+_POLICY, _PRIORITY = os.sched_getscheduler(0), os.sched_getparam(0)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def priority_is_kept():
+    """At real-time priority, a later test's busy child would starve everything else."""
+    yield
+    left = os.sched_getscheduler(0)
+    os.sched_setscheduler(0, _POLICY, _PRIORITY)
+    assert left == _POLICY, "this test or a fixture changed its thread's scheduling policy"
 
 
 @pytest.fixture(scope="session")

@@ -11,6 +11,7 @@ import numpy as np
 
 from rollyard.platform.exchange.bad_data import RESTORE, BadValues
 from rollyard.platform.exchange.config import Codec
+from rollyard.platform.exchange.priority import priority_kept
 from rollyard.platform.exchange.reader import Develop, Footage
 
 # A key frame in every two, as LeRobot has it: training reads single frames at random.
@@ -82,5 +83,7 @@ def encoder(file: Path, codec: Codec, fps: float, size: tuple[int, ...]) -> Iter
         video: Any = container.add_stream(name, Fraction(fps).limit_denominator(1001), options)
         context = video.codec_context
         context.height, context.width, context.pix_fmt = *size[:2], pixel_format(size)
+        with priority_kept():
+            container.start_encoding()
         yield Encoder(container, video)
         container.mux(video.encode(None))
