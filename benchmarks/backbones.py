@@ -23,13 +23,13 @@ from moment import INSTRUCTION, usual_request
 from random_qwen import SIZES, save_without_weights
 
 from rollyard.models.card import Card
-from rollyard.models.learner import to_device
 from rollyard.models.sys1.backbones import vlm_reader
 from rollyard.models.sys1.batch import pack
+from rollyard.models.sys1.layers.network import Sys1Network
 from rollyard.models.sys1.model import Sys1, TypedThinker
 from rollyard.models.sys1.native import ASK, WrittenReply, write_reply
-from rollyard.models.sys1.network import Sys1Network
 from rollyard.models.sys1.prompt import prompt_of
+from rollyard.models.training.learner import to_device
 
 _IMAGE_SIZE = 256
 _PATH = np.linspace((0.512, -0.034, 0.211, 0.123, 1), (0.586, 0.047, 0.145, 0.567, 1), 8).round(3)

@@ -60,10 +60,10 @@ def bare_limit(episodes: int, store: Path) -> float:
     """The collected scenes under their stored controls: `mj_step` and drawing, and nothing else."""
     import mujoco
 
-    from rollyard.platform.sim.catalogue import Catalogue
-    from rollyard.platform.sim.physics import SUBSTEPS
-    from rollyard.platform.sim.renderer import renderer_of
-    from rollyard.platform.sim.simulation import Simulation
+    from rollyard.platform.scenes.objects.catalogue import Catalogue
+    from rollyard.platform.scenes.physics import SUBSTEPS
+    from rollyard.platform.worlds.mujoco.renderer import renderer_of
+    from rollyard.platform.worlds.mujoco.simulation import Simulation
 
     renderer, stored, steps, seconds = renderer_of("osmesa"), rollyard.EpisodeStore(store), 0, 0.0
     for index in range(episodes):

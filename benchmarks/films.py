@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from rollyard.platform.contracts.observation import CONTROL_PERIOD
+from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.records.controls import INTERVAL
-from rollyard.platform.store.store import Store
+from rollyard.platform.storage.store import Store
 
 _MOMENTS = 6
 

@@ -23,8 +23,8 @@ from rig_policies import STRUCK
 
 import rollyard
 from rollyard.actors.rig import station_of
-from rollyard.platform.real.records import RigRun
-from rollyard.platform.real.rig_file import load_rig
+from rollyard.platform.worlds.real.records import RigRun
+from rollyard.platform.worlds.real.rig_file import load_rig
 
 _HERE = Path(__file__).parent
 _SEND = "SendCartesianMotionForce"

@@ -16,8 +16,8 @@ from typing import Any
 
 from playwright.sync_api import expect, sync_playwright
 
-from rollyard.pipelines.robot.docket import order_of
-from rollyard.platform.real.records import RigRun
+from rollyard.pipelines.robot.trials_to_judge import order_of
+from rollyard.platform.worlds.real.records import RigRun
 
 _RIG = Path(__file__).parents[1] / "cluster/rigs/twin.yaml"
 _BUTTONS = {"miss": "not_lifted", "keep_out": "success"}

@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 
 import rollyard
-from rollyard.platform.sim.render_backend import gl_variables
-from rollyard.platform.store.store import commit_files
+from rollyard.platform.storage.store import commit_files
+from rollyard.platform.worlds.mujoco.render_backend import gl_variables
 
 
 def one_at_a_time(options: argparse.Namespace, run: Path, threads: int) -> float:
@@ -27,13 +27,13 @@ def one_at_a_time(options: argparse.Namespace, run: Path, threads: int) -> float
     import torch
 
     from rollyard.models.sys1.policy import Sys1Policy
-    from rollyard.platform.contracts.case import Gripper
+    from rollyard.platform.core.case import Gripper
     from rollyard.platform.rollout.loop import roll_out_one
-    from rollyard.platform.sim.catalogue import Catalogue
-    from rollyard.platform.sim.renderer import renderer_of
-    from rollyard.platform.sim.world import SimWorld
-    from rollyard.platform.store.episodes import pack_episodes
-    from rollyard.platform.store.part import write_part
+    from rollyard.platform.scenes.objects.catalogue import Catalogue
+    from rollyard.platform.storage.episodes import pack_episodes
+    from rollyard.platform.storage.part import write_part
+    from rollyard.platform.worlds.mujoco.renderer import renderer_of
+    from rollyard.platform.worlds.mujoco.world import SimWorld
 
     torch.set_num_threads(threads)
     torch.backends.cuda.enable_cudnn_sdp(False)

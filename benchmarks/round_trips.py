@@ -15,7 +15,7 @@ import numpy as np
 
 import rollyard
 from rollyard.actors.session import ray_session
-from rollyard.platform.store.episodes import arrays_of
+from rollyard.platform.storage.episodes import arrays_of
 
 PYTHON = Path(__file__).parents[1] / ".tools/lerobot/bin/python"
 

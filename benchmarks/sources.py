@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zarr
 
-from rollyard.platform.exchange.priority import priority_kept
+from rollyard.platform.formats.files.video import priority_kept
 
 type Take = dict[str, np.ndarray]
 

@@ -17,12 +17,12 @@ import numpy as np
 import torch
 
 import rollyard
-from rollyard.models.batches import Batches
-from rollyard.models.flattened import Flattened
-from rollyard.models.kinds import MODELS
-from rollyard.models.learner import Learner, Lesson, to_device
-from rollyard.pipelines.train import job_of, train_quietly
-from rollyard.platform.records.shard_set import ShardSet
+from rollyard.models.training.batches import Batches
+from rollyard.models.training.flattened import Flattened
+from rollyard.models.training.kinds import MODELS
+from rollyard.models.training.learner import Learner, MicroBatch, to_device
+from rollyard.pipelines.training.train import job_of, train_quietly
+from rollyard.platform.records.shard import ShardSet
 
 _RESIDENT_BATCHES, _BARE_STEPS = 8, 120
 
@@ -39,26 +39,26 @@ def with_ray(config: rollyard.TrainConfig) -> float:
     return np.polyfit(times[steady] - times[0], steps[steady], 1)[0]
 
 
-def in_memory(config: rollyard.TrainConfig) -> tuple[Learner, list[Lesson]]:
+def in_memory(config: rollyard.TrainConfig) -> tuple[Learner, list[MicroBatch]]:
     job, (build, examples) = job_of(config), MODELS[config.model]
     batches = Batches([*map(ShardSet, job.shards)], examples, job.card, job.config)
     card, dtype = batches.fitted(), torch.bfloat16 if config.precision == "bf16" else torch.float32
-    network, lessons = build(card).to(config.device, dtype).train(), []
+    network, batches = build(card).to(config.device, dtype).train(), []
     for batch in islice(batches.stream(card, 0, range(1), 1), _RESIDENT_BATCHES):
         counts = network.counts(batch)
-        lesson = Lesson(batch, tuple(counts), torch.tensor([*counts.values()]).clamp(min=1))
-        lessons.append(to_device(lesson, next(network.parameters())))
-    return network, lessons
+        micro = MicroBatch(batch, tuple(counts), torch.tensor([*counts.values()]).clamp(min=1))
+        batches.append(to_device(micro, next(network.parameters())))
+    return network, batches
 
 
-def bare(network: Learner, lessons: Sequence[Lesson], steps: int, graphs: bool) -> float:
+def bare(network: Learner, batches: Sequence[MicroBatch], steps: int, graphs: bool) -> float:
     flat = Flattened(network, cuda_graphs=True) if graphs else None
     weights = [each for each in (flat or network).parameters() if each.requires_grad]
     optimiser = torch.optim.AdamW(weights, 1e-4, fused=True)
 
     def run(count: int) -> float:
-        for lesson in islice(cycle(lessons), count):
-            loss = flat(lesson)[0] if flat else lesson.loss(network(lesson.batch))
+        for micro in islice(cycle(batches), count):
+            loss = flat(micro)[0] if flat else micro.loss(network(micro.batch))
             loss.backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimiser.step()
@@ -84,9 +84,9 @@ def main() -> None:
         figures = {"steps_per_second": (ours := with_ray(config))}
 
     torch.backends.cuda.enable_cudnn_sdp(False)
-    network, lessons = in_memory(config)
+    network, batches = in_memory(config)
     for name in ("bare", "bare_with_graphs")[: 1 + (config.device == "cuda")]:
-        limit = bare(network, lessons, _BARE_STEPS, graphs=name != "bare")
+        limit = bare(network, batches, _BARE_STEPS, graphs=name != "bare")
         figures |= {f"{name}_steps_per_second": limit, f"share_of_{name}": ours / limit}
     print(json.dumps({name: round(value, 3) for name, value in figures.items()}))
 

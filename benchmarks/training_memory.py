@@ -19,10 +19,9 @@ import rollyard
 from rollyard.actors.process_group import run_in_group
 from rollyard.actors.session import ray_session
 from rollyard.models.sys1.backbones import vlm_reader
-from rollyard.models.train_job import TrainJob
-from rollyard.pipelines.train import job_of
-from rollyard.platform.records.shard import Shard
-from rollyard.platform.records.shard_set import ShardSet
+from rollyard.models.training.train_job import TrainJob
+from rollyard.pipelines.training.train import job_of
+from rollyard.platform.records.shard import Shard, ShardSet
 
 
 def texts_of(shards: Path) -> list[str]:
@@ -36,7 +35,7 @@ def texts_of(shards: Path) -> list[str]:
 
 
 def write_peak(job: TrainJob, device: str, out: Path) -> None:
-    from rollyard.models.trainer import fit
+    from rollyard.models.training.trainer import fit
 
     def random_model(name: str) -> Any:
         config = transformers.AutoConfig.from_pretrained(name)

@@ -52,10 +52,10 @@ def result(command: subprocess.Popen) -> dict[str, Any]:
 
 def digests(out: str) -> dict[str, object]:
     """A run's own digest covers its policies' names, and a checkpoint's name is its path."""
-    from rollyard.platform.store.digest import digest_arrays
-    from rollyard.platform.store.episodes import EpisodeStore, arrays_of
-    from rollyard.platform.store.location import locate
-    from rollyard.platform.store.store import Store
+    from rollyard.platform.storage.digest import digest_arrays
+    from rollyard.platform.storage.episodes import EpisodeStore, arrays_of
+    from rollyard.platform.storage.location import locate
+    from rollyard.platform.storage.store import Store
 
     found: dict[str, object] = {name: Store(locate(out) / name).digest for name in _OUTPUTS}
     rollouts = EpisodeStore(locate(out) / "run")

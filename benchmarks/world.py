@@ -19,7 +19,7 @@ import rollyard
 from rollyard.models.vision import stacked_views
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
-from rollyard.platform.contracts.episode import Episode
+from rollyard.platform.core.episode import Episode
 from rollyard.platform.records.clips import clip_text
 from rollyard.platform.records.controls import INTERVAL
 

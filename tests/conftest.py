@@ -6,14 +6,14 @@ import pytest
 from hypothesis import settings
 
 from rollyard.actors.session import ray_session
+from rollyard.platform.failures.config import ReplayConfig
+from rollyard.platform.failures.replayer import ReplayJob
 from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, build_shard
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.shard import Shard
-from rollyard.platform.replay.config import ReplayConfig
-from rollyard.platform.replay.replayer import ReplayJob
-from rollyard.platform.store.episodes import EpisodeStore
-from rollyard.platform.store.output import open_output
-from rollyard.platform.store.part import Part, write_part
+from rollyard.platform.storage.episodes import EpisodeStore
+from rollyard.platform.storage.output import open_output
+from rollyard.platform.storage.part import Part, write_part
 
 # Ray would lower its workers' priority, and the tests that run beside them would starve them.
 os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112

@@ -6,15 +6,15 @@ import making
 import yaml
 
 import rollyard
-from rollyard.platform.exchange.export_plan import plan_export
-from rollyard.platform.exchange.flat import LEROBOT
-from rollyard.platform.exchange.import_plan import plan_import
-from rollyard.platform.exchange.lerobot_layout import EXPORT
-from rollyard.platform.exchange.lerobot_meta import finish_lerobot
-from rollyard.platform.exchange.lerobot_writer import LeRobotWriter
-from rollyard.platform.store.files import write_atomically
-from rollyard.platform.store.output import open_output
-from rollyard.platform.store.part import write_part
+from rollyard.platform.formats.exporting.flat import LEROBOT
+from rollyard.platform.formats.exporting.plan import plan_export
+from rollyard.platform.formats.importing.plan import plan_import
+from rollyard.platform.formats.lerobot.layout import EXPORT
+from rollyard.platform.formats.lerobot.meta import finish_lerobot
+from rollyard.platform.formats.lerobot.writer import LeRobotWriter
+from rollyard.platform.storage.files import write_atomically
+from rollyard.platform.storage.output import open_output
+from rollyard.platform.storage.part import write_part
 
 
 def planned(path, folder, mapping=None, **settings):
@@ -52,7 +52,7 @@ def built(out, *stores, image_size=None, **settings):
             units = range(unit, unit + 1)
             output.commit(write_part(out, units, run.args[1](units)))
 
-    with mock.patch("rollyard.pipelines.build.fill", in_process):
+    with mock.patch("rollyard.pipelines.data.build.fill", in_process):
         return rollyard.build(config)
 
 

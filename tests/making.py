@@ -1,18 +1,18 @@
 """Episodes and stores made in this process, without Ray."""
 
-from rollyard.pipelines.configs.data import CollectConfig
+from rollyard.pipelines.data.collect import CollectConfig
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.rollout.loop import Lane, roll_out, roll_out_one
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.sim.case_sampler import CaseSampler
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.renderer import renderer_of
-from rollyard.platform.sim.task import SceneConfig
-from rollyard.platform.sim.teacher import Teacher
-from rollyard.platform.sim.world import SimWorld
-from rollyard.platform.store.episodes import pack_episodes
-from rollyard.platform.store.output import open_output
-from rollyard.platform.store.part import write_part
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.storage.episodes import pack_episodes
+from rollyard.platform.storage.output import open_output
+from rollyard.platform.storage.part import write_part
+from rollyard.platform.tasks.pick.sampler import CaseSampler
+from rollyard.platform.tasks.pick.settings import SceneConfig
+from rollyard.platform.tasks.pick.teacher import Teacher
+from rollyard.platform.worlds.mujoco.renderer import renderer_of
+from rollyard.platform.worlds.mujoco.world import SimWorld
 
 PLAIN = {"approach_share": 0, "keep_out_share": 0, "change_share": 0, "troubles": {}}
 

@@ -7,16 +7,16 @@ import torch
 from rollyard.models.card import CARD, WEIGHTS, Card
 from rollyard.models.checkpoint import weights_file
 from rollyard.models.config import ModelConfigs
-from rollyard.models.sys1.examples import Sys1Examples
-from rollyard.models.sys1.from_records import request_of
-from rollyard.models.sys1.loss import Sys1Learner
+from rollyard.models.sys1.learning.examples import Sys1Examples
+from rollyard.models.sys1.learning.from_records import request_of
+from rollyard.models.sys1.learning.loss import Sys1Learner
 from rollyard.models.sys1.model import Sys1, TypedThinker
 from rollyard.models.world.examples import WorldExamples
 from rollyard.models.world.loss import WorldLearner
 from rollyard.pipelines.presets import TRAIN
-from rollyard.platform.config import merge
-from rollyard.platform.records.shard_set import ShardsInfo
-from rollyard.platform.store.output import open_output
+from rollyard.platform.core.config import merge
+from rollyard.platform.records.shard import ShardsInfo
+from rollyard.platform.storage.output import open_output
 
 
 def prepared(kind, shards, **settings):

@@ -7,14 +7,14 @@ from pathlib import Path
 import making
 import yaml
 
-from rollyard.platform.config import merge
-from rollyard.platform.real.cases import on_rig, start_of
-from rollyard.platform.real.client import reserve
-from rollyard.platform.real.clock import Clock
-from rollyard.platform.real.moves import travel
-from rollyard.platform.real.rig_file import load_rig
-from rollyard.platform.real.station import Station
-from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.core.config import merge
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.worlds.real.cases import on_rig, start_of
+from rollyard.platform.worlds.real.client import reserve
+from rollyard.platform.worlds.real.clock import Clock
+from rollyard.platform.worlds.real.control.moves import travel
+from rollyard.platform.worlds.real.control.station import Station
+from rollyard.platform.worlds.real.rig_file import load_rig
 
 SHIPPED = Path(__file__).parents[1] / "cluster" / "rigs"
 SMALL = {"width": 40, "height": 32, "fps": 10}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 
 def fit_all(workers, jobs):
@@ -29,7 +29,7 @@ def _work(rank, workers, jobs, scratch):
     torch.distributed.init_process_group(
         "gloo", f"file://{scratch}/rendezvous", rank=rank, world_size=workers
     )
-    from rollyard.models.trainer import fit
+    from rollyard.models.training.trainer import fit
 
     results = {}
     for name, job in jobs.items():

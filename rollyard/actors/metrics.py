@@ -5,8 +5,8 @@ from collections import Counter
 
 from ray.util.metrics import Gauge
 
-from rollyard.platform.store.part import Commit
-from rollyard.platform.store.store import under
+from rollyard.platform.storage.part import Commit
+from rollyard.platform.storage.store import under
 
 _GAUGES = {
     "episodes_per_second": "Episodes committed, over the time since the command's work began",

@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import ray
 
 from rollyard.actors.resources import capacity, require, require_cpu, share_of
-from rollyard.platform.sim.render_backend import Backend, gl_variables
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.part import Commit, Contents, write_part
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.part import Commit, Contents, write_part
+from rollyard.platform.worlds.mujoco.render_backend import Backend, gl_variables
 
 _RESTARTS = 3
 _CHECK_PERIOD = 5  # s

@@ -14,15 +14,13 @@ import ray
 
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.resources import OFF_THE_ROBOT, require
-from rollyard.platform.contracts.case import Engine
-from rollyard.platform.contracts.policy import Request
-from rollyard.platform.contracts.reply import Ask, Pending, Responder
-from rollyard.platform.policies.batcher import Batcher
+from rollyard.platform.core.case import Engine
+from rollyard.platform.core.policy import Request
+from rollyard.platform.policies.batcher import Batcher, WholeRollouts
+from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.policies.isolated import Isolated
-from rollyard.platform.policies.serving_config import ServingConfig
-from rollyard.platform.policies.trusted import Trusted
-from rollyard.platform.policies.whole_rollouts import WholeRollouts
-from rollyard.platform.robot.arm import arm_of
+from rollyard.platform.policies.reply import Ask, Pending, Responder, Trusted
+from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.rollout.rules import Rules
 
 if TYPE_CHECKING:

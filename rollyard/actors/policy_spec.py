@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from rollyard.models.card import Card, checkpoint_folder, read_card
-from rollyard.platform.config import load_config
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE, MappingConfig
-from rollyard.platform.seeding import stable_id
-from rollyard.platform.store.digest import digest_bytes
-from rollyard.platform.store.location import Location, locate
-from rollyard.platform.store.store import Store
+from rollyard.platform.storage.digest import digest_bytes
+from rollyard.platform.storage.location import Location, locate
+from rollyard.platform.storage.store import Store
+from rollyard.platform.storage.user_files import load_config
 
 # These may change between two commands that fill one run.
 _OPERATIONAL = {

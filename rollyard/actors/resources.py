@@ -6,7 +6,7 @@ from typing import Any
 import ray
 from ray._private.state import state
 
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 # An actor that asks for no CPU could otherwise land on the machine that is wired to a robot.
 OFF_THE_ROBOT = {"rollyard-role": "!robot"}

@@ -8,11 +8,11 @@ import ray
 
 from rollyard.actors.resources import available
 from rollyard.actors.session import ray_session
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.real.rig_file import RigFile
-from rollyard.platform.real.station import Station
-from rollyard.platform.real.stops import LeaseError
-from rollyard.platform.sim.render_backend import gl_variables
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.worlds.mujoco.render_backend import gl_variables
+from rollyard.platform.worlds.real.control.station import Station
+from rollyard.platform.worlds.real.rig_file import RigFile
+from rollyard.platform.worlds.real.stops import LeaseError
 
 NAMESPACE = "rollyard"
 _CALLERS = 64

@@ -1,27 +1,43 @@
 """Runs policies on numbered cases. Collection and evaluation are both this."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from rollyard.actors.part_writers import write_parts
-from rollyard.actors.policy_server import Serving, ask_actor, policy_servers
+from rollyard.actors.policy_server import Serving, ask_actor, load_sys1, policy_servers
 from rollyard.actors.policy_spec import PolicySpec
-from rollyard.actors.privileged import PrivilegedSys1
 from rollyard.actors.world_spec import WorldSpec
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.contracts.episode import Episode
-from rollyard.platform.contracts.policy import Policy
-from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.policy import Decision, Policy, Request
+from rollyard.platform.core.task import Oracle
+from rollyard.platform.policies.reply import Trusted
+from rollyard.platform.records.record import ObjectTruth
+from rollyard.platform.rollout.case_list import CaseList, FixedCases
 from rollyard.platform.rollout.loop import Lane, roll_out
-from rollyard.platform.sim.case_list import CaseList, FixedCases
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.render_backend import Backend
-from rollyard.platform.sim.renderer import renderer_of
-from rollyard.platform.sim.teacher import Teacher
-from rollyard.platform.sim.world import SimWorld
-from rollyard.platform.store.episodes import pack_episodes
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.part import Commit, Contents
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.storage.episodes import pack_episodes
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.part import Commit, Contents
+from rollyard.platform.tasks.pick.records.object_truth import object_truths
+from rollyard.platform.tasks.pick.teacher import Teacher
+from rollyard.platform.worlds.mujoco.render_backend import Backend
+from rollyard.platform.worlds.mujoco.renderer import renderer_of
+from rollyard.platform.worlds.mujoco.world import SimWorld
+
+
+class PrivilegedSys1:
+    """It is told where every object is. Which of them is meant, it must still read."""
+
+    def __init__(self, spec: PolicySpec, serving: Serving, oracle: Oracle) -> None:
+        self._policy, self._oracle = load_sys1(spec, serving, "cpu"), oracle
+
+    def decide(self, requests: Sequence[Request]) -> list[Decision]:
+        return self._policy.decide(requests, self._see)
+
+    def _see(self, request: Request) -> Sequence[ObjectTruth]:
+        truth = self._oracle.truth(request.rollout)
+        return object_truths(truth, request.observation.state.tcp, None)
 
 
 @dataclass(frozen=True)

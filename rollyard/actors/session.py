@@ -12,7 +12,7 @@ import psutil
 import ray
 from ray._private import node, ray_constants, utils
 
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 _QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 _PRIVATE = {

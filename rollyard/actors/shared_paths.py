@@ -8,10 +8,10 @@ from typing import Any
 import ray
 
 from rollyard.actors.resources import on_node, working_nodes
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.files import write_atomically
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.manifest import FILE
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage.files import write_atomically
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.manifest import FILE
 
 _REMEDY = "Give an s3:// URL, or a folder that every node mounts at the same path."
 

@@ -8,9 +8,9 @@ from typing import Any
 import ray
 import ray.data
 
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.part import Commit, Contents, write_part
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.part import Commit, Contents, write_part
 
 
 def stream_tasks(

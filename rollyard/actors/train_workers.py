@@ -12,10 +12,10 @@ from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 
 from rollyard.actors.process_group import run_in_group
 from rollyard.actors.resources import cores_each, on_node, require, require_cpu
-from rollyard.models.train_job import Trained, TrainJob
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.progress import warn
-from rollyard.platform.store.part import Commit
+from rollyard.models.training.train_job import Trained, TrainJob
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.progress import warn
+from rollyard.platform.storage.part import Commit
 
 _POLL_PERIOD = 0.5  # s
 _ATTEMPTS = 3  # from one checkpoint
@@ -116,7 +116,7 @@ def _attempt(job: TrainJob, workers: int, gpu: float, mailbox: Any) -> Exception
 def _train(job: TrainJob, mailbox: Any, threads: int) -> None:
     import torch
 
-    from rollyard.models.trainer import fit
+    from rollyard.models.training.trainer import fit
 
     torch.set_num_threads(threads)
     is_first = ray.train.get_context().get_world_rank() == 0

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from rollyard.actors.world_spec import WorldSpec
-from rollyard.platform.exchange.control_rate import at_control_rate
-from rollyard.platform.records.tables import to_table
-from rollyard.platform.scores.replay_row import TABLE, VIDEO
-from rollyard.platform.sim.render_backend import Backend
-from rollyard.platform.store.digest import digest_bytes
-from rollyard.platform.store.episodes import EpisodeStore
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.part import Contents, Entry
+from rollyard.platform.evaluation.trust.replay_row import TABLE, VIDEO
+from rollyard.platform.formats.control_rate import at_control_rate
+from rollyard.platform.storage.digest import digest_bytes
+from rollyard.platform.storage.episodes import EpisodeStore
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.part import Contents, Entry
+from rollyard.platform.storage.tables import to_table
+from rollyard.platform.worlds.mujoco.render_backend import Backend
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from rollyard.models.card import Cameras, Card, checkpoint_folder, read_card
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.contracts.world import World
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.starts import Starts
-from rollyard.platform.store.store import Store
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.world import World
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.starts import Starts
+from rollyard.platform.storage.store import Store
 
 if TYPE_CHECKING:
     from rollyard.models.world.imagination import Imagination
-    from rollyard.platform.sim.world import SimWorld
+    from rollyard.platform.worlds.mujoco.world import SimWorld
 
 
 @dataclass(frozen=True)

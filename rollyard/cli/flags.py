@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, TypeAliasType, Union, get_args, get_
 import yaml
 from pydantic.fields import FieldInfo
 
-from rollyard.platform.config import Config, merge
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.config import Config, merge
+from rollyard.platform.core.errors import RollyardError
 
 
 def add_flags(

@@ -11,16 +11,17 @@ from typing import Any
 
 import rollyard
 from rollyard.cli.flags import add_flags, overrides_from
-from rollyard.pipelines.commands import COMMANDS, ROBOT_COMMANDS, config_of, function_of
-from rollyard.platform.config import load_config
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.location import locate
+from rollyard.pipelines.commands import COMMANDS, ROBOT_COMMANDS, Command, config_of, function_of
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage.location import locate
+from rollyard.platform.storage.user_files import load_config
 
 _CHECK_FAILED, _MISTAKE, _INTERRUPTED = 1, 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else argv
+    arguments = _parser(words).parse_args(words)
     try:
         file = locate(arguments.config) if arguments.config else None
         config = load_config(arguments.kind, file, overrides_from(arguments, arguments.kind))
@@ -45,28 +46,32 @@ def main(argv: Sequence[str] | None = None) -> int:
     return result.get("exit_code") or (0 if result.get("ok", True) else _CHECK_FAILED)
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(words: Sequence[str] = ()) -> argparse.ArgumentParser:
+    """Only the command that `words` begin with is loaded and given its flags."""
     parser = argparse.ArgumentParser(
         "rollyard", description="Robot-learning data and rollouts on Ray."
     )
     parser.add_argument("--version", action="version", version=rollyard.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    _add_commands(commands, COMMANDS)
+    _add_commands(commands, COMMANDS, words[:1])
+
     about = "Commission a real arm or its twin, freeze a run on it, and judge that run."
     robot = commands.add_parser("robot", help=about, description=about)
-    _add_commands(robot.add_subparsers(required=True, metavar="COMMAND"), ROBOT_COMMANDS, "robot_")
+    inner = robot.add_subparsers(required=True, metavar="COMMAND")
+    _add_commands(inner, ROBOT_COMMANDS, words[1:2] if "robot" in words[:1] else (), "robot_")
     return parser
 
 
-def _add_commands(commands: Any, table: Mapping[str, Sequence[str]], prefix: str = "") -> None:
-    for name, positional in table.items():
-        kind = config_of(prefix + name)
+def _add_commands(
+    commands: Any, table: Mapping[str, Command], chosen: Sequence[str], prefix: str = ""
+) -> None:
+    for name, (summary, positional) in table.items():
         # An abbreviation that works today could become ambiguous in the next release.
-        command = commands.add_parser(
-            name, help=kind.__doc__, description=kind.__doc__, allow_abbrev=False
-        )
-        command.set_defaults(command=prefix + name, kind=kind)
-        add_flags(command, kind, positional)
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in chosen:
+            kind = config_of(prefix + name)
+            command.set_defaults(command=prefix + name, kind=kind)
+            add_flags(command, kind, positional)
 
 
 @contextmanager

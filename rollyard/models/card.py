@@ -3,16 +3,17 @@
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
 from pydantic import Field
 
 from rollyard.models.config import ModelConfigs, ModelKind
-from rollyard.platform.config import Config
-from rollyard.platform.contracts.case import VIEWS, Rig
-from rollyard.platform.contracts.imported import Body
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.records.shard_set import ShardsInfo
-from rollyard.platform.store.location import Location, locate
-from rollyard.platform.store.store import Store
+from rollyard.platform.core.case import VIEWS, Rig
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.imported import Body
+from rollyard.platform.records.shard import ShardsInfo
+from rollyard.platform.storage.location import Location, locate
+from rollyard.platform.storage.store import Store
 
 CARD, WEIGHTS = "card.json", "model.safetensors"
 LOSSES, VALIDATION = "losses.json", "validation.json"
@@ -93,3 +94,19 @@ def read_card(root: Location, *kinds: ModelKind) -> Card:
             f"{root} is a {card.kind} checkpoint. Give one from `rollyard train {kinds[0]}`."
         )
     return card
+
+
+def fit_scale(values: np.ndarray, floor: float | np.ndarray, centred: bool = True) -> Scale:
+    """`floor` keeps a quantity that hardly varies from being blown up into noise."""
+    values = values.reshape(-1, values.shape[-1])
+    mean = values.mean(axis=0) * centred
+    spread = np.maximum(np.sqrt(((values - mean) ** 2).mean(axis=0)), floor)
+    return Scale(mean=mean.tolist(), spread=spread.tolist())
+
+
+def normalise(values: np.ndarray, scale: Scale) -> np.ndarray:
+    return ((values - scale.mean) / scale.spread).astype(np.float32)
+
+
+def denormalise(values: np.ndarray, scale: Scale) -> np.ndarray:
+    return values * scale.spread + scale.mean

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from rollyard.models.card import WEIGHTS, Card, read_card
 from rollyard.models.config import ModelKind
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.store import Store
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.store import Store
 
 
 def weights_file(trained: Mapping[str, Tensor]) -> bytes:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Camera, Split
-from rollyard.platform.contracts.episode import ArmTrack
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.case import Camera, Split
+from rollyard.platform.core.episode import ArmTrack
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.records.shard import FIELDS, TRACKS, Shard
 
 

@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from rollyard.models.sys1.config import Sys1Config
 from rollyard.models.world.config import WorldConfig
-from rollyard.platform.config import Config
+from rollyard.platform.core.config import Config
 
 type ModelKind = Literal["sys1", "world", "judge"]
 

@@ -13,14 +13,14 @@ import torch
 from cachetools import LRUCache
 from torch.utils.data import Dataset
 
-from rollyard.platform.contracts.case import Split
-from rollyard.platform.contracts.policy import HORIZON
-from rollyard.platform.errors import RollyardError, unknown_name
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.errors import RollyardError, unknown_name
+from rollyard.platform.core.policy import HORIZON
+from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.records.record import KINDS, Clip, Record
-from rollyard.platform.records.shard_set import ShardSet
-from rollyard.platform.seeding import random_stream
-from rollyard.platform.store.location import locate
-from rollyard.platform.store.part import Part
+from rollyard.platform.records.shard import ShardSet
+from rollyard.platform.storage.location import locate
+from rollyard.platform.storage.part import Part
 
 type Kind = Literal["T", "B", "G", "clips"]
 type Item = dict[str, Any]

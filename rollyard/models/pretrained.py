@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from filelock import FileLock
 
-from rollyard.platform.errors import DamageError
-from rollyard.platform.store.files import FileSum, writing_to
-from rollyard.platform.store.location import is_url, locate
-from rollyard.platform.store.s3 import S3Path
-from rollyard.platform.store.store import Store
+from rollyard.platform.core.errors import DamageError
+from rollyard.platform.storage.files import FileSum, writing_to
+from rollyard.platform.storage.location import is_url, locate
+from rollyard.platform.storage.s3 import S3Path
+from rollyard.platform.storage.store import Store
 
 
 @cache

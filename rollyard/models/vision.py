@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from rollyard.platform.contracts.observation import Observation
+from rollyard.platform.core.observation import Observation
 
 
 def stacked_views(observations: Sequence[Observation]) -> np.ndarray:

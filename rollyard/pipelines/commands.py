@@ -1,43 +1,85 @@
-"""Each command with its positional fields. Its function and its config are found by its name."""
+"""The list of commands. Each one's function and config are found by its name."""
 
 from collections.abc import Callable
 from importlib import import_module
 from keyword import iskeyword
-from typing import Any
+from typing import Any, NamedTuple
 
-from rollyard.platform.config import Config
+from rollyard.platform.core.config import Config
 
-COMMANDS: dict[str, tuple[str, ...]] = {
-    "demo": (),
-    "doctor": (),
-    "collect": (),
-    "import": ("path",),
-    "perturb": ("store",),
-    "build": ("stores",),
-    "export": ("store",),
-    "inspect": ("path",),
-    "verify": ("path",),
-    "train": ("model", "shards"),
-    "evaluate": (),
-    "calibrate": ("world", "stores"),
-    "probe": ("shards",),
-    "study": (),
-    "serve": ("policy",),
-    "agree": ("paths",),
-    "report": ("paths",),
-    "run": ("recipe",),
-    "stage": ("model",),
-    "submit": ("entrypoint",),
-    "status": ("job_id",),
-    "stop": ("job_id",),
+
+class Command(NamedTuple):
+    summary: str  # here, so that listing the commands loads none of them
+    positional: tuple[str, ...] = ()
+
+
+COMMANDS = {
+    "demo": Command("Run the whole loop at a small size, and write a report."),
+    "doctor": Command(
+        "Check that this machine, or each node of a cluster, can render, store and train."
+    ),
+    "collect": Command("Collect episodes in simulation."),
+    "import": Command(
+        "Import a LeRobot, robomimic, LIBERO, diffusion_policy or UMI data set.", ("path",)
+    ),
+    "perturb": Command(
+        "Replay successful episodes with perturbations, and keep the physical failures.", ("store",)
+    ),
+    "build": Command("Build T, B and G records and video clips into Zarr shards.", ("stores",)),
+    "export": Command(
+        "Export episodes, with their outcomes and kinds of failure, for other tools.", ("store",)
+    ),
+    "inspect": Command("Count and digest a store, shard set, checkpoint or run.", ("path",)),
+    "verify": Command(
+        "Read a store, shard set, checkpoint or run, and name any damage.", ("path",)
+    ),
+    "train": Command("Train a model with DeepSpeed workers under Ray Train.", ("model", "shards")),
+    "evaluate": Command(
+        "Run policies on a suite, in simulation, in a world model or on a real arm."
+    ),
+    "calibrate": Command(
+        "Measure how far a world model can be believed, for its runs' trust cards.",
+        ("world", "stores"),
+    ),
+    "probe": Command(
+        "Ask Sys1 checkpoints the held-out B and G questions of a shard set.", ("shards",)
+    ),
+    "study": Command(
+        "Train Sys1's experimental arms on equal data and steps, and compare them on `study`."
+    ),
+    "serve": Command(
+        "Offer a policy over the openpi WebSocket protocol, until interrupted.", ("policy",)
+    ),
+    "agree": Command(
+        "Measure how well one world's success rates stand in for another's.", ("paths",)
+    ),
+    "report": Command(
+        "Write one self-contained HTML page about runs, stores, shards and checkpoints.", ("paths",)
+    ),
+    "run": Command(
+        "Run a recipe's steps in order, skipping what is finished and resuming what is not.",
+        ("recipe",),
+    ),
+    "stage": Command(
+        "Copy a pretrained model to storage that nodes without internet can read.", ("model",)
+    ),
+    "submit": Command(
+        "Run a command as a Ray job, follow its log, and exit with its status.", ("entrypoint",)
+    ),
+    "status": Command("Show a job's state, or that of every job.", ("job_id",)),
+    "stop": Command("Stop a job. What it has committed stays.", ("job_id",)),
 }
 # Typed as `rollyard robot check`, and called as `rollyard.robot_check`.
-ROBOT_COMMANDS: dict[str, tuple[str, ...]] = {
-    "check": ("rig",),
-    "freeze": ("rig",),
-    "judge": ("run",),
-    "status": ("rig",),
-    "clear": ("rig",),
+ROBOT_COMMANDS = {
+    "check": Command("Commission a rig, with scripted moves in free air.", ("rig",)),
+    "freeze": Command(
+        "Begin a run on a rig, by fixing everything that bears on its score.", ("rig",)
+    ),
+    "judge": Command(
+        "Serve the page on which a run's videos are judged, blind to the policy.", ("run",)
+    ),
+    "status": Command("Show who holds a rig, who waits for it, and why it last stopped.", ("rig",)),
+    "clear": Command("Clear a fault or an emergency stop, after looking the rig over.", ("rig",)),
 }
 
 

@@ -3,24 +3,48 @@
 import time
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+)
 
 from rollyard.actors.session import ray_session
 from rollyard.pipelines import presets
-from rollyard.pipelines.build import build
-from rollyard.pipelines.collect import collect
-from rollyard.pipelines.configs.base import RayConfig
-from rollyard.pipelines.configs.chains import DemoConfig
-from rollyard.pipelines.configs.data import BuildConfig, CollectConfig, PerturbConfig
-from rollyard.pipelines.configs.evaluation import EvaluateConfig, ReportConfig
-from rollyard.pipelines.configs.training import TrainConfig
-from rollyard.pipelines.evaluate import evaluate
-from rollyard.pipelines.perturb import perturb
-from rollyard.pipelines.report.page import report
-from rollyard.pipelines.train import TrainResult, train
-from rollyard.platform.config import load_config
-from rollyard.platform.scores.score import Score
-from rollyard.platform.store.location import Location
+from rollyard.pipelines.data.build import BuildConfig, build
+from rollyard.pipelines.data.collect import CollectConfig, collect
+from rollyard.pipelines.data.perturb import PerturbConfig, perturb
+from rollyard.pipelines.evaluation.evaluate import EvaluateConfig, evaluate
+from rollyard.pipelines.report.page import ReportConfig, report
+from rollyard.pipelines.settings import RayConfig, Rendering, WithPreset
+from rollyard.pipelines.training.train import TrainConfig, TrainingBudget, TrainResult, train
+from rollyard.platform.evaluation.score import Score
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.user_files import load_config
+
+
+class DemoConfig(RayConfig, Rendering, WithPreset):
+    """Run the whole loop at a small size, and write a report."""
+
+    PRESETS = presets.DEMO
+
+    preset: presets.Size = "cpu"
+    """The defaults for the other settings."""
+    out: Location = Field("out/demo", validate_default=True)
+    """The folder for every step's output."""
+    seed: int = 0
+    objects: Location | None = None
+    """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
+    episodes: PositiveInt = 100
+    failures: PositiveInt = 30
+    questions: NonNegativeInt = 400
+    """Built-in G questions."""
+    trials: PositiveInt = 20
+    """For each policy in simulation."""
+    world_trials: PositiveInt = 8
+    sys1: TrainingBudget
+    world: TrainingBudget
 
 
 class DemoResult(BaseModel):

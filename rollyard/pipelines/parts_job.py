@@ -7,12 +7,12 @@ from rollyard.actors.metrics import JobMetrics
 from rollyard.actors.resources import available, capacity, require_cpu
 from rollyard.actors.session import ray_session
 from rollyard.actors.shared_paths import require_shared
-from rollyard.pipelines.configs.base import RayConfig
-from rollyard.platform.progress import progress_bar
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.manifest import Kind, Manifest
-from rollyard.platform.store.output import Output
-from rollyard.platform.store.part import Commit
+from rollyard.pipelines.settings import RayConfig
+from rollyard.platform.core.progress import progress_bar
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.manifest import Kind, Manifest
+from rollyard.platform.storage.output import Output
+from rollyard.platform.storage.part import Commit
 
 type Runner = Callable[[list[range], int, Callable[[Commit], None]], None]
 

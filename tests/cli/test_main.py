@@ -10,7 +10,7 @@ import rollyard
 from rollyard.cli.main import main
 from rollyard.cli.printing import print_result
 from rollyard.models.card import checkpoint_folder
-from rollyard.platform.config import load_config
+from rollyard.platform.storage.user_files import load_config
 
 
 def test_help_and_a_collector_load_nothing_heavy():
@@ -20,7 +20,7 @@ def test_help_and_a_collector_load_nothing_heavy():
 
     heavy = {"ray", "torch", "mujoco", "zarr", "scipy", "pyarrow"}
     assert not heavy & loaded("from rollyard.cli.main import _parser; _parser().format_help()")
-    assert "torch" not in loaded("import rollyard.pipelines.collect")
+    assert "torch" not in loaded("import rollyard.pipelines.data.collect")
 
 
 def test_every_public_name_exists():

@@ -2,7 +2,7 @@ import time
 
 import torch
 
-from rollyard.models import loading
+from rollyard.models.training import loading
 
 
 def result(index):

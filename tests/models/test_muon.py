@@ -6,8 +6,8 @@ import pytest
 import torch
 from torch import distributed, nn
 
-from rollyard.models.flattened import Flattened
-from rollyard.models.muon import Muon
+from rollyard.models.training.flattened import Flattened
+from rollyard.models.training.muon import Muon
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from networks import prepared
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from rollyard.models.learner import map_arrays
+from rollyard.models.training.learner import map_arrays
 
 
 class WorkOnTheHost(TorchDispatchMode):

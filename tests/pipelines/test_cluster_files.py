@@ -9,8 +9,8 @@ import ray
 import yaml
 
 from rollyard import RollyardError
-from rollyard.pipelines.recipe import read_recipe
-from rollyard.platform.store.location import locate
+from rollyard.pipelines.cluster.recipe import read_recipe
+from rollyard.platform.storage.location import locate
 
 CLUSTER = Path(__file__).parents[2] / "cluster"
 

@@ -18,14 +18,14 @@ from networks import loss_of
 from PIL import Image
 
 import rollyard
-from rollyard.models.batches import Batches
 from rollyard.models.card import read_card
 from rollyard.models.checkpoint import load_weights
 from rollyard.models.config import TrainerConfig
+from rollyard.models.training.batches import Batches
 from rollyard.models.world.examples import WorldExamples
 from rollyard.models.world.loss import WorldLearner
-from rollyard.platform.records.shard_set import ShardSet
-from rollyard.platform.store.store import Store
+from rollyard.platform.records.shard import ShardSet
+from rollyard.platform.storage.store import Store
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import pytest
 from chat_server import chat_server
 
 import rollyard
-from rollyard.platform.store.store import Store
+from rollyard.platform.storage.store import Store
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 

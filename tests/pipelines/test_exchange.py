@@ -19,9 +19,9 @@ from s3_server import WEED, S3Server
 import rollyard
 from rollyard.cli.main import main
 from rollyard.models.card import read_card
-from rollyard.platform.exchange import lerobot_writer
-from rollyard.platform.store import s3
-from rollyard.platform.store.location import locate
+from rollyard.platform.formats.lerobot import writer as lerobot_writer
+from rollyard.platform.storage import s3
+from rollyard.platform.storage.location import locate
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("local_ray")]
 

@@ -7,7 +7,7 @@ import pytest
 
 import rollyard
 from rollyard.cli.main import main
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 pytestmark = pytest.mark.usefixtures("local_ray")
 

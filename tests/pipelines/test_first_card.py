@@ -4,8 +4,8 @@ import pytest
 
 import rollyard
 from rollyard.models.card import checkpoint_folder
-from rollyard.pipelines.first_card import first_card
-from rollyard.platform.records.shard_set import ShardsInfo
+from rollyard.pipelines.training.first_card import first_card
+from rollyard.platform.records.shard import ShardsInfo
 
 
 def card_of(clip_future=12, model="world", init=None, **settings):

@@ -8,7 +8,7 @@ import pytest
 from commands import Command
 
 import rollyard
-from rollyard.platform.store.store import Store
+from rollyard.platform.storage.store import Store
 
 pytestmark = pytest.mark.slow
 

@@ -16,12 +16,12 @@ from rigs import ManualClock, rig_file, trace
 
 import rollyard
 from rollyard.cli.main import main
-from rollyard.platform.policies.trusted import Trusted
-from rollyard.platform.real.clock import Clock
-from rollyard.platform.real.records import RigRun
-from rollyard.platform.real.rig_file import load_rig
-from rollyard.platform.real.station import Station
-from rollyard.platform.real.twin.twin import Twin
+from rollyard.platform.policies.reply import Trusted
+from rollyard.platform.worlds.real.clock import Clock
+from rollyard.platform.worlds.real.control.station import Station
+from rollyard.platform.worlds.real.records import RigRun
+from rollyard.platform.worlds.real.rig_file import load_rig
+from rollyard.platform.worlds.real.twin.twin import Twin
 
 expect.set_options(timeout=120_000)
 HOSTILE = "<img src=x onerror='window.ran = 1'> {object}"
@@ -33,7 +33,7 @@ def lab(tmp_path, monkeypatch, capfd):
     for name in ("now", "epoch", "sleep", "every"):
         monkeypatch.setattr(Clock, name, getattr(clock, name))
     monkeypatch.setattr(
-        "rollyard.platform.policies.trusted.time", SimpleNamespace(perf_counter=clock.now)
+        "rollyard.platform.policies.reply.time", SimpleNamespace(perf_counter=clock.now)
     )
     station = nullcontext(Station(clock))
     for module in ("check", "freeze", "status", "evaluate"):
@@ -144,8 +144,10 @@ def test_a_real_rigs_run_is_always_attended_and_refuses_any_change(
     """Its file has no twin, and the test puts one where the SDKs would be."""
     twin = Twin(load_rig(file := rig_file(tmp_path)), lab.clock)
     lab.clock.every(0.1, twin.film)
-    monkeypatch.setattr("rollyard.platform.real.open_rig.flexivrdk", twin.rdk)
-    monkeypatch.setattr("rollyard.platform.real.open_rig.connected_cameras", lambda: twin.devices)
+    monkeypatch.setattr("rollyard.platform.worlds.real.control.open_rig.flexivrdk", twin.rdk)
+    monkeypatch.setattr(
+        "rollyard.platform.worlds.real.control.open_rig.connected_cameras", lambda: twin.devices
+    )
     file.write_text(text := re.sub(r"\ntwin:\n.*", "", file.read_text()))
     (tmp_path / "mine.py").write_text("# version 1")
 
@@ -174,7 +176,7 @@ def test_a_real_rigs_run_is_always_attended_and_refuses_any_change(
         if RigRun(tmp_path / "run").attempts:
             (tmp_path / "mine.py").write_text("# version 2")
 
-    monkeypatch.setattr("rollyard.pipelines.robot.sitting.layout_of", edit_the_policy)
+    monkeypatch.setattr("rollyard.pipelines.robot.operator_loop.layout_of", edit_the_policy)
     assert "mine:Policy has changed" in lab.run(evaluate, "arm go go", code=2)
     (episode,) = RigRun(tmp_path / "run").episodes
     assert (episode.info.origin, episode.info.outcome, episode.truth) == ("real", "unjudged", None)

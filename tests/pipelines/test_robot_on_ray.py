@@ -12,8 +12,8 @@ from rigs import PATIENT, rig_file, trace
 
 import rollyard
 from rollyard.actors.rig import NAMESPACE, station_of
-from rollyard.platform.real.records import RigRun
-from rollyard.platform.real.rig_file import load_rig
+from rollyard.platform.worlds.real.records import RigRun
+from rollyard.platform.worlds.real.rig_file import load_rig
 
 SEND = "SendCartesianMotionForce"
 LIMITS = PATIENT | {"max_step": 0.2, "max_turn_step": 1.5}

@@ -6,7 +6,7 @@ import pytest
 
 import rollyard
 from rollyard.models.card import WEIGHTS, read_card
-from rollyard.platform.scores.rollout_row import read_rows
+from rollyard.platform.evaluation.rollout_row import read_rows
 
 pytestmark = pytest.mark.slow
 

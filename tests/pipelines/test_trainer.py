@@ -14,10 +14,10 @@ from worker_group import changed, fit_all
 import rollyard
 from rollyard.models.card import LOSSES
 from rollyard.models.config import TrainerConfig
-from rollyard.models.train_job import TrainJob
-from rollyard.pipelines import checkpoints
-from rollyard.pipelines.first_card import first_card
-from rollyard.platform.records.shard_set import ShardSet
+from rollyard.models.training.train_job import TrainJob
+from rollyard.pipelines.training import checkpoints
+from rollyard.pipelines.training.first_card import first_card
+from rollyard.platform.records.shard import ShardSet
 
 pytestmark = pytest.mark.slow
 

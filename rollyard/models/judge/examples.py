@@ -9,7 +9,7 @@ from rollyard.models.card import Card
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.network import JudgeBatch
 from rollyard.models.text import tokenize
-from rollyard.platform.contracts.case import Split
+from rollyard.platform.core.case import Split
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.shard import Shard
 

@@ -10,11 +10,11 @@ from scipy.ndimage import median_filter
 from rollyard.models.judge.network import JudgeNetwork
 from rollyard.models.text import tokenize
 from rollyard.models.vision import stacked_views
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.contracts.episode import Outcome
-from rollyard.platform.contracts.observation import Observation
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.observation import Observation
 from rollyard.platform.rollout.events import is_closing
-from rollyard.platform.rollout.success import entered_keep_out, hold_steps, stayed_up
+from rollyard.platform.tasks.pick.success import entered_keep_out, hold_steps, stayed_up
 
 _STEADY = 5  # frames: an object cannot fall and be up again within half of these
 

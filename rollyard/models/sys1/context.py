@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from rollyard.models.sys1.request import Block, ImageBlock, StateBlock, TextBlock, TransitionBlock
-from rollyard.platform.contracts.policy import HISTORY
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.policy import HISTORY
 
 _NEEDED = ("task", "constraint", "body", "view", "reference")
 _WANTED = ("history", "failure", "note", "analysis")  # in this order, the newest of each first

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rollyard.platform.geometry.pose import yaw_of
+from rollyard.platform.core.geometry.pose import yaw_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,18 +11,18 @@ import torch
 
 from rollyard.models.card import Card, checkpoint_folder, read_card
 from rollyard.models.checkpoint import load_weights
-from rollyard.models.learner import to_device
 from rollyard.models.sys1.batch import pack
 from rollyard.models.sys1.hand_frame import HandFrame
-from rollyard.models.sys1.loss import Sys1Learner
-from rollyard.models.sys1.network import Sys1Network
+from rollyard.models.sys1.layers.network import Sys1Network
+from rollyard.models.sys1.learning.loss import Sys1Learner
 from rollyard.models.sys1.prompt import CONTROLS, Prompt, prompt_of
 from rollyard.models.sys1.reply import Answer, Sys1Reply
 from rollyard.models.sys1.request import Sys1Request
-from rollyard.platform.config import load_config
-from rollyard.platform.contracts.policy import HORIZON, WAYPOINT_SPACING, Phase, Status
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.geometry.pose import grasp_turn
+from rollyard.models.training.learner import to_device
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.geometry.pose import grasp_turn
+from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Phase, Status
+from rollyard.platform.storage.user_files import load_config
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from rollyard.models.card import Card
 from rollyard.models.sys1.hand_frame import HandFrame
 from rollyard.models.sys1.request import StateBlock, TransitionBlock
-from rollyard.platform.contracts.case import Camera
-from rollyard.platform.contracts.policy import HISTORY
+from rollyard.platform.core.case import Camera
+from rollyard.platform.core.policy import HISTORY
 from rollyard.platform.records.record import ObjectTruth
 
 ROW_SIZE = 22

@@ -18,11 +18,11 @@ from rollyard.models.sys1.request import (
     TextBlock,
     TransitionBlock,
 )
-from rollyard.platform.contracts.case import Gripper
-from rollyard.platform.contracts.policy import Decision, Request
-from rollyard.platform.geometry.pose import yaw_of
+from rollyard.platform.core.case import Gripper
+from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.records.record import ObjectTruth
-from rollyard.platform.store.location import Location
+from rollyard.platform.storage.location import Location
 
 type Seer = Callable[[Request], Sequence[ObjectTruth]]
 

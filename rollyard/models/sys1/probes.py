@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from rollyard.models.sys1.model import Sys1
 from rollyard.models.sys1.request import ImageBlock, Question, Sys1Request
+from rollyard.platform.evaluation.statistics.intervals import rate_interval
 from rollyard.platform.records.record import UNKNOWN, Record
-from rollyard.platform.stats.intervals import rate_interval
 
 _BINS = 10
 _REWORDING = "Tell me this, please: {}"

@@ -22,7 +22,7 @@ from rollyard.models.sys1.request import (
     TextBlock,
     TransitionBlock,
 )
-from rollyard.platform.errors import RollyardError, unknown_name
+from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.records.record import ObjectTruth
 
 CONTROLS = (STATUS, PHASE)  # every prompt's first questions

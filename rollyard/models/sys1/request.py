@@ -7,8 +7,8 @@ from PIL import Image
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat
 from pydantic.dataclasses import dataclass
 
-from rollyard.platform.contracts.case import Camera
-from rollyard.platform.contracts.policy import HORIZON, Phase, Status
+from rollyard.platform.core.case import Camera
+from rollyard.platform.core.policy import HORIZON, Phase, Status
 
 PICTURE = "picture"  # the view id of an image that no camera of the robot took
 

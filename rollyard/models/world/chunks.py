@@ -11,15 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rollyard.models.card import Card, scale_name
-from rollyard.models.learner import map_arrays
-from rollyard.models.scaling import normalise
+from rollyard.models.card import Card, normalise, scale_name
+from rollyard.models.training.learner import map_arrays
 from rollyard.models.world.own_numbers import action_features, expected_track, own_change, own_state
 from rollyard.models.world.sight import UNCALIBRATED, Sight, sight_of
 from rollyard.models.world.state import lag_features, pose_features, state_features
-from rollyard.platform.contracts.case import Camera
-from rollyard.platform.contracts.episode import ArmTrack
-from rollyard.platform.contracts.observation import CONTROL_PERIOD
+from rollyard.platform.core.case import Camera
+from rollyard.platform.core.episode import ArmTrack
+from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL, control_features
 
 SPAN = CONTROL_MEMORY + INTERVAL  # frames that a chunk's numbers depend on

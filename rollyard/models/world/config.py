@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from rollyard.platform.config import Config
+from rollyard.platform.core.config import Config
 
 
 class WorldLearning(Config):

@@ -10,14 +10,14 @@ import torch
 from torch import Tensor
 
 from rollyard.models.card import Card
-from rollyard.models.learner import join_arrays, rows_of, to_device
+from rollyard.models.training.learner import join_arrays, rows_of, to_device
 from rollyard.models.vision import stacked_views
 from rollyard.models.world.backbones.interface import Text
 from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, without_video
 from rollyard.models.world.network import Past, WorldNetwork
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.contracts.episode import ArmTrack
-from rollyard.platform.contracts.observation import ArmState, Observation
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import ArmTrack
+from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.records.controls import INTERVAL
 
 type _Places = Sequence[tuple[Rollout, int]]  # one chunk of each rollout, by its last frame

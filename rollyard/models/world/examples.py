@@ -5,14 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from rollyard.models.card import Card, Scale, scale_name
+from rollyard.models.card import Card, Scale, fit_scale, scale_name
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.examples import judge_batch
-from rollyard.models.scaling import fit_scale
 from rollyard.models.text import tokenize
 from rollyard.models.world.chunks import SPAN, raw_numbers, without_video
 from rollyard.models.world.loss import WorldBatch
-from rollyard.platform.contracts.case import Split
+from rollyard.platform.core.case import Split
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.records.shard import Shard
 

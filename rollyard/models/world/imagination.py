@@ -9,23 +9,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rollyard.models.card import scale_name
+from rollyard.models.card import denormalise, normalise, scale_name
 from rollyard.models.checkpoint import load_network
 from rollyard.models.judge.network import JudgeNetwork
-from rollyard.models.learner import rows_of, to_device
-from rollyard.models.scaling import denormalise, normalise
+from rollyard.models.training.learner import rows_of, to_device
 from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
 from rollyard.models.world.own_numbers import expected_track, own_change, track_from_change
 from rollyard.models.world.state import lag_features, track_from_lag
-from rollyard.platform.contracts.episode import ArmTrack
-from rollyard.platform.contracts.observation import CONTROL_PERIOD, Observation
-from rollyard.platform.contracts.world import Motion
+from rollyard.platform.core.episode import ArmTrack
+from rollyard.platform.core.observation import CONTROL_PERIOD, Observation
+from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.core.world import Motion
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
-from rollyard.platform.seeding import stable_id
-from rollyard.platform.store.location import Location
+from rollyard.platform.storage.location import Location
 
 _NOISE_STARTS = 2**22
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from torchmetrics.functional.image import structural_similarity_index_measure
 from torchmetrics.functional.image.lpips import _LPIPS
 
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.scores.replay_row import Likeness
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.evaluation.trust.replay_row import Likeness
 
 _CHANGE = 0.05  # of a colour's range, for a pixel to count as moving
 

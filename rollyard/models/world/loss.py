@@ -12,10 +12,9 @@ from torch.func import functional_call
 
 from rollyard.models.card import Card
 from rollyard.models.judge.network import JudgeBatch, JudgeNetwork
-from rollyard.models.learner import Learner, Term, masked_term
+from rollyard.models.training.learner import Learner, Term, masked_term
 from rollyard.models.world.chunks import LEAD_IN, Chunks
-from rollyard.models.world.distillation import imitation
-from rollyard.models.world.flow import Exercise, blend, noise_levels, noised, softened
+from rollyard.models.world.flow import Exercise, blend, imitation, noise_levels, noised, softened
 from rollyard.models.world.network import Past, WorldNetwork
 from rollyard.platform.records.controls import INTERVAL
 

@@ -17,7 +17,7 @@ from rollyard.models.world.backbones.interface import Backbone, Sources, Text
 from rollyard.models.world.chunks import Chunks
 from rollyard.models.world.config import WorldConfig
 from rollyard.models.world.ports import Ports
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rollyard.models.world.state import lag_features, state_features, track_from_lag
-from rollyard.platform.contracts.episode import ArmTrack
+from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.records.controls import CONTROL_MEMORY
 
 

@@ -11,13 +11,13 @@ from rollyard.models.vision import stacked_views
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
 from rollyard.models.world.likeness import Comparer
-from rollyard.platform.contracts.episode import Episode, Outcome
-from rollyard.platform.contracts.observation import Observation
+from rollyard.platform.core.episode import Episode, Outcome
+from rollyard.platform.core.observation import Observation
+from rollyard.platform.core.seeding import random_stream
+from rollyard.platform.evaluation.trust.replay_row import Glimpse, ReplayRow
 from rollyard.platform.records.clips import clip_text
 from rollyard.platform.records.controls import INTERVAL
-from rollyard.platform.rollout.success import hold_steps
-from rollyard.platform.scores.replay_row import Glimpse, ReplayRow
-from rollyard.platform.seeding import random_stream
+from rollyard.platform.tasks.pick.success import hold_steps
 
 type Film = Sequence[Observation]
 

@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from rollyard.platform.contracts.case import Camera
+from rollyard.platform.core.case import Camera
 
 _NEAREST = 0.02  # m: a place that is closer to a camera, or behind it, falls outside its picture
 UNCALIBRATED = Camera(name="", mount="base", T_mount_camera=(0, 0, 1, 1, 0, 0, 0), fovy=1)

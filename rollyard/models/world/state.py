@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from rollyard.platform.contracts.episode import ArmTrack
+from rollyard.platform.core.episode import ArmTrack
 
 
 def pose_features(tcp: np.ndarray, gripper: np.ndarray) -> np.ndarray:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.contracts.episode import Origin
-from rollyard.platform.contracts.observation import Observation
-from rollyard.platform.contracts.world import Motion, Verdict
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import Origin
+from rollyard.platform.core.observation import Observation
+from rollyard.platform.core.world import Motion, Verdict
 from rollyard.platform.records.clips import clip_text
 
 

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table
 from rollyard.pipelines.report.media import scatter_plot
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.scores.corrected import Corrected
-from rollyard.platform.scores.run import Run
-from rollyard.platform.scores.run_agreement import PerCase, RunAgreement
-from rollyard.platform.scores.two_runs import agreement_of_runs
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.evaluation.results import Run
+from rollyard.platform.evaluation.run_agreement import PerCase, RunAgreement
+from rollyard.platform.evaluation.trust.corrected import Corrected
+from rollyard.platform.evaluation.two_runs import agreement_of_runs
 
 _FIGURES = ("pearson", "spearman", "mmrv", "slope", "intercept")
 _RANKS = {"real": 0, "twin": 1, "sim": 2}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from rollyard.platform.stats.intervals import Estimate
+from rollyard.platform.evaluation.statistics.intervals import Estimate
 
 
 @dataclass(frozen=True)

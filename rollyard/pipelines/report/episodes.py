@@ -6,14 +6,14 @@ from itertools import zip_longest
 
 import numpy as np
 
-from rollyard.pipelines.perturb import Yield, summarise_replays
+from rollyard.pipelines.data.perturb import Yield, summarise_replays
 from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table, share_table
 from rollyard.pipelines.report.media import video
-from rollyard.platform.contracts.episode import Episode
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.episodes import EpisodeStore
-from rollyard.platform.store.location import locate
-from rollyard.platform.store.store import Store
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage.episodes import EpisodeStore
+from rollyard.platform.storage.location import locate
+from rollyard.platform.storage.store import Store
 
 
 def varied[T](items: Sequence[T], key: Callable[[T], Hashable], count: int) -> list[int]:

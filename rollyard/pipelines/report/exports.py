@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 from statistics import median
 from typing import Any
 
-from rollyard.platform.scores.rollout_row import RolloutRow
-from rollyard.platform.scores.run import Run
-from rollyard.platform.scores.run_agreement import RunAgreement
-from rollyard.platform.scores.score import Score
-from rollyard.platform.store.files import write_atomically
-from rollyard.platform.store.location import Location
+from rollyard.platform.evaluation.results import Run
+from rollyard.platform.evaluation.rollout_row import RolloutRow
+from rollyard.platform.evaluation.run_agreement import RunAgreement
+from rollyard.platform.evaluation.score import Score
+from rollyard.platform.storage.files import write_atomically
+from rollyard.platform.storage.location import Location
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rollyard.pipelines.report.blocks import Bar, Section
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.files import write_atomically
-from rollyard.platform.store.location import Location
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage.files import write_atomically
+from rollyard.platform.storage.location import Location
 from rollyard.platform.version import __version__
 
 

@@ -9,11 +9,11 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from PIL import Image
 
-from rollyard.platform.contracts.episode import Episode
-from rollyard.platform.contracts.observation import CONTROL_PERIOD
-from rollyard.platform.exchange.control_rate import at_control_rate
-from rollyard.platform.scores.calibration import Fidelity
-from rollyard.platform.stats.agreement import Agreement
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.evaluation.statistics.agreement import Agreement
+from rollyard.platform.evaluation.trust.calibration import Fidelity
+from rollyard.platform.formats.control_rate import at_control_rate
 
 VIEW_SIZE = 192  # pixels on the page
 

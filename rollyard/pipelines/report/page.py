@@ -2,11 +2,16 @@
 
 import json
 from dataclasses import replace
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import (
+    BaseModel,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+)
 
 from rollyard.models.card import LOSSES, read_card
-from rollyard.pipelines.configs.evaluation import ReportConfig
 from rollyard.pipelines.report.agreement import agreement_section, agreements_among
 from rollyard.pipelines.report.blocks import Figure, Gallery, Section
 from rollyard.pipelines.report.episodes import episodes_section
@@ -16,10 +21,26 @@ from rollyard.pipelines.report.media import loss_plot
 from rollyard.pipelines.report.runs import run_section
 from rollyard.pipelines.report.shards import shards_section
 from rollyard.pipelines.report.trust import calibration_section
-from rollyard.platform.progress import progress_bar
-from rollyard.platform.scores.run import Run
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.store import Store
+from rollyard.pipelines.settings import (
+    OneOrMany,
+)
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.progress import progress_bar
+from rollyard.platform.evaluation.results import Run
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.store import Store
+
+
+class ReportConfig(Config):
+    """Write one self-contained HTML page about runs, stores, shards and checkpoints."""
+
+    paths: Annotated[tuple[Location, ...], OneOrMany] = Field(min_length=1)
+    out: Location | None = None
+    """By default, report.html in the first folder."""
+    examples: PositiveInt = 8
+    """Videos and records in each gallery."""
+    videos: NonNegativeInt = 200
+    """Rollouts of each run whose row has its video, taking each policy and outcome in turn."""
 
 
 class ReportResult(BaseModel):

@@ -1,7 +1,7 @@
 """What the report adds for a run on a real rig or its twin."""
 
 from rollyard.pipelines.report.blocks import Table
-from rollyard.platform.scores.rig_report import RigReport
+from rollyard.platform.evaluation.rig_report import RigReport
 
 
 def rig_notices(rig: RigReport) -> list[str]:

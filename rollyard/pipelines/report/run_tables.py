@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 
 from rollyard.pipelines.report.blocks import Bar, Cell, Table
-from rollyard.platform.scores.comparison import Comparison
-from rollyard.platform.scores.results import Results
-from rollyard.platform.scores.score import Measures
-from rollyard.platform.stats.intervals import Estimate
+from rollyard.platform.evaluation.comparison import Comparison
+from rollyard.platform.evaluation.results import Results
+from rollyard.platform.evaluation.score import Measures
+from rollyard.platform.evaluation.statistics.intervals import Estimate
 
 type _Rows = list[tuple[Cell, ...]]
 

@@ -8,9 +8,8 @@ from rollyard.pipelines.report.media import video
 from rollyard.pipelines.report.rig import rig_notices, stops_table
 from rollyard.pipelines.report.run_tables import run_tables
 from rollyard.pipelines.report.trust import trust_plots, trust_tables
-from rollyard.platform.scores.results import PolicyInfo, Results
-from rollyard.platform.scores.run import Run
-from rollyard.platform.store.episodes import EpisodeStore
+from rollyard.platform.evaluation.results import PolicyInfo, Results, Run
+from rollyard.platform.storage.episodes import EpisodeStore
 
 _GATE = 0.8  # in distribution, before a policy goes to a real arm
 _GENERATED = "After the first frame, these videos are generated, and a learned judge scores them."

@@ -5,15 +5,14 @@ from collections import Counter
 import numpy as np
 from PIL import Image, ImageDraw
 
-from rollyard.pipelines.build import summarise_shards
+from rollyard.pipelines.data.build import summarise_shards
 from rollyard.pipelines.report.blocks import Figure, Gallery, Section, share_table
 from rollyard.pipelines.report.episodes import varied
 from rollyard.pipelines.report.media import VIEW_SIZE, picture, side_by_side
-from rollyard.platform.geometry.camera import project
+from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.records.record import KINDS, Record
-from rollyard.platform.records.shard import Shard
-from rollyard.platform.records.shard_set import ShardSet
-from rollyard.platform.store.store import Store, under
+from rollyard.platform.records.shard import Shard, ShardSet
+from rollyard.platform.storage.store import Store, under
 
 _HEADINGS = {
     "T": "T records: the next 0.8 s of the TCP (white while open, red once closing)",

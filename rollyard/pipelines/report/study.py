@@ -1,17 +1,20 @@
 """The report's section on a study of Sys1's arms."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from rollyard.models.sys1.probes import ProbeScore
-from rollyard.pipelines.configs.chains import StudyConfig
 from rollyard.pipelines.report.blocks import Bar, Cell, Section, Table
-from rollyard.platform.scores.arms import ArmScore, Contrast
+from rollyard.platform.evaluation.study import ArmScore, Contrast
+
+if TYPE_CHECKING:
+    from rollyard.pipelines.training.study import StudyConfig
 
 _NAMES = {"O": "O (privileged)", "G1": "T+B+G under G1"}
 
 
 def study_section(
-    config: StudyConfig,
+    config: "StudyConfig",
     scores: Sequence[ArmScore],
     contrasts: Sequence[Contrast],
     probes: Sequence[ProbeScore],

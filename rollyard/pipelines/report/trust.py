@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
+from rollyard.pipelines.evaluation.trust import read_calibration
 from rollyard.pipelines.report.agreement import corrected_table, paired_cases
 from rollyard.pipelines.report.blocks import Bar, Cell, Figure, Gallery, Section, Table
 from rollyard.pipelines.report.media import film, horizon_plot, scatter_plot
-from rollyard.pipelines.trust import read_calibration
-from rollyard.platform.records.tables import from_table
-from rollyard.platform.scores.calibration import Calibration, Fidelity, Share
-from rollyard.platform.scores.replay_row import TABLE, VIDEO, ReplayRow
-from rollyard.platform.scores.trust import TrustCard, doubts_about
-from rollyard.platform.stats.agreement import Agreement
-from rollyard.platform.store.store import Store
+from rollyard.platform.evaluation.statistics.agreement import Agreement
+from rollyard.platform.evaluation.trust.calibration import Calibration, Fidelity, Share
+from rollyard.platform.evaluation.trust.card import TrustCard, doubts_about
+from rollyard.platform.evaluation.trust.replay_row import TABLE, VIDEO, ReplayRow
+from rollyard.platform.storage.store import Store
+from rollyard.platform.storage.tables import from_table
 
 
 def calibration_section(store: Store) -> Section:

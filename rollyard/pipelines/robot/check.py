@@ -1,18 +1,24 @@
 """`rollyard robot check`"""
 
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.configs.robot import RobotCheckConfig
-from rollyard.pipelines.doctor import Check
-from rollyard.pipelines.robot.checked import Checked
+from rollyard.pipelines.cluster.doctor import Check
 from rollyard.pipelines.robot.frozen import setup_of
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.real.client import Client, reserve
-from rollyard.platform.real.clock import Clock
-from rollyard.platform.real.commissioning import Survey
-from rollyard.platform.real.logbook import Commissioning
-from rollyard.platform.real.operator import Operator, Paused
-from rollyard.platform.real.rig_file import load_rig
-from rollyard.platform.real.stops import LeaseError
+from rollyard.pipelines.robot.settings import Checked, OnARig
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.worlds.real.client import Client, reserve
+from rollyard.platform.worlds.real.clock import Clock
+from rollyard.platform.worlds.real.control.commissioning import Survey
+from rollyard.platform.worlds.real.control.logbook import Commissioning
+from rollyard.platform.worlds.real.operator import Operator, Paused
+from rollyard.platform.worlds.real.rig_file import load_rig
+from rollyard.platform.worlds.real.stops import LeaseError
+
+
+class RobotCheckConfig(OnARig):
+    """Commission a rig, with scripted moves in free air."""
+
+    attended: bool = False
+    """On a twin, prompt as on a real rig."""
 
 
 def robot_check(config: RobotCheckConfig) -> Checked:

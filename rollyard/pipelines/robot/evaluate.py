@@ -2,21 +2,21 @@
 
 from rollyard.actors.policy_server import Serving, policy_servers
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.configs.evaluation import EvaluateConfig
+from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
 from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
+from rollyard.pipelines.robot.operator_loop import OperatorLoop
 from rollyard.pipelines.robot.sealing import results_so_far, seal
-from rollyard.pipelines.robot.sitting import Sitting
 from rollyard.pipelines.robot.systems import Systems
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.progress import warn
-from rollyard.platform.real.client import reserve
-from rollyard.platform.real.clock import Clock
-from rollyard.platform.real.operator import Operator, Paused
-from rollyard.platform.real.records import RigRun
-from rollyard.platform.scores.results import Results
-from rollyard.platform.scores.rig_report import ATTEMPTS
-from rollyard.platform.store.output import Output, open_output
-from rollyard.platform.store.store import commit_files
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.progress import warn
+from rollyard.platform.evaluation.results import Results
+from rollyard.platform.evaluation.rig_report import ATTEMPTS
+from rollyard.platform.storage.output import Output, open_output
+from rollyard.platform.storage.store import commit_files
+from rollyard.platform.worlds.real.client import reserve
+from rollyard.platform.worlds.real.clock import Clock
+from rollyard.platform.worlds.real.operator import Operator, Paused
+from rollyard.platform.worlds.real.records import RigRun
 
 
 def evaluate_on_rig(config: EvaluateConfig) -> Results:
@@ -60,4 +60,4 @@ def _run_trials(frozen: Frozen, output: Output) -> None:
             if run.protocol.commissioning:
                 commissioning_of(client, devices)
             operator = Operator(client, config.attended)
-            Sitting(frozen, run, attempts, systems, client, operator).work()
+            OperatorLoop(frozen, run, attempts, systems, client, operator).work()

@@ -1,21 +1,47 @@
 """`rollyard robot freeze`"""
 
 import shlex
+from typing import Annotated, Literal
 
 import yaml
+from pydantic import Field, PositiveInt
 
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.configs.evaluation import EvaluateConfig
-from rollyard.pipelines.configs.robot import RobotFreezeConfig
-from rollyard.pipelines.doctor import Check
-from rollyard.pipelines.robot.checked import Checked
+from rollyard.pipelines.cluster.doctor import Check
+from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
 from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
-from rollyard.platform.config import load_config
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.real.client import reserve
-from rollyard.platform.real.clock import Clock
-from rollyard.platform.real.records import RigRun
-from rollyard.platform.store.output import open_output
+from rollyard.pipelines.robot.settings import Checked, OnARig
+from rollyard.pipelines.settings import OneOrMany
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.policies.config import ServingConfig
+from rollyard.platform.robots.sys0_config import Sys0Config
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.output import open_output
+from rollyard.platform.storage.user_files import load_config
+from rollyard.platform.worlds.real.client import reserve
+from rollyard.platform.worlds.real.clock import Clock
+from rollyard.platform.worlds.real.records import RigRun
+
+
+class RobotFreezeConfig(OnARig, ServingConfig):
+    """Begin a run on a rig, by fixing everything that bears on its score."""
+
+    policy: Annotated[tuple[str, ...], OneOrMany] = Field(min_length=1)
+    """Named as for evaluate, like the other settings."""
+    out: Location
+    """The run to begin."""
+    suite: str = "basic"
+    """pilot (60 cases), real (180), basic, or a YAML file."""
+    trials: PositiveInt | None = None
+    """For each policy. By default, the whole suite."""
+    seed: int = 0
+    objects: Location | None = None
+    """A folder with models of the objects on the table."""
+    geometry: Literal["G0", "G1"] = "G0"
+    views: int | None = None
+    image_size: int | None = None
+    sys0: Sys0Config = Sys0Config()
+
 
 _SETTINGS = "evaluate.yaml"
 

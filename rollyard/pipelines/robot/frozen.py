@@ -9,33 +9,33 @@ from typing import Any, Self
 import rollyard
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.world_spec import WorldSpec
-from rollyard.pipelines.configs.evaluation import EvaluateConfig
+from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
+from rollyard.pipelines.evaluation.run_cases import RunCases, require_no_troubles, run_cases
+from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info
 from rollyard.pipelines.parts_job import manifest_of
-from rollyard.pipelines.run_cases import RunCases, require_no_troubles, run_cases
-from rollyard.pipelines.run_policies import policies_of, policy_info
-from rollyard.platform.contracts.case import VIEWS, Case, TroubleKind
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.real.cases import on_rig
-from rollyard.platform.real.client import Client
-from rollyard.platform.real.logbook import Commissioning
-from rollyard.platform.real.records import Protocol
-from rollyard.platform.real.rig_file import RigFile, load_rig
-from rollyard.platform.real.take import Devices
+from rollyard.platform.core.case import VIEWS, Case, TroubleKind
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.seeding import random_stream, stable_id
+from rollyard.platform.evaluation.rig_report import PROTOCOL
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.scores.rig_report import PROTOCOL
-from rollyard.platform.seeding import random_stream, stable_id
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.store.digest import digest_file, digest_set
-from rollyard.platform.store.episodes import pack_episodes
-from rollyard.platform.store.location import locate
-from rollyard.platform.store.manifest import Manifest, package_versions
-from rollyard.platform.store.output import Output
-from rollyard.platform.store.part import write_part
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.storage.digest import digest_file, digest_set
+from rollyard.platform.storage.episodes import pack_episodes
+from rollyard.platform.storage.location import locate
+from rollyard.platform.storage.manifest import Manifest, package_versions
+from rollyard.platform.storage.output import Output
+from rollyard.platform.storage.part import write_part
+from rollyard.platform.worlds.real.cases import on_rig
+from rollyard.platform.worlds.real.client import Client
+from rollyard.platform.worlds.real.control.logbook import Commissioning
+from rollyard.platform.worlds.real.records import Protocol
+from rollyard.platform.worlds.real.rig_file import RigFile, load_rig
+from rollyard.platform.worlds.real.take import Devices
 
 # Prompts, context packing, normalisation, the schema, camera processing and Sys0 are code.
 _CODE = (
-    *("platform/contracts", "platform/geometry", "platform/policies", "platform/real"),
-    *("platform/robot", "platform/rollout", "models/sys1"),
+    *("platform/core", "platform/policies", "platform/worlds/real"),
+    *("platform/robots", "platform/rollout", "models/sys1"),
 )
 _BY_HAND: tuple[TroubleKind, ...] = ("empty_grasp", "object_moves")
 _REMEDY = "Put that back to go on, or freeze a new run with another --out."

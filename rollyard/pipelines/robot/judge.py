@@ -1,17 +1,31 @@
 """`rollyard robot judge`"""
 
+import getpass
 import shlex
 import signal
 from contextlib import suppress
 
-from rollyard.pipelines.configs.robot import RobotJudgeConfig
-from rollyard.pipelines.doctor import Check
-from rollyard.pipelines.robot.checked import Checked
-from rollyard.pipelines.robot.docket import Docket
+from pydantic import Field
+
+from rollyard.pipelines.cluster.doctor import Check
 from rollyard.pipelines.robot.judging_server import JudgingServer
-from rollyard.platform.progress import console
-from rollyard.platform.real.records import RigRun
-from rollyard.platform.store.output import open_output
+from rollyard.pipelines.robot.settings import Checked
+from rollyard.pipelines.robot.trials_to_judge import TrialsToJudge
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.progress import console
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.output import open_output
+from rollyard.platform.worlds.real.records import RigRun
+
+
+class RobotJudgeConfig(Config):
+    """Serve the page on which a run's videos are judged, blind to the policy."""
+
+    run: Location
+    port: int = Field(0, ge=0, le=65535)
+    """On loopback. 0 takes a free one."""
+    judge: str = Field(default_factory=getpass.getuser, min_length=1)
+    """The name that verdicts are stored under. By default, the user's."""
 
 
 def robot_judge(config: RobotJudgeConfig) -> Checked:
@@ -20,7 +34,7 @@ def robot_judge(config: RobotJudgeConfig) -> Checked:
     if run.for_the_judge and not run.store.manifest.finished:
         with (
             open_output(config.run, run.store.manifest) as output,
-            JudgingServer(Docket(output, config.judge), config.port) as server,
+            JudgingServer(TrialsToJudge(output, config.judge), config.port) as server,
         ):
             earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
             with suppress(KeyboardInterrupt):

@@ -9,14 +9,14 @@ from importlib.resources import files
 from threading import Lock
 from typing import Any
 
-from rollyard.pipelines.robot.docket import Docket
-from rollyard.platform.errors import RollyardError
+from rollyard.pipelines.robot.trials_to_judge import TrialsToJudge
+from rollyard.platform.core.errors import RollyardError
 
 
 class JudgingServer(ThreadingHTTPServer):
     """It ends by itself once the verdicts are final."""
 
-    def __init__(self, docket: Docket, port: int) -> None:
+    def __init__(self, docket: TrialsToJudge, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:

@@ -3,16 +3,16 @@
 import shlex
 from dataclasses import replace
 
-from rollyard.platform.contracts.episode import Episode, Outcome
-from rollyard.platform.real.records import RigRun
-from rollyard.platform.rollout.success import entered_keep_out
-from rollyard.platform.scores.results import RESULTS, Results, results_of
-from rollyard.platform.scores.rig_report import RigReport, StopRow
-from rollyard.platform.scores.rollout_row import read_rows
-from rollyard.platform.store.episodes import episodes_per_part, pack_episodes
-from rollyard.platform.store.output import Output
-from rollyard.platform.store.part import write_part
-from rollyard.platform.store.store import Store
+from rollyard.platform.core.episode import Episode, Outcome
+from rollyard.platform.evaluation.results import RESULTS, Results, results_of
+from rollyard.platform.evaluation.rig_report import RigReport, StopRow
+from rollyard.platform.evaluation.rollout_row import read_rows
+from rollyard.platform.storage.episodes import episodes_per_part, pack_episodes
+from rollyard.platform.storage.output import Output
+from rollyard.platform.storage.part import write_part
+from rollyard.platform.storage.store import Store
+from rollyard.platform.tasks.pick.success import entered_keep_out
+from rollyard.platform.worlds.real.records import RigRun
 
 
 def seal(output: Output) -> None:

@@ -3,14 +3,22 @@
 from pydantic import BaseModel
 
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.configs.robot import RobotClearConfig, RobotStatusConfig
-from rollyard.pipelines.doctor import Check
-from rollyard.pipelines.robot.checked import Checked
-from rollyard.platform.real.client import reserve
-from rollyard.platform.real.clock import Clock
-from rollyard.platform.real.operator import Operator
-from rollyard.platform.real.rig_file import load_rig
-from rollyard.platform.real.stops import Stop
+from rollyard.pipelines.cluster.doctor import Check
+from rollyard.pipelines.robot.settings import Checked, OnARig
+from rollyard.platform.worlds.real.client import reserve
+from rollyard.platform.worlds.real.clock import Clock
+from rollyard.platform.worlds.real.operator import Operator
+from rollyard.platform.worlds.real.rig_file import load_rig
+from rollyard.platform.worlds.real.stops import Stop
+
+
+class RobotStatusConfig(OnARig):
+    """Show who holds a rig, who waits for it, and why it last stopped."""
+
+
+class RobotClearConfig(OnARig):
+    """Clear a fault or an emergency stop, after looking the rig over."""
+
 
 _IMAGE_SIZE = 32  # no image is looked at
 

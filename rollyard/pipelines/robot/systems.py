@@ -6,17 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from rollyard.actors.policy_server import Serving, ask_actor
-from rollyard.actors.privileged import PrivilegedSys1
+from rollyard.actors.rollout_worker import PrivilegedSys1
 from rollyard.pipelines.robot.frozen import Frozen
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.contracts.observation import Observation
-from rollyard.platform.contracts.policy import Request
-from rollyard.platform.contracts.reply import Ask
-from rollyard.platform.policies.trusted import Trusted
-from rollyard.platform.real.cases import start_of
-from rollyard.platform.real.world import RealWorld
-from rollyard.platform.sim.teacher import Teacher
-from rollyard.platform.sim.truth import Truth
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.observation import Observation
+from rollyard.platform.core.policy import Request
+from rollyard.platform.core.task import Truth
+from rollyard.platform.policies.reply import Ask, Trusted
+from rollyard.platform.tasks.pick.teacher import Teacher
+from rollyard.platform.worlds.real.cases import start_of
+from rollyard.platform.worlds.real.world import RealWorld
 
 
 class Systems:

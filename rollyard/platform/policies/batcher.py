@@ -1,12 +1,12 @@
 """Gathers the requests of many callers into batches. It never waits for a batch to fill."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from threading import Condition, Thread
 
-from rollyard.platform.contracts.policy import Request
-from rollyard.platform.contracts.reply import Pending, Reply, Responder
+from rollyard.platform.core.policy import Request
+from rollyard.platform.policies.reply import Pending, Reply, Responder
 
 
 class Batcher:
@@ -42,3 +42,20 @@ class Batcher:
             else:
                 for future, reply in answered:
                     future.set_result(reply)
+
+
+class WholeRollouts:
+    """Lives as long as the policy's memory does."""
+
+    def __init__(self, reason: str) -> None:
+        self._start_over = Reply(detail=reason)
+        self._begun: set[str] = set()
+
+    def pass_on(
+        self, requests: Sequence[Request], respond: Callable[[list[Request]], list[Reply]]
+    ) -> list[Reply]:
+        self._begun.update(each.rollout for each in requests if not each.history)
+        known = [each.rollout in self._begun for each in requests]
+        passed = [each for each, is_known in zip(requests, known, strict=True) if is_known]
+        replies = iter(respond(passed) if passed else ())
+        return [next(replies) if is_known else self._start_over for is_known in known]

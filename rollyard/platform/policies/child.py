@@ -10,10 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from rollyard.platform.contracts.episode import Outcome
-from rollyard.platform.contracts.policy import Policy, Request
-from rollyard.platform.contracts.reply import Reply
-from rollyard.platform.policies.decisions import reply_of
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.policy import Policy, Request
+from rollyard.platform.policies.reply import Reply, reply_of
 
 
 def main(connection: Connection, trace: int, name: str, folder: str, timeout: float) -> None:

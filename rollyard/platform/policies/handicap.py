@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from rollyard.platform.config import Config, load_config
-from rollyard.platform.contracts.policy import Request
-from rollyard.platform.contracts.reply import Ask, Pending, Reply
-from rollyard.platform.seeding import random_stream
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.policy import Request
+from rollyard.platform.core.seeding import random_stream
+from rollyard.platform.policies.reply import Ask, Pending, Reply
+from rollyard.platform.storage.user_files import load_config
 
 _SUFFIX = re.compile(r"(\+\w+=[^+/]*)+$")
 

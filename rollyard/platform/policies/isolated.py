@@ -10,11 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from rollyard.platform.contracts.episode import Outcome
-from rollyard.platform.contracts.policy import Request
-from rollyard.platform.contracts.reply import Reply
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.policies.whole_rollouts import WholeRollouts
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.policy import Request
+from rollyard.platform.policies.batcher import WholeRollouts
+from rollyard.platform.policies.reply import Reply
 
 _LOADING_TIME = 900.0  # s
 _RESTARTED = "the policy's process was restarted"

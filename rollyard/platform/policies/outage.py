@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from rollyard.platform.contracts.reply import RETRIES
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.policies.reply import RETRIES
 
 
 class Outage(RollyardError):

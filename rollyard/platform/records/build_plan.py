@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from itertools import batched, groupby
 from typing import get_args
 
-from rollyard.platform.errors import RollyardError, unknown_name
+from rollyard.platform.core.errors import RollyardError, unknown_name
+from rollyard.platform.failures.config import Family
 from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, Unit, UserUnit
 from rollyard.platform.records.clips import clip_starts
 from rollyard.platform.records.config import RecordConfig, Selection
-from rollyard.platform.records.general import split_of_source
 from rollyard.platform.records.imported_bodies import ImportedBodies, imported_bodies
-from rollyard.platform.records.question_file import read_questions
+from rollyard.platform.records.questions.general import split_of_source
+from rollyard.platform.records.questions.user_file import read_questions
 from rollyard.platform.records.shared_cameras import shared_cameras
-from rollyard.platform.replay.config import Family
-from rollyard.platform.sim.families import split_of
-from rollyard.platform.store.digest import digest_arrays, digest_set
-from rollyard.platform.store.episodes import EpisodeStore, Summary, episodes_per_part
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.store import Store
+from rollyard.platform.scenes.objects.families import split_of
+from rollyard.platform.storage.digest import digest_arrays, digest_set
+from rollyard.platform.storage.episodes import EpisodeStore, Summary, episodes_per_part
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.store import Store
 
 _QUESTIONS_PER_SHARD = 1000
 

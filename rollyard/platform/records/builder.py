@@ -7,24 +7,24 @@ from functools import lru_cache
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Split
-from rollyard.platform.contracts.episode import Episode
-from rollyard.platform.exchange.control_rate import at_control_rate
-from rollyard.platform.records.bridge import bridge_records
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.seeding import random_stream, stable_id
+from rollyard.platform.formats.control_rate import at_control_rate
 from rollyard.platform.records.clips import make_clips
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.demonstrated import demonstrated_records
-from rollyard.platform.records.general import make_general
 from rollyard.platform.records.quality import episode_fault, record_fault, reproduces
-from rollyard.platform.records.question_file import Question
+from rollyard.platform.records.questions.general import make_general
+from rollyard.platform.records.questions.user_file import Question
 from rollyard.platform.records.record import Record
 from rollyard.platform.records.shard_packer import ShardPacker
-from rollyard.platform.records.trajectory import TrajectoryRecords
-from rollyard.platform.seeding import random_stream, stable_id
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.store.episodes import EpisodeStore
-from rollyard.platform.store.location import Location
-from rollyard.platform.store.part import Contents
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.storage.episodes import EpisodeStore
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.part import Contents
+from rollyard.platform.tasks.pick.records.bridge import bridge_records
+from rollyard.platform.tasks.pick.records.trajectory import TrajectoryRecords
 
 
 @dataclass(frozen=True, slots=True)

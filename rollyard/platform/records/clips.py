@@ -4,15 +4,15 @@ import json
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Case, outside_trouble
-from rollyard.platform.contracts.episode import Episode, Origin
-from rollyard.platform.contracts.observation import CONTROL_PERIOD
-from rollyard.platform.geometry.resample import nearest_index
+from rollyard.platform.core.case import Case, outside_trouble
+from rollyard.platform.core.episode import Episode, Origin
+from rollyard.platform.core.geometry.resample import nearest_index
+from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.moment import group_of, provenance_of
-from rollyard.platform.records.raised import raised_in
 from rollyard.platform.records.record import Clip
+from rollyard.platform.tasks.pick.records.lifted import raised_in
 
 _FOCUS_SPREAD = 2.0  # s
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt
 
-from rollyard.platform.config import Config, Share
-from rollyard.platform.contracts.case import Split
-from rollyard.platform.contracts.episode import Origin, Outcome
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.config import Config, Share
+from rollyard.platform.core.episode import Origin, Outcome
 
 
 class RecordConfig(Config):

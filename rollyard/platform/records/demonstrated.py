@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from rollyard.platform.contracts.episode import Episode, Round
-from rollyard.platform.contracts.policy import Status
+from rollyard.platform.core.episode import Episode, Round
+from rollyard.platform.core.policy import Status
 from rollyard.platform.records.labels import PATH_TIME, is_clean, measured_future
 from rollyard.platform.records.moment import decision_frames, group_of, inputs_at, provenance_of
 from rollyard.platform.records.record import Mask, Record, Targets

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rollyard.platform.contracts.episode import EpisodeInfo
-from rollyard.platform.contracts.imported import Body
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.exchange import advice
-from rollyard.platform.store.episodes import EpisodeStore, Summary
-from rollyard.platform.store.location import Location
+from rollyard.platform.core.episode import EpisodeInfo
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.imported import Body
+from rollyard.platform.formats.importing import advice
+from rollyard.platform.storage.episodes import EpisodeStore, Summary
+from rollyard.platform.storage.location import Location
 
 
 @dataclass(frozen=True)

@@ -5,17 +5,17 @@ from itertools import dropwhile
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Goal
-from rollyard.platform.contracts.episode import Episode, Round
-from rollyard.platform.contracts.observation import CONTROL_PERIOD
-from rollyard.platform.contracts.policy import HORIZON, WAYPOINT_SPACING, Phase, Status
-from rollyard.platform.geometry.resample import nearest_index, resample_poses
+from rollyard.platform.core.case import Goal
+from rollyard.platform.core.episode import Episode, Round
+from rollyard.platform.core.geometry.resample import nearest_index, resample_poses
+from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Phase, Status
 from rollyard.platform.records.record import Mask, Targets
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.rollout.loop import roll_out_one
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.teacher import Teacher
-from rollyard.platform.sim.world import BranchWorld
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.teacher import Teacher
+from rollyard.platform.worlds.mujoco.world import BranchWorld
 
 PATH_TIME = HORIZON * WAYPOINT_SPACING
 _STILL_OPEN = 0.9  # of an episode's widest opening

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from rollyard.platform.contracts.episode import ArmTrack, Episode
-from rollyard.platform.contracts.policy import HISTORY
-from rollyard.platform.geometry.pose import yaw_of
+from rollyard.platform.core.episode import ArmTrack, Episode
+from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.policy import HISTORY
 from rollyard.platform.records.record import Group, Inputs, Provenance, Step
 
 REPLAY_ROUND = 4  # frames; a replay has no decisions of its own

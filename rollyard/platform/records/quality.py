@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rollyard.platform.contracts.episode import CUT_SHORT, Episode
-from rollyard.platform.contracts.observation import CONTROL_PERIOD
-from rollyard.platform.geometry.pose import angle_between
+from rollyard.platform.core.episode import CUT_SHORT, Episode
+from rollyard.platform.core.geometry.pose import angle_between
+from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.records.record import Record
-from rollyard.platform.robot.kinematics import kinematics_of
+from rollyard.platform.robots.kinematics import kinematics_of
 from rollyard.platform.rollout.events import find_events
-from rollyard.platform.rollout.success import MISS_THRESHOLD, physical_outcome
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.simulation import Simulation
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.success import MISS_THRESHOLD, physical_outcome
+from rollyard.platform.worlds.mujoco.simulation import Simulation
 
 _SYNC_TOLERANCE = CONTROL_PERIOD / 4
 _TCP_TOLERANCE = 0.002, 0.02  # m, rad

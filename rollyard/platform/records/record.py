@@ -1,10 +1,13 @@
 """The rows of a shard's tables. An integer that names a frame or picture is a row of its arrays."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 from pydantic import Field
 
-from rollyard.platform.config import Config
+from rollyard.platform.core.config import Config
 
 type RecordKind = Literal["T", "B", "G"]
 type PairKind = Literal["target", "approach", "keep_out", "history"]
@@ -140,3 +143,16 @@ class Clip(Config):
     @property
     def frames(self) -> tuple[int, ...]:
         return self.first, *self.context, *self.future
+
+
+@dataclass(frozen=True)
+class Choice:
+    topic: str
+    question: str
+    candidates: Sequence[str]
+    answers: Sequence[str]
+
+    def shuffled(self, random: np.random.Generator) -> tuple[tuple[str, ...], tuple[int, ...]]:
+        """The candidates in a random order, and the places of the valid ones."""
+        candidates = tuple(self.candidates[i] for i in random.permutation(len(self.candidates)))
+        return candidates, tuple(i for i, text in enumerate(candidates) if text in self.answers)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from rollyard.platform.contracts.episode import Episode
-from rollyard.platform.records.general import General
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.records.questions.general import General
 from rollyard.platform.records.record import (
     Clip,
     Group,
@@ -17,10 +18,9 @@ from rollyard.platform.records.record import (
     Targets,
 )
 from rollyard.platform.records.shard import FIELDS, TRACKS, EpisodeRow
-from rollyard.platform.records.tables import to_table
-from rollyard.platform.seeding import stable_id
-from rollyard.platform.store.digest import digest_arrays
-from rollyard.platform.store.part import Contents, Entry
+from rollyard.platform.storage.digest import digest_arrays
+from rollyard.platform.storage.part import Contents, Entry
+from rollyard.platform.storage.tables import to_table
 
 
 class ShardPacker:

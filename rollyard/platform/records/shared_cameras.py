@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.exchange.control_rate import seen_at
-from rollyard.platform.store.episodes import EpisodeStore
-from rollyard.platform.store.store import Store
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.formats.control_rate import seen_at
+from rollyard.platform.storage.episodes import EpisodeStore
+from rollyard.platform.storage.store import Store
 
 _USUAL_SIZE, _LARGEST_KEPT = 96, 256  # px
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Case, Gripper
-from rollyard.platform.contracts.episode import Event, TruthTrack
-from rollyard.platform.rollout.success import lifted
+from rollyard.platform.core.case import Case, Gripper
+from rollyard.platform.core.episode import Event, TruthTrack
+from rollyard.platform.tasks.pick.success import lifted
 
 
 def is_closing(gripper: Gripper, command: float | np.ndarray) -> Any:

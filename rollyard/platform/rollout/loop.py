@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.contracts.episode import Episode
-from rollyard.platform.contracts.policy import Policy
-from rollyard.platform.contracts.reply import Ask
-from rollyard.platform.contracts.world import Live, World
-from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.policy import Policy
+from rollyard.platform.core.world import Live, World
+from rollyard.platform.policies.reply import Ask, Trusted
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.rollout.trial import Trial
 

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from rollyard.platform.config import Config
-from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.core.config import Config
+from rollyard.platform.robots.sys0_config import Sys0Config
 
 
 class Rules(Config):

@@ -4,11 +4,12 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, PositiveInt, model_validator
 
-from rollyard.platform.config import Config, load_config
-from rollyard.platform.contracts.case import Split, Variant
-from rollyard.platform.errors import RollyardError, unknown_name
-from rollyard.platform.sim.task import TaskConfig
-from rollyard.platform.store.location import locate
+from rollyard.platform.core.case import Split, Variant
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.errors import RollyardError, unknown_name
+from rollyard.platform.storage.location import locate
+from rollyard.platform.storage.user_files import load_config
+from rollyard.platform.tasks.pick.settings import TaskConfig
 
 OVERALL = "all"  # stands for every task at once
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Case
-from rollyard.platform.contracts.episode import (
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import (
     Conduct,
     Episode,
     EpisodeInfo,
@@ -18,8 +18,8 @@ from rollyard.platform.contracts.episode import (
     Round,
     WaypointTrack,
 )
-from rollyard.platform.contracts.observation import CONTROL_PERIOD, Observation
-from rollyard.platform.contracts.policy import (
+from rollyard.platform.core.observation import CONTROL_PERIOD, Observation
+from rollyard.platform.core.policy import (
     HISTORY,
     Decision,
     Plan,
@@ -28,15 +28,15 @@ from rollyard.platform.contracts.policy import (
     Status,
     Transition,
 )
-from rollyard.platform.contracts.reply import Reply
-from rollyard.platform.contracts.world import Motion, Verdict
-from rollyard.platform.robot.kinematics import kinematics_of
-from rollyard.platform.robot.relay import Relay, misfit
-from rollyard.platform.robot.sys0 import Sys0
+from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.core.world import Motion, Verdict
+from rollyard.platform.policies.reply import Reply
+from rollyard.platform.robots.kinematics import kinematics_of
+from rollyard.platform.robots.relay import Relay, misfit
+from rollyard.platform.robots.sys0 import Sys0
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.rollout.success import hold_steps
-from rollyard.platform.seeding import stable_id
+from rollyard.platform.tasks.pick.success import hold_steps
 
 _REJECTIONS_IN_A_ROW = 3
 

@@ -6,23 +6,23 @@ import torch
 from networks import moment, prepared, untrained
 from scipy.spatial.transform import Rotation
 
-from rollyard.models.sys1.example import examples_of
-from rollyard.models.sys1.from_records import request_of
 from rollyard.models.sys1.hand_frame import HandFrame
+from rollyard.models.sys1.layers.path_readout import Paths
+from rollyard.models.sys1.layers.pointer import cast_rays
+from rollyard.models.sys1.learning.example import examples_of
+from rollyard.models.sys1.learning.from_records import request_of
 from rollyard.models.sys1.model import Sys1, TypedThinker
-from rollyard.models.sys1.path_readout import Paths
-from rollyard.models.sys1.pointer import cast_rays
 from rollyard.models.sys1.policy import sys1_request
 from rollyard.models.sys1.prompt import prompt_of
-from rollyard.platform.geometry.camera import project
-from rollyard.platform.geometry.pose import angle_between
-from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.core.geometry.camera import project
+from rollyard.platform.core.geometry.pose import angle_between
+from rollyard.platform.policies.reply import Trusted
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.renderer import renderer_of
-from rollyard.platform.sim.teacher import Teacher
-from rollyard.platform.sim.world import SimWorld
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.teacher import Teacher
+from rollyard.platform.worlds.mujoco.renderer import renderer_of
+from rollyard.platform.worlds.mujoco.world import SimWorld
 
 
 def test_a_network_that_gives_its_label_plans_the_records_path(shards):

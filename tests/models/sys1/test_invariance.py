@@ -16,9 +16,9 @@ from rollyard import (
     Sys1Request,
     TextBlock,
 )
-from rollyard.models.learner import map_arrays
 from rollyard.models.sys1.batch import pack
 from rollyard.models.sys1.prompt import prompt_of
+from rollyard.models.training.learner import map_arrays
 
 ASKED = Question(
     "Which is it?",

@@ -5,11 +5,11 @@ import pytest
 import torch
 from networks import loss_of, prepared
 
-from rollyard.models.flattened import Flattened
-from rollyard.models.learner import map_arrays
-from rollyard.models.loading import map_in_processes
-from rollyard.models.sys1.examples import Sys1Examples
-from rollyard.models.sys1.loss import CONTROL
+from rollyard.models.sys1.learning.examples import Sys1Examples
+from rollyard.models.sys1.learning.loss import CONTROL
+from rollyard.models.training.flattened import Flattened
+from rollyard.models.training.learner import map_arrays
+from rollyard.models.training.loading import map_in_processes
 
 PATH_TERMS = ("position", "rotation", "gripper", "mode")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rollyard import Sys1
-from rollyard.models.sys1.from_records import request_of
+from rollyard.models.sys1.learning.from_records import request_of
 from rollyard.models.sys1.probes import Probed, probe_batch, score_probes
 
 

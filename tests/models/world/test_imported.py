@@ -16,19 +16,19 @@ from rollyard.actors.world_replayer import WorldReplayJob
 from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.card import checkpoint_folder
 from rollyard.models.checkpoint import load_weights
-from rollyard.models.sys1.examples import Sys1Examples
+from rollyard.models.sys1.learning.examples import Sys1Examples
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.examples import WorldExamples
 from rollyard.models.world.loss import WorldLearner
-from rollyard.pipelines.train import job_of
-from rollyard.platform.contracts.episode import Outcome
+from rollyard.pipelines.training.train import job_of
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.evaluation.trust.calibration import findings_of
+from rollyard.platform.evaluation.trust.replay_row import ReplayRow
 from rollyard.platform.records.shard import Shard
-from rollyard.platform.records.tables import from_table
 from rollyard.platform.rollout.loop import roll_out_one
-from rollyard.platform.scores.calibration import findings_of
-from rollyard.platform.scores.replay_row import ReplayRow
-from rollyard.platform.store.starts import Starts
-from rollyard.platform.store.store import Store
+from rollyard.platform.storage.starts import Starts
+from rollyard.platform.storage.store import Store
+from rollyard.platform.storage.tables import from_table
 
 SPEED = np.array([0.1, -0.05, 0])  # m/s
 ARM = {

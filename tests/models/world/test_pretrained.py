@@ -11,7 +11,7 @@ from rollyard.models.world.attention import Attention, token_positions
 from rollyard.models.world.backbones.minimax import MiniMaxBackbone
 from rollyard.models.world.backbones.wan import WanBackbone
 from rollyard.models.world.config import WorldConfig
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 TEXTS, NOISE = ["Pick up the red cube.", "Pick up"], torch.tensor([0.3, 0.8])
 PATCHES = "b c t (h p) (w q) -> b t 1 h w (c p q)"

@@ -7,13 +7,13 @@ import rollyard
 from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.world.context import Rollout
-from rollyard.pipelines.trust import Evidence
-from rollyard.platform.contracts.episode import Outcome
+from rollyard.pipelines.evaluation.trust import Evidence
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.failures.config import ReplayConfig
+from rollyard.platform.failures.replayer import ReplayJob
 from rollyard.platform.records.clips import clip_text
-from rollyard.platform.replay.config import ReplayConfig
-from rollyard.platform.replay.replayer import ReplayJob
-from rollyard.platform.store.output import open_output
-from rollyard.platform.store.part import write_part
+from rollyard.platform.storage.output import open_output
+from rollyard.platform.storage.part import write_part
 
 WORLD = WorldSpec.parse("world:reference", None)
 

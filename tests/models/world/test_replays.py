@@ -12,7 +12,7 @@ from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.vision import stacked_views
 from rollyard.models.world.likeness import Comparer
 from rollyard.models.world.replays import Replays
-from rollyard.platform.contracts.episode import Outcome
+from rollyard.platform.core.episode import Outcome
 
 
 class KnownWorld:

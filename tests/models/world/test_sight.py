@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch.nn import functional
 
-from rollyard.models.learner import map_arrays
+from rollyard.models.training.learner import map_arrays
 from rollyard.models.world.sight import carried, centres, mapped, sight_of
-from rollyard.platform.contracts.case import Camera
-from rollyard.platform.geometry.camera import project, unproject
+from rollyard.platform.core.case import Camera
+from rollyard.platform.core.geometry.camera import project, unproject
 
 SIZE = 48
 FRONT, WRIST = 0, 1

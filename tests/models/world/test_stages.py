@@ -9,13 +9,12 @@ from networks import prepared
 from rollyard.models.clip_pool import ClipPool
 from rollyard.models.world.chunks import Chunks
 from rollyard.models.world.config import WorldConfig
-from rollyard.models.world.distillation import imitation
-from rollyard.models.world.flow import blend, integrate, noise_levels, noised
-from rollyard.platform.errors import RollyardError
+from rollyard.models.world.flow import blend, imitation, integrate, noise_levels, noised
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.records.builder import EpisodeUnit, build_shard
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.shard import Shard
-from rollyard.platform.store.part import Part, write_part
+from rollyard.platform.storage.part import Part, write_part
 
 _NEAR = {"rtol": 0.01, "atol": 1e-4}
 

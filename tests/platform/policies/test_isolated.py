@@ -8,10 +8,10 @@ import policies_of_users
 import psutil
 import pytest
 
-from rollyard.platform.contracts.reply import Reply
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.policies.batcher import Batcher
 from rollyard.platform.policies.isolated import Isolated
+from rollyard.platform.policies.reply import Reply
 
 FOLDER = Path(policies_of_users.__file__).parent
 

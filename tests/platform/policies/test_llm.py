@@ -9,11 +9,11 @@ import pytest
 from chat_server import chat_server
 from PIL import Image
 
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.geometry.camera import project
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.llm.policy import LlmPolicy
-from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.robots.sys0_config import Sys0Config
 
 (CASE,) = making.cases(
     1, task=making.PLAIN | {"families": ["ball"], "objects": [1, 1]}, image_size=32

@@ -9,14 +9,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 from websockets.sync.server import serve
 
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.geometry.pose import angle_between
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.geometry.pose import angle_between
 from rollyard.platform.policies.openpi import wire
 from rollyard.platform.policies.openpi.client import RemotePolicy
 from rollyard.platform.policies.openpi.mapping import ForeignMapping
 from rollyard.platform.policies.openpi.mapping_config import MappingConfig
-from rollyard.platform.robot.kinematics import kinematics_of
-from rollyard.platform.robot.rizon import RIZON
+from rollyard.platform.robots.kinematics import kinematics_of
+from rollyard.platform.robots.rizon import RIZON
 
 (CASE,) = making.cases(1, task=making.PLAIN | {"finger_lengths": [0.11]}, image_size=32)
 STILL = {"actions": np.zeros((4, 4))}

@@ -4,7 +4,7 @@ import pytest
 
 from rollyard.platform.records.builder import add_episode
 from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.scenes.objects.catalogue import Catalogue
 
 
 class Collected:

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rollyard.platform.geometry.pose import top_down
+from rollyard.platform.core.geometry.pose import top_down
 from rollyard.platform.records.clips import aligned_frames, make_clips
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.controls import control_features

@@ -4,13 +4,13 @@ import making
 import numpy as np
 import pytest
 
-from rollyard.platform.contracts.episode import Outcome
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.records.build_plan import find_leaks, plan_build
 from rollyard.platform.records.builder import EpisodeUnit
 from rollyard.platform.records.config import RecordConfig, Selection
 from rollyard.platform.records.quality import record_fault
-from rollyard.platform.store.episodes import Summary
+from rollyard.platform.storage.episodes import Summary
 
 
 def with_tcp(episode, change):

@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 from PIL import Image, ImageColor
 
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.records.bridge import bridge_records
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.records.builder import GeneralUnit, build_shard
 from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.records.general import make_general
 from rollyard.platform.records.moment import inputs_at
-from rollyard.platform.records.question_file import read_questions
+from rollyard.platform.records.questions.general import make_general
+from rollyard.platform.records.questions.user_file import read_questions
 from rollyard.platform.records.record import Record
-from rollyard.platform.records.tables import from_table
-from rollyard.platform.sim.catalogue import Catalogue
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.storage.tables import from_table
+from rollyard.platform.tasks.pick.records.bridge import bridge_records
 
 
 def answer(record):

@@ -5,16 +5,15 @@ import numpy as np
 import pytest
 
 from rollyard import Decision, EpisodeStore, Plan, Status
-from rollyard.platform.contracts.reply import Reply
 from rollyard.platform.policies.handicap import Handicap
-from rollyard.platform.policies.trusted import Trusted
+from rollyard.platform.policies.reply import Reply, Trusted
 from rollyard.platform.records.quality import reproduces
-from rollyard.platform.replay.source import Change, Source
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.teacher import Teacher
-from rollyard.platform.sim.world import SimWorld
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.failures.source import Change, Source
+from rollyard.platform.tasks.pick.teacher import Teacher
+from rollyard.platform.worlds.mujoco.world import SimWorld
 
 CASES = making.cases(16, task=making.PLAIN)
 

@@ -6,15 +6,15 @@ import pytest
 
 from rollyard import EvaluateConfig
 from rollyard.actors.world_spec import WorldSpec
-from rollyard.pipelines.run_cases import run_cases
-from rollyard.platform.errors import RollyardError
+from rollyard.pipelines.evaluation.run_cases import run_cases
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.suite import load_suite
-from rollyard.platform.sim.case_list import CaseList
-from rollyard.platform.sim.catalogue import Catalogue
-from rollyard.platform.sim.families import split_of
-from rollyard.platform.sim.instructions import CARRY_ON, HELD_OUT_COMBINATIONS
-from rollyard.platform.sim.rigs import RIGS
-from rollyard.platform.sim.task import SceneConfig
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.scenes.objects.families import split_of
+from rollyard.platform.scenes.rigs import RIGS
+from rollyard.platform.tasks.pick.instructions import CARRY_ON, HELD_OUT_COMBINATIONS
+from rollyard.platform.tasks.pick.settings import SceneConfig
 
 
 @pytest.fixture(scope="module")

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rollyard.models.card import Card
-from rollyard.models.sys1.adapter import WAVES, with_names, with_waves
 from rollyard.models.sys1.backbones.compact_inputs import CompactInputs
 from rollyard.models.sys1.backbones.interface import AIMS, Reading, cell_centres
 from rollyard.models.sys1.backbones.words import CAPACITY, MAX_WORDS
 from rollyard.models.sys1.batch import PromptBatch
+from rollyard.models.sys1.layers.adapter import WAVES, with_names, with_waves
 
 _STRIDE = 8  # pixels along a cell; a token covers two cells by two
 _GAIN, _TINT, _OFFSET = 0.15, 0.04, 0.06  # the most that training changes an image's colours

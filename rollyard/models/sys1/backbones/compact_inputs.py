@@ -12,7 +12,7 @@ from rollyard.models.sys1.backbones.interface import Phrase
 from rollyard.models.sys1.backbones.words import MAX_WORDS, split_words, vocabulary_of
 from rollyard.models.sys1.prompt import Prompt
 from rollyard.models.vision import resized
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 _WORD_STEP = 16
 _IN_FORCE = ("task", "constraint")

@@ -9,7 +9,7 @@ from rollyard.models.sys1.backbones.vlm_reader import VlmReader
 from rollyard.models.sys1.numbers import describe_body
 from rollyard.models.sys1.prompt import Prompt
 from rollyard.models.sys1.request import Candidate, Question, Region
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 
 def option_likelihoods(reader: VlmReader, prompt: Prompt) -> list[Tensor]:

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from rollyard.models.card import Card
-from rollyard.models.learner import map_arrays
-from rollyard.models.sys1.adapter import with_names
 from rollyard.models.sys1.backbones.interface import AIMS, Reading, VlmInputs, cell_centres
 from rollyard.models.sys1.backbones.native_options import option_likelihoods
 from rollyard.models.sys1.backbones.vlm_reader import Script, VlmReader, image_key
 from rollyard.models.sys1.batch import PromptBatch
+from rollyard.models.sys1.layers.adapter import with_names
 from rollyard.models.sys1.prompt import CONTROLS, Prompt
+from rollyard.models.training.learner import map_arrays
 
 _LORA_RANK = 16
 

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rollyard.models.pretrained import source_of
 from rollyard.models.vision import resized
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 _IMAGE_MARKS = {
     "idefics3": "<image>",

@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rollyard.models.pretrained import load_pretrained
-from rollyard.models.recorded import Recorded
 from rollyard.models.sys1.backbones.vlm_format import format_of
 from rollyard.models.sys1.config import Sys1Config
 from rollyard.models.sys1.prompt import Prompt
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.store.digest import digest_bytes
+from rollyard.models.training.cuda_graphs import Recorded
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage.digest import digest_bytes
 
 _PREFIXES = 32  # kept for rollouts that run side by side
 _LENGTH_STEP, _SHORT = 64, 512  # tokens

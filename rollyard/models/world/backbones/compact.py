@@ -10,9 +10,8 @@ from torch import Tensor, nn
 from rollyard.models.text import TextEncoder, tokenize
 from rollyard.models.world.attention import Attention, LayerAttention
 from rollyard.models.world.backbones.guided_painter import GuidedPainter
-from rollyard.models.world.backbones.interface import Backbone, Sources, Text
+from rollyard.models.world.backbones.interface import WAVES, Backbone, Sources, Text, waves
 from rollyard.models.world.backbones.painter import Painter, to_frames, to_patches
-from rollyard.models.world.backbones.waves import WAVES, waves
 from rollyard.models.world.config import WorldConfig
 from rollyard.models.world.flow import softened
 from rollyard.platform.records.controls import INTERVAL

@@ -5,10 +5,9 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rollyard.models.learner import map_arrays
-from rollyard.models.world.backbones.interface import Sources
+from rollyard.models.training.learner import map_arrays
+from rollyard.models.world.backbones.interface import WAVES, Sources, waves
 from rollyard.models.world.backbones.painter import last_picture
-from rollyard.models.world.backbones.waves import WAVES, waves
 from rollyard.models.world.sight import Sight, carried, centres, mapped
 
 # Two views of an object coincide near its own height, and so tell it.

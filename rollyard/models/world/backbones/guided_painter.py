@@ -7,7 +7,7 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rollyard.models.learner import map_arrays
+from rollyard.models.training.learner import map_arrays
 from rollyard.models.world.backbones.interface import Sources
 from rollyard.models.world.backbones.painter import (
     FIELD,

@@ -1,9 +1,11 @@
 """What the world model needs of a video backbone."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
 
 from rollyard.models.world.attention import Attention
@@ -72,3 +74,12 @@ class Backbone(nn.Module, ABC):
     @abstractmethod
     def error(self, estimate: Tensor, wanted: Tensor, noise: Tensor, last: Tensor) -> Tensor:
         """The flow-matching loss of each example `[B]`. `last` is the true chunk before."""
+
+
+WAVES = 6
+
+
+def waves(values: Tensor) -> Tensor:
+    """Of values in about 0 .. 1, `[..., 2 × WAVES]`."""
+    angles = values[..., None] * math.pi * 2.0 ** (torch.arange(WAVES, device=values.device) - 1)
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)

@@ -15,7 +15,7 @@ from transformers import AutoTokenizer
 from rollyard.models.pretrained import load_pretrained, source_of
 from rollyard.models.world.backbones.interface import Backbone
 from rollyard.models.world.config import WorldConfig
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 _KNOWN_TEXTS = 4096
 _LEAST_NOISE = 0.02  # below it, the error of a velocity is mostly rounding

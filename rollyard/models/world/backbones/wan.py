@@ -14,7 +14,7 @@ from rollyard.models.world.attention import Attention, LayerAttention
 from rollyard.models.world.backbones.interface import Sources, Text
 from rollyard.models.world.backbones.pretrained import PretrainedBackbone, merge_heads, split_heads
 from rollyard.models.world.config import WorldConfig
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 
 _TEXT_LENGTH = 512  # Wan was trained to read zeros up to this length
 _TIMESTEPS = 1000

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from rollyard.platform.config import Config
+from rollyard.platform.core.config import Config
 
 
 class LlmConfig(Config):

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 from pydantic import BaseModel, Field, ValidationError
 
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.llm.tools import TOOLS
 from rollyard.platform.policies.outage import Outage, through_outages

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rollyard.platform.contracts.episode import Outcome
-from rollyard.platform.contracts.policy import Request
-from rollyard.platform.contracts.reply import Reply
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.policy import Request
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.llm.endpoint import Endpoint, Message
 from rollyard.platform.policies.llm.prompt import read_decision, system_message, user_message
 from rollyard.platform.policies.llm.tools import run_tool
-from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.policies.reply import Reply
+from rollyard.platform.robots.sys0_config import Sys0Config
 
 
 class LlmPolicy:

@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from rollyard.platform.contracts.observation import CONTROL_PERIOD, ArmState
-from rollyard.platform.contracts.policy import Decision, Plan, Request, Status
-from rollyard.platform.geometry.pose import top_down, yaw_of
-from rollyard.platform.robot.sys0_config import Sys0Config
+from rollyard.platform.core.geometry.pose import top_down, yaw_of
+from rollyard.platform.core.observation import CONTROL_PERIOD, ArmState
+from rollyard.platform.core.policy import Decision, Plan, Request, Status
+from rollyard.platform.robots.sys0_config import Sys0Config
 
 _TASK = """\
 You control a robot arm whose parallel gripper points down at a table. Pick up the object that the \

@@ -5,8 +5,8 @@ import json
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from rollyard.platform.contracts.policy import Request
-from rollyard.platform.geometry.camera import unproject
+from rollyard.platform.core.geometry.camera import unproject
+from rollyard.platform.core.policy import Request
 
 
 class _Locate(BaseModel):

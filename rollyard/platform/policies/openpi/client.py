@@ -10,14 +10,13 @@ from typing import Any
 from websockets import CloseCode, ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from rollyard.platform.contracts.episode import FAULTS, Outcome
-from rollyard.platform.contracts.policy import Request
-from rollyard.platform.contracts.reply import Reply
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.policies.decisions import reply_of
+from rollyard.platform.core.episode import FAULTS, Outcome
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.policy import Request
 from rollyard.platform.policies.openpi import native, wire
 from rollyard.platform.policies.openpi.mapping import ForeignMapping
 from rollyard.platform.policies.outage import Outage, through_outages
+from rollyard.platform.policies.reply import Reply, reply_of
 
 _LARGEST_REPLY = 16 << 20
 _CONNECTING_TIME = 10.0  # s

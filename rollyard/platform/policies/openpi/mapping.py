@@ -7,13 +7,13 @@ import numpy as np
 from PIL import Image
 from scipy.spatial.transform import RigidTransform, Rotation
 
-from rollyard.platform.contracts.observation import ArmState
-from rollyard.platform.contracts.policy import Decision, Plan, Request, Status
-from rollyard.platform.errors import RollyardError
-from rollyard.platform.geometry.pose import top_down, yaw_of
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.geometry.pose import top_down, yaw_of
+from rollyard.platform.core.observation import ArmState
+from rollyard.platform.core.policy import Decision, Plan, Request, Status
 from rollyard.platform.policies.openpi.mapping_config import MappingConfig
-from rollyard.platform.robot.arm import JOINTS, Arm
-from rollyard.platform.robot.kinematics import Kinematics
+from rollyard.platform.robots.arm import JOINTS, Arm
+from rollyard.platform.robots.kinematics import Kinematics
 
 _ROTATION_SIZES = {None: 0, "yaw": 1, "rotation_vector": 3, "euler": 3}  # a quaternion has 4
 

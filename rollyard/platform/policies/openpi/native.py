@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rollyard.platform.contracts.case import Camera
-from rollyard.platform.contracts.observation import ArmState, Observation
-from rollyard.platform.contracts.policy import (
+from rollyard.platform.core.case import Camera
+from rollyard.platform.core.observation import ArmState, Observation
+from rollyard.platform.core.policy import (
     HORIZON,
     WAYPOINT_SPACING,
     Decision,

@@ -11,9 +11,9 @@ from typing import Any
 from websockets import CloseCode, ConnectionClosed, http11
 from websockets.sync.server import Server, ServerConnection, serve
 
-from rollyard.platform.contracts.reply import Ask
-from rollyard.platform.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.policies.openpi import native, wire
+from rollyard.platform.policies.reply import Ask
 
 
 class PolicyEndpoint:

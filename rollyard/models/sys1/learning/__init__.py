@@ -1,0 +1,1 @@
+"""Sys1's examples and losses."""

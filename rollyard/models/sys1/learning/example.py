@@ -1,0 +1,164 @@
+"""One training example: a T record with the questions of its moment, or a G question."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rollyard.models.card import Card
+from rollyard.models.sys1.backbones.interface import AIMS
+from rollyard.models.sys1.hand_frame import HandFrame
+from rollyard.models.sys1.learning.from_records import request_of
+from rollyard.models.sys1.learning.loss import BRIDGE, CONTROL, GENERAL
+from rollyard.models.sys1.numbers import grasp_features
+from rollyard.models.sys1.prompt import Prompt, prompt_of
+from rollyard.models.sys1.request import (
+    PHASE,
+    STATUS,
+    WHICH_TARGET,
+    Candidate,
+    ObjectRecord,
+    Question,
+    Region,
+)
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.seeding import random_stream
+from rollyard.platform.records.record import ObjectTruth, Record
+from rollyard.platform.records.shard import Shard
+
+_NOWHERE = 9.0  # a point outside every view
+_TARGET_SHARE = 0.3  # of moments at which the target is also asked for among regions or records
+
+type _Answer = tuple[int, Sequence[int]]  # a question's loss term, and its valid candidates
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """Its prompt holds no pixels, so that it is cheap to pass between processes."""
+
+    prompt: Prompt
+    frame: int | None
+    picture: int | None
+    reference: int | None
+    shows: tuple[bool, ...]  # for each view
+    answers: Sequence[_Answer]  # the controls' first
+    path: np.ndarray | None = None  # [H, 5]: the shift (m), the turn, and 1 for an open gripper
+    spots: np.ndarray | None = None  # [AIMS + N, 2 V + GRASP_SIZE]: points, then the grasp
+    names: Sequence[Sequence[str]] = ()  # the phrases that single out each of the N objects
+    spare_noun: str = ""  # a word of the goal that its colour makes needless
+
+    def with_pixels(self, shard: Shard, card: Card) -> Prompt:
+        views: list[np.ndarray | None] = [None] * len(self.shows)
+        if self.frame is not None:
+            views = [shard.views[name][self.frame] for name in card.data.views]
+        elif self.picture is not None:
+            views[-1] = shard.pictures[self.picture]
+        return replace(
+            self.prompt,
+            views=tuple(v if shown else None for v, shown in zip(views, self.shows, strict=True)),
+            references=() if self.reference is None else (shard.pictures[self.reference],),
+        )
+
+
+def examples_of(shard: Shard, card: Card, split: Split = "train") -> list[Example]:
+    """An arm with no weight on B or G does not see those records."""
+    learning, bridges = card.models.sys1.learning, defaultdict(list)
+    for row in shard.questions("B", split) if learning.bridge_weight else ():
+        bridges[row.frame, row.instruction].append(row)
+
+    examples = []
+    for record in shard.records("T", split):
+        rows = bridges[record.inputs.frame, record.inputs.instruction]
+        asked = [(Question(row.question, row.candidates), row.answers) for row in rows]
+        examples.append(_robot(shard, record, asked, card))
+    for record in shard.records("G", split) if learning.general_weight else ():
+        prompt = prompt_of(request_of(shard, record.inputs), card)
+        answers = [(0, ()), (0, ()), (GENERAL, record.targets.answers)]
+        examples.append(_without_pixels(prompt, record, answers))
+    return examples
+
+
+def _robot(
+    shard: Shard, record: Record, asked: list[tuple[Question, Sequence[int]]], card: Card
+) -> Example:
+    targets, objects = record.targets, record.targets.objects
+    grounded = bool(objects and card.models.sys1.learning.bridge_weight)
+    if grounded and targets.mask.phase:
+        asked += _target_question(record, card)
+
+    request = request_of(shard, record.inputs, [question for question, _ in asked])
+    prompt = prompt_of(request, card, objects)
+    answers: list[_Answer] = [
+        (CONTROL, [STATUS.candidates.index(targets.status)]),
+        (CONTROL, [PHASE.candidates.index(targets.phase)]) if targets.mask.phase else (0, ()),
+        *((BRIDGE, valid) for _, valid in asked),
+    ]
+    assert prompt.tcp
+    example, hand = _without_pixels(prompt, record, answers), HandFrame.at(prompt.tcp)
+
+    if targets.mask.path and targets.mask.timing:
+        tcp, is_open = np.array(targets.tcp), np.array(targets.gripper) > 0
+        path = np.column_stack([hand.from_base(tcp[:, :3]), hand.turn_to(yaw_of(tcp)), is_open])
+        example = replace(example, path=path.astype(np.float32))
+    if grounded:
+        names = [_names(each, objects) for each in objects]
+        example = replace(example, spots=_spots(hand, objects), names=names)
+
+    target = next((each for each in objects if each.role == "target"), None)
+    if target and target.colour in _names(target, objects):
+        example = replace(example, spare_noun=target.description)
+    return example
+
+
+def _without_pixels(prompt: Prompt, record: Record, answers: Sequence[_Answer]) -> Example:
+    inputs, shows = record.inputs, tuple(view is not None for view in prompt.views)
+    bare = replace(prompt, views=(), references=())
+    return Example(bare, inputs.frame, inputs.picture, inputs.reference, shows, answers)
+
+
+def _names(own: ObjectTruth, objects: Sequence[ObjectTruth]) -> list[str]:
+    others = {word for each in objects if each is not own for word in (each.colour, each.noun)}
+    return [own.description, *(w for w in (own.colour, own.noun) if w and w not in others)]
+
+
+def _spots(hand: HandFrame, objects: Sequence[ObjectTruth]) -> np.ndarray:
+    rows = np.array(
+        [
+            [*(2 * at - 1 for spot in each.spots for at in spot[:2]), *grasp_features(hand, each)]
+            for each in objects
+        ],
+        np.float32,
+    )
+    aims = np.full((AIMS, rows.shape[1]), _NOWHERE, np.float32)
+    for row, each in zip(rows, objects, strict=True):
+        if each.role:
+            aims[("target", "avoid").index(each.role)] = row
+    return np.concatenate([aims, rows])
+
+
+def _target_question(record: Record, card: Card) -> list[tuple[Question, Sequence[int]]]:
+    """Candidates reach only their own score, so true places in them tell the path nothing."""
+    objects, random = (
+        record.targets.objects,
+        random_stream(record.group.episode, record.inputs.frame),
+    )
+    if len(objects) < 2 or random.random() >= _TARGET_SHARE:
+        return []
+
+    kind, view = random.integers(4), int(random.integers(len(card.data.views)))
+    offered: dict[Candidate, bool] = {}
+    for each in objects:
+        x, y, radius = each.spots[view]
+        if kind < 2:
+            offered[ObjectRecord(each.description, each.position if kind else None)] = False
+        elif 0 < x < 1 and 0 < y < 1:
+            box = np.clip([x - radius, y - radius, x + radius, y + radius], 0, 1)
+            offered[Region(box.tolist(), card.data.views[view])] = False
+        else:
+            continue
+        offered[next(reversed(offered))] = each.role == "target"
+
+    valid = np.flatnonzero(list(offered.values())).tolist()
+    return [(Question(WHICH_TARGET, tuple(offered)), valid)] if valid else []

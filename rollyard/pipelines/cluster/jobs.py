@@ -1,0 +1,168 @@
+"""`rollyard submit`, `status` and `stop`: a client of the Ray Jobs API."""
+
+import asyncio
+import os
+import shlex
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import aiohttp
+from pydantic import BaseModel, Field, field_validator
+from ray.exceptions import AuthenticationError
+from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
+
+from rollyard.pipelines.commands import COMMANDS
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.progress import console
+
+
+class _JobsApi(Config):
+    address: str = Field(
+        default_factory=lambda: os.environ.get("RAY_API_SERVER_ADDRESS", ""), validate_default=True
+    )
+    """The cluster's Jobs API, as http://HOST:8265. By default, RAY_API_SERVER_ADDRESS."""
+
+    @field_validator("address")
+    @classmethod
+    def _is_http(cls, address: str) -> str:
+        if not address.startswith(("http://", "https://")):
+            raise ValueError("give the Jobs API's URL, as --address http://HOST:8265")
+        return address.rstrip("/")
+
+
+class SubmitConfig(_JobsApi):
+    """Run a command as a Ray job, follow its log, and exit with its status."""
+
+    entrypoint: tuple[str, ...] = Field(min_length=1)
+    """After --, any command. Before one of Rollyard's own, `rollyard` may be left out."""
+    working_dir: Path | None = None
+    """A folder to send along, which the command runs in. It leaves out what .gitignore lists."""
+    wait: bool = True
+    """Follow the job to its end."""
+
+
+class StatusConfig(_JobsApi):
+    """Show a job's state, or that of every job."""
+
+    job_id: str | None = None
+    follow: bool = False
+    """Follow its log to its end, and exit with its status."""
+
+
+class StopConfig(_JobsApi):
+    """Stop a job. What it has committed stays."""
+
+    job_id: str
+
+
+_POLL_PERIOD = 0.5  # s
+
+
+class Job(BaseModel):
+    job_id: str
+    status: str
+    entrypoint: str
+    message: str
+    """Ray's first line on why it waits or has ended."""
+
+
+class JobResult(Job):
+    exit_code: int | None = None
+    """Of a job that was followed to its end. One that was stopped, or never ran, has 1."""
+
+
+class JobsResult(BaseModel):
+    jobs: list[Job]
+
+
+def submit(config: SubmitConfig) -> JobResult:
+    words, folder = [*config.entrypoint], config.working_dir
+    if words[0] in (*COMMANDS, "robot"):
+        words.insert(0, "rollyard")
+    if folder and not folder.is_dir():
+        raise RollyardError(f"--working-dir {folder} is not a folder. Check the path.")
+    for word in words[1:] if not folder else ():
+        if not Path(word).is_absolute() and os.path.isfile(word):  # noqa: PTH113 (any text)
+            raise RollyardError(f"The cluster does not have {word}. Add --working-dir .")
+
+    with _connected(config.address) as client:
+        job_id = client.submit_job(
+            entrypoint=shlex.join(words),
+            runtime_env={"working_dir": str(folder.resolve())} if folder else None,
+        )
+        console.print(f"Job {job_id} goes on if this command ends. `rollyard stop` ends it.")
+        return _follow(client, job_id) if config.wait else _result(client, job_id)
+
+
+def status(config: StatusConfig) -> JobResult | JobsResult:
+    with _connected(config.address) as client:
+        if config.job_id:
+            return (_follow if config.follow else _result)(client, config.job_id)
+        if config.follow:
+            raise RollyardError("--follow needs a job. `rollyard status` lists them.")
+        jobs = sorted(client.list_jobs(), key=lambda each: each.start_time or 0)
+        return JobsResult(jobs=[_job(each) for each in jobs if each.submission_id])
+
+
+def stop(config: StopConfig) -> JobResult:
+    with _connected(config.address) as client:
+        client.stop_job(config.job_id)
+        while not client.get_job_status(config.job_id).is_terminal():
+            time.sleep(_POLL_PERIOD)
+        return _result(client, config.job_id)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[JobSubmissionClient]:
+    try:
+        # Ray would let this variable win over the address that it is given.
+        with mock.patch.dict(os.environ, RAY_API_SERVER_ADDRESS=address):
+            client = JobSubmissionClient(address)
+        yield client
+    except AuthenticationError:
+        raise RollyardError(
+            f"{address} refused the token. Set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN to the "
+            "cluster's."
+        ) from None
+    except (OSError, aiohttp.ClientError) as error:
+        raise RollyardError(
+            f"Cannot reach the Jobs API at {address} ({error}). Check --address, and any tunnel "
+            "to it. Jobs that were running go on."
+        ) from None
+    except RuntimeError as error:
+        raise RollyardError(
+            f"{address} answered: {error} `rollyard status` lists its jobs."
+        ) from None
+
+
+def _follow(client: JobSubmissionClient, job_id: str) -> JobResult:
+    async def copy_log() -> None:
+        async for lines in client.tail_job_logs(job_id):
+            print(lines, end="", file=sys.stderr, flush=True)
+
+    client.get_job_info(job_id)  # an unknown job is named here
+    asyncio.run(copy_log())
+    while not (details := client.get_job_info(job_id)).status.is_terminal():
+        time.sleep(_POLL_PERIOD)
+
+    code = details.driver_exit_code or int(details.status != JobStatus.SUCCEEDED)
+    # A shell gives 128 + N for a command that signal N ended.
+    return JobResult(**dict(_job(details)), exit_code=code if code >= 0 else 128 - code)
+
+
+def _result(client: JobSubmissionClient, job_id: str) -> JobResult:
+    return JobResult(**dict(_job(client.get_job_info(job_id))))
+
+
+def _job(details: JobDetails) -> Job:
+    return Job(
+        job_id=details.submission_id or "",
+        status=details.status.value.lower(),
+        entrypoint=details.entrypoint,
+        message=(details.message or "").partition("\n")[0].partition(", last available logs")[0],
+    )

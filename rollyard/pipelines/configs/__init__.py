@@ -1,1 +1,0 @@
-"""One config for each command. Every field is also a flag, and its docstring is the help."""

@@ -1,0 +1,80 @@
+"""The videos before a judge. Nothing that leaves this class tells of the policy or the order."""
+
+import time
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from rollyard.pipelines.report.media import picture
+from rollyard.pipelines.robot.sealing import seal
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.storage.output import Output
+from rollyard.platform.storage.user_files import load_config
+from rollyard.platform.tasks.pick.success import hold_steps
+from rollyard.platform.worlds.real.records import RigRun, Ruling, add_ruling
+
+
+def order_of(run: RigRun) -> list[int]:
+    """The trials for the judge, shuffled the same way at each sitting."""
+    return sorted(run.for_the_judge, key=lambda trial: stable_id(run.protocol.frozen_at, trial))
+
+
+class TrialsToJudge:
+    def __init__(self, output: Output, judge: str) -> None:
+        self._output, self._judge, self._run = output, judge, RigRun(output.root)
+        self.trials = order_of(self._run)
+
+    @property
+    def final(self) -> bool:
+        return self._output.manifest.finished
+
+    def state(self) -> dict[str, Any]:
+        rulings = self._run.rulings
+        return {
+            "verdicts": [
+                rulings[each].outcome if each in rulings else None for each in self.trials
+            ],
+            "unrun": len(self._run.to_run),
+            "twin": self._output.manifest.config["env"].startswith("twin:"),
+            "final": self.final,
+        }
+
+    def video(self, place: int) -> dict[str, Any]:
+        episode = self._run.episodes[self._run.episode_of[self._trial(place)]]
+        case, heights = episode.info.case, episode.measured.tcp[:, 0, 2]
+        closed = np.zeros(len(episode), int)
+        for frame in episode.info.frames_of("close"):
+            closed[frame:] = frame
+
+        tracks = [episode.views[name].frames for name in reversed([*episode.views])]
+        return {
+            "instruction": " Then: ".join(goal.instruction for goal in case.goals),
+            "target": case.scene.objects[case.target].description,
+            "lift_mm": round(1000 * case.lift_height),
+            "hold_frames": hold_steps(case),
+            "period": CONTROL_PERIOD,
+            "frames": [picture(Image.fromarray(each)) for each in np.concatenate(tracks, axis=2)],
+            "rise_mm": (1000 * (heights - heights[closed]) * (closed > 0)).round().tolist(),
+        }
+
+    def rule(self, place: int, outcome: object) -> None:
+        if self.final:
+            raise RollyardError("The verdicts are final.")
+        facts = {"trial": self._trial(place), "judge": self._judge, "at": time.time()}
+        ruling = load_config(Ruling, overrides=facts | {"outcome": outcome})
+        add_ruling(self._output, ruling)
+        self._run.rulings[ruling.trial] = ruling
+
+    def finish(self) -> None:
+        if self._run.to_run or self._run.to_judge:
+            raise RollyardError("Some trials have yet to be run or judged.")
+        if not self.final:
+            seal(self._output)
+
+    def _trial(self, place: int) -> int:
+        if not 0 <= place < len(self.trials):
+            raise RollyardError(f"There is no video {place}.")
+        return self.trials[place]

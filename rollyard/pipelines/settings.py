@@ -1,0 +1,63 @@
+"""What several commands' configs share."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    model_validator,
+)
+
+from rollyard.platform.core.config import Config, merge
+from rollyard.platform.core.errors import unknown_name
+from rollyard.platform.policies.config import ServingConfig
+from rollyard.platform.robots.sys0_config import Sys0Config
+from rollyard.platform.storage.location import Location
+from rollyard.platform.worlds.mujoco.render_backend import Backend, default_backend
+
+OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+
+
+def is_unset(value: object) -> bool:
+    """Such a setting is not stored, so an output that was begun without it still resumes."""
+    return not value
+
+
+class RayConfig(Config):
+    """Where the work runs. Nothing here changes what is stored."""
+
+    address: str | None = None
+    """A running Ray cluster. By default, a private local one on loopback."""
+    workers: PositiveInt | None = None
+    """By default one for each core; in training, two on CPUs or one for each GPU."""
+
+
+class Rendering(Config):
+    renderer: Backend = Field(default_factory=default_backend)
+    """By default osmesa (software), or egl if MUJOCO_GL says so."""
+
+
+class Rollouts(RayConfig, Rendering, ServingConfig):
+    objects: Location | None = None
+    """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
+    worlds: int = Field(16, ge=1, le=64)
+    """Rollouts under way on each worker."""
+    sys0: Sys0Config = Sys0Config()
+
+
+class WithPreset(Config):
+    PRESETS: ClassVar[Mapping[Any, Mapping[str, Any]]]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: Any) -> Any:
+        if not isinstance(values, Mapping):
+            return values
+        defaults: dict[str, Any] = {}
+        for name in str(values.get("preset", cls.model_fields["preset"].default)).split(","):
+            if name.strip() not in cls.PRESETS:
+                raise ValueError(unknown_name("preset", name, cls.PRESETS))
+            defaults = merge(defaults, cls.PRESETS[name.strip()])
+        return merge(defaults, values)

@@ -1,1 +1,0 @@
-"""The types that cross Policy, World and Episode."""

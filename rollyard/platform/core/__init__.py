@@ -1,0 +1,1 @@
+"""The five interfaces, and what they are written in."""

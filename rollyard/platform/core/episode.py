@@ -1,0 +1,246 @@
+"""The Episode: what collection, replay, import and every rollout write."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field
+
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.imported import Imported
+from rollyard.platform.core.observation import ArmState, Observation
+from rollyard.platform.core.policy import Phase, Rejection, Status
+
+type Origin = Literal["simulated", "replayed", "imported", "real", "twin", "generated"]
+
+
+class Outcome(StrEnum):
+    SUCCESS = "success"
+    MISS = "miss"  # the target never moved up or down by the threshold
+    SLIP = "slip"  # it did, but was not up for the whole hold
+    WRONG_OBJECT = "wrong_object"  # another object is up
+    KEEP_OUT = "keep_out"
+    NOT_LIFTED = "not_lifted"  # from a judge, which cannot tell a miss from a slip
+    TIMEOUT = "timeout"
+    ESCALATED = "escalated"
+    REJECTED = "rejected"  # by Sys0, three times in a row
+    MALFORMED = "malformed"  # NaN, the wrong shape, or text that is not a plan
+    CRASHED = "crashed"
+    HUNG = "hung"
+    REFUSED = "refused"
+    OVER_BUDGET = "over_budget"
+    STOPPED = "stopped"  # by a rig's watchdog or limits
+    UNJUDGED = "unjudged"  # on a real rig, until a judge has seen the video; or imported as such
+    FAILED = "failed"  # at an imported task, for a reason that is not known
+
+
+# The policy gave no usable reply.
+FAULTS = (Outcome.MALFORMED, Outcome.CRASHED, Outcome.HUNG, Outcome.REFUSED, Outcome.OVER_BUDGET)
+# The rollout loop ended the trial, whatever the world held.
+CUT_SHORT = (Outcome.TIMEOUT, Outcome.ESCALATED, Outcome.REJECTED, Outcome.STOPPED, *FAULTS)
+
+
+class Event(Config):
+    frame: int
+    kind: Literal["close", "open", "grasp", "release", "lifted", "goal", "trouble"]
+
+
+class Round(Config):
+    """One decision of the policy."""
+
+    frame: int
+    """The frame that it observed."""
+    plan_start: float
+    status: Status
+    phase: Phase | None
+    rejection: Rejection | None
+    waypoints: int
+    """How many rows of the requested track are its own."""
+    disturbed: bool = False
+    """Whether a staged error or injected noise moved the arm off this plan."""
+
+
+class Perturbation(Config):
+    """How a replay differs from its source, and what came of it."""
+
+    source: str
+    family: str
+    start_frame: int
+    """The last frame that is the same as the source's."""
+    offset: tuple[float, float, float]
+    """Of the TCP, or of the target in the `moved_target` family (m)."""
+    turn: float
+    """Added to the TCP's yaw (rad)."""
+    pair: str | None
+    """Shared by the two episodes on either side of a boundary."""
+    verified: bool
+    """Whether it is a failure that passed its family's physical test."""
+    threshold: float
+    displacement: float
+    """The target's greatest vertical displacement from the first frame (m)."""
+
+
+class EpisodeInfo(Config):
+    id: str
+    origin: Origin
+    policy: str
+    case: Case
+    outcome: Outcome
+    events: tuple[Event, ...] = ()
+    rounds: tuple[Round, ...] = ()
+    perturbation: Perturbation | None = None
+    collisions: int | None = None
+    """Times that the robot met the table or another object than the target, if that is known."""
+    imported: Imported | None = Field(None, exclude_if=lambda imported: imported is None)
+
+    @property
+    def success(self) -> bool:
+        return self.outcome is Outcome.SUCCESS
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in (Outcome.SUCCESS, Outcome.UNJUDGED)
+
+    @property
+    def made_in(self) -> Origin:
+        """Its origin; but an import that is known to come from a simulator counts as simulated."""
+        if not self.imported:
+            return self.origin
+        return "simulated" if self.imported.mapping.domain == "sim" else "imported"
+
+    @property
+    def source(self) -> str:
+        """The id of the episode that this one derives from, or its own."""
+        return self.perturbation.source if self.perturbation else self.id
+
+    def frames_of(self, kind: str) -> list[int]:
+        return [event.frame for event in self.events if event.kind == kind]
+
+
+class Conduct(Config):
+    """How the policy was served. This differs from run to run, so no digest covers it."""
+
+    latencies: tuple[float, ...] = ()
+    """Of each reply, without any wait for its turn (s)."""
+    batches: tuple[int, ...] = ()
+    """How many requests were answered together with each."""
+    usage: dict[str, int] = {}
+    """Calls, tokens, format errors and retried connections."""
+    restarts: tuple[str, ...] = ()
+    """Why each earlier attempt was given up. None of these is charged to the policy."""
+    detail: str = ""
+    """Of a fault."""
+
+
+@dataclass(frozen=True, slots=True)
+class ArmTrack:
+    """Arm states over T frames, for E end effectors. An imported robot's J and E may be 0."""
+
+    joints: np.ndarray  # [T, J]
+    tcp: np.ndarray  # [T, E, 7]
+    gripper: np.ndarray  # [T, E]
+    via: np.ndarray | None = None  # [T, K, J + 1]
+    vector: np.ndarray | None = None  # [T, S], an imported robot's own state or action
+
+    @classmethod
+    def of(cls, states: Sequence[ArmState]) -> Self:
+        via = None
+        if states[-1].via is not None:
+            rows = (state.knot if state.via is None else state.via for state in states)
+            via = np.array([np.broadcast_to(row, states[-1].via.shape) for row in rows])
+        hands, own = len(states[0].tcp) // 7, states[0].vector is not None
+        return cls(
+            joints=np.array([state.joints for state in states]),
+            tcp=np.array([state.tcp for state in states]).reshape(len(states), hands, 7),
+            gripper=np.array([state.gripper for state in states])[:, None][:, :hands],
+            via=via,
+            vector=np.array([state.vector for state in states]) if own else None,
+        )
+
+    def taken(self, frames: np.ndarray) -> "ArmTrack":
+        """Without the set-points between frames."""
+        vector = None if self.vector is None else self.vector[frames]
+        return ArmTrack(self.joints[frames], self.tcp[frames], self.gripper[frames], None, vector)
+
+    def at(self, frame: int) -> ArmState:
+        via = None if self.via is None else self.via[frame]
+        vector = None if self.vector is None else self.vector[frame]
+        if not self.tcp.shape[1]:
+            return ArmState(self.joints[frame], np.empty(0), 0.0, via, vector)
+        opening = float(self.gripper[frame, 0])
+        return ArmState(self.joints[frame], self.tcp[frame, 0], opening, via, vector)
+
+
+@dataclass(frozen=True, slots=True)
+class WaypointTrack:
+    """The W waypoints of every plan, end to end, whether or not Sys0 passed them."""
+
+    times: np.ndarray  # [W], s after their plan's start
+    tcp: np.ndarray  # [W, E, 7]
+    gripper: np.ndarray  # [W, E]
+
+
+@dataclass(frozen=True, slots=True)
+class ViewTrack:
+    """An imported camera keeps its own frames, which need not be one for each row."""
+
+    times: np.ndarray  # [T], s
+    frames: np.ndarray  # uint8 [T, H, W, 3]
+
+
+@dataclass(frozen=True, slots=True)
+class TruthTrack:
+    """Privileged state of N objects. It makes labels and replays, and never a student's input."""
+
+    object_poses: np.ndarray  # [T, N, 7]
+    held: np.ndarray  # bool [T, N]: both fingers touch the object
+    integration_state: np.ndarray  # [T, S], enough to continue exactly from any frame
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    info: EpisodeInfo
+    times: np.ndarray  # [T], s
+    views: Mapping[str, ViewTrack]
+    measured: ArmTrack
+    executed: ArmTrack  # row t is the set-point that led to frame t; row 0 is the start
+    requested: WaypointTrack | None = None
+    truth: TruthTrack | None = None
+    reference: np.ndarray | None = None  # uint8 [H, W, 3]
+    conduct: Conduct = field(default_factory=Conduct)
+    channels: Mapping[str, np.ndarray] = field(default_factory=dict)  # a source's own columns
+    attachments: Mapping[str, str] = field(default_factory=dict)  # its scene and settings
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def observation(self, frame: int) -> Observation:
+        return Observation(
+            time=float(self.times[frame]),
+            views={name: view.frames[frame] for name, view in self.views.items()},
+            state=self.measured.at(frame),
+            commanded=self.executed.at(frame),
+            reference=self.reference,
+        )
+
+    @classmethod
+    def recorded(
+        cls,
+        info: EpisodeInfo,
+        observations: Sequence[Observation],
+        requested: WaypointTrack | None,
+        truth: TruthTrack | None,
+        conduct: Conduct,
+    ) -> Self:
+        times = np.array([each.time for each in observations])
+        views = {
+            name: ViewTrack(times, np.stack([each.views[name] for each in observations]))
+            for name in observations[0].views
+        }
+        measured = ArmTrack.of([each.state for each in observations])
+        executed = ArmTrack.of([each.commanded for each in observations])
+        reference = observations[0].reference
+        return cls(info, times, views, measured, executed, requested, truth, reference, conduct)

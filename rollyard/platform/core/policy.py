@@ -1,0 +1,141 @@
+"""The Policy interface: a batch of requests in, a batch of decisions out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rollyard.platform.core.case import Camera
+from rollyard.platform.core.geometry.pose import top_down
+from rollyard.platform.core.observation import ArmState, Observation
+
+HORIZON = 8  # waypoints in the plans of the teacher and Sys1
+WAYPOINT_SPACING = 0.1  # s
+HISTORY = 4  # rounds that a request remembers
+
+
+class Status(StrEnum):
+    EXECUTE = "execute"
+    OBSERVE = "observe"
+    COMPLETE = "complete"
+    ESCALATE = "escalate"
+
+
+class Phase(StrEnum):
+    APPROACH = "approach"
+    ALIGN = "align"
+    CLOSE = "close"
+    LIFT = "lift"
+    VERIFY = "verify"
+    RECOVER = "recover"
+
+
+class Rejection(StrEnum):
+    """Why Sys0 refused a plan."""
+
+    MALFORMED = "malformed"
+    VERSION = "version"
+    AGE = "age"
+    DRIFT = "drift"
+    RANGE = "range"
+    CONTINUITY = "continuity"
+    IK = "ik"
+    COLLISION = "collision"
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """Waypoints for the tool centre point, in the base frame."""
+
+    times: np.ndarray  # [H], s after the plan's start
+    tcp: np.ndarray  # [H, 7]
+    gripper: np.ndarray  # [H], opening in m
+    actions: np.ndarray | None = None  # [H, A], in place of waypoints
+
+    @classmethod
+    def of_actions(cls, actions: ArrayLike) -> Self:
+        """For an imported robot: rows like its data set's actions, at that data set's rate."""
+        return cls(np.empty(0), np.empty((0, 7)), np.empty(0), np.array(actions, float))
+
+    @classmethod
+    def top_down(cls, positions: ArrayLike, yaws: ArrayLike, gripper: ArrayLike) -> Self:
+        """Waypoints 0.1 s apart with the tool pointing down. A scalar serves every waypoint."""
+        count = len(np.asarray(positions))
+        return cls(
+            times=WAYPOINT_SPACING * np.arange(1, count + 1),
+            tcp=top_down(positions, np.full(count, yaws)),
+            gripper=np.full(count, gripper, dtype=float),
+        )
+
+    def shifted(self, offset: ArrayLike) -> Self:
+        """The same plan with `[3]` or `[H, 3]` metres added to its positions."""
+        tcp = self.tcp.copy()
+        tcp[:, :3] += offset
+        return replace(self, tcp=tcp)
+
+    def turned(self, angles: np.ndarray) -> Self:
+        """The same plan with the tool turned about the vertical by `[H]` radians."""
+        tcp, (w, x, y, z) = self.tcp.copy(), self.tcp[:, 3:].T
+        cosine, sine = np.cos(angles / 2)[:, None], np.sin(angles / 2)[:, None]
+        tcp[:, 3:] = cosine * self.tcp[:, 3:] + sine * np.column_stack([-z, -y, x, w])
+        return replace(self, tcp=tcp)
+
+    def flaw(self) -> str | None:
+        """Why this is no plan at all, if it is not."""
+        if (actions := self.actions) is not None:
+            sound = actions.ndim == 2 and actions.size and np.isfinite(actions).all()
+            return None if sound else f"actions must be finite, of shape [H, A]: {actions.shape}"
+        count, arrays = self.times.size, (self.times, self.tcp, self.gripper)
+        shapes = [array.shape for array in arrays]
+        if not count or shapes != [(count,), (count, 7), (count,)]:
+            return f"times, tcp and gripper must have shapes [H], [H, 7] and [H], not {shapes}"
+        if not all(np.isfinite(array).all() for array in arrays):
+            return "the plan holds NaN or infinity"
+        if (np.diff(self.times, prepend=0.0) <= 0).any():
+            return "the plan's times must be above 0 and rise"
+        if np.abs(np.linalg.norm(self.tcp[:, 3:], axis=1) - 1).max() > 1e-3:
+            return "the plan's quaternions must have length 1"
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """A policy's reply. `execute` needs a plan; any other status holds the arm."""
+
+    status: Status
+    plan: Plan | None = None
+    phase: Phase | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """One earlier round: what was asked for, and what Sys0 really commanded."""
+
+    time: float
+    state: ArmState
+    requested: Decision
+    executed: Sequence[ArmState]
+    rejection: Rejection | None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """All that a policy may know. It has no place for object poses or contacts."""
+
+    rollout: str  # opaque, and constant through one rollout
+    instruction: str
+    version: int  # rises when the instruction changes
+    observation: Observation
+    plan_start: float  # s since the reset, when the reply will begin to move the arm
+    history: Sequence[Transition] = ()  # the latest rounds, oldest first; empty at the start
+    notes: Sequence[str] = ()  # earlier text, such as instructions since replaced
+    reference: np.ndarray | None = None  # uint8 RGB: the picture that the instruction points to
+    cameras: Sequence[Camera] = ()  # calibration, under geometry condition G1 only
+
+
+class Policy(Protocol):
+    def decide(self, requests: Sequence[Request]) -> Sequence[Decision]:
+        """One decision for each request, in order."""

@@ -1,0 +1,77 @@
+"""The arms of a study side by side. An arm is one recipe, trained with one or more seeds."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from pydantic import BaseModel
+
+from rollyard.platform.evaluation.rollout_row import RolloutRow
+from rollyard.platform.evaluation.score import score_of
+from rollyard.platform.evaluation.statistics.paired import PairedDifference
+from rollyard.platform.rollout.suite import OVERALL, Suite
+
+type Seeds = Sequence[Sequence[RolloutRow]]  # each training seed's rollouts, of the same cases
+
+
+class ArmScore(BaseModel):
+    arm: str
+    task: str
+    rate: float
+    low: float
+    high: float
+    """Over scenes, with the seeds pooled. `by_seed` shows the spread that this leaves out."""
+    paired: float | None
+    """The mean over seeds of the two-target test."""
+    by_seed: list[float]
+
+
+class Contrast(BaseModel):
+    arm: str
+    against: str
+    task: str
+    difference: float
+    low: float
+    high: float
+    """Paired by case and seed, clustered by scene, and not corrected for the other contrasts."""
+
+
+def arm_scores(arms: Mapping[str, Seeds], suite: Suite) -> list[ArmScore]:
+    by_object = {each.task.name: each.cluster == "object" for each in suite.conditions}
+    scores = []
+    for arm, seeds in arms.items():
+        for task in (OVERALL, *by_object):
+            own = [_of_task(rows, task) for rows in seeds]
+            if not own[0]:
+                continue
+            pooled = score_of(
+                arm, task, [r for rows in own for r in rows], by_object.get(task, False)
+            )
+            pairs = [score_of(arm, task, rows, False).measures.paired for rows in own]
+            scores.append(
+                ArmScore(
+                    arm=arm,
+                    task=task,
+                    rate=pooled.rate,
+                    low=pooled.low,
+                    high=pooled.high,
+                    paired=fmean(each.value for each in pairs if each) if all(pairs) else None,
+                    by_seed=[fmean(row.success for row in rows) for rows in own],
+                )
+            )
+    return scores
+
+
+def contrast(arms: Mapping[str, Seeds], arm: str, against: str, task: str) -> Contrast | None:
+    """On the seeds that both arms have. None if either was left out, or the task."""
+    both = list(zip(arms.get(arm, ()), arms.get(against, ()), strict=False))
+    first, second = ([row for pair in both for row in _of_task(pair[i], task)] for i in (0, 1))
+    if not first:
+        return None
+    ours, theirs = ([row.success for row in rows] for rows in (first, second))
+    span = PairedDifference(ours, theirs, [row.case.scene_id for row in first]).interval()
+    figures = {"difference": span.value, "low": span.low, "high": span.high}
+    return Contrast(arm=arm, against=against, task=task, **figures)
+
+
+def _of_task(rows: Sequence[RolloutRow], task: str) -> list[RolloutRow]:
+    return [row for row in rows if task in (OVERALL, row.case.task)]

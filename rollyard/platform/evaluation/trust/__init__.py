@@ -1,0 +1,1 @@
+"""How far a world model can be believed."""

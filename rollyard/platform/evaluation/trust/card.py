@@ -1,0 +1,72 @@
+"""The trust card that goes with every result from a world model."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel
+
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.evaluation.rollout_row import RolloutRow
+from rollyard.platform.evaluation.trust.calibration import Calibration, setup_of
+from rollyard.platform.evaluation.trust.corrected import Corrected
+
+_FALSE_SUCCESSES, _FALSE_FAILURES = 0.1, 0.15  # the most for rates that can be believed
+_UNJUDGED = (
+    "The judge has not learned this task, so the rollouts are unjudged and their rates mean "
+    "nothing. Train on successes and failures, marked by `outcome` or `success` in a --mapping."
+)
+
+
+class TrustCard(BaseModel):
+    notices: list[str]
+    """Every reason to doubt the run's rates."""
+    calibration: Calibration | None
+    corrected: list[Corrected]
+
+
+def trust_card(
+    calibration: Calibration | None, rows: Sequence[RolloutRow], corrected: list[Corrected]
+) -> TrustCard:
+    unjudged = [_UNJUDGED] * any(row.outcome is Outcome.UNJUDGED for row in rows)
+    if not calibration:
+        notice = (
+            "This world model has no calibration, so its rates are no evidence of real skill. "
+            "Make one with `rollyard calibrate`."
+        )
+        return TrustCard(notices=[*unjudged, notice], calibration=None, corrected=corrected)
+
+    notices, horizon = unjudged + doubts_about(calibration), calibration.horizon[-1].seconds
+    if others := sorted({setup_of(row.case) for row in rows} - {*calibration.setups}):
+        notices.append(f"The calibration does not hold for {'; '.join(others)}.")
+    if longer := sum(row.duration > horizon + 1e-6 for row in rows):
+        notices.append(
+            f"{longer} of {len(rows)} rollouts ran beyond the {horizon:g} s that were checked."
+        )
+    return TrustCard(notices=notices, calibration=calibration, corrected=corrected)
+
+
+def doubts_about(calibration: Calibration) -> list[str]:
+    notices = []
+    if calibration.reference == "simulator":
+        notices.append(
+            "It was calibrated against the simulator, which is not valid for a real arm."
+        )
+    if not calibration.agreement:
+        notices.append("Its agreement with the reference world over policies was not measured.")
+    if count := calibration.from_train_split:
+        notices.append(
+            f"{count} of its {calibration.replays} replays were collected for training. If the "
+            "model learned from them, the calibration flatters it."
+        )
+
+    for share, limit, verb, truth in (
+        (calibration.false_success, _FALSE_SUCCESSES, "passes", "failures"),
+        (calibration.false_failure, _FALSE_FAILURES, "fails", "successes"),
+    ):
+        if not share:
+            notices.append(f"No true {truth} were replayed in it.")
+        elif share.value > limit:
+            notices.append(
+                f"It {verb} {share.value:.0%} of {share.count} true {truth}. Above {limit:.0%}, "
+                "its rates should not be believed."
+            )
+    return notices

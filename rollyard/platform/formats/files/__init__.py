@@ -1,0 +1,1 @@
+"""Files of another's making, read with care."""

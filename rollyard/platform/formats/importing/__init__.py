@@ -1,0 +1,1 @@
+"""From what a reader finds to episodes."""

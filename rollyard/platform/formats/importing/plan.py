@@ -1,0 +1,134 @@
+"""Decides, from a source's metadata alone, how it is imported. A mistake is refused here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+import numpy as np
+
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.errors import RollyardError, unknown_name
+from rollyard.platform.core.imported import UNKNOWN_LICENCE
+from rollyard.platform.core.mapping import DataMapping
+from rollyard.platform.core.seeding import random_stream, stable_id
+from rollyard.platform.formats.config import ImportSettings
+from rollyard.platform.formats.importing import advice
+from rollyard.platform.formats.importing.assembly import has_commands
+from rollyard.platform.formats.importing.columns import parse_key
+from rollyard.platform.formats.importing.importer import SKIP_ADVICE, ImportJob
+from rollyard.platform.formats.importing.pictures import fitted
+from rollyard.platform.formats.importing.recognise import recognise
+from rollyard.platform.formats.reader import Contents, Place
+from rollyard.platform.storage.user_files import load_config
+
+_PART_BYTES = 256 << 20
+_PART_EPISODES = 64
+
+
+@dataclass(frozen=True)
+class ImportPlan:
+    job: ImportJob
+    contents: Contents
+    licence_text: bytes
+
+    @property
+    def per_part(self) -> int:
+        """A worker holds one part in memory, whatever the size of the source."""
+        sizes = np.array([place.frames for place in self.job.places]) * self.job.row_bytes + 1.0
+        fitting = min(_PART_BYTES / sizes.mean(), 4 * _PART_BYTES / sizes.max())
+        return int(np.clip(fitting, 1, _PART_EPISODES))
+
+    @property
+    def digest(self) -> str:
+        """Of the list of episodes. Their files are known by the stamps that each part keeps."""
+        listed = [(place.name, place.frames) for place in self.job.places]
+        return stable_id(listed, self.job.mapping.model_dump(mode="json"))
+
+    @property
+    def warnings(self) -> list[str]:
+        contents, found = self.contents, []
+        if self.job.licence == UNKNOWN_LICENCE:
+            found.append("The source states no licence. Give it with --licence.")
+        if contents.left_out:
+            found.append(f"These are not imported: {', '.join(contents.left_out)}.")
+        if not has_commands(self.job.mapping):
+            found.append(
+                "No column is known to hold commands, so the measured motion stands in for them. "
+                + advice.for_actions(contents.columns)
+            )
+        return found
+
+
+def plan_import(settings: ImportSettings) -> ImportPlan:
+    given = load_config(
+        DataMapping, settings.mapping, {"fps": settings.fps} if settings.fps else {}
+    )
+    found = recognise(settings.path)
+    contents = found.reader.contents()
+    if contents.unreadable and not settings.skip_bad:
+        raise RollyardError("\n".join([*contents.unreadable.values(), SKIP_ADVICE]))
+    if not contents.places:
+        raise RollyardError(f"{settings.path} holds no episodes. Check the path.")
+
+    mapping = contents.stated.under(given)
+    _require_rate(contents.stated.fps, mapping.fps, settings)
+    _require_known(mapping, contents, settings)
+
+    sizes = (fitted(contents.cameras[x.key], settings.image_size) for x in mapping.cameras.values())
+    numbers = sum(map(math.prod, contents.columns.values()))
+    title = found.licence_text.decode(errors="replace").strip().partition("\n")[0].strip("# \r")
+    changed = given.model_fields_set - {"fps"} or settings.splits or settings.image_size
+    job = ImportJob(
+        reader=found.reader,
+        format=contents.format,
+        places=_with_splits(contents.places, settings.splits, settings.seed),
+        stated=contents.stated,
+        given=given,
+        source=settings.source or _name_of(settings.path.name),
+        licence=settings.licence or contents.licence or title[:100] or UNKNOWN_LICENCE,
+        row_bytes=3 * sum(map(math.prod, sizes)) + 8 * numbers,
+        image_size=settings.image_size,
+        restore=settings.restore and not changed,
+        skip_bad=settings.skip_bad,
+    )
+    return ImportPlan(job, contents, found.licence_text)
+
+
+def _name_of(name: str) -> str:
+    """The same for a folder and for its zip."""
+    while (path := PurePath(name)).suffix.lower() in (".zip", ".zarr", ".hdf5", ".h5"):
+        name = path.stem
+    return name
+
+
+def _require_rate(stated: float | None, used: float | None, settings: ImportSettings) -> None:
+    if not used:
+        raise RollyardError(f"{settings.path} does not state its frame rate. {advice.RATE}")
+    if stated and not math.isclose(stated, used, rel_tol=1e-6):
+        raise RollyardError(
+            f"{settings.path} states {stated:g} frames a second, not {used:g}. Leave the rate "
+            "out: an import keeps every frame, and `build` aligns them by time."
+        )
+
+
+def _require_known(mapping: DataMapping, contents: Contents, settings: ImportSettings) -> None:
+    where = f"{settings.mapping} does not fit {settings.path}." if settings.mapping else ""
+    for key in (camera.key for camera in mapping.cameras.values()):
+        if key not in contents.cameras:
+            problem = unknown_name("camera", key, contents.cameras)
+            raise RollyardError(f"{where or f'{settings.path} lacks a camera.'} {problem}")
+    for key in mapping.column_keys:
+        if (name := parse_key(key, contents.columns)[0]) not in contents.columns:
+            problem = unknown_name("column", name, contents.columns)
+            raise RollyardError(f"{where or f'{settings.path} lacks a column.'} {problem}")
+
+
+def _with_splits(places: list[Place], weights: Mapping[Split, float], seed: int) -> list[Place]:
+    if not weights:
+        return places
+    names = sorted(weights)
+    bounds = np.cumsum([weights[name] for name in names]) / sum(weights.values())
+    ranks = (random_stream("splits", seed).permutation(len(places)) + 0.5) / len(places)
+    chosen = bounds.searchsorted(ranks, side="right")
+    return [replace(place, split=names[at]) for place, at in zip(places, chosen, strict=True)]

@@ -1,0 +1,1 @@
+"""LeRobot v2.1 and v3."""

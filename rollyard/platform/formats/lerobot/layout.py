@@ -1,0 +1,79 @@
+"""What a LeRobot data set says of itself in `meta/info.json`, and where its files lie."""
+
+import json
+import re
+from typing import Any
+
+from pydantic import BaseModel, Field, PositiveInt, ValidationError
+
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.formats.files.bad_data import reading
+from rollyard.platform.formats.files.tree import Tree
+
+INFO = "meta/info.json"
+CAMERA_PREFIX = "observation.images."
+# Columns that only number a row.
+INDEXES = ("frame_index", "episode_index", "index", "task_index")
+# Rollyard's own, which lerobot does not read.
+EXPORT = "rollyard/export.json"
+REMAINDERS = "rollyard/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
+
+_FIELD = re.compile(r"\{(\w+)(?::0(\d)d)?\}")
+
+
+class Feature(BaseModel):
+    dtype: str
+    shape: tuple[int, ...] = ()
+
+    @property
+    def is_camera(self) -> bool:
+        return self.dtype in ("video", "image")
+
+    @property
+    def is_numbers(self) -> bool:
+        return re.fullmatch(r"bool|(float|u?int)\d+", self.dtype) is not None
+
+
+class Info(BaseModel):
+    codebase_version: str
+    robot_type: str | None = None
+    fps: float = Field(ge=1, le=1000)
+    chunks_size: PositiveInt = 1000
+    total_episodes: int | None = None
+    splits: dict[str, Any] = {}
+    data_path: str
+    video_path: str | None = None
+    features: dict[str, Feature]
+
+    @property
+    def is_v3(self) -> bool:
+        return self.codebase_version.startswith("v3.")
+
+
+def read_info(tree: Tree) -> Info:
+    label = tree.label(INFO)
+    with reading(label):
+        values = json.loads(tree.read(INFO))
+    try:
+        info = Info.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise RollyardError(f"{label} is not LeRobot's: {place}: {first['msg']}.") from None
+    if not info.codebase_version.startswith(("v2.", "v3.")):
+        raise RollyardError(
+            f"{label} is of LeRobot {info.codebase_version}, and Rollyard reads v2 and v3. "
+            "Convert it with lerobot's scripts."
+        )
+    return info
+
+
+def filled(template: str, **values: int | str) -> str:
+    """Not by `str.format`, which would let a template reach into its arguments."""
+    unknown = {found[1] for found in _FIELD.finditer(template)} - values.keys()
+    if unknown or "{" in _FIELD.sub("", template):
+        raise RollyardError(
+            f"{INFO} has the path {template!r}. Use only the fields {', '.join(values)}, as "
+            "{name} or {name:03d}."
+        )
+    return _FIELD.sub(lambda found: str(values[found[1]]).zfill(int(found[2] or 0)), template)

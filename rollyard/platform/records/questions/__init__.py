@@ -1,0 +1,1 @@
+"""G questions: the built-in ones, and a user's."""

@@ -1,0 +1,132 @@
+"""Sys0: checks plans and turns them into set-points, the same way for every policy and world.
+
+It knows the arm, the table plane and the workspace. It never sees an object and never repairs
+a policy's aim.
+"""
+
+import math
+
+import numpy as np
+
+from rollyard.platform.core.geometry.pose import angle_between
+from rollyard.platform.core.observation import CONTROL_PERIOD, ArmState
+from rollyard.platform.core.policy import Plan, Rejection, Request
+from rollyard.platform.robots.arm import FINGER_THICKNESS, FINGER_TIP
+from rollyard.platform.robots.kinematics import Kinematics
+from rollyard.platform.robots.sys0_config import Sys0Config
+
+_TABLE_ALLOWANCE = 0.003  # m: a brush that the arm's compliance takes up
+
+
+class Sys0:
+    """The executor of one rollout."""
+
+    def __init__(
+        self, config: Sys0Config, kinematics: Kinematics, start: ArmState, time: float = 0.0
+    ) -> None:
+        self._config = config
+        self._kinematics = kinematics
+        self.version = 0
+        self.time = time
+
+        # The path being followed: times [K], and joints with the gripper opening [K, J + 1].
+        self._times = np.array([time])
+        self._knots = start.knot[None]
+
+    def set_goal(self, version: int, time: float) -> None:
+        """A new version voids the running plan, and any made for an earlier instruction."""
+        if version != self.version:
+            self.version = version
+            self.hold(time)
+
+    def hold(self, time: float) -> None:
+        """Follow the running plan until `time`, and stay there."""
+        time = max(time, self.time)
+        self._splice(np.array([time]), self._at(time)[None])
+
+    def submit(self, plan: Plan | None, request: Request) -> Rejection | None:
+        """Follow `plan` from the request's `plan_start`, or hold and say why not."""
+        rejection = self._accept(plan, request)
+        if rejection:
+            self.hold(min(request.plan_start, request.observation.time + self._config.max_age))
+        return rejection
+
+    def advance(self, steps: int) -> list[ArmState]:
+        """The next set-points. Past the end of its plan the arm holds."""
+        rate, motion = self._config.control_rate, []
+        for _ in range(steps):
+            via = [self._at(self.time + k / rate) for k in range(1, round(rate * CONTROL_PERIOD))]
+            self.time = round(self.time + CONTROL_PERIOD, 9)
+            knot = self._at(self.time)
+            tcp = self._kinematics.forward(knot[:-1])
+            motion.append(ArmState(knot[:-1], tcp, float(knot[-1]), np.array(via) if via else None))
+        return motion
+
+    def _accept(self, plan: Plan | None, request: Request) -> Rejection | None:
+        if plan is None or plan.flaw():
+            return Rejection.MALFORMED
+        if request.version != self.version:
+            return Rejection.VERSION
+        if request.plan_start - request.observation.time > self._config.max_age + 1e-9:
+            return Rejection.AGE
+
+        # The running plan continues through the delay, and the new one takes over from there.
+        knots = [self._at(request.plan_start)]
+        start = self._kinematics.forward(knots[0][:-1])
+        if math.dist(start[:3], request.observation.state.tcp[:3]) > self._config.max_drift:
+            return Rejection.DRIFT
+        if rejection := self._check_path(plan, start):
+            return rejection
+
+        for pose, opening in zip(plan.tcp, plan.gripper, strict=True):
+            joints = self._kinematics.inverse(pose, knots[-1][:-1])
+            if joints is None:
+                return Rejection.IK
+            knots.append(np.concatenate([joints, (opening,)]))
+
+        self._splice(request.plan_start + np.append(0, plan.times), np.array(knots))
+        return None
+
+    def _splice(self, times: np.ndarray, knots: np.ndarray) -> None:
+        running = self._times < times[0]
+        self._knots = np.concatenate([self._knots[running], knots])
+        self._times = np.concatenate([self._times[running], times])
+
+    def _check_path(self, plan: Plan, start: np.ndarray) -> Rejection | None:
+        config, gripper = self._config, self._kinematics.gripper
+        positions = plan.tcp[:, :3]
+        outside = (positions < config.workspace_low) | (positions > config.workspace_high)
+        if outside.any() or plan.gripper.min() < 0 or plan.gripper.max() > gripper.stroke + 1e-6:
+            return Rejection.RANGE
+
+        before = np.concatenate([start[None], plan.tcp[:-1]])
+        durations = np.diff(plan.times, prepend=0.0)
+        distances = np.linalg.norm(positions - before[:, :3], axis=1)
+        if (distances > config.max_speed * durations).any():
+            return Rejection.CONTINUITY
+        if (angle_between(plan.tcp, before) > config.max_turn_rate * durations).any():
+            return Rejection.CONTINUITY
+
+        # The lowest points of a finger and of the palm, from the heights of the TCP's three axes.
+        w, x, y, z = plan.tcp[:, 3:].T
+        across, along, out = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
+        finger = (
+            out * FINGER_TIP
+            - np.abs(along) * (plan.gripper / 2 + FINGER_THICKNESS)
+            - np.abs(across) * gripper.finger_width / 2
+        )
+        palm = (
+            out * (FINGER_TIP - gripper.finger_length)
+            - np.hypot(across, along) * gripper.hand_radius
+        )
+        lowest = positions[:, 2] + np.minimum(finger, palm)
+        return Rejection.COLLISION if lowest.min() < -_TABLE_ALLOWANCE else None
+
+    def _at(self, time: float) -> np.ndarray:
+        after = int(self._times.searchsorted(time, side="right"))
+        if after == len(self._times):
+            return self._knots[-1]
+
+        before = after - 1
+        share = (time - self._times[before]) / (self._times[after] - self._times[before])
+        return self._knots[before] + share * (self._knots[after] - self._knots[before])

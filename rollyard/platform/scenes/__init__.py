@@ -1,0 +1,1 @@
+"""Tabletop scenes: objects, layouts and cameras, and their MuJoCo models."""

@@ -1,1 +1,0 @@
-"""The MuJoCo tabletop, its teacher and its replays."""

@@ -1,0 +1,250 @@
+"""Episodes in parts: each track is one array, with the episodes end to end along its first axis."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property, lru_cache
+from typing import Any
+from urllib.parse import quote, unquote
+
+import numpy as np
+import pyarrow as pa
+
+from rollyard.platform.core.episode import (
+    ArmTrack,
+    Conduct,
+    Episode,
+    EpisodeInfo,
+    Outcome,
+    TruthTrack,
+    ViewTrack,
+    WaypointTrack,
+)
+from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.storage.digest import digest_arrays
+from rollyard.platform.storage.location import Location, locate
+from rollyard.platform.storage.part import Contents, Entry, Part
+from rollyard.platform.storage.store import Store
+
+_TRACKS: dict[str, Any] = {
+    "measured": ArmTrack,
+    "executed": ArmTrack,
+    "requested": WaypointTrack,
+    "truth": TruthTrack,
+}
+_PART_BYTES = 1 << 30
+_TYPICAL_FRAMES = 70
+
+
+def episodes_per_part(views: int, image_size: int) -> int:
+    """Enough to keep under one file an episode, unless so many would not fit in memory."""
+    return int(np.clip(_PART_BYTES // (_TYPICAL_FRAMES * views * image_size**2 * 3 or 1), 1, 64))
+
+
+def pack_episodes(episodes: Sequence[Episode], counts: Counter[str] | None = None) -> Contents:
+    pieces: dict[str, list[np.ndarray]] = {}
+    rows, entries = [], []
+    for episode in episodes:
+        arrays, text = arrays_of(episode), episode.info.model_dump_json()
+        extents = {}
+        for name, array in arrays.items():
+            earlier = pieces.setdefault(name, [])
+            extents[name] = [sum(map(len, earlier)), *array.shape]
+            earlier += [array] if array.size else []
+
+        state = digest_arrays(text, {k: v for k, v in arrays.items() if not _is_image(k)})
+        digest = digest_arrays(state, {k: v for k, v in arrays.items() if _is_image(k)})
+        info = episode.info
+        entries.append(Entry(id=info.id, frames=len(episode), digest=digest, state_digest=state))
+        summary = vars(Summary.of(info, len(episode)))
+        conduct = episode.conduct.model_dump_json()
+        rows.append(summary | {"info": text, "conduct": conduct, "extents": json.dumps(extents)})
+
+    counts = (counts or Counter()) + Counter(f"outcome.{each.info.outcome}" for each in episodes)
+    arrays = {name: _join(parts) for name, parts in pieces.items() if parts}
+    return Contents(
+        arrays, {"episodes": pa.Table.from_pylist(rows)} if rows else {}, entries, counts
+    )
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The columns of the index: enough to choose episodes without opening them."""
+
+    id: str
+    source: str
+    origin: str
+    policy: str
+    split: str
+    outcome: str
+    asset: str  # the target's family
+    procedural: bool  # whether that is one of the built-in families
+    family: str  # of the perturbation, or ""
+    closings: int
+    frames: int
+    instruction: str
+    body: str = ""  # of an imported robot
+    fps: float = 1 / CONTROL_PERIOD
+    simulator: str = ""  # that an imported episode can be restored in
+
+    @classmethod
+    def of(cls, info: EpisodeInfo, frames: int) -> "Summary":
+        case, target, robot = info.case, info.case.target_object, info.case.scene.robot
+        return cls(
+            id=info.id,
+            source=info.source,
+            origin=info.origin,
+            policy=info.policy,
+            split=case.split,
+            outcome=info.outcome.value,
+            asset=target.asset if target else "",
+            procedural=bool(target and target.colour is not None),
+            family=info.perturbation.family if info.perturbation else "",
+            closings=len(info.frames_of("close")),
+            frames=frames,
+            instruction=case.goals[-1].instruction,
+            body=case.scene.body,
+            fps=robot.fps if robot else cls.fps,
+            simulator=info.imported.simulator if info.imported else "",
+        )
+
+    @property
+    def steps(self) -> int:
+        """Its frames at the control rate."""
+        return int((self.frames - 1) / self.fps / CONTROL_PERIOD + 1.001)
+
+    @property
+    def success(self) -> bool:
+        return self.outcome == Outcome.SUCCESS
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome not in (Outcome.SUCCESS, Outcome.UNJUDGED)
+
+
+class EpisodeStore(Sequence[Episode]):
+    """The episodes of a store or a run, read one at a time. Workers never affect the order."""
+
+    def __init__(self, path: str | Location) -> None:
+        self._store = Store(locate(path), "episodes", "run")
+        self._places = [
+            (part, row)
+            for part, commit in enumerate(self._store.commits)
+            for row in range(len(commit.entries))
+        ]
+        self._part = lru_cache(maxsize=2)(self._open_part)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: int) -> Episode:  # type: ignore[override]
+        return self.load(index)
+
+    def load(self, index: int, images: bool = True) -> Episode:
+        """Without `images`, each view keeps its times and has no frames."""
+        part, row = self._places[index]
+        return self._part(part).episode(row, images)
+
+    def infos(self) -> Iterator[EpisodeInfo]:
+        for row in self._rows(["info"]):
+            yield EpisodeInfo.model_validate_json(row["info"])
+
+    def summaries(self) -> list[Summary]:
+        return [Summary(**row) for row in self._rows([each.name for each in fields(Summary)])]
+
+    def shapes(self) -> Iterator[dict[str, tuple[int, ...]]]:
+        """Of one row of each array, for each episode."""
+        for row in self._rows(["extents"]):
+            yield {name: tuple(extent[2:]) for name, extent in json.loads(row["extents"]).items()}
+
+    def _rows(self, columns: list[str]) -> Iterator[dict]:
+        for part in self._store.parts():
+            if (table := part.table("episodes", columns)) is not None:
+                yield from table.to_pylist()
+
+    def _open_part(self, index: int) -> "_OpenPart":
+        return _OpenPart(Part(self._store.root, self._store.commits[index]))
+
+
+class _OpenPart:
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        table = part.table("episodes", ["info", "conduct", "extents"])
+        assert table is not None
+        self._rows = table.to_pylist()
+        self._numbers = part.read([name for name in part.array_names if not _is_image(name)])
+
+    @cached_property
+    def _images(self) -> dict[str, Any]:
+        return self._part.open([*filter(_is_image, self._part.array_names)])
+
+    def episode(self, row: int, images: bool) -> Episode:
+        arrays = {}
+        for name, (start, length, *shape) in json.loads(self._rows[row]["extents"]).items():
+            rows = slice(start, start + length)
+            if 0 in (length, *shape):
+                arrays[name] = np.empty((length, *shape))
+            elif not _is_image(name):
+                arrays[name] = self._numbers[name][(rows, *map(slice, shape))].copy()
+            elif images:
+                arrays[name] = self._images[name][rows][(slice(None), *map(slice, shape))]
+            else:
+                arrays[name] = np.empty((0, *shape), np.uint8)
+
+        info = EpisodeInfo.model_validate_json(self._rows[row]["info"])
+        return episode_from(arrays, info, Conduct.model_validate_json(self._rows[row]["conduct"]))
+
+
+def arrays_of(episode: Episode) -> dict[str, np.ndarray]:
+    """By the names that they are stored under."""
+    arrays = {"time": episode.times}
+    for name, view in episode.views.items():
+        arrays |= {f"view.{name}": view.frames, f"view_time.{name}": view.times}
+    for name in _TRACKS:
+        if track := getattr(episode, name):
+            arrays |= {f"{name}.{each.name}": getattr(track, each.name) for each in fields(track)}
+    if episode.reference is not None:
+        arrays["reference"] = episode.reference[None]
+
+    arrays |= {channel_array(name): each for name, each in episode.channels.items()}
+    for name, text in episode.attachments.items():
+        arrays[f"attachment.{quote(name, safe='')}"] = np.frombuffer(text.encode(), np.uint8)
+    return {name: array for name, array in arrays.items() if array is not None}
+
+
+def channel_array(name: str) -> str:
+    """A source's name may hold slashes, and an array's name is a folder's."""
+    return f"channel.{quote(name, safe='')}"
+
+
+def episode_from(arrays: Mapping[str, np.ndarray], info: EpisodeInfo, conduct: Conduct) -> Episode:
+    def under(heading: str) -> dict[str, np.ndarray]:
+        own = (key for key in arrays if key.startswith(f"{heading}."))
+        return {unquote(key.partition(".")[2]): arrays[key] for key in own}
+
+    return Episode(
+        info=info,
+        times=arrays["time"],
+        views={k: ViewTrack(arrays[f"view_time.{k}"], each) for k, each in under("view").items()},
+        reference=next(iter(arrays.get("reference", ())), None),
+        conduct=conduct,
+        channels=under("channel"),
+        attachments={name: each.tobytes().decode() for name, each in under("attachment").items()},
+        **{name: kind(**own) for name, kind in _TRACKS.items() if (own := under(name))},
+    )
+
+
+def _is_image(name: str) -> bool:
+    return name.startswith("view.") or name == "reference"
+
+
+def _join(pieces: list[np.ndarray]) -> np.ndarray:
+    """End to end, padded with zeros where their other axes differ (the object count, say)."""
+    widest = np.max([piece.shape for piece in pieces], axis=0)[1:]
+    joined = np.zeros((sum(map(len, pieces)), *widest), np.result_type(*pieces))
+    start = 0
+    for piece in pieces:
+        joined[(slice(start, start + len(piece)), *map(slice, piece.shape[1:]))] = piece
+        start += len(piece)
+    return joined

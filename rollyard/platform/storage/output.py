@@ -1,0 +1,136 @@
+"""The folder that a command writes: begun, resumed or grown, by one command at a time."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from typing import Any
+
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage.files import FileSum, write_atomically, write_files, writing_to
+from rollyard.platform.storage.location import Location, children, remove_folder
+from rollyard.platform.storage.lock import Confirm, sole_writer
+from rollyard.platform.storage.manifest import FILE, Manifest, package_versions, read_manifest
+from rollyard.platform.storage.part import Commit
+from rollyard.platform.storage.store import Store, commit_files, read_commits
+
+
+class Output:
+    """Workers write parts, but only this commits them, so a retried or stray worker adds none."""
+
+    def __init__(self, root: Location, manifest: Manifest, confirm: Confirm) -> None:
+        self.root = root
+        self.manifest = manifest
+        self.commits = read_commits(root)
+        self._confirm = confirm
+
+    def missing(self, total: int) -> list[int]:
+        """The units below `total` that no part covers. If there are any, the work is unfinished."""
+        done = {unit for commit in self.commits for unit in range(commit.start, commit.stop)}
+        if done and max(done) >= total:
+            raise RollyardError(
+                f"{self.root} already holds more than this command asks for, and never shrinks. "
+                f"Ask for {max(done) + 1} or more, or choose another --out."
+            )
+
+        needed = [unit for unit in range(total) if unit not in done]
+        if needed:
+            self._update(finished=False, parts=self._part_names())
+        return needed
+
+    def commit(self, commit: Commit) -> None:
+        self._confirm()
+        if not (self.root / "parts" / commit.folder).is_dir():
+            raise RollyardError(
+                f"A worker wrote to a {self.root} that this node cannot see. Give --out an s3:// "
+                "URL, or a folder that every node shares."
+            )
+        write_atomically(self._file_of(commit), commit.model_dump_json().encode())
+        self.commits.append(commit)
+
+    def drop(self, commit: Commit) -> None:
+        """Only for a part that the manifest does not list yet."""
+        self._confirm()
+        self._file_of(commit).unlink(missing_ok=True)
+        self.commits.remove(commit)
+        remove_folder(self.root / "parts" / commit.folder)
+
+    def add_files(self, files: Mapping[str, bytes]) -> None:
+        self._confirm()
+        self.record_files(write_files(self.root, files))
+
+    def record_files(self, sums: Mapping[str, FileSum]) -> None:
+        self._update(files={**self.manifest.files, **sums})
+
+    def finish(self) -> Store:
+        self.sweep()
+        self._update(finished=True, parts=self._part_names())
+        return Store(self.root)
+
+    def sweep(self) -> None:
+        """Remove what stopped workers left uncommitted."""
+        committed = {commit.folder for commit in self.commits}
+        self._confirm()
+        for folder in children(self.root / "parts"):
+            if fnmatch(folder.name, "[0-9]*-*-*") and folder.name not in committed:
+                remove_folder(folder)
+
+    def _file_of(self, commit: Commit) -> Location:
+        return self.root / "parts" / f"{commit.name}.json"
+
+    def _part_names(self) -> tuple[str, ...]:
+        return tuple(sorted(commit.name for commit in self.commits))
+
+    def _update(self, **changes: Any) -> None:
+        self._confirm()
+        self.manifest = self.manifest.model_copy(update=changes)
+        write_atomically(self.root / FILE, self.manifest.model_dump_json(indent=1).encode())
+
+
+@contextmanager
+def open_output(root: Location, wanted: Manifest) -> Iterator[Output]:
+    """Begin the folder, or go on with one that the same settings and inputs began."""
+    with writing_to(root):
+        names = {each.name for each in children(root) if not each.name.startswith(".")}
+    if names and FILE not in names:
+        raise RollyardError(f"{root} holds other files. Choose a new or empty --out.")
+
+    with sole_writer(root) as confirm:
+        manifest = wanted.model_copy(update={"packages": package_versions()})
+        if (root / FILE).exists():
+            stored = read_manifest(root)
+            # A command that failed before it stored anything has no claim on the folder.
+            if stored.finished or commit_files(root):
+                _require_same(root, stored, wanted)
+                manifest = stored.model_copy(update={"config": wanted.config})
+            else:
+                for name in stored.files:
+                    (root / name).unlink(missing_ok=True)
+
+        output = Output(root, manifest, confirm)
+        output.add_files({})
+        output.sweep()
+        yield output
+
+
+def _require_same(root: Location, stored: Manifest, wanted: Manifest) -> None:
+    old, new = (
+        _flatten({"command": each.command, **each.identity, "digest of": each.inputs})
+        for each in (stored, wanted)
+    )
+    if changed := [key for key in old | new if old.get(key) != new.get(key)]:
+        key = changed[0]
+        raise RollyardError(
+            f"{root} was made with other settings or inputs: {key} was {old.get(key)}, and is now "
+            f"{new.get(key)}. Use the same ones to go on with it, or choose another --out."
+        )
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    flat: dict[str, str] = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            flat |= _flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = json.dumps(value)
+    return flat

@@ -1,0 +1,1 @@
+"""Pick a named object from a table."""

@@ -1,0 +1,1 @@
+"""The ways in which a grasp is made to fail."""

@@ -1,0 +1,1 @@
+"""The labels that a restored scene and the teacher give."""

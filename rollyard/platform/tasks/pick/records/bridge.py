@@ -1,0 +1,151 @@
+"""B records: choice questions about the very moment of a T record, answered from the truth."""
+
+import numpy as np
+
+from rollyard.platform.core.case import SIDES
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.geometry.camera import project
+from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.policy import Phase, Status
+from rollyard.platform.records.moment import is_blank, provenance_of
+from rollyard.platform.records.record import UNKNOWN, Choice, Record, Targets
+from rollyard.platform.rollout.events import is_closing
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.scenes.objects.grasp import choose_grasp
+from rollyard.platform.tasks.pick.success import MISS_THRESHOLD
+from rollyard.platform.tasks.pick.teacher import ALIGNED_DISTANCE, ALIGNED_TURN
+
+_PLACES = ("first", "second", "third", "fourth", "fifth", "sixth")
+_FAILURES = ("none", "closed on nothing", "dropped the object", "took the wrong object")
+_NEXT = ("carry on", "open, rise and try again", "wait and look again", "ask for help", "finish")
+_ORDER_MARGIN = 0.03  # of the image's width, between objects that are ranked
+# Most moments are uneventful; asking about them less often keeps the answers balanced.
+_DULL = {("failure", "none"): 0.15, ("recovery", "carry on"): 0.15, ("held", "no"): 0.5}
+
+
+def bridge_records(
+    episode: Episode, moment: Record, catalogue: Catalogue, random: np.random.Generator
+) -> list[Record]:
+    """Two to four questions on the inputs of `moment`."""
+    scene = _Moment(episode, moment, catalogue)
+    asked = [scene.target(), scene.constraint(), scene.aligned(), scene.held(), scene.failure()]
+    choices = [each for each in (*asked, scene.recovery()) if each]
+
+    weights = np.array([_DULL.get((each.topic, each.answers[0]), 1.0) for each in choices])
+    count = min(int(random.integers(2, 5)), len(choices))
+    records = []
+    for index in random.choice(len(choices), count, replace=False, p=weights / weights.sum()):
+        candidates, answers = choices[index].shuffled(random)
+        question = {"question": choices[index].question, "candidates": candidates}
+        records.append(
+            Record(
+                kind="B",
+                topic=choices[index].topic,
+                group=moment.group,
+                inputs=moment.inputs.model_copy(update=question | {"output_schema": "choice"}),
+                targets=Targets(answers=answers),
+                provenance=provenance_of(episode, "simulator state", "physics"),
+            )
+        )
+    return records
+
+
+class _Moment:
+    """Each method gives one question, or None where the truth is too close to call."""
+
+    def __init__(self, episode: Episode, record: Record, catalogue: Catalogue) -> None:
+        assert episode.truth is not None and record.inputs.frame is not None
+        self._episode, self._truth, self._frame = episode, episode.truth, record.inputs.frame
+        self._label, self._catalogue = record.targets, catalogue
+
+        self._scene = episode.info.case.scene
+        self._goal = episode.info.case.goal_at(record.inputs.observed_until)
+        self._poses = episode.truth.object_poses[self._frame]
+        self._tcp = episode.measured.tcp[self._frame, 0]
+        self._blank = is_blank(episode, self._frame)
+
+        shut = is_closing(self._scene.rig.gripper, episode.executed.gripper[self._frame, 0])
+        self._shut = bool(shut)
+        self._held = episode.truth.held[self._frame] & self._shut
+
+    def target(self) -> Choice | None:
+        """By place in the picture, since a name would repeat the instruction."""
+        camera = next(each for each in self._scene.rig.cameras if each.mount == "base")
+        question = f"Counting from the left of the {camera.name} view, which object is the target?"
+        candidates = (*_PLACES[: len(self._poses)], UNKNOWN)
+
+        pixels = project(camera, self._poses[:, :3], self._tcp, 1)
+        if is_blank(self._episode, self._frame, camera.name) or (np.abs(pixels - 0.5) > 0.5).any():
+            return Choice("target", question, candidates, [UNKNOWN])
+
+        gaps = np.delete(pixels[:, 0] - pixels[self._goal.target, 0], self._goal.target)
+        if not len(gaps) or np.abs(gaps).min() < _ORDER_MARGIN or self._hides_another():
+            return None
+        return Choice("target", question, candidates, [_PLACES[(gaps < 0).sum()]])
+
+    def constraint(self) -> Choice | None:
+        if zone := self._goal.keep_out:
+            question = "Would a straight move to the target stay out of the forbidden zone?"
+            way = np.linspace(self._tcp[:2], self._poses[self._goal.target, :2], 40)
+            margin = np.linalg.norm(way - zone.centre, axis=1).min() - zone.radius
+        elif side := self._goal.approach:
+            question = "Is the gripper on the side of the target that it must approach from?"
+            margin = (self._tcp[:2] - self._poses[self._goal.target, :2]) @ SIDES[side]
+        else:
+            return None
+        return (
+            self._yes_no("constraint", question, bool(margin > 0)) if abs(margin) > 0.01 else None
+        )
+
+    def aligned(self) -> Choice | None:
+        if self._shut:
+            return None
+        target, yaw = self._scene.objects[self._goal.target], float(yaw_of(self._tcp))
+        asset = self._catalogue.asset(self._scene.simulator, target.asset)
+        pose, gripper = self._poses[self._goal.target], self._scene.rig.gripper
+        grasp = choose_grasp(asset, target.scale, pose, gripper, yaw)
+
+        across = np.linalg.norm(grasp.position[:2] - self._tcp[:2])
+        error = max(across / ALIGNED_DISTANCE, abs(grasp.yaw - yaw) / ALIGNED_TURN)
+        question = "Is the gripper lined up with the target, ready to go down?"
+        return None if 0.7 < error < 2 else self._yes_no("aligned", question, bool(error < 1))
+
+    def held(self) -> Choice:
+        return self._yes_no("held", "Is the target held now?", self._held[self._goal.target])
+
+    def failure(self) -> Choice | None:
+        target, question = self._goal.target, "Which failure has just happened?"
+        if self._blank:
+            return Choice("failure", question, (*_FAILURES, UNKNOWN), [UNKNOWN])
+
+        heights = self._truth.object_poses[: self._frame + 1, target, 2]
+        recent = heights[-12:]
+        if self._held.any():
+            answer = "none" if self._held[target] else "took the wrong object"
+        elif recent.max() - heights[0] > MISS_THRESHOLD:
+            answer = "dropped the object"
+        elif self._shut and self._episode.measured.gripper[self._frame, 0] < 0.004:
+            answer = "closed on nothing"
+        elif self._shut or self._label.phase == Phase.RECOVER:
+            return None
+        else:
+            answer = "none"
+        return Choice("failure", question, (*_FAILURES, UNKNOWN), [answer])
+
+    def recovery(self) -> Choice:
+        """Read off the T label, so that the two always agree."""
+        stops = {Status.OBSERVE: _NEXT[2], Status.ESCALATE: _NEXT[3], Status.COMPLETE: _NEXT[4]}
+        moving = _NEXT[1] if self._label.phase == Phase.RECOVER else _NEXT[0]
+        answer = stops.get(Status(self._label.status or ""), moving)
+        return Choice("recovery", "What should the robot do next?", _NEXT, [answer])
+
+    def _hides_another(self) -> bool:
+        """A low hand, seen from the front, covers what stands behind it."""
+        behind = self._tcp[:2] - self._poses[:, :2]
+        return bool(
+            ((behind[:, 0] > 0.04) & (np.abs(behind[:, 1]) < 0.1)).any() and self._tcp[2] < 0.2
+        )
+
+    def _yes_no(self, topic: str, question: str, holds: bool) -> Choice:
+        answer = UNKNOWN if self._blank else "yes" if holds else "no"
+        return Choice(topic, question, ("yes", "no", UNKNOWN), [answer])

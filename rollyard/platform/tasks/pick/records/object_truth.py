@@ -1,0 +1,55 @@
+"""The true state of each object at one moment: labels for pointing, and arm O's input."""
+
+import numpy as np
+
+from rollyard.platform.core.case import Goal
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.geometry.camera import project
+from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.task import Truth
+from rollyard.platform.records.record import ObjectTruth
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.teacher import grasp_of
+
+
+def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:
+    case, track = episode.info.case, episode.truth
+    assert track is not None
+    poses = track.object_poses
+    return Truth(
+        case, catalogue.assets(case.scene), poses[frame], poses[0, :, 2], track.held[frame]
+    )
+
+
+def object_truths(truth: Truth, tcp: np.ndarray, goal: Goal | None) -> tuple[ObjectTruth, ...]:
+    """Without a goal, no object has a role."""
+    scene, centres, yaw = truth.case.scene, truth.object_poses[:, :3], float(yaw_of(tcp))
+    radii = np.array(
+        [a.radius * each.scale for a, each in zip(truth.assets, scene.objects, strict=True)]
+    )
+    roles = {goal.target: "target"} if goal else {}
+    if goal and goal.keep_out:
+        roles[goal.keep_out.anchor] = "avoid"
+
+    # Each centre with a point a radius away on each axis; the longest in the image is its size.
+    points = centres[:, None] + np.eye(4, 3, -1) * radii[:, None, None]
+    pixels = np.stack([project(camera, points, tcp, 1) for camera in scene.rig.cameras], axis=1)
+    sizes = np.linalg.norm(pixels[:, :, 1:] - pixels[:, :, :1], axis=-1).max(axis=-1)
+    spots = np.dstack([pixels[:, :, 0], sizes]).round(4).tolist()
+
+    objects = []
+    for index, each in enumerate(scene.objects):
+        grasp = grasp_of(truth, index, yaw)
+        objects.append(
+            ObjectTruth(
+                noun=each.noun,
+                colour=each.colour or "",
+                role=roles.get(index, ""),
+                position=centres[index].tolist(),
+                radius=radii[index],
+                grasp=(*grasp.position.tolist(), grasp.yaw),
+                held=bool(truth.held[index]),
+                spots=spots[index],
+            )
+        )
+    return tuple(objects)

@@ -1,0 +1,60 @@
+"""The task's success rule, shared by the simulator's scorer and the learned judge."""
+
+import numpy as np
+
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import Outcome, TruthTrack
+from rollyard.platform.core.observation import CONTROL_PERIOD
+
+MISS_THRESHOLD = 0.02  # m
+
+
+def hold_steps(case: Case) -> int:
+    return round(case.hold_time / CONTROL_PERIOD)
+
+
+def lifted(case: Case, truth: TruthTrack) -> np.ndarray:
+    """For each frame and object `[T, N]`, whether it is high enough above its rest height."""
+    heights = truth.object_poses[..., 2]
+    return heights - heights[0] >= case.lift_height
+
+
+def stayed_up(case: Case, up: np.ndarray) -> bool:
+    """Whether flags `[T]` are set throughout the final hold."""
+    steps = hold_steps(case)
+    return len(up) > steps and bool(up[-steps - 1 :].all())
+
+
+def displacement(case: Case, truth: TruthTrack) -> float:
+    """The target's greatest vertical displacement from the first frame (m)."""
+    heights = truth.object_poses[:, case.target, 2]
+    return float(np.abs(heights - heights[0]).max())
+
+
+def entered_keep_out(case: Case, times: np.ndarray, tcp: np.ndarray) -> bool:
+    """Whether the TCP `[T, 7]`, moving straight between frames, entered a zone in force."""
+    for version, goal in enumerate(case.goals):
+        if goal.keep_out:
+            in_force = [case.version_at(time) == version for time in times[:-1]]
+            start = (tcp[:-1, :2] - goal.keep_out.centre)[in_force]
+            stride = np.diff(tcp[:, :2], axis=0)[in_force]
+            share = np.clip(-(start * stride).sum(1) / ((stride**2).sum(1) + 1e-12), 0, 1)
+            nearest = np.linalg.norm(start + share[:, None] * stride, axis=1)
+            if (nearest < goal.keep_out.radius).any():
+                return True
+    return False
+
+
+def physical_outcome(
+    case: Case,
+    times: np.ndarray,
+    tcp: np.ndarray,
+    truth: TruthTrack,
+    threshold: float = MISS_THRESHOLD,
+) -> Outcome:
+    up = lifted(case, truth)
+    if np.delete(up[-1], case.target).any():
+        return Outcome.WRONG_OBJECT
+    if stayed_up(case, up[:, case.target]):
+        return Outcome.KEEP_OUT if entered_keep_out(case, times, tcp) else Outcome.SUCCESS
+    return Outcome.MISS if displacement(case, truth) < threshold else Outcome.SLIP

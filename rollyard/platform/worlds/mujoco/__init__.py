@@ -1,0 +1,1 @@
+"""Rollyard's own simulator."""

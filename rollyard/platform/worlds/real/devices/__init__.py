@@ -1,0 +1,1 @@
+"""The drivers of a rig's arm and cameras."""
