@@ -1,23 +1,18 @@
 """Draws simulations off screen, through one GL context that lasts as long as the process."""
 
 import atexit
-import ctypes
-import importlib
-import os
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from functools import cache
-from unittest import mock
 
 import mujoco
 import numpy as np
 
 from rollyard.platform.core.case import Rig
-from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.scenes.objects.asset import OBJECT_GROUP
-from rollyard.platform.worlds.mujoco.egl_device import choose_egl_device
-from rollyard.platform.worlds.mujoco.render_backend import INSTALL_GL, Backend
+from rollyard.platform.worlds.mujoco.gl_context import start_gl
+from rollyard.platform.worlds.mujoco.render_backend import Backend
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 
 type Views = dict[str, np.ndarray]
@@ -30,21 +25,7 @@ _ALL = mujoco.mjtCatBit.mjCAT_ALL.value
 
 class Renderer:
     def __init__(self, backend: Backend) -> None:
-        # Software rendering on the caller's own thread is no slower, and leaves other cores free.
-        os.environ.setdefault("LP_NUM_THREADS", "0")
-        try:
-            # PyOpenGL would share the symbols of Mesa's LLVM, and Triton's own would then crash.
-            with mock.patch.object(ctypes, "RTLD_GLOBAL", ctypes.RTLD_LOCAL):
-                library = importlib.import_module(f"mujoco.{backend}")
-                if backend == "egl":
-                    choose_egl_device(library.EGL)
-                self._gl = library.GLContext(1, 1)
-            self._gl.make_current()
-        except Exception as error:  # PyOpenGL reports a missing library in many ways
-            raise RollyardError(
-                f"Cannot start {backend} rendering ({error}). On Debian, run: {INSTALL_GL}"
-            ) from error
-
+        self._gl = start_gl(backend)
         self._on_gpu = backend == "egl"
         self._contexts: OrderedDict[tuple, mujoco.MjrContext] = OrderedDict()
         self._scenes: dict[tuple, mujoco.MjvScene] = {}

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from rollyard.platform.worlds.mujoco.egl_device import choose_egl_device
+from rollyard.platform.worlds.mujoco.gl_context import choose_egl_device
 
 
 def driver(cuda_numbers):
