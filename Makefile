@@ -16,6 +16,7 @@ demo: .venv/.runtime
 test: TESTS := not slow
 test-slow: TESTS := slow
 test-slow: .tools/lerobot/.ready
+test test-slow: .tools/flexivrdk-oldest/.ready
 test test-slow: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
 	@$(MAKE) --no-print-directory system PACKAGES='chromium libusb-1.0-0'
 	$(BIN)/pytest -m '$(TESTS)' --numprocesses 2 --dist loadfile --no-loadscope-reorder
@@ -69,6 +70,11 @@ $(BIN)/python: | $(UV)
 	grep ^torch constraints.txt > $(@D)/overrides.txt
 	$(UV) pip install --quiet --python $(@D) --override $(@D)/overrides.txt 'lerobot[dataset]==0.6.1' h5py
 	$(UV) pip install --quiet --python $(@D) --no-deps robomimic==0.3.0
+	touch $@
+
+# The oldest RDK that the `robot` extra accepts. The tests hold the driver to its signatures.
+.tools/flexivrdk-oldest/.ready: | $(UV) $(BIN)/python
+	$(UV) pip install --quiet --python .venv --target $(@D) --no-deps flexivrdk==1.9.0
 	touch $@
 
 # A real S3 server, for the tests.

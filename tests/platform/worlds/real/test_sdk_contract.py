@@ -2,7 +2,10 @@
 
 import ast
 import inspect
+import os
 import re
+import subprocess
+import sys
 from functools import reduce, wraps
 from pathlib import Path
 
@@ -14,8 +17,10 @@ from rollyard.platform.worlds import real
 from rollyard.platform.worlds.real.control.moves import Leg
 from rollyard.platform.worlds.real.devices import flexiv
 from rollyard.platform.worlds.real.twin import rdk
+from rollyard.platform.worlds.real.twin.cabinet import Cabinet
 
 SOURCES = sorted(Path(real.__file__).parent.rglob("*.py"))
+OLDEST_RDK = Path(__file__).parents[4] / ".tools/flexivrdk-oldest"
 CLASSES = ("Robot", "Gripper", "Tool")
 METHODS = [
     (owner, name)
@@ -30,7 +35,7 @@ def overloads(owner, name):
     found = []
     text = getattr(getattr(flexivrdk, owner), name).__doc__
     for line in re.findall(rf"^(?:\d\. )?({name}\(self.*)$", text, re.MULTILINE):
-        arguments = ast.parse(f"def {line}: ...").body[0].args
+        arguments = ast.parse(f"def {line.replace('::', '.')}: ...").body[0].args
         names, defaults = arguments.args[1:], [*map(ast.literal_eval, arguments.defaults)]
         defaults = [inspect.Parameter.empty] * (len(names) - len(defaults)) + defaults
         pairs = zip(names, defaults, strict=True)
@@ -39,22 +44,26 @@ def overloads(owner, name):
     return found
 
 
-def accepts(owner, name, keywords):
+def accepts(owner, name, arguments, keywords):
     def fits(value, kind):
         if size := re.search(r"FixedSize\((\d+)\)", kind):
             return isinstance(value, list) and len(value) == int(size[1])
-        types = {"Mapping": dict, "Sequence": list, "Mode": flexivrdk.Mode, "Robot": rdk.Robot}
-        types |= {"SupportsFloat": int | float, "SupportsInt": int, "bool": bool, "str": str}
-        return isinstance(value, next(each for word, each in types.items() if word in kind))
+        types = {"Mapping|dict": dict, "Sequence|list": list, "Mode": flexivrdk.Mode}
+        types |= {"Robot": rdk.Robot, "[Ff]loat": int | float, "[Ii]nt": int}
+        types |= {"bool": bool, "str": str}
+        return isinstance(value, next(x for words, x in types.items() if re.search(words, kind)))
 
-    return any(
-        {*keywords} <= {each for each, _, _ in overload}
-        and all(
-            fits(keywords[each], kind) if each in keywords else value is not inspect.Parameter.empty
-            for each, kind, value in overload
+    def takes(overload):
+        names = [each for each, _, _ in overload]
+        if len(arguments) > len(names) or not {*keywords} <= {*names[len(arguments) :]}:
+            return False
+        given = dict(zip(names, arguments, strict=False)) | keywords
+        return all(
+            fits(given[each], kind) if each in given else default is not inspect.Parameter.empty
+            for each, kind, default in overload
         )
-        for overload in overloads(owner, name)
-    )
+
+    return any(map(takes, overloads(owner, name)))
 
 
 def driver_uses():
@@ -76,7 +85,9 @@ def test_the_twins_method_has_the_wheels_parameters_and_defaults(owner, name):
         for each in inspect.signature(getattr(getattr(rdk, owner), name)).parameters.values()
         if each.name not in ("self", "cabinet")
     ]
-    assert ours in [[(each, value) for each, _, value in one] for one in overloads(owner, name)]
+    unnamed = [(f"arg{index}", default) for index, (_, default) in enumerate(ours)]
+    theirs = [[(each, value) for each, _, value in one] for one in overloads(owner, name)]
+    assert ours in theirs or unnamed in theirs
 
 
 def test_every_call_in_the_driver_is_one_that_the_wheel_takes(bench, monkeypatch):
@@ -88,8 +99,8 @@ def test_every_call_in_the_driver_is_one_that_the_wheel_takes(bench, monkeypatch
         def call(self, *arguments, **keywords):
             caller = inspect.currentframe().f_back.f_code
             if caller.co_filename == flexiv.__file__:
-                assert len(arguments) == ((owner, name) == ("Robot", "__init__")), "use keywords"
-                assert accepts(owner, name, keywords), (owner, name, keywords)
+                given = [each for each in arguments if not isinstance(each, Cabinet)]
+                assert accepts(owner, name, given, keywords), (owner, name, given, keywords)
                 made.add((owner, name))
             return method(self, *arguments, **keywords)
 
@@ -120,7 +131,20 @@ def test_every_call_in_the_driver_is_one_that_the_wheel_takes(bench, monkeypatch
     ],
 )
 def test_a_wrong_call_would_be_caught(name, keywords):
-    assert not accepts("Robot", name, keywords)
+    assert not accepts("Robot", name, [], keywords)
+
+
+@pytest.mark.skipif(not OLDEST_RDK.exists(), reason="`make test` installs the oldest RDK")
+def test_the_oldest_wheel_takes_the_same_calls():
+    """In a process of its own, where that wheel comes first. It documents no units."""
+    path = os.pathsep.join([str(OLDEST_RDK), *sys.path])
+    script = (
+        "import sys, flexivrdk, pytest; assert flexivrdk.__version__ == '1.9.0';"
+        f"sys.exit(pytest.main([{__file__!r}, '-q', '-k', 'not oldest and not documents']))"
+    )
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": path}, check=True
+    )
 
 
 def test_every_name_taken_from_either_module_exists():

@@ -2,6 +2,8 @@
 
 RDK's poses are `[x, y, z, qw, qx, qy, qz]` in metres, as ours are. Its `std::invalid_argument`
 reaches Python as ValueError, and its `logic_error` and `runtime_error` both as RuntimeError.
+RDK 1.9.0 and 1.9.1 name only the parameters of calls that have defaults, so the others are given
+by position.
 """
 
 import math
@@ -66,8 +68,8 @@ class FlexivArm:
                 network_interface_whitelist=list(rig.arm.interfaces),
                 verbose=False,
             )
-            self._gripper = rdk.Gripper(robot=self._robot)
-            self._tool = rdk.Tool(robot=self._robot)
+            self._gripper = rdk.Gripper(self._robot)
+            self._tool = rdk.Tool(self._robot)
 
     def facts(self) -> ArmFacts:
         """Refuses an arm or a tool other than the rig file's."""
@@ -79,7 +81,7 @@ class FlexivArm:
                     f"The arm has no tool '{wanted.tool}', only {', '.join(tools)}. Correct "
                     "arm.tool, or add it in Flexiv Elements."
                 )
-            tool = self._tool.params(name=wanted.tool)
+            tool = self._tool.params(wanted.tool)
 
         if info.model_name.replace(" ", "") != wanted.model or info.DoF != len(self._posture):
             raise RollyardError(
@@ -131,7 +133,7 @@ class FlexivArm:
                     "mode."
                 )
             self._robot.Stop()  # a tool can be switched only while the arm is idle
-            self._tool.Switch(name=self._rig.arm.tool)
+            self._tool.Switch(self._rig.arm.tool)
         stroke = self._ready_gripper()
         with _calling("Cannot zero the force sensor"):
             if self._robot.info().has_FT_sensor:
@@ -142,12 +144,12 @@ class FlexivArm:
         """Every stop leaves the arm idle, and a new mode forgets these settings."""
         limits, self._opening = self._rig.limits, None
         with _calling("Cannot start Cartesian control"):
-            self._robot.SwitchMode(mode=self._rdk.Mode.NRT_CARTESIAN_MOTION_FORCE)
+            self._robot.SwitchMode(self._rdk.Mode.NRT_CARTESIAN_MOTION_FORCE)
             self._robot.SetForceControlAxis(enabled_axes=[False] * 6)
             self._robot.SetMaxContactWrench(
-                max_wrench=[limits.contact_force] * 3 + [limits.contact_moment] * 3
+                [limits.contact_force] * 3 + [limits.contact_moment] * 3
             )
-            self._robot.SetNullSpacePosture(ref_positions=self._posture.tolist())
+            self._robot.SetNullSpacePosture(self._posture.tolist())
 
     def read(self) -> Reading:
         states, width = self._robot.states(), self._gripper.states().width
@@ -172,11 +174,8 @@ class FlexivArm:
             )
             if self._opening is None or abs(opening - self._opening) > _GRIP_CHANGE:
                 self._opening, params = opening, self._gripper.params()
-                self._gripper.Move(
-                    width=min(max(opening, params.min_width), params.max_width),
-                    velocity=gripper.speed,
-                    force_limit=gripper.force,
-                )
+                width = min(max(opening, params.min_width), params.max_width)
+                self._gripper.Move(width, gripper.speed, gripper.force)
 
     def stop(self) -> None:
         """Returns when the arm stands still. Fingers that are at rest keep their grip."""
@@ -193,7 +192,7 @@ class FlexivArm:
         wanted = self._rig.gripper
         if not self._has_gripper:
             with _calling(f"Cannot enable gripper '{wanted.device}'", "Check gripper.device"):
-                self._gripper.Enable(name=wanted.device)
+                self._gripper.Enable(wanted.device)
                 self._has_gripper = True
                 if wanted.init_time:
                     self._gripper.Init()
@@ -214,7 +213,7 @@ class FlexivArm:
 
     def _zero_force_sensor(self) -> None:
         robot = self._robot
-        robot.SwitchMode(mode=self._rdk.Mode.NRT_PRIMITIVE_EXECUTION)
+        robot.SwitchMode(self._rdk.Mode.NRT_PRIMITIVE_EXECUTION)
         robot.ExecutePrimitive(primitive_name="ZeroFTSensor", input_params={})
         done = self._clock.wait_for(lambda: robot.primitive_states().get("terminated"), _ZERO_TIME)
         robot.Stop()
