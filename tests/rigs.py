@@ -46,9 +46,10 @@ class ManualClock(Clock):
     def epoch(self):
         return 1_800_000_000 + self.time
 
-    def every(self, period, task):
-        entry = {"due": self.time + period, "period": period, "task": task, "busy": False}
-        self._tasks.append(entry)
+    def every(self, period, task, first=None):
+        due = self.time + (period if first is None else first)
+        entry = {"due": due, "period": period, "task": task, "busy": False}
+        self._tasks = [*(each for each in self._tasks if each["due"] < float("inf")), entry]
         return lambda: entry.update(due=float("inf"))
 
     def sleep(self, seconds):

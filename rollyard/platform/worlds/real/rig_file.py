@@ -21,6 +21,9 @@ from rollyard.platform.worlds.real.devices.lens import Lens, read_camera_info
 
 type View = Literal["wrist", "front", "side"]
 
+_JITTER = 1.1  # frames are not spaced quite evenly
+_LEAST_SKEW_LIMIT = 0.025  # s
+
 
 def _unit_quaternion(pose: tuple[float, ...]) -> tuple[float, ...]:
     if len(pose) != 7 or abs((length := math.hypot(*pose[3:])) - 1) > 0.01:
@@ -109,8 +112,8 @@ class Limits(Config):
     """From an observation to the arrival of its plan (s)."""
     camera_timeout: PositiveFloat = 0.3
     """The greatest age of a camera's newest frame (s)."""
-    max_skew: PositiveFloat = 0.025
-    """Between the timestamps of the views of one observation (s)."""
+    max_skew: PositiveFloat | None = None
+    """Between the timestamps of one observation's views (s). By default, from the frame rates."""
     client_timeout: float = Field(0.5, ge=0.3)
     """The longest silence of the job that holds the rig, while the arm moves (s)."""
     lease_time: float = Field(10.0, ge=1)
@@ -169,6 +172,13 @@ class RigFile(Config):
     def env(self) -> str:
         """What its results are labelled with."""
         return f"{'twin' if self.twin else 'real'}:{self.name}"
+
+    @property
+    def max_skew(self) -> float:
+        """Of n cameras that run freely, the closest frames are up to (n - 1) / n periods apart."""
+        count, slowest = len(self.cameras), min(each.fps for each in self.cameras.values())
+        unavoidable = (count - 1) / count / slowest
+        return self.limits.max_skew or max(_JITTER * unavoidable, _LEAST_SKEW_LIMIT)
 
     @property
     def frozen(self) -> dict[str, Any]:

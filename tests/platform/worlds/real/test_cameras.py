@@ -1,5 +1,6 @@
 """The camera driver, through the real librealsense."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -9,11 +10,12 @@ from pathlib import Path
 import numpy as np
 import pyrealsense2 as rs
 import pytest
-from rigs import ManualClock, rig_file
+from rigs import SMALL, ManualClock, rig_file
 from scipy.spatial.transform import Rotation
 
 from rollyard import RollyardError
 from rollyard.platform.core.geometry.camera import project
+from rollyard.platform.worlds.real.control.moves import Leg
 from rollyard.platform.worlds.real.devices.lens import Lens, read_camera_info
 from rollyard.platform.worlds.real.devices.pinhole import Pinhole
 from rollyard.platform.worlds.real.devices.realsense import Cameras, Stream
@@ -70,10 +72,10 @@ def test_cameras_are_told_apart_by_serial_and_keep_their_own_pixels_and_times(tm
         views = cameras.views()
 
     assert [each.pixels[0, 0, 0] for each in (*first.values(), *views.values())] == [
-        1,
-        101,
-        51,
-        151,
+        2,
+        102,
+        52,
+        152,
     ]
     assert views["wrist"].time - views["front"].time == pytest.approx(0.01, abs=1e-4)
     assert cameras.streams["front"].lens == LENS
@@ -84,7 +86,7 @@ def test_a_late_frame_is_matched_with_the_other_cameras_earlier_one(tmp_path):
     cameras = pair.open()
     pair.live = [pair.wrist]
     pair.clock.sleep(0.1)
-    assert [each.pixels[0, 0, 0] for each in cameras.views().values()] == [1, 101]
+    assert [each.pixels[0, 0, 0] for each in cameras.views().values()] == [2, 102]
 
 
 def test_one_dropped_frame_is_no_hazard(tmp_path):
@@ -93,14 +95,63 @@ def test_one_dropped_frame_is_no_hazard(tmp_path):
     for camera in (pair.front, pair.wrist):
         pair.live = [camera]
         pair.clock.sleep(0.1)
-    assert [each.pixels[0, 0, 0] for each in cameras.views().values()] == [1, 101]
+    assert [each.pixels[0, 0, 0] for each in cameras.views().values()] == [2, 102]
 
 
 def test_skew_beyond_the_limit_is_a_hazard(tmp_path):
-    cameras = Pair(tmp_path, lag=0.04).open()
+    cameras = Pair(tmp_path, lag=0.04, limits={"max_skew": 0.025}).open()
     with pytest.raises(Hazard, match="front camera's frames are 40 ms from") as raised:
         cameras.views()
     assert raised.value.cause is Cause.CAMERA_SKEW
+
+
+@pytest.mark.parametrize("rates", [(30, 30, 30), (15, 15, 15), (15, 15), (30, 15, 60)], ids=str)
+def test_free_running_cameras_are_matched_in_every_phase(rates, tmp_path):
+    names = ("wrist", "front", "side")
+    settings = {x: {"fps": fps, "serial": x} for x, fps in zip(names, rates, strict=False)}
+    if "side" in settings:
+        settings["side"] |= SMALL | {"fps": rates[2], "fovy": 0.7}
+        settings["side"]["T_mount_optical"] = [0, 0, 0, 1, 0, 0, 0]
+    rig, clock = load_rig(rig_file(tmp_path, cameras=settings)), ManualClock()
+    devices = [SoftwareCamera(x, LENS, fps) for x, fps in zip(names, rates, strict=False)]
+    pixels, random = np.zeros((32, 40, 3), np.uint8), np.random.default_rng(0)
+    ends = [clock.every(0.02, lambda x=x: x.send(pixels, clock.epoch())) for x in devices]
+    cameras = Cameras([each.device for each in devices], rig, clock)
+
+    for phases in itertools.product(np.arange(12) / 12, repeat=len(rates) - 1):
+        for end in ends:
+            end()
+        ends = []
+        for device, fps, phase in zip(devices, rates, (0, *phases), strict=True):
+            ends.append(
+                clock.every(
+                    1 / fps,
+                    lambda x=device: x.send(pixels, clock.epoch() + random.uniform(-5e-4, 5e-4)),
+                    first=phase / fps,
+                )
+            )
+        for tick in range(30):
+            clock.sleep(0.02)
+            cameras.poll()
+            if tick >= 20:  # the frames of the last phase are too old to be chosen by now
+                times = [each.time for each in cameras.views().values()]
+                assert np.ptp(times) <= 0.75 / min(rates)
+                assert clock.epoch() - min(times) < 2.1 / min(rates)
+
+
+def test_the_twins_cameras_are_out_of_step_and_each_shows_its_own_moment(bench):
+    side = SMALL | {"serial": "3", "fovy": 0.7, "T_mount_optical": [0.5, -0.7, 0.3, 1, 0, 0, 0]}
+    rates = {name: {"fps": 15} for name in ("wrist", "front")}
+    rig = bench(cameras=rates | {"side": side | {"fps": 15}}).armed()
+    cabinet, asked = rig.twin.cabinet, []
+    pose_at = cabinet.pose_at
+    cabinet.pose_at = lambda time: asked.append(time) or pose_at(time)
+
+    rise = np.array([0, 0, 0.1, 0, 0, 0, 0])
+    _, frames = rig.client.perform("rise", lambda at: [Leg(at.tcp + rise, at.gripper)])
+    times = np.array([[*each.view_times.values()] for each in frames[3:]]) - 1_800_000_000
+    assert np.ptp(times, axis=1) == pytest.approx(2 / 3 / 15, abs=0.005)
+    assert np.abs(times.reshape(-1, 1) - asked).min(axis=1).max() < 1e-5
 
 
 def test_a_camera_that_repeats_one_frame_is_lost(tmp_path):

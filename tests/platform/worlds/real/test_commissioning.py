@@ -13,8 +13,8 @@ from rollyard.platform.worlds.real.twin.software_camera import SoftwareCamera
 
 def changing(owner, method, change):
     def plant(monkeypatch):
-        def changed(self, **keywords):
-            change(found := true(self, **keywords))
+        def changed(self, *arguments):
+            change(found := true(self, *arguments))
             return found
 
         true = getattr(owner, method)

@@ -1,10 +1,10 @@
 """RealSense colour streams, found by serial number and matched by their timestamps."""
 
+import math
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import pyrealsense2 as rs
@@ -59,8 +59,9 @@ class Stream:
                 self.shots.append(Shot(time, np.array(frame.get_data())))
                 self.count += 1
 
-    def nearest(self, time: float) -> Shot:
-        return min(self.shots, key=lambda shot: abs(shot.time - time))
+    def latest(self, time: float) -> Shot:
+        """The last frame taken by then, or else the oldest."""
+        return next((shot for shot in reversed(self.shots) if shot.time <= time), self.shots[0])
 
     def close(self) -> None:
         with suppress(RuntimeError):  # it has been unplugged
@@ -70,8 +71,9 @@ class Stream:
 
 class Cameras:
     def __init__(self, devices: Iterable[rs.device], rig: RigFile, clock: Clock) -> None:
-        """Returns once every camera has given a frame."""
-        self._limits, self._clock = rig.limits, clock
+        """Returns once every camera has given two frames, among which some belong together."""
+        self._limits, self._max_skew, self._clock = rig.limits, rig.max_skew, clock
+        self._look_back = _RECENT / min(each.fps for each in rig.cameras.values())  # s
         self.streams: dict[str, Stream] = {}
         try:
             found = {each.get_info(rs.camera_info.serial_number): each for each in devices}
@@ -100,17 +102,21 @@ class Cameras:
         for name, stream in self.streams.items():
             self._require_fresh(name, stream)
 
-        # One camera may have dropped the very frame that would match, so earlier ones are tried.
-        late, slowest = min(self.streams.items(), key=lambda pair: pair[1].shots[-1].time)
-        skews = []
-        for moment in islice(reversed(slowest.shots), _RECENT):
-            views = {name: each.nearest(moment.time) for name, each in self.streams.items()}
-            skews.append(np.ptp([each.time for each in views.values()]))
-            if skews[-1] <= self._limits.max_skew:
+        # Cameras run freely, so any one's frame may be the last of the closest set. One may also
+        # have dropped the very frame that would match, so earlier sets are tried.
+        late, behind = min(self.streams.items(), key=lambda pair: pair[1].shots[-1].time)
+        earliest, least = behind.shots[-1].time - self._look_back, math.inf
+        moments = [shot.time for each in self.streams.values() for shot in each.shots]
+        for moment in sorted((each for each in moments if each >= earliest), reverse=True):
+            views = {name: each.latest(moment) for name, each in self.streams.items()}
+            times = [each.time for each in views.values()]
+            if (skew := max(times) - min(times)) <= self._max_skew:
                 return views
+            least = min(least, skew)
         raise Hazard(
             Cause.CAMERA_SKEW,
-            f"the {late} camera's frames are {1000 * min(skews):.0f} ms from the others'",
+            f"the {late} camera's frames are {1000 * least:.0f} ms from the others', and "
+            f"limits.max_skew allows {1000 * self._max_skew:.0f} ms",
         )
 
     def close(self) -> None:
@@ -119,7 +125,7 @@ class Cameras:
 
     def _have_begun(self) -> bool:
         self.poll()
-        return all(each.shots for each in self.streams.values())
+        return all(len(each.shots) > 1 for each in self.streams.values())
 
     def _require_fresh(self, name: str, stream: Stream) -> None:
         age = self._clock.epoch() - stream.shots[-1].time if stream.shots else None

@@ -1,6 +1,7 @@
 """The twin's control box: its mode and faults, and its physics kept in step with the clock."""
 
 import json
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from rollyard.platform.worlds.real.twin.physics import STEP, ArmPhysics
 
 _BRAKE_RELEASE = 0.2  # s
 _CATCH_UP = 1.0  # s; after a longer stall, the twin's world skips the rest
+_REMEMBERED = 20  # steps of the physics, for the cameras to look back on
 _PUSH, _PUSH_TIME = 1.5, 0.1  # times limits.max_force; s
 
 
@@ -31,6 +33,7 @@ class Cabinet:
 
         self._lock, self._time = RLock(), clock.now()
         self._ready_at, self._push_ends = np.inf, 0.0
+        self._past: deque[tuple[float, np.ndarray]] = deque(maxlen=_REMEMBERED)
         self._trace = Path(rig.twin.trace).expanduser() if rig.twin.trace else None
         self.note("connect")
 
@@ -43,6 +46,17 @@ class Cabinet:
                 self._time += STEP
                 self._step()
             yield self.physics
+
+    def replace(self, physics: ArmPhysics) -> None:
+        with self.now():
+            self.physics = physics
+            self._past.clear()
+
+    def pose_at(self, time: float) -> np.ndarray:
+        """The whole scene's `qpos` at a moment just past."""
+        with self.now() as physics:
+            present = (self._time, physics.simulation.data.qpos.copy())
+            return min([*self._past, present], key=lambda each: abs(each[0] - time))[1]
 
     @property
     def status(self) -> OperationalStatus:
@@ -88,6 +102,7 @@ class Cabinet:
             physics.push[:] = 0
 
         physics.step()
+        self._past.append((self._time, physics.simulation.data.qpos.copy()))
         if physics.out_of_reach:
             physics.out_of_reach = False
             self.strike("arm_fault")

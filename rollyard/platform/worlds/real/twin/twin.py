@@ -1,6 +1,7 @@
 """The whole twin: an arm behind RDK's calls, and cameras inside librealsense."""
 
 import math
+from dataclasses import dataclass
 from threading import Lock
 
 import mujoco
@@ -23,6 +24,35 @@ from rollyard.platform.worlds.real.twin.rdk import rdk_of
 from rollyard.platform.worlds.real.twin.software_camera import SoftwareCamera
 
 _UNMOVED = 1e-4  # m and rad: a scene that has changed by less is not drawn again
+_DRIFT = 0.002  # each camera's clock is this much faster than the last one's
+_BUFFERED = 3  # frames that a camera still delivers after this process has stalled
+
+
+@dataclass
+class _FreeCamera:
+    """As a real camera does, it takes frames on its own clock, in step with no other."""
+
+    software: SoftwareCamera
+    period: float  # s
+    due: float  # on the clock's `now`
+    scene: Simulation | None = None  # a model of its own, so that the physics never waits for it
+    image: np.ndarray | None = None
+
+    def exposures(self, now: float) -> list[float]:
+        """The times of the frames that it has taken since it was last asked."""
+        count = max(math.floor((now - self.due) / self.period) + 1, 0)
+        self.due += count * self.period
+        return [self.due - back * self.period for back in range(min(count, _BUFFERED), 0, -1)]
+
+    def look(self, pose: np.ndarray) -> np.ndarray:
+        scene = self.scene
+        assert scene
+        if self.image is None or np.abs(pose - scene.data.qpos).max() > _UNMOVED:
+            scene.data.qpos[:] = pose
+            mujoco.mj_kinematics(scene.model, scene.data)
+            (square,) = renderer_of("osmesa").views(scene).values()
+            self.image = _middle(square, self.software.lens)
+        return self.image
 
 
 class Twin:
@@ -30,14 +60,18 @@ class Twin:
         if any(each.calibration for each in rig.cameras.values()):
             raise RollyardError("A twin's lenses are ideal. Leave `calibration` out of its file.")
         self._rig, self._clock, self._filming = rig, clock, Lock()
+        # They begin as far out of step as cameras can be, and drift through every other phase.
         self._cameras = {
-            name: SoftwareCamera(each.serial, _ideal_lens(each), each.fps)
-            for name, each in rig.cameras.items()
+            name: _FreeCamera(
+                SoftwareCamera(each.serial, _ideal_lens(each), each.fps),
+                period=1 / each.fps / (1 + index * _DRIFT),
+                due=clock.now() + index / len(rig.cameras) / each.fps,
+            )
+            for index, (name, each) in enumerate(rig.cameras.items())
         }
-        self.devices = [each.device for each in self._cameras.values()]
-        self._views: dict[str, np.ndarray] = {}
+        self.devices = [each.software.device for each in self._cameras.values()]
         self.problem: RollyardError | None = None  # why it cannot draw
-        self._period, self._filmed = 1 / max(each.fps for each in rig.cameras.values()), -math.inf
+        self._filmed = -math.inf
 
         case = CaseSampler(SceneConfig(), Catalogue(), "twin", "").case(0)
         physics = self._build(case, Catalogue(), np.array(case.scene.start_joints))
@@ -49,12 +83,13 @@ class Twin:
         assert self._rig.twin
         cabinet = self.cabinet
         with self._filming, cabinet.now() as physics:
-            cabinet.physics = self._build(case, catalogue, physics.state.joints)
+            cabinet.replace(self._build(case, catalogue, physics.state.joints))
             cabinet.faults = [each for each in self._rig.twin.faults if each.attempt == attempt]
             cabinet.first_command = None
             cabinet.note("stage", attempt=attempt, case=case.id)
-            staged = self._clock.now()
-        self._clock.wait_for(lambda: self._filmed > staged, self._rig.limits.lease_time / 2)
+            # The views of an observation may be two frames old, and must show the new layout.
+            shown = self._clock.now() + 2 / min(each.fps for each in self._rig.cameras.values())
+        self._clock.wait_for(lambda: self._filmed > shown, self._rig.limits.lease_time / 2)
 
     def mend(self) -> None:
         """What a person does after a stop: plug everything in, and release the button."""
@@ -68,24 +103,21 @@ class Twin:
             return physics.simulation.end_frame()
 
     def film(self) -> None:
-        """Give each camera a frame, if one is due. Always call it from the same thread."""
+        """Give each camera the frames that are due. Always call it from the same thread."""
         with self._filming:
-            now = self._clock.now()
-            if not self._cameras or now < self._filmed + 0.75 * self._period:
-                return
-            with self.cabinet.now() as physics:
-                pose, time = physics.simulation.data.qpos.copy(), self._clock.epoch()
-
-            if not self._views or np.abs(pose - self._drawn.data.qpos).max() > _UNMOVED:
-                self._drawn.data.qpos[:] = pose
-                mujoco.mj_kinematics(self._drawn.model, self._drawn.data)
+            now, epoch = self._clock.now(), self._clock.epoch()
+            for name, camera in self._cameras.items():
+                times = camera.exposures(now)
+                if not times or (self.cabinet.camera_frozen and name == "front"):
+                    continue
                 try:
-                    self._views = renderer_of("osmesa").views(self._drawn)
+                    # Only the newest is drawn, or a slow machine would fall ever further behind.
+                    image = camera.look(self.cabinet.pose_at(times[-1]))
                 except RollyardError as error:
                     self.problem, self._cameras = error, {}
-            for name, camera in self._cameras.items():
-                if not (self.cabinet.camera_frozen and name == "front"):
-                    camera.send(_middle(self._views[name], camera.lens), time)
+                    return
+                for time in times:
+                    camera.software.send(image, epoch - (now - time))
             self._filmed = now
 
     def close(self) -> None:
@@ -94,25 +126,23 @@ class Twin:
         self.cabinet.note("disconnect")
 
     def _build(self, case: Case, catalogue: Catalogue, joints: np.ndarray) -> ArmPhysics:
-        changes = {"rig": self._drawn_rig(), "start_joints": tuple(joints)}
-        case = case.model_copy(
-            update={"scene": case.scene.model_copy(update=changes), "troubles": ()}
-        )
-        # The drawing has a model of its own, so that the physics never waits for it.
-        self._drawn = Simulation(case, catalogue)
-        self._views = {}
-        return ArmPhysics(case, catalogue)
+        def seen_by(rig: Rig) -> Case:
+            scene = case.scene.model_copy(update={"rig": rig, "start_joints": tuple(joints)})
+            return case.model_copy(update={"scene": scene, "troubles": ()})
 
-    def _drawn_rig(self) -> Rig:
-        """The renderer draws squares, and each camera's image is the middle of one."""
-        lenses = [each.lens for each in self._cameras.values()]
-        size = max(max(each.width, each.height) for each in lenses)
-        rig = self._rig.seen_as(tuple(self._cameras), size)
-        cameras = tuple(
-            camera.model_copy(update={"fovy": 2 * math.atan(size / 2 / lens.fy)})
-            for camera, lens in zip(rig.cameras, lenses, strict=True)
-        )
-        return rig.model_copy(update={"cameras": cameras})
+        for name, camera in self._cameras.items():
+            camera.scene = Simulation(seen_by(self._drawn_rig(name)), catalogue)
+            camera.image = None
+        whole = self._rig.seen_as(tuple(self._rig.cameras), case.scene.rig.image_size)
+        return ArmPhysics(seen_by(whole), catalogue)
+
+    def _drawn_rig(self, name: str) -> Rig:
+        """The renderer draws squares, and the camera's image is the middle of one."""
+        lens = self._cameras[name].software.lens
+        size = max(lens.width, lens.height)
+        rig = self._rig.seen_as((name,), size)
+        camera = rig.cameras[0].model_copy(update={"fovy": 2 * math.atan(size / 2 / lens.fy)})
+        return rig.model_copy(update={"cameras": (camera,)})
 
 
 def _ideal_lens(camera: CameraSettings) -> Lens:
