@@ -52,7 +52,7 @@ def read_robomimic(file: Path, out: Path) -> None:
         str(file),
         obs_keys=["state", "front_image"],
         dataset_keys=["actions", "rewards", "dones"],
-        load_next_obs=False,
+        load_next_obs=True,
         filter_by_attribute="failure",
     )
     items = [data[index] for index in range(len(data))]

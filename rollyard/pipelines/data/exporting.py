@@ -21,10 +21,11 @@ from rollyard.platform.formats.files.video import pixel_format
 from rollyard.platform.formats.lerobot.layout import EXPORT, INFO
 from rollyard.platform.formats.lerobot.meta import finish_lerobot
 from rollyard.platform.formats.lerobot.writer import LeRobotWriter
+from rollyard.platform.formats.robomimic.action_scaling import OFFSET, SCALE, UNSCALED
 from rollyard.platform.formats.robomimic.writer import note_in, write_robomimic
 from rollyard.platform.storage.files import drafted_path, write_atomically, writing_to
 from rollyard.platform.storage.location import Location, children
-from rollyard.platform.storage.lock import sole_writer
+from rollyard.platform.storage.lock import sole_file_writer, sole_writer
 
 
 class ExportConfig(RayConfig):
@@ -116,8 +117,16 @@ def _export_robomimic(plan: ExportPlan, out: Location) -> None:
     """HDF5 takes one writer, so this needs no Ray. The file appears whole or not at all."""
     if out.is_dir():
         raise RollyardError(f"{out} is a folder. Give --out a file, such as {out / 'demos.hdf5'}.")
-    if out.is_file():
-        require_same(note_in(out), plan.note, out)
-        return
-    with drafted_path(out) as draft, progress_bar("export", len(plan.summaries)) as advance:
-        write_robomimic(plan, draft, advance)
+    with sole_file_writer(out) as confirm:
+        if out.is_file():
+            require_same(note_in(out), plan.note, out)
+            return
+        with drafted_path(out) as draft, progress_bar("export", len(plan.summaries)) as advance:
+            scaling = write_robomimic(plan, draft, advance)
+            confirm()
+    if scaling:
+        warn(
+            f"robomimic needs actions from -1 to 1, so `actions` is fitted to that range, and "
+            f"`{UNSCALED}` has the true ones. A robot takes `action * {SCALE} + {OFFSET}`, by "
+            "those attributes of the group `data`."
+        )

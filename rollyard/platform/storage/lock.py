@@ -23,15 +23,31 @@ type Confirm = Callable[[], None]
 
 def sole_writer(root: Location) -> AbstractContextManager[Confirm]:
     """Gives a function to call before each write, which raises if the folder has been taken."""
-    return _locked(root) if isinstance(root, Path) else _leased(root)
+    return _held(root, root / _LOCK)
 
 
 @contextmanager
-def _locked(root: Path) -> Iterator[Confirm]:
-    with writing_to(root):
-        root.mkdir(parents=True, exist_ok=True)
+def sole_file_writer(file: Location) -> Iterator[Confirm]:
+    """The same for one file. Its lock lies beside it, in a user's folder, and so is removed."""
+    lock = file.parent / f".{file.name}{_LOCK}"
+    with _held(file, lock) as confirm:
         try:
-            lock = FileLock(root / _LOCK).acquire(blocking=False)
+            yield confirm
+        finally:
+            if isinstance(lock, Path):
+                lock.unlink(missing_ok=True)
+
+
+def _held(root: Location, lock: Location) -> AbstractContextManager[Confirm]:
+    return _locked(root, lock) if isinstance(lock, Path) else _leased(root, lock)
+
+
+@contextmanager
+def _locked(root: Location, file: Path) -> Iterator[Confirm]:
+    with writing_to(root):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(file).acquire(blocking=False)
         except Timeout:
             raise _taken(root) from None
     with lock:
@@ -39,12 +55,12 @@ def _locked(root: Path) -> Iterator[Confirm]:
 
 
 @contextmanager
-def _leased(root: S3Path) -> Iterator[Confirm]:
+def _leased(root: Location, lease: S3Path) -> Iterator[Confirm]:
     """S3 frees nothing when a process dies, so the holder keeps changing an object.
 
     Another command takes over when that has stood still. No two clocks are compared.
     """
-    lease, token, ended = root / _LOCK, secrets.token_hex(8), Event()
+    token, ended = secrets.token_hex(8), Event()
 
     def read() -> str:
         try:

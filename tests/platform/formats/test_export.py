@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import h5py
 import making
@@ -11,6 +13,9 @@ import sources
 from exchanging import exported, imported, stored
 
 from rollyard import EpisodeStore, RollyardError
+from rollyard.platform.formats.lerobot import statistics
+from rollyard.platform.formats.lerobot import writer as lerobot_writer
+from rollyard.platform.formats.robomimic import writer as robomimic_writer
 from rollyard.platform.storage.episodes import arrays_of
 
 
@@ -68,7 +73,9 @@ def test_robomimics_own_arrays_hold_the_numbers_and_the_labels(mixed, tmp_path):
         for index, episode in enumerate(EpisodeStore(mixed.root)):
             demo = file[f"data/demo_{index}"]
             np.testing.assert_array_equal(demo["obs/front_image"], episode.views["front"].frames)
-            np.testing.assert_array_equal(demo["actions"][:-1, -1], episode.executed.gripper[1:, 0])
+            np.testing.assert_array_equal(
+                demo["actions_unscaled"][:-1, -1], episode.executed.gripper[1:, 0]
+            )
             assert (demo.attrs["outcome"], demo["rewards"][-1]) == (episode.info.outcome, index < 2)
         assert file["mask/failure"][()].tolist() == [b"demo_2", b"demo_3"]
         assert b"demo_3" in file[f"mask/failure_{episode.info.perturbation.family}"][()].tolist()
@@ -116,3 +123,110 @@ def test_an_edited_export_is_imported_as_it_is_now_and_only_on_request(mixed, le
         np.testing.assert_array_equal(ours.executed.vector[1:, :7], 2 * theirs.executed.joints[1:])
         np.testing.assert_array_equal(ours.measured.tcp, theirs.measured.tcp)
         assert ours.info.outcome == theirs.info.outcome
+
+
+def store_of_takes(made, folder):
+    stored(sources.replay_buffer(folder.with_suffix(".zarr"), made), folder, fps=10)
+    return folder
+
+
+def test_lerobots_quantiles_are_those_of_the_whole_data_set(tmp_path, monkeypatch):
+    monkeypatch.setattr(lerobot_writer, "_BATCH_EPISODES", 2)
+    made = sources.takes([5, 9, 30, 7], (16, 16))
+    for index, take in enumerate(made):  # each episode stays in a narrow range of its own
+        take["action"] = take["action"] / 100 + index
+        take["front"][:] = 60 * index
+    out = exported(store_of_takes(made, tmp_path / "store"), "lerobot", tmp_path / "out")
+
+    stats = json.loads((out / "meta/stats.json").read_text())
+    actions, frames = (np.concatenate([x[name] for x in made]) for name in ("action", "front"))
+    for name in ("q01", "q10", "q50", "q90", "q99"):
+        share = int(name[1:]) / 100
+        np.testing.assert_allclose(stats["action"][name], np.quantile(actions, share, 0), 1e-5)
+        found = stats["observation.images.front"][name]
+        np.testing.assert_allclose(found, np.full((3, 1, 1), np.quantile(frames, share) / 255))
+    np.testing.assert_allclose(stats["observation.images.front"]["std"], frames.std() / 255)
+
+
+def test_a_column_too_large_to_keep_is_sampled_evenly_and_nan_does_not_count(monkeypatch):
+    monkeypatch.setattr(statistics, "_KEPT_NUMBERS", 10_000)
+    tally, ramp = statistics.ColumnTally(100_000, (2,)), np.linspace(0, 1, 100_000)
+    for piece in np.split(np.column_stack([ramp, np.where(ramp < 0.5, np.nan, ramp)]), 10):
+        tally.add(piece)
+    stats = tally.stats()
+    np.testing.assert_allclose([stats["q10"], stats["q90"]], [[0.1, 0.55], [0.9, 0.95]], atol=0.02)
+    np.testing.assert_allclose(stats["std"], np.array([1, 0.5]) / 12**0.5, 1e-4)
+    np.testing.assert_allclose([stats["min"], stats["mean"]], [[0, 0.5], [0.5, 0.75]], atol=1e-4)
+
+
+def test_robomimic_gets_actions_within_one_and_the_next_observations(mixed, tmp_path):
+    with h5py.File(exported(mixed.root, "robomimic", tmp_path / "demos.hdf5")) as file:
+        data = file["data"]
+        actions = np.concatenate([demo["actions"] for demo in data.values()])
+        assert np.abs(actions).max() <= 1 and np.ptp(actions[:, -1]) == pytest.approx(2)
+        for index, episode in enumerate(EpisodeStore(mixed.root)):
+            demo = data[f"demo_{index}"]
+            true = demo["actions"] * data.attrs["action_scale"] + data.attrs["action_offset"]
+            np.testing.assert_allclose(true[:-1, :7], episode.executed.joints[1:], atol=1e-9)
+            assert {*demo["next_obs"]} == {*demo["obs"]} >= {"state", "front_image"}
+            for name, seen in demo["obs"].items():
+                np.testing.assert_array_equal(demo["next_obs"][name], [*seen[1:], seen[-1]])
+
+    with h5py.File(tmp_path / "demos.hdf5", "r+") as file:
+        file["data/demo_0/actions"][:, 0] = 0
+        middle = file["data"].attrs["action_offset"][0]
+    with pytest.raises(RollyardError, match="has been changed since"):
+        imported(tmp_path / "demos.hdf5", tmp_path / "back")
+    edited = imported(tmp_path / "demos.hdf5", tmp_path / "back", restore=False)[0]
+    np.testing.assert_allclose(edited.channels["actions"][:, 0], middle)
+
+
+@pytest.mark.parametrize("size", [0.1, 1])
+def test_actions_that_robosuite_takes_as_they_are_keep_their_scale(size, tmp_path):
+    made = [each | {"action": size * each["action"]} for each in sources.takes([9])]
+    stored(sources.robomimic(tmp_path / "in.hdf5", made), tmp_path / "store")
+    with h5py.File(exported(tmp_path / "store", "robomimic", tmp_path / "out.hdf5")) as file:
+        np.testing.assert_array_equal(file["data/demo_0/actions"], made[0]["action"].clip(-1, 1))
+
+
+def test_a_second_export_to_one_file_is_refused_while_the_first_writes(tmp_path, monkeypatch):
+    made, out, refusals = sources.takes([3, 4]), tmp_path / "out/demos.hdf5", []
+    first, second = (store_of_takes([x], tmp_path / k) for k, x in zip("ab", made, strict=True))
+    write_demo = robomimic_writer._write_demo
+
+    def interrupted(*arguments):
+        monkeypatch.undo()
+        with pytest.raises(RollyardError, match="Another command is writing") as caught:
+            exported(second, "robomimic", out)
+        refusals.append(caught)
+        write_demo(*arguments)
+
+    monkeypatch.setattr(robomimic_writer, "_write_demo", interrupted)
+    exported(first, "robomimic", out)
+    with pytest.raises(RollyardError, match="an export of another store"):
+        exported(second, "robomimic", out)
+    assert refusals and [*out.parent.iterdir()] == [out]
+    assert [len(each) for each in imported(out, tmp_path / "back")] == [3]
+
+
+FULL_DISK = """
+import resource, signal, sys
+import rollyard
+
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+store, out, size = sys.argv[1:]
+for limit in (100, 5000, int(size) // 2, int(size) - 1):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+    try:
+        rollyard.export(rollyard.ExportConfig(store=store, format="robomimic", out=out))
+    except rollyard.RollyardError as error:
+        print(error)
+"""
+
+
+def test_a_full_disk_ends_a_robomimic_export_with_a_message_and_leaves_nothing(tmp_path):
+    store = store_of_takes(sources.takes(), tmp_path / "store")
+    size = exported(store, "robomimic", tmp_path / "whole.hdf5").stat().st_size
+    command = [sys.executable, "-c", FULL_DISK, store, tmp_path / "full/demos.hdf5", str(size)]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert said.count("Free some space") == 4 and not [*(tmp_path / "full").iterdir()]

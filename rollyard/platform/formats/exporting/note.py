@@ -7,7 +7,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.mapping import DataMapping
 from rollyard.platform.formats.files.bad_data import reading
 
-_VERSION = 1
+_VERSION = 2
 
 
 class ExportNote(Config):

@@ -1,8 +1,10 @@
-"""An HDF5 file of another's making. Nothing in it may lead to a second file."""
+"""HDF5 files: reading another's, where nothing may lead to a second file, and writing our own."""
 
+import io
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -23,6 +25,60 @@ def open_hdf5(tree: Tree, name: str) -> Iterator[h5py.File]:
             file = h5py.File(stream, "r")
         with file:
             yield file
+
+
+@contextmanager
+def create_hdf5(file: Path) -> Iterator[tuple[h5py.File, Callable[[], None]]]:
+    """Also gives a function to call now and then, which raises if a write has failed."""
+    with _ForgivingFile(file, "w+") as stream:
+        with h5py.File(stream, "w") as root:
+            yield root, stream.require_written
+        stream.require_written()
+
+
+class _ForgivingFile(io.FileIO):
+    """HDF5 crashes the process as it closes a file that it could not write to, as on a full disk.
+
+    So it is never told. From the first failure on, what it writes is kept in memory.
+    """
+
+    def __init__(self, file: Path, mode: str) -> None:
+        super().__init__(file, mode)
+        self._failure: OSError | None = None
+        self._unwritten: list[tuple[int, bytes]] = []
+
+    def require_written(self) -> None:
+        if self._failure:
+            raise self._failure
+
+    def write(self, content: Any) -> int:
+        start, content = self.tell(), bytes(content)
+        try:
+            while not self._failure and (done := self.tell() - start) < len(content):
+                super().write(content[done:])
+        except OSError as error:
+            self._failure = error
+        if self._failure:
+            self._unwritten.append((start, content))
+        self.seek(start + len(content))
+        return len(content)
+
+    def readinto(self, buffer: Any) -> int:
+        start, size = self.tell(), len(buffer)
+        content = bytearray(self.read(size).ljust(size, b"\0"))
+        for place, piece in self._unwritten:
+            first, stop = max(start, place), min(start + size, place + len(piece))
+            if first < stop:
+                content[first - start : stop - start] = piece[first - place : stop - place]
+        memoryview(buffer).cast("B")[:] = content
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self._failure = self._failure or error
+            return size or 0
 
 
 def child(group: h5py.Group, name: str, label: str) -> Any:

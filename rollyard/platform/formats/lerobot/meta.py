@@ -1,22 +1,25 @@
 """The files that describe a whole LeRobot export. `meta/info.json` comes last, and finishes it."""
 
 import json
-from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from rollyard.platform.formats.exporting.flat import LEROBOT, number_names
+from rollyard.platform.formats.files.tree import Folder
 from rollyard.platform.formats.files.video import pixel_format
-from rollyard.platform.formats.lerobot.layout import INFO
-from rollyard.platform.formats.lerobot.statistics import Stats, pooled
+from rollyard.platform.formats.lerobot.layout import INFO, REMAINDERS, filled
+from rollyard.platform.formats.lerobot.parquet import numbers_of, read_table
+from rollyard.platform.formats.lerobot.statistics import ColumnTally, Stats, picture_stats
 from rollyard.platform.formats.lerobot.writer import (
     DATA,
     FILES_PER_CHUNK,
+    HISTOGRAM,
     TEXTS,
     VIDEOS,
     LeRobotWriter,
+    numbers_of_batch,
     parquet_of,
 )
 from rollyard.platform.storage.files import write_atomically, write_files
@@ -40,19 +43,22 @@ def finish_lerobot(writer: LeRobotWriter) -> None:
 
 
 def _stats(writer: LeRobotWriter) -> dict[str, Stats]:
-    batches: dict[str, list[Stats]] = defaultdict(list)
-    for batch in range(len(writer.batches)):
-        table = pq.ParquetFile(pa.BufferReader(writer.index_file(batch).read_bytes())).read()
-        columns: dict[str, dict[str, list]] = defaultdict(dict)
-        for name in (each for each in table.column_names if each.startswith("stats/")):
-            _, key, measure = name.split("/")
-            columns[key][measure] = table[name].to_pylist()
-        for key, own in columns.items():
-            episodes = [
-                {name: each[row] for name, each in own.items()} for row in range(len(table))
-            ]
-            batches[key].append(pooled(episodes))
-    return {key: pooled(each) for key, each in batches.items()}
+    """Over every row. lerobot's own tools average the episodes' quantiles, which is too narrow."""
+    plan, tree = writer.plan, Folder(writer.out)
+    rows, columns = sum(each.frames for each in plan.summaries), writer.columns(plan.first, 0)
+    tallies = {name: ColumnTally(rows, each.shape[1:]) for name, each in columns.items()}
+    colours = {LEROBOT.camera(plan.first, name): np.zeros((3, 256)) for name in plan.first.views}
+    for numbers in map(numbers_of_batch, range(len(writer.batches))):
+        table = read_table(tree, filled(DATA, **numbers))
+        for name, tally in tallies.items():
+            tally.add(cast(np.ndarray, numbers_of(table[name])))
+
+        table = read_table(tree, filled(REMAINDERS, **numbers), lambda x: x.startswith(HISTOGRAM))
+        for key, histogram in colours.items():
+            histogram += np.sum(table[HISTOGRAM + key].to_pylist(), axis=0).reshape(3, 256)
+
+    stats = {name: tally.stats() for name, tally in tallies.items()}
+    return stats | {key: picture_stats(histogram) for key, histogram in colours.items()}
 
 
 def _info(writer: LeRobotWriter) -> dict[str, Any]:

@@ -28,7 +28,7 @@ from rollyard.platform.formats.exporting.plan import ExportPlan
 from rollyard.platform.formats.exporting.remainder import remainder_of
 from rollyard.platform.formats.files import video
 from rollyard.platform.formats.lerobot.layout import REMAINDERS, filled
-from rollyard.platform.formats.lerobot.statistics import picture_stats, stats_of
+from rollyard.platform.formats.lerobot.statistics import histogram_of, picture_stats, stats_of
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.files import copy_atomically, write_atomically, writing_to
 from rollyard.platform.storage.location import Location
@@ -38,6 +38,7 @@ VIDEOS = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 EPISODES = "meta/episodes/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 FILES_PER_CHUNK = 1000
 TEXTS = ("outcome", "failure")  # columns of every row
+HISTOGRAM = "histogram."  # begins a column beside the remainders, for each camera
 
 _BATCH_EPISODES = 64
 # lerobot finds a frame by its time in float32, to 0.1 ms, which fails in a longer video.
@@ -108,14 +109,18 @@ class LeRobotWriter:
                 }
                 for index in self.batches[batch]:
                     episode = store[index]
+                    histograms = {}
                     for name, view in episode.views.items():
-                        encoders[name].add(view.frames[rows_of(view, episode.times)])
+                        frames = view.frames[rows_of(view, episode.times)]
+                        encoders[name].add(frames)
+                        histograms[LEROBOT.camera(episode, name)] = histogram_of(frames)
 
                     columns = self.columns(episode, index)
                     tables.append(_table(columns, labels_of(episode)))
                     remainder = {"episode_index": [index], "remainder": [remainder_of(episode)]}
-                    remainders.append(pa.table(remainder))
-                    rows.append(self._index_row(episode, index, batch, columns))
+                    colours = {HISTOGRAM + key: [x.ravel()] for key, x in histograms.items()}
+                    remainders.append(pa.table(remainder | colours))
+                    rows.append(self._index_row(episode, index, batch, columns, histograms))
 
             for name, film in films.items():
                 key = LEROBOT.camera(self.plan.first, name)
@@ -137,7 +142,12 @@ class LeRobotWriter:
         return any(each.outcome != Outcome.UNJUDGED for each in self.plan.summaries)
 
     def _index_row(
-        self, episode: Episode, index: int, batch: int, columns: dict[str, np.ndarray]
+        self,
+        episode: Episode,
+        index: int,
+        batch: int,
+        columns: dict[str, np.ndarray],
+        histograms: dict[str, np.ndarray],
     ) -> dict[str, Any]:
         first, end = self._firsts[index : index + 2]
         before = self._firsts[self.batches[batch].start]
@@ -153,9 +163,8 @@ class LeRobotWriter:
             {k: stats_of(each) for k, each in columns.items()},
             ["data", "meta/episodes"],
         )
-        for name, view in episode.views.items():
-            key = LEROBOT.camera(episode, name)
-            stats[key] = picture_stats(view.frames)
+        for key, histogram in histograms.items():
+            stats[key] = picture_stats(histogram)
             headings.append(f"videos/{key}")
             row[f"videos/{key}/from_timestamp"] = (first - before) / self.fps
             row[f"videos/{key}/to_timestamp"] = (end - before) / self.fps

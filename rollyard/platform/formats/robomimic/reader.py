@@ -38,6 +38,7 @@ from rollyard.platform.formats.reader import (
     picture_size,
     usual_columns,
 )
+from rollyard.platform.formats.robomimic.action_scaling import ACTIONS, scaling_in
 from rollyard.platform.formats.robomimic.robosuite_facts import Settings
 
 OWN_GROUP, NOTE = "rollyard", "export"  # of an export; robomimic does not read them
@@ -127,6 +128,9 @@ def _episode(file: h5py.File, name: str, label: str) -> RawEpisode:
             raise BadData(f"{label} has over 4 GiB in {dataset.name}. Take that out.")
         require_written(dataset, label)
         columns[key] = dataset[()].astype(dataset.dtype.newbyteorder("="))
+
+    if (scaling := scaling_in(data)) and ACTIONS in columns:
+        columns = scaling.undone(columns)
 
     scene, is_libero = text_of(demo, SCENE), "problem_info" in data.attrs
     stated = DataMapping() if own else settings.stated()

@@ -52,6 +52,14 @@ class Settings:
             controller.get("control_delta", True)
         )
 
+    @property
+    def clips_actions(self) -> bool:
+        """Whether the controller treats any action beyond -1 or 1 as that limit."""
+        low, high = self.controller.get("input_min", -1), self.controller.get("input_max", 1)
+        usual = np.all(np.equal(low, -1)) and np.all(np.equal(high, 1))
+        fixed = self.controller.get("impedance_mode", "fixed") == "fixed"
+        return bool(self.is_robosuite and self.is_delta and usual and fixed)
+
     def stated(self) -> DataMapping:
         facts: dict[str, Any] = {"fps": self.arguments.get("control_freq")}
         if self.is_robosuite:

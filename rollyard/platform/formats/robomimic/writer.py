@@ -20,9 +20,11 @@ from rollyard.platform.formats.exporting.note import ExportNote, read_note
 from rollyard.platform.formats.exporting.plan import ExportPlan
 from rollyard.platform.formats.exporting.remainder import remainder_of
 from rollyard.platform.formats.files.bad_data import BadData, reading
-from rollyard.platform.formats.files.hdf5 import child, open_hdf5, text_of
+from rollyard.platform.formats.files.hdf5 import child, create_hdf5, datasets, open_hdf5, text_of
 from rollyard.platform.formats.files.tree import Folder
+from rollyard.platform.formats.robomimic.action_scaling import Scaling, fit_actions
 from rollyard.platform.formats.robomimic.reader import NOTE, OWN_GROUP, SCENE, SETTINGS
+from rollyard.platform.formats.robomimic.robosuite_facts import Settings
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
 
@@ -30,9 +32,10 @@ _GYM = 2  # robomimic's number for an environment that is not robosuite's
 _MASKS = {"train": "train", "dev": "valid", "test": "test"}
 
 
-def write_robomimic(plan: ExportPlan, file: Path, advance: Callable[[int], None]) -> None:
+def write_robomimic(plan: ExportPlan, file: Path, advance: Callable[[int], None]) -> Scaling | None:
+    """Returns how the actions were fitted to robomimic's range, if they had to be."""
     masks: dict[str, list[str]] = defaultdict(list)
-    with h5py.File(file, "w") as root:
+    with create_hdf5(file) as (root, require_written):
         data, own = root.create_group("data"), root.create_group(OWN_GROUP)
         for index, episode in enumerate(EpisodeStore(plan.store)):
             name, labels = f"demo_{index}", labels_of(episode)
@@ -44,6 +47,7 @@ def write_robomimic(plan: ExportPlan, file: Path, advance: Callable[[int], None]
             kinds += ["failure", f"failure_{labels['failure']}"] * episode.info.failed
             for mask in (_MASKS[labels["split"]], *kinds):
                 masks[mask].append(name)
+            require_written()
             advance(1)
 
         usual = {"env_name": "Rollyard", "type": _GYM, "env_kwargs": {}}
@@ -55,6 +59,7 @@ def write_robomimic(plan: ExportPlan, file: Path, advance: Callable[[int], None]
         for mask, names in masks.items():
             root[f"mask/{mask}"] = np.array(names, "S")
         own.attrs[NOTE] = plan.note.model_dump_json()
+        return fit_actions(data, Settings(json.loads(data.attrs[SETTINGS])).clips_actions)
 
 
 def note_in(file: Location) -> ExportNote | None:
@@ -80,8 +85,24 @@ def _write_demo(demo: h5py.Group, episode: Episode, labels: dict[str, str]) -> N
             compression="gzip",
             compression_opts=1,
         )
+    _write_next_observations(demo)
 
     words = {"lang": episode.info.case.goals[-1].instruction}
     demo.attrs.update(labels | {"num_samples": len(episode), "ep_meta": json.dumps(words)})
     if SCENE in episode.attachments:
         demo.attrs[SCENE] = episode.attachments[SCENE]
+
+
+def _write_next_observations(demo: h5py.Group) -> None:
+    """Offline RL reads these. Nothing was seen after the last row, so that is its own successor."""
+    following = demo.require_group("next_obs")
+    for name, seen in datasets(demo["obs"], demo.name).items():
+        rows = np.arange(1, len(seen) + 1).clip(max=len(seen) - 1)
+        if not seen.chunks:
+            following[name] = seen[()][rows]
+            continue
+        # Each frame is a chunk, and is copied as it was compressed.
+        copy, rest = following.create_dataset_like(name, seen), (0,) * (seen.ndim - 1)
+        for row, source in enumerate(rows.tolist()):
+            mask, content = seen.id.read_direct_chunk((source, *rest))
+            copy.id.write_direct_chunk((row, *rest), content, mask)
