@@ -1,0 +1,19 @@
+"""PushT, as the Diffusion Policy recording has it: a 96 px image and the pusher's position."""
+
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.worlds.gym.presets.preset import Preset
+
+# pymunk 7 has dropped a call that gym-pusht makes, and its physics may differ between releases.
+_PACKAGES = ("gym-pusht==0.1.8", "pymunk==6.11.1", "gymnasium==1.4.0")
+
+
+def preset(task: str, image_size: int) -> Preset:
+    if task:
+        raise RollyardError(f"PushT has one task. Write pusht, not pusht:{task}.")
+    config = {
+        "arguments": {"obs_type": "pixels_agent_pos"},
+        "instruction": "Push the T-shaped block onto the T-shaped target.",
+        "figures": {"best_coverage": {"info": "coverage", "take": "max"}},
+        "share_process": True,
+    }
+    return Preset("gym_pusht:gym_pusht/PushT-v0", _PACKAGES, config)
