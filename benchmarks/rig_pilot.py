@@ -56,6 +56,7 @@ def judge(out: Path, screenshot: Path) -> None:
                     outcome = recorded.recorded[trial]
                     page.locator(f"[value={_BUTTONS.get(outcome, outcome)}]").click()
             page.locator("#finish").click()
+            page.locator("#confirm").click()
             expect(page.locator("#message")).to_contain_text("final", timeout=6e5)
         assert server.wait() == 0
     finally:

@@ -8,6 +8,17 @@ from commands import Command
 from playwright.sync_api import sync_playwright
 
 
+def give(page, verdict):
+    """Watch the video's end, and press a verdict's button."""
+    page.locator("#hold").click()
+    page.get_by_role("button", name=verdict).click()
+
+
+def make_final(page):
+    page.locator("#finish").click()
+    page.locator("#confirm").click()
+
+
 @contextmanager
 def judging(run, *flags):
     """Gives the command and its page. The page's `traffic` is every body that it was sent."""
@@ -21,7 +32,7 @@ def judging(run, *flags):
                 executable_path=shutil.which("chromium"),
                 args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
             )
-            page = browser.new_page(viewport={"width": 1000, "height": 760})
+            page = browser.new_context(viewport={"width": 1000, "height": 760}).new_page()
             page.set_default_timeout(120_000)
             page.errors, page.traffic = [], []
             page.on("pageerror", lambda error: page.errors.append(error))

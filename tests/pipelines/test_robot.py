@@ -5,17 +5,19 @@ import json
 import re
 import shutil
 import signal
+import time
 from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
-from judging import judging
+from judging import give, judging, make_final
 from playwright.sync_api import expect
 from policies_of_users import Counting
 from rigs import ManualClock, rig_file, trace
 
 import rollyard
 from rollyard.cli.main import main
+from rollyard.pipelines.robot.trials_to_judge import order_of
 from rollyard.platform.policies.reply import Trusted
 from rollyard.platform.worlds.real.clock import Clock
 from rollyard.platform.worlds.real.control.station import Station
@@ -94,6 +96,7 @@ def test_from_check_to_report(lab, tmp_path):
         expect(page.locator("#instruction")).to_contain_text("<img src=x")
         expect(page.locator("#frame")).to_have_js_property("naturalWidth", 64)
         expect(page.locator("#finish")).to_be_disabled()
+        expect(page.locator("[value=success]")).to_be_enabled()
         page.keyboard.press("2")
         expect(page.locator("#progress")).to_have_text("1 of 4 judged")
         assert page.request.get(page.url.rsplit("/", 2)[0] + "/guess/state").status == 404
@@ -104,14 +107,14 @@ def test_from_check_to_report(lab, tmp_path):
     with judging(tmp_path / "run", "--judge", "<b>J") as (command, page):
         for done, name in enumerate(("Success", "Success", "Not held"), 1):
             expect(page.locator("#progress")).to_have_text(f"{done} of 4 judged")
-            page.get_by_role("button", name=name).click()
+            give(page, name)
         expect(page.locator("#progress")).to_have_text("4 of 4 judged")
         page.locator("#previous").click()
         expect(page.locator("#title")).to_contain_text("Video 3")
         page.get_by_role("button", name="Not high").click()
         expect(page.locator("[value=not_lifted]")).to_have_attribute("aria-pressed", "true")
         assert not any("teacher" in each.text() for each in page.traffic if "http" in each.url[:4])
-        page.locator("#finish").click()
+        make_final(page)
         expect(page.locator("#message")).to_contain_text("final")
         assert command.result()["ok"] and not page.errors and not page.evaluate("window.ran")
 
@@ -135,6 +138,66 @@ def test_from_check_to_report(lab, tmp_path):
     assert lab.run("verify run")["ok"]
     (lost := next(tmp_path.glob("run/attempts/parts/*/*.parquet"))).unlink()
     assert lost.name in lab.run("verify run", code=1)["problems"][0]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="`make test` installs Chromium")
+def test_no_verdict_is_given_unseen_or_made_final_unread(lab, in_process, tmp_path):
+    rig_file(tmp_path)
+    lab.run("robot check rig.yaml")
+    (tmp_path / "mine.py").touch()
+    lab.run("robot freeze rig.yaml --policy mine:Policy --trials 2 --image-size 64 --out run")
+    lab.run("evaluate --config run/evaluate.yaml --attended", "arm go go")
+
+    def saved():
+        run = RigRun(tmp_path / "run")
+        verdicts = [run.rulings[each].outcome for each in order_of(run) if each in run.rulings]
+        return verdicts, run.store.manifest.finished
+
+    with judging(tmp_path / "run") as (command, page):
+        # With the page's clock stopped, a busy machine cannot let the next video play to its end.
+        page.clock.install()
+        page.reload()
+        page.clock.pause_at(time.time() + 600)
+        expect(page.locator("#title")).to_contain_text("Video 1")
+        page.clock.run_for(5000)
+        button = page.locator("[value=success]").bounding_box()
+        page.mouse.click(button["x"] + 20, button["y"] + 10)
+        expect(page.locator("#title")).to_contain_text("Video 2")
+        for wait in (400, 700):  # a double click, and one after a glance at the video's start
+            page.clock.run_for(wait)
+            page.mouse.click(button["x"] + 20, button["y"] + 10)
+            page.keyboard.press("1")
+        expect(page.locator("#unseen")).to_be_visible()
+        assert saved() == (["success"], False)
+        page.clock.resume()
+        give(page, "Success")
+
+        page.locator("#finish").dblclick()
+        expect(page.locator("#tally")).to_have_text("Success: 2 (videos 1, 2)")
+        page.keyboard.press("2")
+        page.locator("#cancel").click()
+        expect(page.locator("#review")).to_be_hidden()
+        assert saved() == (["success", "success"], False)
+
+        other = page.context.new_page()
+        other.goto(page.url)
+        other.get_by_role("button", name="Wrong object").click()
+        expect(other.locator("[value=wrong_object]")).to_have_attribute("aria-pressed", "true")
+        make_final(page)
+        expect(page.locator("#message")).to_contain_text("nothing was made final")
+        assert saved() == (["wrong_object", "success"], False)
+
+        page.locator("#previous").click()
+        expect(page.locator("#title")).to_contain_text("Video 1")
+        give(page, "Not held")
+        expect(page.locator("[value=slip]")).to_have_attribute("aria-pressed", "true")
+        give(other, "Success")
+        expect(other.locator("#message")).to_contain_text("was not saved")
+        expect(other.locator("[value=slip]")).to_have_attribute("aria-pressed", "true")
+
+        make_final(other)
+        assert command.result()["ok"] and not page.errors
+    assert saved() == (["slip", "success"], True)
 
 
 @pytest.mark.slow
@@ -170,7 +233,7 @@ def test_a_real_rigs_run_is_always_attended_and_refuses_any_change(
         assert "arm.rdk has changed" in lab.run(evaluate, code=2)
     with monkeypatch.context() as patch:
         patch.setattr("rollyard.pipelines.robot.frozen.digest_file", lambda file: "edited")
-        assert "digest of.rollyard/platform/contracts" in lab.run(evaluate, code=2)
+        assert "digest of.rollyard/platform/core" in lab.run(evaluate, code=2)
 
     def edit_the_policy(case):
         if RigRun(tmp_path / "run").attempts:

@@ -12,18 +12,20 @@ from typing import Any
 from rollyard.pipelines.robot.trials_to_judge import TrialsToJudge
 from rollyard.platform.core.errors import RollyardError
 
+_LONGEST_REQUEST = 2**20  # bytes
+
 
 class JudgingServer(ThreadingHTTPServer):
     """It ends by itself once the verdicts are final."""
 
-    def __init__(self, docket: TrialsToJudge, port: int) -> None:
+    def __init__(self, trials: TrialsToJudge, port: int) -> None:
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
             raise RollyardError(
                 f"Cannot use port {port}: {error.strerror}. Change --port."
             ) from None
-        self.docket, self.lock, self.secret = docket, Lock(), secrets.token_urlsafe(16)
+        self.trials, self.lock, self.secret = trials, Lock(), secrets.token_urlsafe(16)
         self.url = f"http://127.0.0.1:{self.server_port}/{self.secret}/"
 
     def __exit__(self, *error: object) -> None:
@@ -35,7 +37,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: JudgingServer
 
     def do_GET(self) -> None:
-        docket = self.server.docket
+        trials = self.server.trials
         match self._route():
             case [""]:
                 self._send(
@@ -44,18 +46,18 @@ class _Handler(BaseHTTPRequestHandler):
             case ["state"]:
                 self._answer(lambda: None)
             case ["video", place] if place.isdecimal():
-                self._answer(lambda: docket.video(int(place)))
+                self._answer(lambda: trials.video(int(place)))
             case _:
                 self.send_error(HTTPStatus.NOT_FOUND)
 
     def do_POST(self) -> None:
-        docket = self.server.docket
+        trials, shown = self.server.trials, self._shown()
         match self._route():
             case ["video", place, outcome] if place.isdecimal():
-                self._answer(lambda: docket.rule(int(place), outcome))
+                self._answer(lambda: trials.rule(int(place), outcome, shown))
             case ["finish"]:
-                self._answer(docket.finish)
-                if docket.final:
+                self._answer(lambda: trials.finish(shown))
+                if trials.final:
                     self.server.shutdown()
             case _:
                 self.send_error(HTTPStatus.NOT_FOUND)
@@ -67,13 +69,22 @@ class _Handler(BaseHTTPRequestHandler):
         secret, *rest = self.path.removeprefix("/").split("/")
         return rest if secrets.compare_digest(secret.encode(), self.server.secret.encode()) else []
 
-    def _answer(self, action: Callable[[], dict[str, Any] | None]) -> None:
-        """With what the action gives, or else the docket's state."""
+    def _shown(self) -> object:
+        """The verdict or verdicts that the page showed when the judge acted."""
         try:
-            with self.server.lock:
-                status, body = HTTPStatus.OK, action() or self.server.docket.state()
-        except RollyardError as error:
-            status, body = HTTPStatus.BAD_REQUEST, {"error": str(error)}
+            length = int(self.headers.get("Content-Length", 0))
+            return json.loads(self.rfile.read(min(max(length, 0), _LONGEST_REQUEST)))["shown"]
+        except (ValueError, KeyError, TypeError):
+            return None
+
+    def _answer(self, action: Callable[[], dict[str, Any] | None]) -> None:
+        """With what the action gives, and the state that it left."""
+        with self.server.lock:
+            try:
+                status, body = HTTPStatus.OK, action() or {}
+            except RollyardError as error:
+                status, body = HTTPStatus.BAD_REQUEST, {"error": str(error)}
+            body["state"] = self.server.trials.state()
         self._send(status, "application/json", json.dumps(body).encode())
 
     def _send(self, status: HTTPStatus, kind: str, content: bytes) -> None:

@@ -16,6 +16,13 @@ from rollyard.platform.storage.user_files import load_config
 from rollyard.platform.tasks.pick.success import hold_steps
 from rollyard.platform.worlds.real.records import RigRun, Ruling, add_ruling
 
+_CHOICES = {
+    "success": "Success",
+    "wrong_object": "Wrong object",
+    "not_lifted": "Not high enough",
+    "slip": "Not held long enough",
+}
+
 
 def order_of(run: RigRun) -> list[int]:
     """The trials for the judge, shuffled the same way at each sitting."""
@@ -32,11 +39,9 @@ class TrialsToJudge:
         return self._output.manifest.finished
 
     def state(self) -> dict[str, Any]:
-        rulings = self._run.rulings
         return {
-            "verdicts": [
-                rulings[each].outcome if each in rulings else None for each in self.trials
-            ],
+            "verdicts": self._verdicts(),
+            "labels": _CHOICES,
             "unrun": len(self._run.to_run),
             "twin": self._output.manifest.config["env"].startswith("twin:"),
             "final": self.final,
@@ -49,30 +54,53 @@ class TrialsToJudge:
         for frame in episode.info.frames_of("close"):
             closed[frame:] = frame
 
+        ending = max(len(episode) - 1 - hold_steps(case), 0)
         tracks = [episode.views[name].frames for name in reversed([*episode.views])]
         return {
             "instruction": " Then: ".join(goal.instruction for goal in case.goals),
-            "target": case.scene.objects[case.target].description,
-            "lift_mm": round(1000 * case.lift_height),
-            "hold_frames": hold_steps(case),
+            "hint": f"The right object is the {case.scene.objects[case.target].description}.",
+            "rule": f"Success: the right object, and no other, is at least "
+            f"{1000 * case.lift_height:.0f} mm up for all of the last {case.hold_time:.1f} s.",
+            "choices": _CHOICES,
+            "ending": ending,
             "period": CONTROL_PERIOD,
             "frames": [picture(Image.fromarray(each)) for each in np.concatenate(tracks, axis=2)],
-            "rise_mm": (1000 * (heights - heights[closed]) * (closed > 0)).round().tolist(),
+            "captions": [
+                f"{'Final hold. ' if frame >= ending else ''}"
+                f"The hand is {round(rise)} mm above where it last closed."
+                for frame, rise in enumerate(1000 * (heights - heights[closed]) * (closed > 0))
+            ],
         }
 
-    def rule(self, place: int, outcome: object) -> None:
+    def rule(self, place: int, outcome: str, shown: object) -> None:
+        """`shown` is the verdict that the judge saw this video to have, or None."""
         if self.final:
             raise RollyardError("The verdicts are final.")
         facts = {"trial": self._trial(place), "judge": self._judge, "at": time.time()}
+        if shown != self._verdicts()[place]:
+            raise RollyardError(
+                "This video was judged in another tab, so your verdict was not saved. The page now "
+                "shows that verdict. Give yours again to replace it."
+            )
         ruling = load_config(Ruling, overrides=facts | {"outcome": outcome})
         add_ruling(self._output, ruling)
         self._run.rulings[ruling.trial] = ruling
 
-    def finish(self) -> None:
+    def finish(self, shown: object) -> None:
+        """`shown` is the list of verdicts that the judge agreed to make final."""
         if self._run.to_run or self._run.to_judge:
             raise RollyardError("Some trials have yet to be run or judged.")
+        if shown != self._verdicts():
+            raise RollyardError(
+                "A verdict was changed in another tab, so nothing was made final. The page now "
+                "shows the saved verdicts. Look them over, and try again."
+            )
         if not self.final:
             seal(self._output)
+
+    def _verdicts(self) -> list[str | None]:
+        rulings = self._run.rulings
+        return [rulings[each].outcome if each in rulings else None for each in self.trials]
 
     def _trial(self, place: int) -> int:
         if not 0 <= place < len(self.trials):
