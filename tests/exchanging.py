@@ -31,6 +31,13 @@ def imported(path, folder, mapping=None, **settings):
     return job.read(range(len(job.places)))[0]
 
 
+def told(path, folder, mapping=None, **settings):
+    """The episodes, and all that the command would say of them."""
+    plan = planned(path, folder, mapping, **settings)
+    episodes, rows = plan.job.read(range(len(plan.job.places)))
+    return episodes, "\n".join([*plan.warnings, *(x["flaws"] + x["problem"] for x in rows)])
+
+
 def stored(path, folder, mapping=None, **settings):
     job = planned(path, folder, mapping, **settings).job
     units = range(len(job.places))

@@ -94,7 +94,7 @@ def test_an_export_finishes_what_is_missing_and_overwrites_nothing(run, store, t
 
 def test_imported_and_simulated_episodes_train_one_world_model(run, store, tmp_path):
     sources.robomimic(tmp_path / "lift.hdf5", sources.takes([30] * 5))
-    run("import lift.hdf5 --out lift --splits train=4,test=1")
+    run("import lift.hdf5 --out lift --splits train=4,test=1 --seed 2")
     assert run(f"build lift {store.root} --no-records --out shards")["clips"] > 100
     assert "no T records" in run("train sys1 shards --preset debug --out no --workers 1", True)
     run("train world shards --preset debug --steps 12 --workers 2 --out world")

@@ -1,5 +1,6 @@
 """`rollyard import`"""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -42,6 +43,7 @@ class ImportResult(BaseModel):
     outcomes: dict[str, int]
     splits: dict[str, int]
     skipped: list[Skipped]
+    warnings: list[str]
     digest: str
 
 
@@ -66,9 +68,15 @@ def import_(config: ImportConfig) -> ImportResult:
             raise RollyardError(
                 f"Every episode is bad. In {skipped[0].episode}: {skipped[0].problem}"
             )
+        warnings = [*plan.warnings, *_flaws(output)]
         store = output.finish()
 
-    for message in (*plan.warnings, *(f"Skipped {x.episode}: {x.problem}" for x in skipped)):
+    splits = under(store.counts, "split")
+    if empty := [name for name, share in config.splits.items() if share and name not in splits]:
+        warnings.append(
+            f"No episode fell in {' or '.join(empty)}. Give it a larger share, or another --seed."
+        )
+    for message in (*warnings, *(f"Skipped {x.episode}: {x.problem}" for x in skipped)):
         warn(message)
     return ImportResult(
         episodes=len(store.entries),
@@ -76,8 +84,9 @@ def import_(config: ImportConfig) -> ImportResult:
         format=job.format,
         cameras=[*mapping.cameras],
         outcomes=under(store.counts, "outcome"),
-        splits=under(store.counts, "split"),
+        splits=splits,
         skipped=skipped,
+        warnings=warnings,
         digest=store.digest,
         **resolved,
     )
@@ -89,11 +98,26 @@ def _sources(output: Output, commit: Commit) -> list[dict[str, str]]:
     return table.to_pylist()
 
 
-def _skipped(output: Output) -> Iterator[Skipped]:
+def _rows_of_parts_with(count: str, output: Output) -> Iterator[dict[str, str]]:
     for commit in sorted(output.commits, key=lambda each: each.start):
-        for row in _sources(output, commit) if commit.counts.get("skipped") else ():
-            if row["problem"]:
-                yield Skipped(episode=row["episode"], problem=row["problem"])
+        if commit.counts.get(count):
+            yield from _sources(output, commit)
+
+
+def _skipped(output: Output) -> Iterator[Skipped]:
+    for row in _rows_of_parts_with("skipped", output):
+        if row["problem"]:
+            yield Skipped(episode=row["episode"], problem=row["problem"])
+
+
+def _flaws(output: Output) -> Iterator[str]:
+    """One line for each flaw, however many episodes have it."""
+    episodes = defaultdict(list)
+    for row in _rows_of_parts_with("flawed", output):
+        for flaw in row["flaws"].splitlines():
+            episodes[flaw].append(row["episode"])
+    for flaw, (first, *others) in episodes.items():
+        yield f"{first} (like {len(others)} more) {flaw}" if others else f"{first} {flaw}"
 
 
 def _drop_stale(output: Output, plan: ImportPlan, config: ImportConfig) -> None:

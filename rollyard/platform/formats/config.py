@@ -22,7 +22,7 @@ class ImportSettings(Config):
     skip_bad: bool = False
     """Go on past damaged episodes, and list them."""
     splits: dict[Split, NonNegativeFloat] = {}
-    """Shares of the episodes, such as train=8,dev=1,test=1. By default, the source's own."""
+    """Each episode's chances, such as train=8,dev=1,test=1. By default, the source's own."""
     seed: int = 0
     """Of the splits."""
     image_size: int | None = Field(None, ge=16)

@@ -52,6 +52,7 @@ class Contents:
     left_out: tuple[str, ...] = ()  # columns that hold no numbers, or repeat others
     # Files that could not even be listed, each with its fault.
     unreadable: Mapping[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,11 @@ class RawEpisode:
     attachments: Mapping[str, str] = field(default_factory=dict)
     simulator: str = ""
     remainder: Callable[[], bytes] | None = None  # of an episode that Rollyard exported
+    rows: int | None = None  # if its Place may have the number wrong
+    lineage: str = ""  # shared by episodes that derive from one, and so belong in one split
+    # Flaws that were worked around. Each follows the episode's name, and the same flaw always has
+    # the same words. Reading a camera may add more.
+    flaws: list[str] = field(default_factory=list)
 
 
 class Reader(Protocol):
@@ -89,10 +95,10 @@ class Reader(Protocol):
 
 
 def picture_size(shape: tuple[int, ...]) -> tuple[int, int] | None:
-    """Height and width, if rows of this shape are colour pictures."""
-    if len(shape) != 3 or 3 not in (shape[0], shape[2]):
+    """Height and width, if rows of this shape are RGB or RGBA pictures."""
+    if len(shape) != 3 or not {shape[0], shape[2]} & {3, 4}:
         return None
-    size = shape[:2] if shape[2] == 3 else shape[1:]
+    size = shape[:2] if shape[2] in (3, 4) else shape[1:]
     return (size[0], size[1]) if min(size) >= 8 else None
 
 
@@ -101,15 +107,22 @@ def blocks_of(array: Any, rows: range, develop: Develop) -> Iterator[np.ndarray]
     step = max(_BLOCK_BYTES // (int(np.prod(array.shape[1:])) * array.dtype.itemsize), 1)
     for start in rows[::step]:
         block = np.asarray(array[start : min(start + step, rows.stop)])
-        yield develop(block if block.shape[-1] == 3 else np.moveaxis(block, 1, -1))
+        yield develop((block if block.shape[-1] in (3, 4) else np.moveaxis(block, 1, -1))[..., :3])
 
 
 _STATES = ("observation.state", "obs/state", "state")
 _ACTIONS = ("action", "actions")
-# robomimic's and UMI's, LIBERO's, and those of diffusion_policy's real arm.
+# robomimic's and UMI's, LIBERO's, Isaac Lab's, and those of diffusion_policy's real arm.
 _PROPRIOCEPTION = re.compile(
     r"(obs/)?robot\d+_(eef_(pos|quat|rot_axis_angle)|gripper_(qpos|width))"
     r"|obs/(ee_pos|ee_ori|gripper_states|joint_states)|robot_(eef_pose|joint)"
+    r"|obs/(joint_pos|eef_pos|eef_quat|gripper_pos)"
+)
+# Maps that are stored as pictures are, and that hold no colours.
+_NOT_COLOUR = re.compile(
+    r"(depth|disparity|distance_to|segment|(?<![a-z])(seg|masks?|normals?|xyz|flow)(?![a-z])"
+    r"|point_?(cloud|map))(?!.*(rgb|colou?r))",
+    re.IGNORECASE,
 )
 _DECORATION = re.compile(r"^(observation\.images\.|observation\.|obs/)|(?<=\w)_image$")
 
@@ -123,9 +136,9 @@ def usual_columns(names: Collection[str]) -> DataMapping:
 
 
 def named_cameras(keys: Iterable[str]) -> dict[str, CameraColumn]:
-    """Each under its short name, which becomes that of a folder."""
+    """Those that show colours, each under its short name, which becomes that of a folder."""
     cameras: dict[str, CameraColumn] = {}
-    for key in keys:
+    for key in (each for each in keys if not _NOT_COLOUR.search(each)):
         name = re.sub(r"[^\w.-]|^[.-]", "_", _DECORATION.sub("", key))[:56] or "camera"
         cameras[f"{name}_{len(cameras)}" if name in cameras else name] = CameraColumn(key=key)
     return cameras

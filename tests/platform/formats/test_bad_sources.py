@@ -32,13 +32,6 @@ def test_a_fault_names_its_file_and_episode_and_can_be_skipped(plant, tmp_path):
     assert str(planted.file) in row["problem"]
 
 
-def test_a_whole_video_with_a_frame_too_few_is_cut_short(tmp_path):
-    made = sources.takes()
-    made[1]["front"] = made[1]["front"][:-1]
-    with pytest.raises(RollyardError, match=r"episode_000001\.mp4 is cut short: it has 19 frames"):
-        imported(sources.lerobot(tmp_path / "in", made), tmp_path / "out")
-
-
 def test_absent_chunks_are_zeros_only_if_the_mapping_says_so(tmp_path):
     root = sources.replay_buffer(tmp_path / "in", sources.takes())
     (root / "data/action/0.0").unlink()

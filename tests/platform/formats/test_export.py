@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import h5py
 import making
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import sources
-from exchanging import exported, imported, stored
+from exchanging import exported, imported, planned, stored
 
 from rollyard import EpisodeStore, RollyardError
 from rollyard.platform.formats.lerobot import statistics
@@ -230,3 +231,13 @@ def test_a_full_disk_ends_a_robomimic_export_with_a_message_and_leaves_nothing(t
     command = [sys.executable, "-c", FULL_DISK, store, tmp_path / "full/demos.hdf5", str(size)]
     said = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert said.count("Free some space") == 4 and not [*(tmp_path / "full").iterdir()]
+
+
+@pytest.mark.parametrize("format", ["lerobot", "robomimic"])
+def test_replays_of_one_episode_are_drawn_into_one_split(format, replays, tmp_path):
+    twins = [replays[0], replace(replays[-1], info=replays[0].info.model_copy(update={"id": "b"}))]
+    out = exported(making.store_of(tmp_path / "store", twins).root, format, tmp_path / "out")
+    job = planned(out, tmp_path / "back", splits={"train": 1, "test": 1}, image_size=16).job
+    for seed in range(4):
+        one, other = replace(job, seed=seed).read(range(2))[0]
+        assert one.info.case.split == other.info.case.split

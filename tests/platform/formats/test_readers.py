@@ -147,13 +147,23 @@ def test_umi_has_jpeg_xl_frames_and_no_commands(tmp_path):
     assert "action: [COLUMN]" in planned(zipped, tmp_path / "out", fps=59.94).warnings[-1]
 
 
-def test_splits_keep_their_shares_and_frames_shrink_on_request(tmp_path):
-    root = sources.replay_buffer(tmp_path / "in", sources.takes([2] * 10, (16, 40)))
-    splits = {"train": 7, "dev": 1, "test": 2}
-    store = imported(root, tmp_path / "out", fps=10, splits=splits, image_size=20)
-    found = [each.info.case.split for each in store]
-    assert {name: found.count(name) for name in splits} == splits
-    assert store[0].views["front"].frames.shape == (2, 8, 20, 3)
+def test_frames_shrink_on_request(tmp_path):
+    root = sources.replay_buffer(tmp_path / "in", sources.takes([2], (16, 40)))
+    (episode,) = imported(root, tmp_path / "out", fps=10, image_size=20)
+    assert episode.views["front"].frames.shape == (2, 8, 20, 3)
+
+
+def test_an_episode_keeps_its_split_when_its_source_grows_or_is_renumbered(tmp_path):
+    made = [{k: x[k] for k in ("state", "action")} for x in sources.takes([2] * 102, (2, 2))]
+
+    def splits(takes, name, seed=0):
+        file, shares = sources.robomimic(tmp_path / name, takes), {"train": 8, "dev": 1, "test": 1}
+        episodes = imported(file, tmp_path / "out", splits=shares, seed=seed)
+        return [each.info.case.split for each in episodes]
+
+    before = splits(made[1:-1], "monday.hdf5")
+    assert splits(made, "tuesday.hdf5")[1:-1] == before != splits(made[1:-1], "other.hdf5", 1)
+    assert 70 <= before.count("train") <= 90 and min(map(before.count, ("dev", "test"))) >= 4
 
 
 @pytest.mark.parametrize(

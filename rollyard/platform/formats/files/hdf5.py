@@ -94,14 +94,18 @@ def child(group: h5py.Group, name: str, label: str) -> Any:
     return found
 
 
-def datasets(group: h5py.Group, label: str, depth: int = 2) -> dict[str, h5py.Dataset]:
-    found = {}
-    for name in group:
-        item = child(group, name, label)
-        if isinstance(item, h5py.Dataset):
-            found[name] = item
-        elif isinstance(item, h5py.Group) and depth:
-            found |= {f"{name}/{k}": each for k, each in datasets(item, label, depth - 1).items()}
+def datasets(group: h5py.Group, label: str) -> dict[str, h5py.Dataset]:
+    """At any depth. A group that has two names, or that holds itself, is entered once."""
+    found, entered, waiting = {}, {group}, [("", group)]
+    while waiting:
+        prefix, parent = waiting.pop(0)
+        for name in parent:
+            item = child(parent, name, label)
+            if isinstance(item, h5py.Dataset):
+                found[prefix + name] = item
+            elif isinstance(item, h5py.Group) and item not in entered:
+                entered.add(item)
+                waiting.append((f"{prefix}{name}/", item))
     return found
 
 

@@ -24,6 +24,14 @@ _ENCODERS: dict[Codec, tuple[str, dict[str, str]]] = {
 }
 
 
+def extent_of(stream: IO[bytes]) -> tuple[int, float]:
+    """How many frames and seconds its header counts."""
+    with av.open(stream, "r", format="mp4") as container:
+        video = container.streams.video[0]
+        assert video.time_base
+        return video.frames, float((video.duration or 0) * video.time_base)
+
+
 def decode(
     stream: IO[bytes], span: tuple[float, float], fps: float, most: int, develop: Develop
 ) -> Footage:

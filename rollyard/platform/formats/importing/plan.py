@@ -1,17 +1,16 @@
 """Decides, from a source's metadata alone, how it is imported. A mistake is refused here."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import re
+from dataclasses import dataclass
 from pathlib import PurePath
 
 import numpy as np
 
-from rollyard.platform.core.case import Split
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.imported import UNKNOWN_LICENCE
 from rollyard.platform.core.mapping import DataMapping
-from rollyard.platform.core.seeding import random_stream, stable_id
+from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.formats.config import ImportSettings
 from rollyard.platform.formats.importing import advice
 from rollyard.platform.formats.importing.assembly import has_commands
@@ -19,7 +18,7 @@ from rollyard.platform.formats.importing.columns import parse_key
 from rollyard.platform.formats.importing.importer import SKIP_ADVICE, ImportJob
 from rollyard.platform.formats.importing.pictures import fitted
 from rollyard.platform.formats.importing.recognise import recognise
-from rollyard.platform.formats.reader import Contents, Place
+from rollyard.platform.formats.reader import Contents
 from rollyard.platform.storage.user_files import load_config
 
 _PART_BYTES = 256 << 20
@@ -43,15 +42,28 @@ class ImportPlan:
     def digest(self) -> str:
         """Of the list of episodes. Their files are known by the stamps that each part keeps."""
         listed = [(place.name, place.frames) for place in self.job.places]
-        return stable_id(listed, self.job.mapping.model_dump(mode="json"))
+        return stable_id(listed, self.job.mapping.model_dump(mode="json"), self.job.splits)
 
     @property
     def warnings(self) -> list[str]:
-        contents, found = self.contents, []
+        contents, found = self.contents, [*self.contents.warnings]
         if self.job.licence == UNKNOWN_LICENCE:
             found.append("The source states no licence. Give it with --licence.")
         if contents.left_out:
             found.append(f"These are not imported: {', '.join(contents.left_out)}.")
+        used = {camera.key for camera in self.job.mapping.cameras.values()}
+        if unused := [key for key in contents.cameras if key not in used]:
+            found.append(
+                f"These pictures are not imported: {', '.join(unused)}. If one shows colours, name "
+                "it under `cameras` in a mapping."
+            )
+        if numbers := [k for k, shape in contents.columns.items() if _may_be_pictures(k, shape)]:
+            found.append(f"These are kept as numbers, and are no cameras: {', '.join(numbers)}.")
+        if not used:
+            found.append(
+                "The episodes have no camera, so no model can be trained on them. For robosuite's "
+                "raw demonstrations, draw the frames with robomimic's dataset_states_to_obs.py."
+            )
         if not has_commands(self.job.mapping):
             found.append(
                 "No column is known to hold commands, so the measured motion stands in for them. "
@@ -82,7 +94,7 @@ def plan_import(settings: ImportSettings) -> ImportPlan:
     job = ImportJob(
         reader=found.reader,
         format=contents.format,
-        places=_with_splits(contents.places, settings.splits, settings.seed),
+        places=contents.places,
         stated=contents.stated,
         given=given,
         source=settings.source or _name_of(settings.path.name),
@@ -91,8 +103,16 @@ def plan_import(settings: ImportSettings) -> ImportPlan:
         image_size=settings.image_size,
         restore=settings.restore and not changed,
         skip_bad=settings.skip_bad,
+        splits=settings.splits,
+        seed=settings.seed,
     )
     return ImportPlan(job, contents, found.licence_text)
+
+
+def _may_be_pictures(name: str, shape: tuple[int, ...]) -> bool:
+    """Depth, grey, stacked or encoded ones."""
+    is_grid = sum(size >= 8 for size in shape) >= 2
+    return is_grid or (math.prod(shape) > 256 and bool(re.search("image|rgb|cam|jpe?g", name)))
 
 
 def _name_of(name: str) -> str:
@@ -122,13 +142,3 @@ def _require_known(mapping: DataMapping, contents: Contents, settings: ImportSet
         if (name := parse_key(key, contents.columns)[0]) not in contents.columns:
             problem = unknown_name("column", name, contents.columns)
             raise RollyardError(f"{where or f'{settings.path} lacks a column.'} {problem}")
-
-
-def _with_splits(places: list[Place], weights: Mapping[Split, float], seed: int) -> list[Place]:
-    if not weights:
-        return places
-    names = sorted(weights)
-    bounds = np.cumsum([weights[name] for name in names]) / sum(weights.values())
-    ranks = (random_stream("splits", seed).permutation(len(places)) + 0.5) / len(places)
-    chosen = bounds.searchsorted(ranks, side="right")
-    return [replace(place, split=names[at]) for place, at in zip(places, chosen, strict=True)]

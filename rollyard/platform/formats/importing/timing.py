@@ -10,6 +10,7 @@ from rollyard.platform.formats.reader import Footage, RawEpisode
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _USUAL_CLOCKS = ("time", "timestamp", "timestamps")
+_DRIFT = 0.1  # of the stated rate
 
 
 class Timing:
@@ -23,22 +24,33 @@ class Timing:
         times = np.arange(rows) / mapping.fps if raw.times is None else raw.times
         if mapping.time:
             times = self._read(mapping.time)
+        if not np.isfinite(times).all():
+            raise BadValues("has NaN or infinity in its timestamps. Correct them.")
         self._start = times[0]
         self.times = times - self._start
-        if rows > 1 and not 0.5 < (pace := np.median(np.diff(times))) * mapping.fps < 2:
+        pace = np.median(np.diff(times)) if rows > 1 else 1 / mapping.fps
+        if not 0.5 < pace * mapping.fps < 2:
             raise BadValues(
                 f"has rows {pace:.3g} s apart, at a rate of {mapping.fps:g} a second. Correct "
-                "the rate, or the unit of `time` in the mapping."
+                "the rate where it is stated, or give the unit of `time` in a mapping."
+            )
+        if abs(pace * mapping.fps - 1) > _DRIFT:
+            raw.flaws.append(
+                f"was not recorded at the stated rate of {mapping.fps:g} a second. Its rows keep "
+                "their own times."
             )
 
     def of_camera(self, footage: Footage, camera: CameraColumn) -> np.ndarray:
         if footage.times is None or camera.times:
-            if len(footage.frames) != len(self.times):
+            if (count := len(footage.frames)) == len(self.times) - 1 > 0:
+                self._raw.flaws.append(f"has no frame of '{camera.key}' for its last row.")
+            elif count != len(self.times):
                 raise BadValues(
                     f"has {len(footage.frames)} frames of '{camera.key}' for {len(self.times)} "
                     "rows. Restore it from a copy."
                 )
             times = self._read(camera.times) - self._start if camera.times else self.times
+            times = times[:count]
         else:
             assert self._raw.times is not None
             _require_rising(footage.times, f"the frames of '{camera.key}'")

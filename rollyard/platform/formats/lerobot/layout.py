@@ -15,6 +15,7 @@ CAMERA_PREFIX = "observation.images."
 # Columns that only number a row.
 INDEXES = ("frame_index", "episode_index", "index", "task_index")
 # Rollyard's own, which lerobot does not read.
+TEXTS = ("outcome", "failure")  # columns of every row
 EXPORT = "rollyard/export.json"
 REMAINDERS = "rollyard/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 
@@ -23,15 +24,25 @@ _FIELD = re.compile(r"\{(\w+)(?::0(\d)d)?\}")
 
 class Feature(BaseModel):
     dtype: str
-    shape: tuple[int, ...] = ()
+    shape: tuple[int | None, ...] | None = None
+    names: Any = None
+    info: dict[str, Any] | None = None
+    video_info: dict[str, Any] | None = None  # what early releases called `info`
+
+    @property
+    def row_shape(self) -> tuple[int, ...]:
+        return tuple(size or 0 for size in self.shape or ())
 
     @property
     def is_camera(self) -> bool:
-        return self.dtype in ("video", "image")
+        """Depth is stored as a camera is, and is none."""
+        facts = (self.video_info or {}) | (self.info or {})
+        is_depth = facts.get("is_depth_map") or facts.get("video.is_depth_map")
+        return self.dtype in ("video", "image") and not is_depth
 
     @property
     def is_numbers(self) -> bool:
-        return re.fullmatch(r"bool|(float|u?int)\d+", self.dtype) is not None
+        return re.fullmatch(r"bool|double|(float|u?int)\d*", self.dtype) is not None
 
 
 class Info(BaseModel):
@@ -40,14 +51,15 @@ class Info(BaseModel):
     fps: float = Field(ge=1, le=1000)
     chunks_size: PositiveInt = 1000
     total_episodes: int | None = None
-    splits: dict[str, Any] = {}
+    splits: dict[str, Any] | None = None
     data_path: str
     video_path: str | None = None
     features: dict[str, Feature]
 
     @property
     def is_v3(self) -> bool:
-        return self.codebase_version.startswith("v3.")
+        """By where its files lie, since people edit the version to get past lerobot's check."""
+        return "{file_index" in self.data_path
 
 
 def read_info(tree: Tree) -> Info:
@@ -60,7 +72,7 @@ def read_info(tree: Tree) -> Info:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))
         raise RollyardError(f"{label} is not LeRobot's: {place}: {first['msg']}.") from None
-    if not info.codebase_version.startswith(("v2.", "v3.")):
+    if not info.codebase_version.removeprefix("v").startswith(("2", "3")):
         raise RollyardError(
             f"{label} is of LeRobot {info.codebase_version}, and Rollyard reads v2 and v3. "
             "Convert it with lerobot's scripts."
@@ -77,3 +89,17 @@ def filled(template: str, **values: int | str) -> str:
             "{name} or {name:03d}."
         )
     return _FIELD.sub(lambda found: str(values[found[1]]).zfill(int(found[2] or 0)), template)
+
+
+def files_like(template: str, tree: Tree) -> dict[str, dict[str, str]]:
+    """The files whose names fit a template, each with what its fields stand for."""
+    fields, pattern, done = [], "", 0
+    for found in _FIELD.finditer(template):
+        pattern += re.escape(template[done : found.start()])
+        pattern += "([^/]+)" if found[1] == "video_key" else r"(\d+)"
+        fields, done = [*fields, found[1]], found.end()
+    fits = re.compile(pattern + re.escape(template[done:])).fullmatch
+
+    folder = template.partition("{")[0].rpartition("/")[0]
+    names = tree.walk(folder, template.removeprefix(f"{folder}/").count("/"))
+    return {x: dict(zip(fields, found.groups(), strict=True)) for x in names if (found := fits(x))}

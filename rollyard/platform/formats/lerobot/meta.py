@@ -9,14 +9,13 @@ import pyarrow as pa
 from rollyard.platform.formats.exporting.flat import LEROBOT, number_names
 from rollyard.platform.formats.files.tree import Folder
 from rollyard.platform.formats.files.video import pixel_format
-from rollyard.platform.formats.lerobot.layout import INFO, REMAINDERS, filled
+from rollyard.platform.formats.lerobot.layout import INFO, REMAINDERS, TEXTS, filled
 from rollyard.platform.formats.lerobot.parquet import numbers_of, read_table
 from rollyard.platform.formats.lerobot.statistics import ColumnTally, Stats, picture_stats
 from rollyard.platform.formats.lerobot.writer import (
     DATA,
     FILES_PER_CHUNK,
     HISTOGRAM,
-    TEXTS,
     VIDEOS,
     LeRobotWriter,
     numbers_of_batch,

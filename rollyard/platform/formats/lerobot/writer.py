@@ -27,7 +27,7 @@ from rollyard.platform.formats.exporting.flat import (
 from rollyard.platform.formats.exporting.plan import ExportPlan
 from rollyard.platform.formats.exporting.remainder import remainder_of
 from rollyard.platform.formats.files import video
-from rollyard.platform.formats.lerobot.layout import REMAINDERS, filled
+from rollyard.platform.formats.lerobot.layout import REMAINDERS, TEXTS, filled
 from rollyard.platform.formats.lerobot.statistics import histogram_of, picture_stats, stats_of
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.files import copy_atomically, write_atomically, writing_to
@@ -37,7 +37,6 @@ DATA = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 VIDEOS = "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4"
 EPISODES = "meta/episodes/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 FILES_PER_CHUNK = 1000
-TEXTS = ("outcome", "failure")  # columns of every row
 HISTOGRAM = "histogram."  # begins a column beside the remainders, for each camera
 
 _BATCH_EPISODES = 64

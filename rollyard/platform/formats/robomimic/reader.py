@@ -1,4 +1,4 @@
-"""robomimic and LIBERO: one HDF5 file, or a folder of them."""
+"""robomimic, LIBERO and Isaac Lab: one HDF5 file, or a folder of them."""
 
 import json
 import math
@@ -44,7 +44,8 @@ from rollyard.platform.formats.robomimic.robosuite_facts import Settings
 OWN_GROUP, NOTE = "rollyard", "export"  # of an export; robomimic does not read them
 SCENE, SETTINGS = "model_file", "env_args"
 
-_REPEATS = "next_obs/"
+_UNUSED = re.compile("next_obs/|initial_state/")  # groups that repeat what the rows hold
+_SUCCESS = ("success", "is_success", "successful")
 _COLUMN_LIMIT = 4 << 30  # bytes in one episode
 
 
@@ -71,15 +72,16 @@ class RobomimicReader:
             columns={key: shape for each in found for key, shape in each.columns.items()},
             cameras=cameras,
             stated=found[0].stated.model_copy(update={"cameras": found[0].stated.cameras or named}),
+            left_out=tuple(sorted({name for each in found for name in each.left_out})),
             unreadable=unreadable,
         )
 
     @contextmanager
     def open(self, place: Place, mapping: DataMapping) -> Iterator[RawEpisode]:
-        name, demo = place.address
+        name, demo, is_absolute = place.address
         with open_hdf5(self._tree, name) as file:
             with reading(label := self._tree.label(name)):
-                raw = _episode(file, demo, label)
+                raw = _episode(file, demo, label, is_absolute)
             yield raw
 
     def _contents_of(self, file: h5py.File, name: str) -> Contents:
@@ -89,6 +91,7 @@ class RobomimicReader:
 
         places, shapes, left_out = [], dict[str, tuple[int, ...]](), set[str]()
         splits, stamp = _splits(file, label), self._tree.stamp([name])
+        settings, is_absolute = _settings(data), None
         for demo in sorted(data, key=lambda each: (len(each), each)):
             try:
                 tracks, others = _tracks(child(data, demo, label), label)
@@ -96,38 +99,46 @@ class RobomimicReader:
                 tracks, others = {}, set()  # it is reported when its turn comes
             shapes |= {key: each.shape[1:] for key, each in tracks.items()}
             left_out |= others
+            if is_absolute is None and "actions" in tracks:
+                is_absolute = OWN_GROUP not in file and settings.belied_by(tracks)
             title = demo if len(self._files) == 1 else f"{demo} of {name}"
             split = splits.get(demo, "train")
-            places.append(Place(title, _length(tracks), stamp, split, (name, demo)))
+            address = name, demo, bool(is_absolute)
+            places.append(Place(title, _length(tracks), stamp, split, address))
 
         cameras = {key: size for key, shape in shapes.items() if (size := picture_size(shape))}
         columns = {key: shape for key, shape in shapes.items() if key not in cameras}
-        stated = usual_columns(columns).under(_settings(data).stated())
+        stated = usual_columns(columns).under(_settings(data, bool(is_absolute)).stated())
         licence, is_libero = text_of(data, "license") or None, "problem_info" in data.attrs
         if is_libero:  # its files hold the observation that each step returned
             stated = stated.model_copy(update={"action_precedes_frame": True})
         if own := child(file, OWN_GROUP, label):
             note = read_note(text_of(own, NOTE), label)
-            stated, licence = note.mapping, note.licence
+            stated, licence, left_out = note.mapping, note.licence, set()
 
         format: Format = "libero" if is_libero else "robomimic"
         return Contents(format, places, columns, cameras, stated, licence, tuple(sorted(left_out)))
 
 
-def _episode(file: h5py.File, name: str, label: str) -> RawEpisode:
-    data = child(file, "data", label)
-    demo, settings, own = child(data, name, label), _settings(data), child(file, OWN_GROUP, label)
+def _episode(file: h5py.File, name: str, label: str, is_absolute: bool) -> RawEpisode:
+    data, own = child(file, "data", label), child(file, OWN_GROUP, label)
+    demo, settings = child(data, name, label), _settings(data, is_absolute)
     flipped = text_of(data, "macros_image_convention") == "opengl"
 
-    columns, cameras = {}, {}
-    for key, dataset in _tracks(demo, label)[0].items():
+    columns, cameras, flaws = {}, {}, []
+    rows = _length(tracks := _tracks(demo, label)[0])
+    for key, dataset in tracks.items():
+        kept = len(dataset)
+        if kept == rows + 1 and key.startswith(("obs/", "states")):
+            kept = rows
+            flaws.append("has an observation after its last action, which is left out.")
         if picture_size(dataset.shape[1:]):
-            cameras[key] = RawCamera(label, partial(_pictures, dataset, flipped, label))
+            cameras[key] = RawCamera(label, partial(_pictures, dataset, kept, flipped, label))
             continue
         if dataset.nbytes > _COLUMN_LIMIT:
             raise BadData(f"{label} has over 4 GiB in {dataset.name}. Take that out.")
         require_written(dataset, label)
-        columns[key] = dataset[()].astype(dataset.dtype.newbyteorder("="))
+        columns[key] = dataset[:kept].astype(dataset.dtype.newbyteorder("="))
 
     if (scaling := scaling_in(data)) and ACTIONS in columns:
         columns = scaling.undone(columns)
@@ -138,6 +149,9 @@ def _episode(file: h5py.File, name: str, label: str) -> RawEpisode:
         stated = stated.model_copy(update={"arm": arm})
     restorable = settings.is_robosuite and scene and {"states", "actions"} <= columns.keys()
     attachments = {SCENE: scene, SETTINGS: text_of(data, SETTINGS)}
+    if is_absolute:
+        attachments[SETTINGS] = json.dumps(settings.values)
+        flaws.append("has absolute actions, though env_args says deltas. They import as absolute.")
     return RawEpisode(
         file=label,
         columns=columns,
@@ -148,6 +162,8 @@ def _episode(file: h5py.File, name: str, label: str) -> RawEpisode:
         attachments={key: text for key, text in attachments.items() if text},
         simulator=settings.task if restorable and not is_libero else "",
         remainder=partial(_remainder, own, name, label) if own else None,
+        lineage=text_of(demo, "source_id") if own else "",
+        flaws=flaws,
     )
 
 
@@ -159,9 +175,10 @@ def _tracks(demo: object, label: str) -> tuple[dict[str, h5py.Dataset], set[str]
     tracks = {
         key: each
         for key, each in found.items()
-        if each.shape and each.size and each.dtype.kind in "biuf" and not key.startswith(_REPEATS)
+        if each.shape and each.size and each.dtype.kind in "biuf" and not _UNUSED.match(key)
     }
-    return tracks, {re.sub(f"^{_REPEATS}.*", _REPEATS, key) for key in found.keys() - tracks}
+    others = found.keys() - tracks - {*_SUCCESS}
+    return tracks, {group[0] if (group := _UNUSED.match(key)) else key for key in others}
 
 
 def _length(tracks: dict[str, h5py.Dataset]) -> int:
@@ -169,10 +186,12 @@ def _length(tracks: dict[str, h5py.Dataset]) -> int:
     return len(tracks["actions"]) if "actions" in tracks else max(lengths, default=0)
 
 
-def _pictures(dataset: h5py.Dataset, flipped: bool, label: str, develop: Develop) -> Footage:
+def _pictures(
+    dataset: h5py.Dataset, count: int, flipped: bool, label: str, develop: Develop
+) -> Footage:
     with reading(label):
         require_written(dataset, label)
-        frames = np.concatenate([*blocks_of(dataset, range(len(dataset)), develop)])
+        frames = np.concatenate([*blocks_of(dataset, range(count), develop)])
     return Footage(frames[:, ::-1] if flipped else frames)
 
 
@@ -181,8 +200,9 @@ def _remainder(own: h5py.Group, name: str, label: str) -> bytes:
         return child(own, name, label)[()].tobytes()
 
 
-def _settings(data: h5py.Group) -> Settings:
-    return Settings(json.loads(text_of(data, SETTINGS) or "{}"))
+def _settings(data: h5py.Group, is_absolute: bool = False) -> Settings:
+    settings = Settings(json.loads(text_of(data, SETTINGS) or "{}"))
+    return settings.with_absolute_actions() if is_absolute else settings
 
 
 def _splits(file: h5py.File, label: str) -> dict[str, Split]:
@@ -212,8 +232,24 @@ def _is_sparse(settings: Settings) -> bool:
 def _outcome(demo: h5py.Group, columns: dict[str, np.ndarray], sparse: bool) -> Outcome:
     if (label := text_of(demo, "outcome")) in [*Outcome]:
         return Outcome(label)
+    for name in _SUCCESS:
+        if (verdict := _verdict(demo, name, columns)) is not None:
+            return Outcome.SUCCESS if verdict else Outcome.FAILED
+
     rewards = columns.get("rewards")
     # Dense rewards can be extracted under settings that say sparse.
     if rewards is None or not sparse or not np.isin(rewards, (0, 1)).all():
         return Outcome.UNJUDGED
     return Outcome.SUCCESS if math.isclose(rewards.max(), 1) else Outcome.FAILED
+
+
+def _verdict(demo: h5py.Group, name: str, columns: dict[str, np.ndarray]) -> bool | None:
+    """From an attribute, as Isaac Lab writes it, or from one value or a column of them."""
+    if text := text_of(demo, name):
+        return {"true": True, "1": True, "false": False, "0": False}.get(text.lower())
+    values = demo.attrs.get(name, columns.get(name))
+    if values is None and isinstance(single := demo.get(name), h5py.Dataset):
+        values = single[()]
+    if values is None or not np.isin(values, (0, 1)).all():
+        return None
+    return bool(np.any(values))
