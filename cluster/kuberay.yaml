@@ -1,6 +1,8 @@
 # 2 × 8 A100 80 GB, up to 20 CPU workers, and a robot node. For KubeRay 1.6 or later.
-# Set the image, make the secret rollyard-s3 with the AWS_* variables, and label the robot's machine
-# rollyard-role=robot. KubeRay keeps the token in a secret with the cluster's name.
+# Build cluster/Dockerfile, push it, and put its name in place of REGISTRY/rollyard. Make the secret
+# rollyard-s3 with the AWS_* variables, and label the robot's machine rollyard-role=robot.
+# The GPU nodes need NVIDIA's driver 580 or later, for CUDA 13.
+# KubeRay keeps the token in a secret with the cluster's name.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -10,13 +12,13 @@ spec:
   authOptions: {mode: token}
   enableInTreeAutoscaling: true
   headGroupSpec:
-    rayStartParams: {num-cpus: "0", resources: '"{\"rig:bench\": 1}"'}
+    rayStartParams: {num-cpus: "0"}
     template:
       spec:
         containers:
           - &ray
             name: ray
-            image: rollyard:latest
+            image: REGISTRY/rollyard
             imagePullPolicy: IfNotPresent
             envFrom: [{secretRef: {name: rollyard-s3}}]
             resources: {limits: {cpu: "8", memory: 32Gi}}
@@ -47,7 +49,7 @@ spec:
       replicas: 1
       minReplicas: 1
       maxReplicas: 1
-      rayStartParams: {num-cpus: "0"}
+      rayStartParams: {num-cpus: "0", resources: '"{\"rig:bench\": 1}"'}
       labels: {rollyard-role: robot}
       template:
         spec:
@@ -57,3 +59,15 @@ spec:
           containers:
             - <<: *ray
               resources: {limits: {cpu: "4", memory: 8Gi}}
+              env:
+                - {name: RAY_worker_niceness, value: "0"}  # the watchdog must not wait for other work
+                - {name: XDG_STATE_HOME, value: /state}
+              securityContext: {privileged: true}  # to open the cameras
+              volumeMounts:
+                - {name: devices, mountPath: /dev}
+                - {name: state, mountPath: /state}
+          volumes:
+            # A RealSense camera is both a USB and a video device, and gets new ones when it resets.
+            - {name: devices, hostPath: {path: /dev}}
+            # A latched stop must outlast the pod.
+            - {name: state, hostPath: {path: /var/lib/rollyard, type: DirectoryOrCreate}}

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # With rollyard on the PATH: sbatch cluster/slurm.sh run cluster/recipes/qwen3.5-9b.yaml --out URL
+# The nodes need NVIDIA's driver 580 or later, for CUDA 13.
 #SBATCH --job-name=rollyard
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
@@ -14,9 +15,10 @@ export RAY_AUTH_MODE=token RAY_AUTH_TOKEN RAY_USAGE_STATS_ENABLED=0
 
 # This script runs on the first node, and Slurm ends both steps when it exits.
 head=$SLURMD_NODENAME
-srun --nodes=1 --nodelist="$head" ray start --block --head --port=6379 &
-if ((SLURM_JOB_NUM_NODES > 1)); then
-  srun --nodes=$((SLURM_JOB_NUM_NODES - 1)) --exclude="$head" \
+srun --nodes=1 --ntasks=1 --nodelist="$head" ray start --block --head --port=6379 &
+others=$((SLURM_JOB_NUM_NODES - 1))
+if ((others > 0)); then
+  srun --nodes="$others" --ntasks="$others" --exclude="$head" \
     ray start --block --address="$head:6379" &
 fi
 

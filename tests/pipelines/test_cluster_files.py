@@ -1,12 +1,17 @@
 import json
+import re
+import shlex
 import subprocess
+from importlib.metadata import requires
 from pathlib import Path
 
+import botocore.session
 import jsonschema
 import kubernetes_validate
 import pytest
 import ray
 import yaml
+from botocore.validate import validate_parameters
 
 from rollyard import RollyardError
 from rollyard.pipelines.cluster.recipe import read_recipe
@@ -27,10 +32,57 @@ def test_kuberays_pods_are_valid_and_hold_16_gpus():
     assert gpus == 16
 
 
-def test_the_launchers_file_fits_rays_schema_and_the_slurm_script_parses():
+def test_the_launchers_file_fits_rays_schema():
     schema = json.loads(Path(ray.__path__[0], "autoscaler/ray-schema.json").read_text())
     jsonschema.validate(yaml.safe_load((CLUSTER / "launcher.yaml").read_text()), schema)
-    subprocess.run(["bash", "-n", CLUSTER / "slurm.sh"], check=True)
+
+
+def test_kuberay_puts_the_rig_on_the_robots_node_with_its_devices_and_its_logbook():
+    spec = yaml.safe_load((CLUSTER / "kuberay.yaml").read_text())["spec"]
+    groups = (spec["headGroupSpec"], *spec["workerGroupSpecs"])
+    (group,) = [each for each in groups if "resources" in each["rayStartParams"]]
+    (resources,) = shlex.split(group["rayStartParams"]["resources"])
+    rig = yaml.safe_load((CLUSTER / "rigs/bench.yaml").read_text())["name"]
+    assert json.loads(resources) == {f"rig:{rig}": 1}
+
+    pod = group["template"]["spec"]
+    (container,) = pod["containers"]
+    assert pod["nodeSelector"] == group["labels"] == {"rollyard-role": "robot"}
+    on_host = {each["name"]: each["hostPath"]["path"] for each in pod["volumes"]}
+    mounts = {each["mountPath"]: on_host[each["name"]] for each in container["volumeMounts"]}
+    assert mounts["/dev"] == "/dev" and container["securityContext"]["privileged"]
+    assert {each["name"]: each["value"] for each in container["env"]}["XDG_STATE_HOME"] in mounts
+
+
+def test_each_of_the_launchers_nodes_is_a_valid_ec2_request_with_an_image_and_a_profile():
+    ec2 = botocore.session.get_session().get_service_model("ec2")
+    shape = ec2.operation_model("RunInstances").input_shape
+    nodes = yaml.safe_load((CLUSTER / "launcher.yaml").read_text())["available_node_types"]
+    for node in nodes.values():
+        validate_parameters(node["node_config"] | {"MinCount": 1, "MaxCount": 1}, shape)
+        assert {"ImageId", "IamInstanceProfile"} <= node["node_config"].keys()
+
+
+@pytest.mark.parametrize(("nodes", "steps"), [(1, [1]), (4, [1, 3])])
+def test_slurm_starts_one_ray_on_each_node(nodes, steps, tmp_path):
+    """Without --ntasks, a step inherits the number of tasks of the whole job."""
+    for name, code in {"srun": 'echo "$@"', "python": ":", "rollyard": ":"}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{code}\n")
+        (tmp_path / name).chmod(0o755)
+    job = {"PATH": f"{tmp_path}:/usr/bin:/bin", "SLURMD_NODENAME": "a"}
+    job["SLURM_JOB_NUM_NODES"] = str(nodes)
+    calls = subprocess.check_output(["bash", CLUSTER / "slurm.sh", "doctor"], env=job, text=True)
+    found = sorted(re.findall(r"--nodes=(\d+) --ntasks=(\d+) ", calls))
+    assert found == [(str(each), str(each)) for each in steps]
+
+
+def test_the_least_driver_that_the_files_name_is_that_of_torchs_cuda():
+    (toolkit,) = [each for each in requires("torch") if each.startswith("cuda-toolkit")]
+    cuda = re.search(r"==(\d+)", toolkit)[1]
+    driver = {"12": "525", "13": "580"}[cuda]  # NVIDIA's table of minor version compatibility
+    for name in ("Dockerfile", "kuberay.yaml", "launcher.yaml", "slurm.sh"):
+        assert f"{driver} or later" in (CLUSTER / name).read_text()
+    assert f'NVIDIA_REQUIRE_CUDA="cuda>={cuda}.0"' in (CLUSTER / "Dockerfile").read_text()
 
 
 @pytest.mark.parametrize("file", sorted(CLUSTER.glob("recipes/*")), ids=lambda each: each.stem)
