@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 
 @contextmanager
-def chat_server(answer):
+def chat_server(answer, headers=()):
     """`answer(body)` gives an HTTP status, or a message's text, or a whole message."""
     calls = []
 
@@ -27,6 +27,8 @@ def chat_server(answer):
             }
             with suppress(ConnectionError):
                 self.send_response(said if isinstance(said, int) else 200)
+                for name, value in dict(headers).items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(
                     json.dumps({"error": "no"} if isinstance(said, int) else reply).encode()

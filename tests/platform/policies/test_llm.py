@@ -1,7 +1,11 @@
 import base64
 import io
 import json
+import time
+from collections import Counter
+from email.utils import formatdate
 from threading import Event
+from types import SimpleNamespace
 
 import making
 import numpy as np
@@ -12,6 +16,7 @@ from PIL import Image
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.policies.llm.config import LlmConfig
+from rollyard.platform.policies.llm.endpoint import Endpoint
 from rollyard.platform.policies.llm.policy import LlmPolicy
 from rollyard.platform.robots.sys0_config import Sys0Config
 
@@ -111,3 +116,34 @@ def test_the_tool_finds_the_point_that_a_pixel_shows(view):
     result = calls[1].body["messages"][-1]
     assert (result["tool_call_id"], episode.conduct.usage["tool_calls"]) == ("1", 1)
     np.testing.assert_allclose(list(json.loads(result["content"]).values()), point, atol=1e-4)
+
+
+def test_a_tool_call_goes_back_with_its_thought_signature():
+    arguments = json.dumps({"view": "front", "right": 0.5, "down": 0.5, "z": 0})
+    call = {"id": "1", "type": "function", "function": {"name": "locate", "arguments": arguments}}
+    call["extra_content"] = {"google": {"thought_signature": "EjQKMg=="}}
+    said = {"role": "assistant", "tool_calls": [call], "reasoning_details": [{"data": "opaque"}]}
+    _, calls = run(said, DONE, mode="tools", geometry="G1")
+    assert calls[1].body["messages"][-2] == said
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "least", "most"),
+    [("45", 45, 45), ("a date", 80, 90), ("soon", 0.25, 0.25), ("nan", 0.25, 0.25)],
+)
+def test_a_rate_limit_is_waited_out_for_as_long_as_it_asks(retry_after, least, most, monkeypatch):
+    waits, answers = [], iter([429, DONE])
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=waits.append))
+    value = formatdate(time.time() + 90, usegmt=True) if retry_after == "a date" else retry_after
+    with chat_server(lambda _: next(answers), {"Retry-After": value}) as (url, _):
+        message, _ = Endpoint(LlmConfig(url=url, model="m"), None, 60).complete([], Counter())
+    assert message.content == DONE
+    assert len(waits) == 1 and least <= waits[0] <= most
+
+
+def test_a_quota_that_returns_tomorrow_stops_the_run():
+    with chat_server(lambda _: 429, {"Retry-After": "86400"}) as (url, calls):
+        endpoint = Endpoint(LlmConfig(url=url, model="m"), None, 60)
+        with pytest.raises(RollyardError, match="asks for 86,400 s"):
+            endpoint.complete([], Counter())
+    assert len(calls) == 1

@@ -2,30 +2,42 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from threading import Lock
 from typing import Any
 
 import httpx
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.llm.tools import TOOLS
 from rollyard.platform.policies.outage import Outage, through_outages
 
+_LONGEST_WAIT = 600  # s
 
-class _Function(BaseModel):
+
+class _Echoed(BaseModel):
+    """Goes back to the model whole. Gemini refuses a tool call that has lost its
+    `extra_content.google.thought_signature`, and other makers have fields of the same kind."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class _Function(_Echoed):
     name: str
     arguments: str
 
 
-class _ToolCall(BaseModel):
+class _ToolCall(_Echoed):
     id: str
     type: str = "function"
     function: _Function
 
 
-class Message(BaseModel):
+class Message(_Echoed):
     role: str = "assistant"
     content: str | None = None
     refusal: str | None = None
@@ -100,8 +112,23 @@ class Endpoint:
 
         said = f"{url} answered {response.status_code}: {response.text[:300]}"
         if response.is_server_error or response.status_code in (408, 429):
-            raise Outage(f"{said}. {again}")
+            outage = Outage(f"{said}. {again}")
+            outage.retry_after = _retry_after(response.headers)
+            if outage.retry_after > _LONGEST_WAIT:
+                raise RollyardError(f"{said}. It asks for {outage.retry_after:,.0f} s. {again}")
+            raise outage
         try:
             return _Completion.model_validate_json(response.content), time.perf_counter() - began
         except ValidationError:
             raise RollyardError(f"{said}. Check `url`, `model`, `settings` and the key.") from None
+
+
+def _retry_after(headers: httpx.Headers) -> float:
+    """Seconds. HTTP allows a number or a date, and a date is by the server's own clock."""
+    asked = headers.get("retry-after", "")
+    with suppress(ValueError):
+        return max(0.0, float(asked))
+    with suppress(TypeError, ValueError):
+        now = parsedate_to_datetime(headers["date"]) if "date" in headers else datetime.now(UTC)
+        return (parsedate_to_datetime(asked) - now).total_seconds()
+    return 0.0
