@@ -1,5 +1,6 @@
 """The errors that a user can act on."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -7,9 +8,21 @@ from difflib import get_close_matches
 class RollyardError(Exception):
     """Bad input or a bad setting. The message names the cause and the remedy."""
 
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())
+
 
 class DamageError(RollyardError):
     """Stored data differs from what was written."""
+
+
+def without_secrets(text: str) -> str:
+    """Blanks the user, password and query of every address in `text`.
+
+    An AWS secret key may hold a slash, and `Path` makes one slash of a scheme's two.
+    """
+    text = re.sub(r"(?<=\w:/)(/?)(?:[^\s/:]{0,999}:\S{0,4999}|[^\s/]{1,4999})@", r"\1***@", text)
+    return re.sub(r"(?<=\w:/)([^\s?]{0,999}\?)[^\s=]{0,99}=\S*[^\s.,:;'\")]", r"\1***", text)
 
 
 def unknown_name(what: str, name: str, valid: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Where data is: on a file system, or under an `s3://` URL."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -20,6 +21,11 @@ def locate(name: str | PathLike | S3Path) -> Path | S3Path:
     if is_url(text):
         if not (path := text[3:].strip("/")):
             raise RollyardError(f"{text} names no bucket. Write s3://BUCKET/FOLDER.")
+        if re.search(r"^[^/]*[:@]|\?.*=", path):
+            raise RollyardError(
+                "An s3:// URL takes no keys, host or query. Write s3://BUCKET/FOLDER, and set "
+                "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and, if need be, AWS_ENDPOINT_URL."
+            )
         return S3Path(PurePosixPath(path))
     if "://" in text:
         raise RollyardError(f"{text} is no s3:// URL. Give one, or a path.")

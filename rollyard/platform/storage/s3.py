@@ -12,13 +12,15 @@ from typing import Any, Self
 
 import tenacity
 
-from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError, without_secrets
 
 PATIENCE_VARIABLE = "ROLLYARD_S3_PATIENCE"
 
 _PATIENCE = 300  # s
 _CONNECTIONS = 32
 _PASSING = (408, 429, 500, 502, 503, 504)  # HTTP statuses
+# S3 gives these with status 400, though they mean that a body stalled or was damaged on its way.
+_PASSING_CODES = ("RequestTimeout", "BadDigest", "IncompleteBody", "XAmzContentSHA256Mismatch")
 
 
 @dataclass(frozen=True, order=True)
@@ -143,7 +145,8 @@ class S3Path:
             from rollyard.platform.core.progress import warn
 
             if state.attempt_number == 3 and state.outcome:
-                warn(f"{self}: {state.outcome.exception()}. Trying again for {patience:g} s.")
+                cause = without_secrets(str(state.outcome.exception()))  # it names the endpoint
+                warn(f"{self}: {cause}. Trying again for {patience:g} s.")
 
         patiently = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_may_pass),
@@ -170,11 +173,13 @@ def _may_pass(error: BaseException) -> bool:
     if isinstance(error, S3UploadFailedError) and error.__context__:
         return _may_pass(error.__context__)
     if isinstance(error, exceptions.ClientError):
-        return error.response["ResponseMetadata"]["HTTPStatusCode"] in _PASSING
+        status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+        return status in _PASSING or error.response["Error"].get("Code") in _PASSING_CODES
     broken = (
         exceptions.ConnectionError,
         exceptions.HTTPClientError,
         exceptions.IncompleteReadError,
+        exceptions.FlexibleChecksumError,
     )
     return isinstance(error, (*broken, RetriesExceededError))
 

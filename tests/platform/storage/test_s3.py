@@ -2,8 +2,9 @@
 
 import signal
 import time
-from contextlib import suppress
-from threading import Timer
+from contextlib import nullcontext, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread, Timer
 
 import making
 import pytest
@@ -89,6 +90,49 @@ def test_a_wrong_setting_is_named(root, fault, monkeypatch):
         monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_ports(1)[0]}")
     with pytest.raises(rollyard.RollyardError, match="Check the bucket, AWS_ENDPOINT_URL"):
         Store(locate("s3://nowhere/x") if fault == "bucket" else root)
+
+
+@pytest.mark.parametrize(
+    ("code", "tries"), [("RequestTimeout", 2), ("BadDigest", 2), ("InvalidArgument", 1)]
+)
+def test_an_upload_that_stalled_or_was_damaged_is_sent_again(code, tries, monkeypatch, request):
+    bodies = []
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_PUT(self):
+            bodies.append(self.rfile.read(int(self.headers["Content-Length"])))
+            answer = f"<Error><Code>{code}</Code></Error>".encode() if len(bodies) == 1 else b""
+            self.send_response(400 if answer else 200)
+            self.send_header("Content-Length", len(answer))
+            self.end_headers()
+            self.wfile.write(answer)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as own:
+        Thread(target=own.serve_forever, args=(0.05,), daemon=True).start()
+        use_endpoint(f"http://127.0.0.1:{own.server_port}", monkeypatch, request)
+        with pytest.raises(rollyard.RollyardError, match=code) if tries == 1 else nullcontext():
+            locate("s3://data/file").write_bytes(b"content")
+        own.shutdown()
+    assert bodies == [b"content"] * tries
+
+
+def test_an_outage_does_not_show_the_endpoints_password(monkeypatch, request, capfd):
+    use_endpoint(f"http://me:hunter2@127.0.0.1:{free_ports(1)[0]}", monkeypatch, request)
+    monkeypatch.setenv(s3.PATIENCE_VARIABLE, "1.5")
+    with pytest.raises(rollyard.RollyardError, match=r"127\.0\.0\.1") as refusal:
+        locate("s3://data/file").read_bytes()
+    warning = capfd.readouterr().err
+    assert "Trying again" in warning and "hunter2" not in f"{refusal.value} {warning}"
+
+
+def use_endpoint(url, monkeypatch, request):
+    keys = {"ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test", "EC2_METADATA_DISABLED": "true"}
+    for name, value in {"ENDPOINT_URL": url, "DEFAULT_REGION": "us-east-1", **keys}.items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    s3._client.cache_clear()
+    request.addfinalizer(s3._client.cache_clear)
 
 
 def test_a_staged_backbone_gives_the_outputs_of_its_source(root, qwen, shards):
