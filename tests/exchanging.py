@@ -55,7 +55,7 @@ def built(out, *stores, image_size=None, **settings):
     )
 
     def in_process(output, config, label, total, largest, run, reads):
-        for unit in output.missing(total):
+        for unit in (unit for gap in output.missing(total) for unit in gap):
             units = range(unit, unit + 1)
             output.commit(write_part(out, units, run.args[1](units)))
 

@@ -11,6 +11,8 @@ from rollyard.platform.core.errors import RollyardError
 # An actor that asks for no CPU could otherwise land on the machine that is wired to a robot.
 OFF_THE_ROBOT = {"rollyard-role": "!robot"}
 
+_WORKERS_TO_A_CORE = 16
+
 
 def available(resource: str) -> int:
     return int(ray.cluster_resources().get(resource, 0))
@@ -32,6 +34,15 @@ def require(resource: str, count: int, remedy: str) -> None:
 
 def require_cpu() -> None:
     require("CPU", 1, "Add a worker node, or start Ray with --num-cpus above 0.")
+
+
+def require_room(workers: int) -> None:
+    """Each worker is a process of some hundred megabytes, however little of a core it asks for."""
+    if workers > (most := _WORKERS_TO_A_CORE * capacity("CPU")):
+        raise RollyardError(
+            f"{workers:,} workers are too many for {capacity('CPU')} cores. Lower --workers to "
+            f"{most} or less."
+        )
 
 
 def share_of(resource: str, workers: int, usable: float = 1) -> float:

@@ -28,7 +28,7 @@ class TrainerConfig(Config):
     time_limit: PositiveFloat | None = None
     """Seconds, with loading. The learning rate falls with whichever runs out first, this or the
     steps. The result then depends on the machine's speed."""
-    batch: PositiveInt = 32
+    batch: int = Field(32, gt=0, le=100_000)
     """Examples in a step, over all workers."""
     learning_rate: PositiveFloat = 1e-3
     warmup_steps: NonNegativeInt = 20
@@ -49,7 +49,7 @@ class TrainerConfig(Config):
     """Steps between the checkpoints that an interrupted training goes on from."""
     validate_every: PositiveInt = 500
     """Steps between measurements on the dev split, if the shards have one."""
-    loaders: NonNegativeInt = 0
+    loaders: int = Field(0, ge=0, le=256)
     """Processes that prepare batches for each worker. They change nothing but the speed."""
     memory_gb: PositiveFloat = 3.0
     """Frames that each worker keeps in memory. A larger set is read one window at a time."""

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from rollyard.actors.metrics import JobMetrics
-from rollyard.actors.resources import available, capacity, require_cpu
+from rollyard.actors.resources import available, capacity, require_cpu, require_room
 from rollyard.actors.session import ray_session
 from rollyard.actors.shared_paths import require_shared
 from rollyard.pipelines.settings import RayConfig
+from rollyard.platform.core.config import MOST_COUNT
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.manifest import Kind, Manifest
@@ -59,14 +61,17 @@ def fill(
 
     `reads` are the inputs that its workers open.
     """
-    if missing := output.missing(total):
-        with (
-            ray_session(config.address),
-            progress_bar(label, total, total - len(missing)) as advance,
-        ):
+    if total > MOST_COUNT:
+        raise RollyardError(
+            f"This asks for {total:,} episodes or cases, and one output takes {MOST_COUNT:,}. Ask "
+            "for fewer, and make the rest in another --out with another --seed."
+        )
+    if gaps := output.missing(total):
+        missing = sum(map(len, gaps))
+        with ray_session(config.address), progress_bar(label, total, total - missing) as advance:
             require_cpu()
             require_shared(output.root, reads)
-            metrics = JobMetrics(output.manifest.command, str(output.root), len(missing))
+            metrics = JobMetrics(output.manifest.command, str(output.root), missing)
 
             def on_part(commit: Commit) -> None:
                 output.commit(commit)
@@ -74,20 +79,15 @@ def fill(
                 advance(commit.stop - commit.start)
 
             # An autoscaler is asked for no more cores than there are whole parts.
-            wanted = min(capacity("CPU"), -(-len(missing) // largest))
+            wanted = min(capacity("CPU"), -(-missing // largest))
             workers = config.workers or max(available("CPU"), wanted)
-            run(divide(missing, workers, largest), workers, on_part)
+            require_room(min(workers, missing))
+            run(divide(gaps, workers, largest), workers, on_part)
 
 
-def divide(units: list[int], workers: int, largest: int) -> list[range]:
+def divide(gaps: list[range], workers: int, largest: int) -> list[range]:
     """Unbroken ranges of at most `largest` units, in a number that keeps every worker busy."""
-    rounds = -(-len(units) // (workers * largest))
-    size = -(-len(units) // (workers * rounds))
-
-    ranges: list[range] = []
-    for unit in units:
-        if ranges and ranges[-1].stop == unit and len(ranges[-1]) < size:
-            ranges[-1] = range(ranges[-1].start, unit + 1)
-        else:
-            ranges.append(range(unit, unit + 1))
-    return ranges
+    units = sum(map(len, gaps))
+    rounds = -(-units // (workers * largest))
+    size = -(-units // (workers * rounds))
+    return [gap[start : start + size] for gap in gaps for start in range(0, len(gap), size)]

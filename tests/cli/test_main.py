@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from commands import Command
@@ -11,6 +12,8 @@ from rollyard.cli.main import main
 from rollyard.cli.printing import print_result
 from rollyard.models.card import checkpoint_folder
 from rollyard.platform.storage.user_files import load_config
+
+TWIN = Path(__file__).parents[2] / "cluster/rigs/twin.yaml"
 
 
 def test_help_and_a_collector_load_nothing_heavy():
@@ -32,6 +35,14 @@ def test_every_public_name_exists():
     [
         ("collect", "out: is required"),
         ("collect --out o --episodes 0", "episodes: Input should be greater than 0"),
+        ("collect --out o --episodes 1000000000", "less than or equal to 10000000"),
+        ("evaluate --policy teacher --out o --trials 1000000000", "less than or equal to"),
+        ("perturb s --out o --count 1000000000", "less than or equal to"),
+        ("build s --out o --set general.train=1000000000", "less than or equal to"),
+        ("train sys1 s --out o --batch 1000000000", "less than or equal to"),
+        ("train sys1 s --out o --loaders 1000000000", "less than or equal to"),
+        ("study --out o --seeds 1000000000", "less than or equal to"),
+        (f"robot freeze {TWIN} --policy sys1:reference --out o --trials 1000000", "Lower --trials"),
         ("collect --out o --split val", "'train', 'dev' or 'test'"),
         ("collect --out o --set task.nois=1", "Did you mean 'noise'"),
         ("collect --out o --set task.scale=[2,1]", "lower end first"),

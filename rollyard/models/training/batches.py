@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import groupby, product
+from itertools import product
 from typing import Any
 
 from rollyard.models.card import Card
@@ -71,16 +71,17 @@ class Batches:
         """For each step after `start`, these `shares` of its batch, which is split `ways` ways."""
         config, turns = self._config, _PASSES * self._windows if self._windows > 1 else 1
 
-        def make(turn: int, passes: list[tuple[int, int]], index: int) -> Any:
-            step, share = passes[index]
+        def make(turn: int, steps: range, index: int) -> Any:
+            step, share = steps[index // len(shares)], shares[index % len(shares)]
             random = random_stream("batch", config.seed, step)
             return self.examples(turn).batch(card, random, config.batch, slice(share, None, ways))
 
-        steps = range(start, config.steps)
-        for turn, group in groupby(steps, lambda step: step * turns // config.steps):
-            passes = [*product(group, shares)]
-            self.examples(turn)
-            yield from map_in_processes(partial(make, turn, passes), len(passes), config.loaders)
+        for turn in range(turns):
+            first, stop = (-(-each * config.steps // turns) for each in (turn, turn + 1))
+            if steps := range(max(first, start), stop):
+                self.examples(turn)
+                passes = len(steps) * len(shares)
+                yield from map_in_processes(partial(make, turn, steps), passes, config.loaders)
 
     def _load(self, turn: int) -> Examples:
         sweep, window = divmod(turn, self._windows)

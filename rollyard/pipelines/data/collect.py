@@ -6,7 +6,6 @@ from typing import Literal
 
 from pydantic import (
     BaseModel,
-    PositiveInt,
 )
 
 from rollyard.actors.policy_server import Serving
@@ -20,6 +19,7 @@ from rollyard.pipelines.settings import (
     Rollouts,
     WithPreset,
 )
+from rollyard.platform.core.config import Count
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.rules import Rules
@@ -39,7 +39,7 @@ class CollectConfig(Rollouts, WithPreset, SceneConfig):
     """With sys1, the defaults are those of the reference model's data."""
     out: Location
     """The store to write, finish or grow."""
-    episodes: PositiveInt = 100
+    episodes: Count = 100
     """How many the store holds in the end."""
     policy: str = "teacher"
     """Who drives: teacher, or a student, named as for evaluate, whose states build relabels."""

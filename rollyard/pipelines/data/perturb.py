@@ -5,7 +5,6 @@ from functools import partial
 
 from pydantic import (
     BaseModel,
-    PositiveInt,
 )
 
 from rollyard.actors.part_writers import write_parts
@@ -14,6 +13,7 @@ from rollyard.pipelines.settings import (
     RayConfig,
     Rendering,
 )
+from rollyard.platform.core.config import Count
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
 from rollyard.platform.failures.config import ReplayConfig
@@ -32,7 +32,7 @@ class PerturbConfig(RayConfig, Rendering, ReplayConfig):
     """The episodes to replay."""
     out: Location
     """The store to write, finish or grow."""
-    count: PositiveInt | None = None
+    count: Count | None = None
     """How many verified failures to make. By default, one for each source."""
 
 

@@ -5,7 +5,6 @@ from typing import Annotated, Self
 
 from pydantic import (
     Field,
-    PositiveInt,
     model_validator,
 )
 
@@ -22,6 +21,7 @@ from rollyard.pipelines.settings import (
     Rollouts,
 )
 from rollyard.platform.core.case import Engine
+from rollyard.platform.core.config import Count
 from rollyard.platform.core.episode import FAULTS
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.imported import Body
@@ -48,7 +48,7 @@ class EvaluateConfig(Rollouts, Rules):
     """The run to write, finish or grow."""
     suite: str = "basic"
     """basic, study, pilot, real, or a YAML file."""
-    trials: PositiveInt | None = None
+    trials: Count | None = None
     """Rollouts for each policy, spread over the suite. By default, the whole suite."""
     seed: int = 0
     engine: Engine = "mujoco"

@@ -38,6 +38,7 @@ _CODE = (
     *("platform/robots", "platform/rollout", "models/sys1"),
 )
 _BY_HAND: tuple[TroubleKind, ...] = ("empty_grasp", "object_moves")
+_MOST_CASES = 10_000
 _REMEDY = "Put that back to go on, or freeze a new run with another --out."
 
 
@@ -62,6 +63,11 @@ class Frozen:
 
         catalogue = Catalogue.of_files(chosen.files)
         seen = rig.seen_as(VIEWS[: chosen.settings["views"]], chosen.settings["image_size"])
+        if chosen.count > _MOST_CASES:
+            raise RollyardError(
+                f"A run on a rig lists all its cases first, and takes {_MOST_CASES:,} at most. "
+                "Lower --trials."
+            )
         drawn = chosen.cases.cases(catalogue, range(chosen.count))
         cases = [on_rig(case, seen, rig.limits) for case in drawn]
 

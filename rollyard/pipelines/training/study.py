@@ -45,7 +45,7 @@ class StudyConfig(RayConfig, Rendering, WithPreset):
     seed: int = 0
     arms: Annotated[tuple[presets.Arm, ...], OneOrMany] = Field(presets.ARMS, min_length=1)
     """G1 is T+B+G with calibration."""
-    seeds: PositiveInt = 3
+    seeds: int = Field(3, gt=0, le=1000)
     """Training seeds of T and T+B+G."""
     episodes: PositiveInt = 1000
     questions: NonNegativeInt = 2000

@@ -9,12 +9,20 @@ from rollyard.platform.core.errors import unknown_name
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
+# Of episodes, cases or records in one output, whose index a command keeps in memory.
+MOST_COUNT = 10_000_000
+Count = Annotated[int, Field(gt=0, le=MOST_COUNT)]
+
 
 class Config(BaseModel):
     """Frozen and closed: a mistyped key fails at construction."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        hide_input_in_errors=True,  # it may be an address with a secret
     )
 
     @model_validator(mode="before")

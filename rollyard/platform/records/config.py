@@ -1,12 +1,14 @@
 """What `build` makes of each episode."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.config import Config, Share
+from rollyard.platform.core.config import MOST_COUNT, Config, Share
 from rollyard.platform.core.episode import Origin, Outcome
+
+_Questions = Annotated[int, Field(ge=0, le=MOST_COUNT)]
 
 
 class RecordConfig(Config):
@@ -23,10 +25,10 @@ class RecordConfig(Config):
     """Of the world model's clips that come from failures."""
     clip_context: int = Field(10, ge=6, le=66)
     """Frames of a clip up to and including its start."""
-    clip_future: int = Field(12, ge=4)
+    clip_future: int = Field(12, ge=4, le=10_000)
     replay_share: Share = 0.05
     """Of episodes that are simulated again, to check that they reproduce."""
-    general: dict[Split, NonNegativeInt] = {"train": 2000, "dev": 500, "test": 500}
+    general: dict[Split, _Questions] = {"train": 2000, "dev": 500, "test": 500}
     """How many built-in G questions to make for each split."""
 
 

@@ -24,16 +24,19 @@ class Output:
         self.commits = read_commits(root)
         self._confirm = confirm
 
-    def missing(self, total: int) -> list[int]:
+    def missing(self, total: int) -> list[range]:
         """The units below `total` that no part covers. If there are any, the work is unfinished."""
-        done = {unit for commit in self.commits for unit in range(commit.start, commit.stop)}
-        if done and max(done) >= total:
+        gaps, reached = [], 0
+        for commit in sorted(self.commits, key=lambda each: each.start):
+            gaps.append(range(reached, commit.start))
+            reached = max(reached, commit.stop)
+        if reached > total:
             raise RollyardError(
                 f"{self.root} already holds more than this command asks for, and never shrinks. "
-                f"Ask for {max(done) + 1} or more, or choose another --out."
+                f"Ask for {reached} or more, or choose another --out."
             )
 
-        needed = [unit for unit in range(total) if unit not in done]
+        needed = [gap for gap in (*gaps, range(reached, total)) if gap]
         if needed:
             self._update(finished=False, parts=self._part_names())
         return needed
