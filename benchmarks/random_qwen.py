@@ -10,7 +10,7 @@ _MARKS = ("<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"
 _TURNS = ("<|im_start|>", "<|im_end|>")
 _CHAT = (
     "{% for turn in messages %}<|im_start|>{{ turn.role }}\n{{ turn.content[0].text }}<|im_end|>\n"
-    "{% endfor %}<|im_start|>assistant\n"
+    "{% endfor %}{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 
 # For the text and the vision part, what differs from the classes' defaults, which are 9B's.

@@ -1,5 +1,7 @@
 """Tiny random Wan and MiniMax-H3 folders, of the real classes and in diffusers' layout."""
 
+import json
+
 import diffusers
 import torch
 import transformers
@@ -53,8 +55,8 @@ def _minimax():
     )
 
 
-def save(backbone, folder):
-    """The world model's settings for it."""
+def save(backbone, folder, boundary=None):
+    """The world model's settings for it. With a `boundary`, Wan has two transformers."""
     torch.manual_seed(0)
     parts = _wan() if backbone == "wan" else _minimax()
     tokenizer = transformers.Qwen2Tokenizer().train_new_from_iterator(
@@ -65,4 +67,7 @@ def save(backbone, folder):
     names = ("transformer", "vae", "text_encoder", "tokenizer")
     for name, part in zip(names, (*parts, tokenizer), strict=True):
         part.save_pretrained(folder / name)
+    if boundary:
+        _wan()[0].save_pretrained(folder / "transformer_2")
+        (folder / "model_index.json").write_text(json.dumps({"boundary_ratio": boundary}))
     return {"backbone": backbone, "weights": str(folder)}

@@ -2,6 +2,9 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,8 @@ from rollyard.platform.storage.files import FileSum, writing_to
 from rollyard.platform.storage.location import is_url, locate
 from rollyard.platform.storage.s3 import S3Path
 from rollyard.platform.storage.store import Store
+
+_DTYPE = ContextVar[torch.dtype | None]("dtype", default=None)
 
 
 @cache
@@ -35,11 +40,23 @@ def source_of(name: str) -> str:
     return str(folder)
 
 
-def load_pretrained(kind: Any, name: str, subfolder: str = "") -> Any:
+@contextmanager
+def loading_in(dtype: torch.dtype) -> Iterator[None]:
+    """For building a network that will run in `dtype`. diffusers would first load it in fp32."""
+    token = _DTYPE.set(dtype)
+    try:
+        yield
+    finally:
+        _DTYPE.reset(token)
+
+
+def load_pretrained(
+    kind: Any, name: str, subfolder: str = "", dtype: torch.dtype | None = None
+) -> Any:
     """A class of transformers or diffusers. On the meta device, only its config is read."""
     source = source_of(name)
     if torch.get_default_device().type != "meta":
-        return kind.from_pretrained(source, subfolder=subfolder)
+        return kind.from_pretrained(source, subfolder=subfolder, dtype=dtype or _DTYPE.get())
     if hasattr(kind, "load_config"):
         return kind.from_config(kind.load_config(source, subfolder=subfolder))
 
@@ -47,6 +64,17 @@ def load_pretrained(kind: Any, name: str, subfolder: str = "") -> Any:
 
     config = AutoConfig.from_pretrained(source, subfolder=subfolder)
     return getattr(kind, "from_config", kind)(config)
+
+
+def add_lora(model: torch.nn.Module, rank: int, targets: str) -> None:
+    """In fp32. peft gives it the model's precision, which would round a checkpoint's weights."""
+    import peft
+
+    lora = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=targets)
+    peft.inject_adapter_in_model(lora, model)
+    for name, weights in model.named_parameters():
+        if ".lora_" in name:
+            weights.data = weights.data.float()
 
 
 def _fetch(root: S3Path, files: dict[str, FileSum], folder: Path) -> None:

@@ -67,4 +67,5 @@ def write_reply(reader: VlmReader, prompt: Prompt, **limits: int) -> str:
         inputs["mm_token_type_ids"] = (ids == form.config.image_token_id).int()
 
     inputs = {name: each.to(reader.model.device) for name, each in inputs.items()}
-    return form.text(reader.model.generate(**inputs, do_sample=False, **limits)[0, ids.shape[1] :])
+    made = reader.model.generate(**inputs, do_sample=False, eos_token_id=form.reply_ends, **limits)
+    return form.text(made[0, ids.shape[1] :])

@@ -43,7 +43,15 @@ class Flattened(nn.Module):
         self._owners = [(network.get_submodule(owner), name) for owner, _, name in places]
         self._hidden = (network,)
         self._recorded = Recorded(self._differentiate) if cuda_graphs else None
-        self.weights = nn.Parameter(torch.cat([each.detach().flatten() for _, each in trained]))
+        dtype = min((each.dtype for _, each in trained), key=lambda each: each.itemsize)
+        flat = torch.cat([each.detach().flatten().to(dtype) for _, each in trained])
+        self.weights = nn.Parameter(flat)
+        # A module that stays in fp32 beside bf16 ones gets back what the flat tensor rounds away.
+        self._remainders = {
+            name: each.detach() - each.detach().to(dtype)
+            for name, each in trained
+            if each.dtype != dtype
+        }
 
     def forward(self, micro: MicroBatch | None) -> tuple[Tensor, dict[str, Term]]:
         """Something with the loss's gradient, and the loss's terms. Without a batch, it is zero."""
@@ -58,7 +66,10 @@ class Flattened(nn.Module):
     def pieces(self, weights: Tensor) -> dict[str, Tensor]:
         """By the network's own names."""
         parts = zip(self._shapes.items(), weights.split(self._sizes), strict=True)
-        return {name: part.view(shape) for (name, shape), part in parts}
+        pieces = {name: part.view(shape) for (name, shape), part in parts}
+        for name, remainder in self._remainders.items():
+            pieces[name] = pieces[name] + remainder.to(weights.device)
+        return pieces
 
     def matrices(self) -> list[Matrix]:
         """Of the linear and convolutional layers, unless they have few inputs or outputs."""

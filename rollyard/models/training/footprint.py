@@ -39,6 +39,7 @@ def estimate_footprint(job: TrainJob, workers: int) -> Footprint:
         sum(each.numel() for each in network.parameters() if each.requires_grad == wanted)
         for wanted in (True, False)
     )
+    frozen_bytes = sum(each.nbytes for each in network.parameters() if not each.requires_grad)
 
     share = math.ceil(config.batch / workers / config.accumulation)
     run = min(share, _EXAMPLES)
@@ -48,7 +49,7 @@ def estimate_footprint(job: TrainJob, workers: int) -> Footprint:
 
     own, whole = trained / workers, trained * dtype.itemsize
     sizes = {
-        "weights": frozen * dtype.itemsize + whole * (2 if network.keeps_start else 1),
+        "weights": frozen_bytes + whole * (2 if network.keeps_start else 1),
         # AdamW's weights and two moments in fp32, and as much again as two of them while it steps.
         # Muon gathers the whole momentum, and makes whole steps of it.
         "optimiser": 20 * own + (8 * own + 13 * trained) * (config.optimiser == "muon"),

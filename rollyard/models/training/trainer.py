@@ -16,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 
 from rollyard.models.checkpoint import load_weights, weights_file
 from rollyard.models.config import TrainerConfig
+from rollyard.models.pretrained import loading_in
 from rollyard.models.training.batches import Batches, validation_batches
 from rollyard.models.training.engine import Engine
 from rollyard.models.training.flattened import Flattened
@@ -87,11 +88,12 @@ def _network(history: History, job: TrainJob) -> Learner:
     # Text lengths vary from batch to batch, and cuDNN's attention plans afresh for each shape.
     torch.backends.cuda.enable_cudnn_sdp(False)
     torch.manual_seed(job.config.seed)
-    network = MODELS[history.card.kind][0](history.card)
+    dtype = torch.bfloat16 if job.config.precision == "bf16" else torch.float32
+    with loading_in(dtype):
+        network = MODELS[history.card.kind][0](history.card)
     if job.init:
         load_weights(network, job.init)
 
-    dtype = torch.bfloat16 if job.config.precision == "bf16" else torch.float32
     network.to(group_device(), dtype).train()
     network.keep_start()
     for owner, name in network.compilable() if job.config.compile else ():

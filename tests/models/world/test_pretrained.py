@@ -7,6 +7,9 @@ from diffusers import MiniMaxH3Transformer3DModel, WanTransformer3DModel
 from einops import rearrange
 from networks import prepared
 
+from rollyard.models.pretrained import loading_in
+from rollyard.models.training.flattened import Flattened
+from rollyard.models.training.learner import MicroBatch
 from rollyard.models.world.attention import Attention, token_positions
 from rollyard.models.world.backbones.minimax import MiniMaxBackbone
 from rollyard.models.world.backbones.wan import WanBackbone
@@ -22,7 +25,7 @@ def settings(tmp_path_factory):
     return {
         name: video_models.save(name, tmp_path_factory.mktemp(name))
         for name in ("wan", "minimax-h3")
-    }
+    } | {"two wans": video_models.save("wan", tmp_path_factory.mktemp("two"), boundary=0.5)}
 
 
 def our_estimate(backbone, latents):
@@ -32,25 +35,70 @@ def our_estimate(backbone, latents):
     attention = Attention(positions @ backbone.rates(*noisy.shape[3:5]))
     steering = torch.zeros(*noisy.shape[:2], backbone.steering_width)
     tokens = backbone.embed(noisy, NOISE, positions, None)
+    steering = steering.to(tokens.dtype)
     tokens = backbone.transform(tokens, NOISE, steering, backbone.read(TEXTS), attention)
     return backbone.estimate(tokens, noisy, NOISE, None)
 
 
-@pytest.mark.parametrize("chunks", [1, 2])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize(("name", "chunks"), [("wan", 1), ("wan", 2), ("two wans", 2)])
 @torch.no_grad()
-def test_wan_computes_what_diffusers_does(settings, chunks):
+def test_wan_computes_what_diffusers_does(settings, name, chunks, dtype):
     # With views in time, no channel is taken from the pretrained rotary axes.
-    backbone = WanBackbone(WorldConfig(**settings["wan"], views="time"))
-    theirs = WanTransformer3DModel.from_pretrained(
-        settings["wan"]["weights"], subfolder="transformer"
-    )
-    latents, text = torch.randn(2, 4, chunks, 4, 6), torch.zeros(2, 512, 16)
+    with loading_in(dtype):
+        backbone = WanBackbone(WorldConfig(**settings[name], views="time")).to(dtype)
+    latents, text = torch.randn(2, 4, chunks, 4, 6), torch.zeros(2, 512, 16, dtype=dtype)
     for row, words in zip(text, backbone._embedded(TEXTS), strict=True):
         row[: len(words)] = words
 
-    clean = latents - NOISE.view(2, 1, 1, 1, 1) * theirs(latents, 1000 * NOISE, text).sample
-    wanted = rearrange(clean, PATCHES, p=2, q=2)
-    torch.testing.assert_close(our_estimate(backbone, latents), wanted, atol=1e-4, rtol=1e-4)
+    found, tolerance = our_estimate(backbone, latents), 1e-4 if dtype == torch.float32 else 0.03
+    # The first example's noise is below the boundary.
+    for row, folder in enumerate(["transformer" + "_2" * (name == "two wans"), "transformer"]):
+        theirs = WanTransformer3DModel.from_pretrained(
+            settings[name]["weights"], subfolder=folder, dtype=dtype
+        )
+        velocity = theirs(latents.to(dtype), 1000 * NOISE, text).sample
+        wanted = rearrange(latents - NOISE[row] * velocity.float(), PATCHES, p=2, q=2)
+        torch.testing.assert_close(found[row], wanted[row], atol=tolerance, rtol=tolerance)
+
+
+@pytest.mark.parametrize("name", ["two wans", "minimax-h3"])
+def test_in_bf16_each_weight_is_as_diffusers_loads_it_and_the_vae_is_exact(settings, name):
+    kind, folder = WanBackbone if name == "two wans" else MiniMaxBackbone, settings[name]["weights"]
+    with loading_in(torch.bfloat16):
+        backbone = kind(WorldConfig(**settings[name]))
+    model, vae = backbone.transformer, backbone.vae
+    theirs = type(model).from_pretrained(folder, subfolder="transformer", dtype=torch.bfloat16)
+    assert {each.dtype for each in theirs.parameters()} == {torch.float32, torch.bfloat16}
+    exact = type(vae).from_pretrained(folder, subfolder="vae")
+
+    for _ in ("as loaded", "after a cast"):
+        torch.testing.assert_close(model.state_dict(), theirs.state_dict(), atol=0, rtol=0)
+        torch.testing.assert_close(vae.state_dict(), exact.state_dict(), atol=0, rtol=0)
+        backbone.to(torch.bfloat16)
+
+
+@pytest.mark.parametrize("name", ["two wans", "minimax-h3"])
+def test_training_in_bf16_begins_from_the_exact_fp32_modules_and_moves_them(shards, settings, name):
+    _, network, batch = prepared("world", shards, **settings[name])
+    start = {k: v.detach().clone() for k, v in network.named_parameters() if "time_embedder" in k}
+    flat, examples = Flattened(network.to(torch.bfloat16).train()), batch(16)
+    assert flat.weights.dtype == torch.bfloat16
+    pieces = flat.pieces(flat.weights)
+    torch.testing.assert_close({k: pieces[k] for k in start}, start, atol=0, rtol=0)
+
+    names = tuple(network.counts(examples))
+    flat(MicroBatch(examples, names, torch.ones(len(names))))[0].backward()
+    before = {k: pieces[k].detach().clone() for k in start}
+    after = flat.pieces(flat.weights.detach() - flat.weights.grad.sign())
+    assert all(not torch.equal(after[k], before[k]) for k in start)
+
+
+def test_a_second_transformer_is_never_passed_over(tmp_path):
+    settings = video_models.save("wan", tmp_path, boundary=0.5)
+    (tmp_path / "model_index.json").unlink()
+    with pytest.raises(RollyardError, match="when transformer_2 is used"):
+        WanBackbone(WorldConfig(**settings))
 
 
 def test_on_wan_views_take_spatial_channels_and_leave_time_alone(settings):
@@ -102,7 +150,7 @@ def test_wans_codec_gives_what_its_vae_does(settings):
     torch.testing.assert_close(found.movedim(-1, 1), wanted, atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["wan", "minimax-h3"])
+@pytest.mark.parametrize("name", ["wan", "two wans", "minimax-h3"])
 def test_lora_trains_no_pretrained_weight(shards, settings, name):
     backbone = prepared("world", shards, tuning="lora", **settings[name])[1].world.network.backbone
     trained = [name for name, each in backbone.named_parameters() if each.requires_grad]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-import peft
 import torch
 from cachetools import LRUCache
 from peft.tuners.lora import LoraLayer
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from rollyard.models.card import Card
+from rollyard.models.pretrained import add_lora
 from rollyard.models.sys1.backbones.interface import AIMS, Reading, VlmInputs, cell_centres
 from rollyard.models.sys1.backbones.native_options import option_likelihoods
 from rollyard.models.sys1.backbones.vlm_reader import Script, VlmReader, image_key
@@ -39,8 +39,7 @@ class VlmBackbone(nn.Module):
         self.reader, self.cell_width = VlmReader(config, card.data.views), config.width
         self._frozen = config.learning.stage == "frozen"
         if not self._frozen:
-            lora = peft.LoraConfig(r=_LORA_RANK, lora_alpha=_LORA_RANK, target_modules="all-linear")
-            peft.inject_adapter_in_model(lora, self.reader.language)
+            add_lora(self.reader.language, _LORA_RANK, "all-linear")
         self._known: LRUCache[tuple, _Features] = LRUCache(
             config.learning.feature_cache_gb * 1e9 / 2, lambda f: f.hidden.nbytes + f.phrases.nbytes
         )
@@ -123,7 +122,7 @@ class VlmBackbone(nn.Module):
         form, prefix = self.reader.form, self.reader.read(script)
         pairs = [each for each in phrases if len(each) == 2]
         leads = [form.words(question) + form.closing for question, _ in pairs]
-        answers = [form.words(f" {candidate}") for _, candidate in pairs]
+        answers = [form.reply(candidate) for _, candidate in pairs]
         rows = self.reader.continue_rows(
             prefix, [a + b for a, b in zip(leads, answers, strict=True)]
         )

@@ -34,9 +34,10 @@ class VlmFormat:
             if self.config.model_type not in _IMAGE_MARKS:
                 raise ValueError(f"it is a {self.config.model_type} model")
             self._processor = processor = transformers.AutoProcessor.from_pretrained(source)
-        except (OSError, ValueError) as error:
+        except (ImportError, OSError, ValueError) as error:
+            cause = str(error).strip().splitlines()[0]
             raise RollyardError(
-                f"Cannot load the backbone '{name}': {str(error).splitlines()[0]}. Give compact, "
+                f"Cannot load the backbone '{name}': {cause}. Give compact, "
                 "or the Hugging Face name or folder of a SmolVLM or Qwen3.5 model."
             ) from None
 
@@ -62,10 +63,19 @@ class VlmFormat:
         self.opening, self.closing = (
             processor.tokenizer.encode(part, add_special_tokens=False) for part in chat.split(_GAP)
         )
+        self._reply_gap = "" if chat[-1].isspace() else " "
+        # Qwen3.5's config names only the end of a document, which a chat never reaches.
+        ends = {processor.tokenizer.eos_token_id, *self.closing[:1]}
+        self.reply_ends = sorted(ends & processor.tokenizer.added_tokens_decoder.keys())
         self.words = lru_cache(maxsize=1 << 14)(self._words)
 
     def line(self, role: str, text: str) -> list[int]:
         return self.words(f"{_LEADS[role]}: {text}\n")
+
+    def reply(self, text: str) -> list[int]:
+        """As the model would begin its turn: after SmolVLM's colon with a space, and on Qwen's new
+        line without one."""
+        return self.words(self._reply_gap + text)
 
     def image(self, name: str) -> list[int]:
         return [*self.words(f"{name.capitalize()}:"), *map(int, self._image), *self.words("\n")]

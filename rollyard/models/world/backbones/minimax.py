@@ -52,7 +52,7 @@ class MiniMaxBackbone(PretrainedBackbone):
     def embed(
         self, latents: Tensor, noise: Tensor, positions: Tensor, sources: Sources | None
     ) -> Tensor:
-        return self.transformer.proj_in(latents.flatten(2, 4).to(self._dtype))
+        return self.transformer.proj_in(latents.flatten(2, 4).float()).to(self._dtype)
 
     def transform(
         self, tokens: Tensor, noise: Tensor, steering: Tensor, text: Text, attention: Attention
@@ -62,7 +62,7 @@ class MiniMaxBackbone(PretrainedBackbone):
         before = torch.arange(-words, 0, device=device)[:, None] / _CHUNK_TIME
         attention.put_text_first(before * self.rates(1, 1)[0].to(device), text.present)
 
-        level = model.time_embedder(model.time_proj(1 - noise).to(tokens.dtype))[:, None]
+        level = model.time_embedder(model.time_proj(1 - noise).float())[:, None]
         levels = torch.cat([level, level + steering], dim=1).flatten(0, 1)
         own = functional.pad(torch.arange(chunks * size, device=device) // size + 1, (words, 0))
         rows = (own + (chunks + 1) * torch.arange(count, device=device)[:, None]).flatten()
@@ -77,13 +77,13 @@ class MiniMaxBackbone(PretrainedBackbone):
 
     def estimate(self, tokens: Tensor, noisy: Tensor, noise: Tensor, sources: Sources) -> Tensor:
         """Its velocity points toward the data."""
-        velocity = self.transformer.proj_out(tokens).float().reshape(noisy.shape)
+        velocity = self.transformer.proj_out(tokens.float()).reshape(noisy.shape)
         return noisy + noise.view(-1, 1, 1, 1, 1, 1) * velocity
 
     # The VAE's own `encode` pads to 17 frames, and its `decode` takes no fewer than 22.
     def _compress(self, video: Tensor) -> Tensor:
         mean, spread = self._pixel_scale()
-        moments = self.vae.quant_conv(self.vae.encoder(((video - mean) / spread).to(self._dtype)))
+        moments = self.vae.quant_conv(self.vae.encoder((video - mean) / spread))
         return moments.chunk(2, dim=1)[0]
 
     def _expand(self, latents: Tensor) -> Tensor:
@@ -93,6 +93,10 @@ class MiniMaxBackbone(PretrainedBackbone):
     def _hidden(self, words: Tensor) -> Tensor:
         outputs = self.reader(words, use_cache=False, output_hidden_states=True)
         return outputs.hidden_states[_TEXT_LAYER]
+
+    @property
+    def _dtype(self) -> torch.dtype:
+        return self.transformer.context_embedder.weight.dtype
 
     def _pixel_scale(self) -> Tensor:
         return torch.tensor(_PIXEL_SCALE, device=self.vae.device)[..., None, None, None]

@@ -1,10 +1,10 @@
 """What Wan and MiniMax-H3 have in common: a frozen VAE and text encoder, and a velocity."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Any, Self
 
-import peft
 import torch
 from cachetools import LRUCache
 from einops import rearrange
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoTokenizer
 
-from rollyard.models.pretrained import load_pretrained, source_of
+from rollyard.models.pretrained import add_lora, load_pretrained, source_of
 from rollyard.models.world.backbones.interface import Backbone
 from rollyard.models.world.config import WorldConfig
 from rollyard.platform.core.errors import RollyardError
@@ -25,34 +25,62 @@ _LORA_TARGETS = r"(blocks|transformer_blocks)\.\d+\..*(to_[qkv]|to_out\.0|net\.0
 class PretrainedBackbone(Backbone):
     """A chunk is the second latent of a five-frame clip, so it needs no older frame to decode."""
 
+    transformer: Any
+
     def __init__(self, config: WorldConfig, transformer: Any, vae: Any, reader: Any) -> None:
         super().__init__()
-        parts = {"transformer": transformer, "vae": vae, "text_encoder": reader}
         try:
             source = source_of(config.weights)
             self.tokenizer = AutoTokenizer.from_pretrained(source, subfolder="tokenizer")
-            self.transformer, self.vae, self.reader = (
-                load_pretrained(kind, source, name) for name, kind in parts.items()
-            )
+            self._transformer_names = self._transformers_in(source)
+            for name in self._transformer_names:
+                self.add_module(name, load_pretrained(transformer, source, name))
+            self.vae = load_pretrained(vae, source, "vae", torch.float32)
+            self.reader = load_pretrained(reader, source, "text_encoder")
         except (OSError, ValueError) as error:
             raise RollyardError(
                 f"Cannot load {config.weights} as {config.backbone}: {error} Give a model with the "
-                f"folders tokenizer, {', '.join(parts)}."
+                "folders tokenizer, transformer, vae and text_encoder."
             ) from None
 
         for frozen in (self.vae, self.reader):
             frozen.requires_grad_(False)
         if config.tuning == "lora":
-            rank = config.lora_rank
-            lora = peft.LoraConfig(r=rank, lora_alpha=rank, target_modules=_LORA_TARGETS)
-            peft.inject_adapter_in_model(lora, self.transformer)
+            for model in self.transformers:
+                add_lora(model, config.lora_rank, _LORA_TARGETS)
         self._patch = self.transformer.config.patch_size[-1]
         self.stride = self._patch * self.vae.spatial_compression_ratio
         self._known: LRUCache[str, Tensor] = LRUCache(_KNOWN_TEXTS)
 
-    def train(self, mode: bool = True) -> "PretrainedBackbone":
-        self.transformer.train(mode)
+    @property
+    def transformers(self) -> list[Any]:
+        return [self.get_submodule(name) for name in self._transformer_names]
+
+    def _transformers_in(self, source: str) -> tuple[str, ...]:
+        """The names of their folders."""
+        return ("transformer",)
+
+    def train(self, mode: bool = True) -> Self:
+        for model in self.transformers:
+            model.train(mode)
         return self
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """A cast to bf16 leaves in fp32 what diffusers' own pipelines do: the VAE, the modules that
+        the transformer names, and rotary frequencies."""
+        names = {"vae", "inv_freq", *self.transformer._keep_in_fp32_modules}
+        exact = {
+            id(tensor)
+            for name, tensor in chain(self.named_parameters(), self.named_buffers())
+            if tensor.is_floating_point() and not names.isdisjoint(name.split("."))
+        }
+
+        def change(tensor: Tensor) -> Tensor:
+            if id(tensor) in exact:
+                return tensor.to(fn(tensor.new_empty(0)).device, torch.float32)
+            return fn(tensor)
+
+        return super()._apply(change, recurse)
 
     @torch.no_grad()
     def encode(self, frames: Tensor) -> Tensor:
@@ -94,8 +122,9 @@ class PretrainedBackbone(Backbone):
         return found
 
     @property
+    @abstractmethod
     def _dtype(self) -> torch.dtype:
-        return self.transformer.proj_out.weight.dtype
+        """Of the tokens."""
 
     def _latent_scale(self) -> Tensor:
         values = [self.vae.config.latents_mean, self.vae.config.latents_std]
