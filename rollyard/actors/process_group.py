@@ -25,21 +25,42 @@ def run_in_group(
     work: Callable[[], None], workers: int, cores: float, gpu: float, spread: bool = False
 ) -> None:
     """Once. Ray Train's own retries would wait for the same resources, even if they have gone."""
-    resources = {"CPU": cores, "GPU": gpu}
     with tempfile.TemporaryDirectory(prefix="rollyard-") as scratch:
-        DataParallelTrainer(
-            work,
+        trainer = _Trainer(
+            lambda: _work_on_own_gpu(work) if gpu else work(),
             backend_config=_ProcessGroupConfig(gpu > 0),
             scaling_config=ray.train.ScalingConfig(
                 num_workers=workers,
                 use_gpu=gpu > 0,
-                resources_per_worker=resources,
+                resources_per_worker={"CPU": cores, "GPU": gpu},
                 placement_strategy="STRICT_SPREAD" if spread else "PACK",
             ),
             run_config=RunConfig(  # type: ignore[arg-type]
                 storage_path=scratch, failure_config=FailureConfig(controller_failure_limit=0)
             ),
-        ).fit()
+        )
+        try:
+            trainer.fit()
+        except (KeyboardInterrupt, SystemExit):
+            if trainer.controller:
+                ray.kill(trainer.controller)  # its workers end with it
+            raise
+
+
+class _Trainer(DataParallelTrainer):
+    controller: Any = None
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        """Ray Train's handler makes Ctrl-C exit with status 0, even after the training is over."""
+        self.controller = controller
+
+
+def _work_on_own_gpu(work: Callable[[], None]) -> None:
+    """CUDA's current device belongs to a thread, and Ray Train starts a new one for the work."""
+    import torch
+
+    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    work()
 
 
 @dataclass

@@ -11,7 +11,7 @@ import ray.train
 from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 
 from rollyard.actors.process_group import run_in_group
-from rollyard.actors.resources import cores_each, on_node, require, require_cpu
+from rollyard.actors.resources import cores_each, on_node, require, require_cpu, require_room
 from rollyard.models.training.train_job import Trained, TrainJob
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
@@ -23,7 +23,12 @@ _MOST_CORES = 4
 
 
 class _Mailbox:
-    """Carries progress, checkpoints and the result to the driver, which alone commits them."""
+    """Carries progress, checkpoints and the result to the driver, which alone commits them.
+
+    `ray.train.report` cannot: its reports end in Ray Train's controller, not in the driver, and
+    nothing can answer one. It also stops every worker until the last report has been polled, which
+    is every 2 s.
+    """
 
     def __init__(self) -> None:
         self._steps, self._commits = 0, list[Commit]()
@@ -54,7 +59,10 @@ def run_training(
     advance: Callable[[int], None],
     on_checkpoint: Callable[[Commit], None],
 ) -> Trained:
-    """Each attempt is sized to the nodes that are there then. A worker takes `gpu` of a GPU."""
+    """Each attempt is sized to the nodes that are there then.
+
+    A lone worker takes `gpu` of a GPU. Several take a whole one each.
+    """
     here = on_node(ray.get_runtime_context().get_node_id())
     mailbox: Any = ray.remote(_Mailbox).options(**here).remote()
     shown, failed_from = 0, list[int]()
@@ -103,8 +111,11 @@ def run_training(
 
 def _attempt(job: TrainJob, workers: int, gpu: float, mailbox: Any) -> Exception | None:
     require_cpu()
+    require_room(workers)
     if gpu:
         require("GPU", workers, "Lower --workers, or use --preset cpu.")
+    if gpu and workers > 1:
+        gpu = 1  # Ray would pack fractions onto one GPU, and NCCL refuses two ranks on one
     cores = cores_each(workers, gpu, _MOST_CORES)
     try:
         run_in_group(lambda: _train(job, mailbox, max(int(cores), 1)), workers, cores, gpu)

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from importlib import import_module
-from unittest import mock
 
 import deepspeed
 import numpy as np
@@ -31,9 +29,10 @@ class Engine:
             Muon(self._adam, flat.matrices())
         # The default buckets take gigabytes, whatever the size of the model.
         bucket = min(flat.weights.numel() + 1024, 200_000_000) // 2 * 2
-        # On CPUs with ninja on the PATH, it would compile for minutes what only inference uses.
-        with mock.patch.object(import_module("deepspeed.comm.torch"), "build_shm_op", lambda: None):
-            deepspeed.init_distributed(distributed.get_backend())
+        # On CPUs it would compile for minutes an operator that only inference uses. No setting
+        # turns that off, but this table of what it may compile is read for nothing else.
+        deepspeed.ops.__compatible_ops__ = {}
+        deepspeed.init_distributed(distributed.get_backend())
         self._engine = deepspeed.initialize(
             model=flat,
             optimizer=self._adam,

@@ -66,7 +66,8 @@ class TrainConfig(RayConfig, WithPreset, TrainerConfig):
     """A checkpoint to continue from, or reference. Its sizes and scales are kept."""
     device: Device = "cpu"
     gpu_share: float = Field(1.0, gt=0, le=1)
-    """Of a GPU that each worker takes, so that several trainings can run side by side."""
+    """Below 1, one worker trains on that part of a GPU, so that several trainings can run side by
+    side. With more --workers, each takes a whole GPU."""
     keep_checkpoints: PositiveInt = 2
     """The latest so many stay until the training ends."""
     dry_run: bool = False
@@ -173,7 +174,9 @@ def _files_of(trained: Trained) -> dict[str, bytes]:
 
 def _workers(config: TrainConfig) -> int:
     on_gpu = config.device == "cuda"
-    workers = config.workers or (max(capacity("GPU"), 1) if on_gpu else _CPU_WORKERS)
+    workers = config.workers or (1 if on_gpu else _CPU_WORKERS)
+    if on_gpu and not config.workers and config.gpu_share == 1:
+        workers = max(capacity("GPU"), 1)
     if (shares := workers * config.accumulation) > config.batch:
         raise RollyardError(
             f"{workers} workers with --accumulation {config.accumulation} need a --batch of at "
@@ -190,7 +193,8 @@ def _footprint(job: TrainJob, config: TrainConfig) -> Footprint:
     with ray_session(config.address) if config.address and not config.workers else nullcontext():
         found = estimate_footprint(job, _workers(config))
 
-    if found.total_gb > (room := config.gpu_memory_gb * config.gpu_share):
+    share = config.gpu_share if found.workers == 1 else 1
+    if found.total_gb > (room := config.gpu_memory_gb * share):
         parts = ", ".join(
             f"{k[:-3]} {v:g}" for k, v in found if k[-3:] == "_gb" and k != "total_gb"
         )
