@@ -2,11 +2,13 @@
 
 import logging
 import os
+import signal
+import sys
 import tempfile
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
-from unittest import mock
 
 import psutil
 import ray
@@ -23,6 +25,8 @@ _PRIVATE = {
     "NCCL_SOCKET_IFNAME": "lo",
 }
 _ON_A_RIG = {"RAY_worker_niceness": "0"}  # or any other program would come before the watchdog
+# A socket's path has at most 107 bytes, and Ray adds 64 to its folder's.
+_LONGEST_FOLDER = 43
 
 
 @contextmanager
@@ -34,6 +38,7 @@ def ray_session(address: str | None, rig: str | None = None) -> Iterator[None]:
     with ExitStack() as stack:
         if not ray.is_initialized():
             address = address or job_address()
+            stack.enter_context(_sigterm_handler_kept())
             stack.enter_context(_cluster(address) if address else _private_ray(rig))
         try:
             yield
@@ -66,7 +71,7 @@ def _cluster(address: str) -> Iterator[None]:
     if address == "local":
         raise RollyardError("For a local Ray, leave --address out.")
     try:
-        ray.init(address, **_QUIET)
+        _init(address)
     except (ConnectionError, ValueError) as error:
         raise RollyardError(f"Cannot reach Ray at {address} ({error}). Check --address.") from None
     try:
@@ -79,23 +84,97 @@ def _cluster(address: str) -> Iterator[None]:
 def _private_ray(rig: str | None) -> Iterator[None]:
     earlier = set(psutil.Process().children(recursive=True))
     with (
-        tempfile.TemporaryDirectory(prefix="rollyard-", ignore_cleanup_errors=True) as folder,
-        mock.patch.dict(os.environ, _PRIVATE | (_ON_A_RIG if rig else {})),
-        mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        _ray_folder() as folder,
+        variables_set(_PRIVATE | (_ON_A_RIG if rig else {})),
+        # Ray read the variable for loopback when it was imported, and `init` replaces a loopback
+        # address that it is given with the machine's public one.
+        _overridden(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         try:
-            # Even with the dashboard and usage statistics off, Ray's API server asks the cloud
-            # metadata addresses who hosts it. Nothing here needs that server, nor the full agent,
-            # which is slow to start and opens ports for jobs and metrics.
+            # Ray has no setting for either of these. Even with the dashboard and usage statistics
+            # off, it starts its API server, which asks the cloud metadata addresses who hosts it.
+            # And it starts its full agent, which is slow and opens ports for jobs and metrics,
+            # unless it finds a package missing.
             with (
-                mock.patch.object(node.Node, "start_api_server"),
-                mock.patch.object(utils, "get_dashboard_dependency_error", ImportError),
+                _overridden(node.Node, "start_api_server", lambda *_, **__: None),
+                _overridden(utils, "get_dashboard_dependency_error", ImportError),
             ):
-                own: dict[str, Any] = {"resources": {rig: 1} if rig else None, "_temp_dir": folder}
-                ray.init("local", include_dashboard=False, **(own | _QUIET))
+                resources = {rig: 1} if rig else None
+                _init("local", include_dashboard=False, resources=resources, _temp_dir=folder)
             yield
         finally:
             _shut_down(earlier)
+
+
+@contextmanager
+def _ray_folder() -> Iterator[str]:
+    """Logs and spilled objects stay under TMPDIR. A long one is reached by a short link."""
+    with tempfile.TemporaryDirectory(prefix="rollyard-", ignore_cleanup_errors=True) as folder:
+        if len(os.fsencode(folder)) <= _LONGEST_FOLDER:
+            yield folder
+            return
+        with tempfile.TemporaryDirectory(prefix="rollyard-", dir="/tmp") as short:
+            os.symlink(folder, link := f"{short}/ray")  # noqa: PTH211
+            yield link
+
+
+def _init(address: str, **options: Any) -> None:
+    """Connects, and leaves SIGTERM to the program's own handler.
+
+    Ray puts two handlers in its place. The one in C++ aborts the process after three seconds, in
+    the middle of its clean-up. The one in Python exits.
+    """
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        with _overridden(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True):
+            ray.init(address, **_QUIET, **options)
+    except SystemExit:
+        if callable(handler):
+            handler(signal.SIGTERM, None)
+        raise
+    finally:
+        _handle_sigterm(handler)
+
+
+@contextmanager
+def _sigterm_handler_kept() -> Iterator[None]:
+    """A program with no handler of its own exits, and so still ends the session."""
+    earlier = signal.getsignal(signal.SIGTERM)
+    if earlier is signal.SIG_DFL:
+        _handle_sigterm(lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        _handle_sigterm(earlier)
+
+
+def _handle_sigterm(handler: Any) -> None:
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+
+
+@contextmanager
+def variables_set(variables: Mapping[str, str]) -> Iterator[None]:
+    """For a setting that a library, or a process that it starts, takes only from there."""
+    earlier = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(earlier)
+
+
+@contextmanager
+def _overridden(owner: object, name: str, value: object) -> Iterator[None]:
+    """Raises if Ray no longer has that name, so that no protection is lost unnoticed."""
+    earlier = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, earlier)
 
 
 def _shut_down(earlier: set[psutil.Process]) -> None:

@@ -7,35 +7,38 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
 import rollyard
 from rollyard.cli.flags import add_flags, overrides_from
 from rollyard.pipelines.commands import COMMANDS, ROBOT_COMMANDS, Command, config_of, function_of
-from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError, without_secrets
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.user_files import load_config
 
-_CHECK_FAILED, _MISTAKE, _INTERRUPTED = 1, 2, 130
+_CHECK_FAILED, _MISTAKE = 1, 2
+_BY_SIGNAL = 128  # plus the signal's number, as in a shell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     arguments = _parser(words).parse_args(words)
+    received: list[int] = []
     try:
         file = locate(arguments.config) if arguments.config else None
         config = load_config(arguments.kind, file, overrides_from(arguments, arguments.kind))
-        with _stdout_reserved():
+        with _stdout_reserved(), _interruptible(received):
             result = function_of(arguments.command)(config).model_dump(mode="json")
     except RollyardError as error:
         print(f"error: {error}", file=sys.stderr)
         return _MISTAKE
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         remote = arguments.command in ("submit", "status", "stop")
         then = "The job goes on" if remote else "The same command goes on from what was committed"
         print(f"Interrupted. {then}.", file=sys.stderr)
-        return _INTERRUPTED
+        return _BY_SIGNAL + (received[0] if received else signal.SIGINT)
 
     if arguments.json:
         print(json.dumps(result))
@@ -46,11 +49,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     return result.get("exit_code") or (0 if result.get("ok", True) else _CHECK_FAILED)
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))
+
+
 def _parser(words: Sequence[str] = ()) -> argparse.ArgumentParser:
     """Only the command that `words` begin with is loaded and given its flags."""
-    parser = argparse.ArgumentParser(
-        "rollyard", description="Robot-learning data and rollouts on Ray."
-    )
+    parser = _Parser("rollyard", description="Robot-learning data and rollouts on Ray.")
     parser.add_argument("--version", action="version", version=rollyard.__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_commands(commands, COMMANDS, words[:1])
@@ -72,6 +78,25 @@ def _add_commands(
             kind = config_of(prefix + name)
             command.set_defaults(command=prefix + name, kind=kind)
             add_flags(command, kind, positional)
+
+
+@contextmanager
+def _interruptible(received: list[int]) -> Iterator[None]:
+    """SIGTERM acts as Ctrl-C does, and is noted in `received`.
+
+    Only the first one acts: `timeout` sends two, and the second would cut the clean-up short.
+    """
+
+    def interrupt(number: int, _: object) -> None:
+        if not received:
+            received.append(number)
+            raise KeyboardInterrupt
+
+    earlier = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
 
 
 @contextmanager

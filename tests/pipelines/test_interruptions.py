@@ -3,6 +3,7 @@ import signal
 import time
 from pathlib import Path
 
+import exchanging
 import psutil
 import pytest
 from commands import Command
@@ -47,6 +48,27 @@ def test_ctrl_c_a_killed_driver_and_a_killed_worker_lose_and_duplicate_nothing(t
     assert disturbed["digest"] == Command(*ARGUMENTS, "--out", tmp_path / "calm").result()["digest"]
     assert disturbed["episodes"] == 24
     assert rollyard.verify(rollyard.VerifyConfig(path=tmp_path / "disturbed")).ok
+
+
+def test_a_training_ends_cleanly_on_either_signal_under_a_long_tmpdir(
+    store, tmp_path, monkeypatch, request
+):
+    shards = exchanging.built(tmp_path / "shards", store.root, records=False)
+    assert shards.clips
+    (scratch := tmp_path / ("a slurm job's folder" * 5)).mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    arguments = ("train", "judge", tmp_path / "shards", "--out", tmp_path / "judge", "--batch", 2)
+    arguments += ("--workers", 1, "--loaders", 1, "--steps", 10**7, "--checkpoint-every", 5)
+
+    seen = set()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        command = Command(*arguments)
+        request.addfinalizer(command.process.terminate)
+        assert command.wait_until(lambda: set(tmp_path.glob("judge/parts/*.json")) - seen)
+        os.killpg(command.process.pid, number)
+        assert command.finish() == 128 + number, command.stderr
+        assert "Traceback" not in command.stderr and command.processes() == []
+        seen.update(tmp_path.glob("judge/parts/*.json"))
 
 
 def test_a_run_survives_its_policy_actor_its_worker_and_its_driver(tmp_path):

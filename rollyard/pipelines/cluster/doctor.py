@@ -7,13 +7,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import ray
 from pydantic import BaseModel
 
 from rollyard.actors.resources import available, on_node, require_cpu, working_nodes
-from rollyard.actors.session import job_address, ray_session
+from rollyard.actors.session import job_address, ray_session, variables_set
 from rollyard.actors.shared_paths import require_shared
 from rollyard.pipelines.settings import Rendering
 from rollyard.platform.core.errors import RollyardError
@@ -33,6 +32,7 @@ class DoctorConfig(Rendering):
 
 
 _PATIENCE = 300  # s, for one node's checks
+_REINSTALL = "Install Rollyard again. GPUs need NVIDIA's driver 580 or later."
 # Each runs in a process of its own, since a broken GL or CUDA library can crash its host.
 _RENDER = """
 import os
@@ -52,6 +52,7 @@ _TRAIN = """
 import deepspeed, torch
 assert torch.distributed.is_gloo_available(), "this torch cannot train on several workers"
 gpus = torch.cuda.device_count()
+assert not gpus or torch.cuda.is_available(), f"the driver is too old for CUDA {torch.version.cuda}"
 print(f"torch {torch.__version__}, DeepSpeed {deepspeed.__version__}, {gpus} GPUs")
 """
 
@@ -81,7 +82,7 @@ def _check_node(renderer: Backend, storage: Location | None) -> list[Check]:
     gl = gl_variables(renderer)
     checks = [
         _check("rendering", lambda: _probe(_RENDER, gl, f"On Debian, run: {INSTALL_GL}")),
-        _check("training", lambda: _probe(_TRAIN, {}, "Install Rollyard again.")),
+        _check("training", lambda: _probe(_TRAIN, {}, _REINSTALL)),
     ]
     return [*checks, _check("storage", lambda: _storage(storage))] if storage else checks
 
@@ -139,7 +140,7 @@ def _ray() -> str:
 
 def _storage(folder: Location) -> str:
     file, content = folder / f".doctor-{secrets.token_hex(8)}", secrets.token_bytes(1 << 20)
-    with mock.patch.dict(os.environ, {PATIENCE_VARIABLE: "5"}):
+    with variables_set({PATIENCE_VARIABLE: "5"}):
         total = write_atomically(file, content)
         try:
             read_intact(folder, {file.name: total})

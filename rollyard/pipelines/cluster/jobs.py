@@ -2,23 +2,28 @@
 
 import asyncio
 import os
+import re
 import shlex
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
 import aiohttp
 from pydantic import BaseModel, Field, field_validator
+from ray._private import ray_constants
+from ray._private.runtime_env import packaging
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
+from rollyard.actors.session import variables_set
 from rollyard.pipelines.commands import COMMANDS
 from rollyard.platform.core.config import Config
-from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError, without_secrets
 from rollyard.platform.core.progress import console
+from rollyard.platform.storage.location import locate
 
 
 class _JobsApi(Config):
@@ -41,7 +46,8 @@ class SubmitConfig(_JobsApi):
     entrypoint: tuple[str, ...] = Field(min_length=1)
     """After --, any command. Before one of Rollyard's own, `rollyard` may be left out."""
     working_dir: Path | None = None
-    """A folder to send along, which the command runs in. It leaves out what .gitignore lists."""
+    """A folder to send along, which the command runs in. It leaves out what .gitignore and
+    .rayignore list, and the rest must be under 100 MiB."""
     wait: bool = True
     """Follow the job to its end."""
 
@@ -61,6 +67,7 @@ class StopConfig(_JobsApi):
 
 
 _POLL_PERIOD = 0.5  # s
+_ZIP_ENTRY = 76  # bytes of headers, which also hold the name twice
 
 
 class Job(BaseModel):
@@ -84,8 +91,11 @@ def submit(config: SubmitConfig) -> JobResult:
     words, folder = [*config.entrypoint], config.working_dir
     if words[0] in (*COMMANDS, "robot"):
         words.insert(0, "rollyard")
-    if folder and not folder.is_dir():
-        raise RollyardError(f"--working-dir {folder} is not a folder. Check the path.")
+    # Ray keeps a job's command, and shows it to everyone who can list jobs.
+    for url in re.findall(r"(?i)\bs3://\S+", " ".join(words)):
+        locate(url)
+    if folder:
+        _require_sendable(folder)
     for word in words[1:] if not folder else ():
         if not Path(word).is_absolute() and os.path.isfile(word):  # noqa: PTH113 (any text)
             raise RollyardError(f"The cluster does not have {word}. Add --working-dir .")
@@ -97,6 +107,36 @@ def submit(config: SubmitConfig) -> JobResult:
         )
         console.print(f"Job {job_id} goes on if this command ends. `rollyard stop` ends it.")
         return _follow(client, job_id) if config.wait else _result(client, job_id)
+
+
+def _require_sendable(folder: Path) -> None:
+    """Ray would pack a folder of any size, and only then meet its server's limit.
+
+    The walk is Ray's own, so it leaves out the same files. Ray's zip is not compressed.
+    """
+    if not folder.is_dir():
+        raise RollyardError(f"--working-dir {folder} is not a folder. Check the path.")
+    root, limit = folder.resolve(), ray_constants.DASHBOARD_CLIENT_MAX_SIZE
+    sizes, total = Counter[str](), _ZIP_ENTRY
+
+    def add(path: Path) -> None:
+        nonlocal total
+        if path != root:
+            name = path.relative_to(root)
+            size = _ZIP_ENTRY + 2 * len(os.fsencode(name))
+            size += path.stat().st_size if path.is_file() else 0
+            sizes[name.parts[0]] += size
+            total += size
+
+    left_out = packaging._get_excludes(root, ray_constants.get_runtime_env_default_excludes())
+    use_gitignore = os.environ.get(ray_constants.RAY_RUNTIME_ENV_IGNORE_GITIGNORE) != "1"
+    packaging._dir_travel(root, [left_out, lambda _: total >= limit], add, use_gitignore)
+    if total >= limit:
+        raise RollyardError(
+            f"--working-dir {folder} holds more than the {limit >> 20} MiB that Ray Jobs takes, "
+            f"much of it in {sizes.most_common(1)[0][0]}. List what the job does not need in "
+            f"{folder / '.rayignore'}, and put data and weights on S3 or in a shared folder."
+        )
 
 
 def status(config: StatusConfig) -> JobResult | JobsResult:
@@ -121,7 +161,7 @@ def stop(config: StopConfig) -> JobResult:
 def _connected(address: str) -> Iterator[JobSubmissionClient]:
     try:
         # Ray would let this variable win over the address that it is given.
-        with mock.patch.dict(os.environ, RAY_API_SERVER_ADDRESS=address):
+        with variables_set({"RAY_API_SERVER_ADDRESS": address}):
             client = JobSubmissionClient(address)
         yield client
     except AuthenticationError:
@@ -163,6 +203,6 @@ def _job(details: JobDetails) -> Job:
     return Job(
         job_id=details.submission_id or "",
         status=details.status.value.lower(),
-        entrypoint=details.entrypoint,
+        entrypoint=without_secrets(details.entrypoint),
         message=(details.message or "").partition("\n")[0].partition(", last available logs")[0],
     )
