@@ -35,7 +35,7 @@ class DemoConfig(RayConfig, Rendering, WithPreset):
     """The folder for every step's output."""
     seed: int = 0
     objects: Location | None = None
-    """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
+    """A folder of meshes or MJCF, URDF or SDF models, in place of the built-in ones."""
     episodes: PositiveInt = 100
     failures: PositiveInt = 30
     questions: NonNegativeInt = 400

@@ -41,7 +41,7 @@ class Rendering(Config):
 
 class Rollouts(RayConfig, Rendering, ServingConfig):
     objects: Location | None = None
-    """A folder of MJCF, OBJ or STL objects, in place of the built-in ones."""
+    """A folder of meshes or MJCF, URDF or SDF models, in place of the built-in ones."""
     worlds: int = Field(16, ge=1, le=64)
     """Rollouts under way on each worker."""
     sys0: Sys0Config = Sys0Config()

@@ -28,13 +28,14 @@ class SceneInputs:
 
 def prepare_scenes(cases: CaseList, folder: Location | None) -> SceneInputs:
     gripper = arm_of(cases.conditions[0].engine).usual_gripper
-    assets = []
+    assets, notes = [], list[str]()
     if folder:
         with local_copy(folder) as copy:
-            assets = read_folder(copy)
+            assets = read_folder(copy, notes.append)
 
-    warnings = [text for asset in assets if (text := _unfit(asset, gripper))]
-    if assets and len(warnings) == len(assets):
+    unfit = [text for asset in assets if (text := _unfit(asset, gripper))]
+    warnings = notes + unfit
+    if assets and len(unfit) == len(assets):
         raise RollyardError(f"No object in {folder} can be grasped. Add one. {' '.join(warnings)}")
     for text in warnings:
         warn(text)

@@ -70,10 +70,11 @@ def local_copy(folder: Location) -> Iterator[Path]:
     if not (files := list(folder.files())):
         raise RollyardError(f"{folder} holds nothing. Check the URL.")
     with tempfile.TemporaryDirectory(prefix="rollyard-") as scratch:
+        copy = Path(scratch, folder.name.strip("."))  # a folder's name may be its object's
         for file in files:
             if ".." not in file.path.parts:
-                file.download(Path(scratch, file.path.relative_to(folder.path)))
+                file.download(copy / file.path.relative_to(folder.path))
         try:
-            yield Path(scratch)
+            yield copy
         except RollyardError as error:
-            raise RollyardError(str(error).replace(scratch, str(folder))) from None
+            raise RollyardError(str(error).replace(str(copy), str(folder))) from None

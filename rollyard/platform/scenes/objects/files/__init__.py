@@ -1,0 +1,1 @@
+"""Users' object files: which of them are objects, and a reader for each format."""
