@@ -1,4 +1,8 @@
-"""Objects in an S3 bucket, behind the few methods of `Path` that Rollyard uses."""
+"""Objects in an S3 bucket, behind the few methods of `Path` that Rollyard uses.
+
+It is on boto3 alone. obstore has no way to retry a status 400, as a stalled upload gets. s3fs holds
+botocore to a few older releases.
+"""
 
 import errno
 import io

@@ -1,4 +1,7 @@
-"""A source's files, in a folder, under an `s3://` URL or in a zip. Nothing is ever unpacked."""
+"""A source's files, in a folder, under an `s3://` URL or in a zip. Nothing is ever unpacked.
+
+fsspec would reach S3 through s3fs, and so lose the retries and messages of `storage/s3.py`.
+"""
 
 import io
 import os
