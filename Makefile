@@ -18,7 +18,7 @@ test-slow: TESTS := slow
 test-slow: .tools/lerobot/.ready
 test test-slow: .tools/flexivrdk-oldest/.ready
 test test-slow: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
-	@$(MAKE) --no-print-directory system PACKAGES='chromium libusb-1.0-0'
+	@$(MAKE) --no-print-directory system PACKAGES='chromium iproute2 libusb-1.0-0'
 	$(BIN)/pytest -m '$(TESTS)' --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.development

@@ -8,7 +8,11 @@ import pytest
 from commands import Command
 
 
-@pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["as kill does", "as Slurm does"])
+@pytest.mark.parametrize(
+    "send",
+    [pytest.param(os.kill, marks=pytest.mark.slow), os.killpg],
+    ids=["as kill does", "as Slurm does"],
+)
 def test_sigterm_ends_a_huge_collection_cleanly_under_a_long_tmpdir(
     send, tmp_path, monkeypatch, request
 ):

@@ -2,12 +2,14 @@ import json
 import os
 from pathlib import Path
 
+import pytest
 import ray
 
 from rollyard.actors import train_workers
 from rollyard.actors.session import ray_session
 
 
+@pytest.mark.slow
 def test_each_rank_trains_on_a_gpu_of_its_own_whatever_its_share(tmp_path, monkeypatch):
     def note_the_device(*_):
         import torch
