@@ -28,7 +28,7 @@ class TrainerConfig(Config):
     time_limit: PositiveFloat | None = None
     """Seconds, with loading. The learning rate falls with whichever runs out first, this or the
     steps. The result then depends on the machine's speed."""
-    batch: int = Field(32, gt=0, le=100_000)
+    batch: PositiveInt = 32
     """Examples in a step, over all workers."""
     learning_rate: PositiveFloat = 1e-3
     warmup_steps: NonNegativeInt = 20

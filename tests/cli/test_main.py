@@ -39,7 +39,7 @@ def test_every_public_name_exists():
         ("evaluate --policy teacher --out o --trials 1000000000", "less than or equal to"),
         ("perturb s --out o --count 1000000000", "less than or equal to"),
         ("build s --out o --set general.train=1000000000", "less than or equal to"),
-        ("train sys1 s --out o --batch 1000000000", "less than or equal to"),
+        ("train sys1 s --out o --batch 1000000000", "Lower --batch"),
         ("train sys1 s --out o --loaders 1000000000", "less than or equal to"),
         ("study --out o --seeds 1000000000", "less than or equal to"),
         (f"robot freeze {TWIN} --policy sys1:reference --out o --trials 1000000", "Lower --trials"),

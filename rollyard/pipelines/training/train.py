@@ -78,6 +78,7 @@ class TrainConfig(RayConfig, WithPreset, TrainerConfig):
 
 
 _CPU_WORKERS = 2
+_LARGEST_BATCH = 100_000
 
 type _Bar = AbstractContextManager[Callable[[int], None]]
 
@@ -112,6 +113,8 @@ def job_of(config: TrainConfig) -> TrainJob:
 
 
 def _train(config: TrainConfig, bar: _Bar) -> TrainResult:
+    if config.batch > _LARGEST_BATCH and not config.dry_run:
+        raise RollyardError(f"That batch would fill the memory. Lower --batch to {_LARGEST_BATCH}.")
     job = job_of(config)
     if config.dry_run:
         return TrainResult(steps=0, memory=_footprint(job, config))
