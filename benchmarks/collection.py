@@ -19,6 +19,7 @@ import numpy as np
 
 import rollyard
 from rollyard.actors.session import ray_session
+from rollyard.platform.scenes.physics import TIMESTEP
 
 EPISODE_STEPS = 60  # about as long as one of ours
 
@@ -61,7 +62,8 @@ def bare_limit(episodes: int, store: Path) -> float:
     import mujoco
 
     from rollyard.platform.scenes.objects.catalogue import Catalogue
-    from rollyard.platform.scenes.physics import SUBSTEPS
+
+    pass
     from rollyard.platform.worlds.mujoco.renderer import renderer_of
     from rollyard.platform.worlds.mujoco.simulation import Simulation
 
@@ -78,7 +80,9 @@ def bare_limit(episodes: int, store: Path) -> float:
             simulation.show(state)
             simulation.data.ctrl[:] = control
             began = time.perf_counter()
-            mujoco.mj_step(simulation.model, simulation.data, SUBSTEPS)
+            mujoco.mj_step(
+                simulation.model, simulation.data, round(simulation.case.period / TIMESTEP)
+            )
             renderer.views(simulation)
             steps, seconds = steps + 1, seconds + time.perf_counter() - began
     return steps / seconds

@@ -10,7 +10,7 @@ import torch
 from moment import usual_request
 
 import rollyard
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.robots.rizon import CONTROL_PERIOD
 
 
 def main() -> None:

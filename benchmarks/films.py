@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.records.controls import INTERVAL
+from rollyard.platform.robots.rizon import CONTROL_PERIOD
 from rollyard.platform.storage.store import Store
 
 _MOMENTS = 6

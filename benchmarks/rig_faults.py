@@ -23,7 +23,7 @@ from rig_policies import STRUCK
 
 import rollyard
 from rollyard.actors.rig import station_of
-from rollyard.platform.worlds.real.records import RigRun
+from rollyard.platform.evaluation.rig_run import RigRun
 from rollyard.platform.worlds.real.rig_file import load_rig
 
 _HERE = Path(__file__).parent

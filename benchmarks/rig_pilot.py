@@ -17,7 +17,7 @@ from typing import Any
 from playwright.sync_api import expect, sync_playwright
 
 from rollyard.pipelines.robot.trials_to_judge import order_of
-from rollyard.platform.worlds.real.records import RigRun
+from rollyard.platform.evaluation.rig_run import RigRun
 
 _RIG = Path(__file__).parents[1] / "cluster/rigs/twin.yaml"
 _BUTTONS = {"miss": "not_lifted", "keep_out": "success"}

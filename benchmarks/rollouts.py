@@ -27,7 +27,7 @@ def one_at_a_time(options: argparse.Namespace, run: Path, threads: int) -> float
     import torch
 
     from rollyard.models.sys1.policy import Sys1Policy
-    from rollyard.platform.core.case import Gripper
+    from rollyard.platform.core.scene import Gripper
     from rollyard.platform.rollout.loop import roll_out_one
     from rollyard.platform.scenes.objects.catalogue import Catalogue
     from rollyard.platform.storage.episodes import pack_episodes

@@ -76,7 +76,7 @@ def lerobot_reads(store: Path, export: Path) -> Figures:
     other_side(export.parent, "read", export, seen := export.with_suffix(".npz"))
     found, original = np.load(seen), list(rollyard.EpisodeStore(store))
     tcp = np.concatenate([each.measured.tcp[:, 0] for each in original])
-    outcomes = [each.info.outcome.value for each in original for _ in range(len(each))]
+    outcomes = [each.info.outcome for each in original for _ in range(len(each))]
     words = [each.info.case.goal_at(t).instruction for each in original for t in each.times]
     return {
         "frames": len(found["index"]),

@@ -11,6 +11,7 @@ from rollyard.platform.version import __version__ as __version__
 # Loaded on first use, so that `rollyard --help` imports neither Ray nor torch.
 _HOMES = {
     "pipelines.data.collect": ["collect", "CollectConfig"],
+    "pipelines.data.tasks": ["tasks", "TasksConfig"],
     "pipelines.data.importing": ["import_", "ImportConfig"],
     "pipelines.data.exporting": ["export", "ExportConfig"],
     "pipelines.data.perturb": ["perturb", "PerturbConfig"],
@@ -61,8 +62,12 @@ _HOMES = {
     ],
     "platform.core.errors": ["RollyardError"],
     "platform.core.observation": ["ArmState", "Observation"],
-    "platform.core.policy": ["Decision", "Phase", "Plan", "Policy", "Request", "Status"],
-    "platform.core.world": ["World"],
+    "platform.core.policy": ["Decision", "Plan", "Policy", "Request", "Status"],
+    "platform.core.embodiment": ["Channel", "Embodiment", "View"],
+    "platform.core.case": ["Case"],
+    "platform.core.task": ["Draw", "Task", "Truth"],
+    "platform.core.world": ["Verdict", "World"],
+    "platform.tasks.pick.case": ["Phase"],
     "platform.core.episode": ["Episode"],
     "platform.storage.episodes": ["EpisodeStore"],
 }

@@ -6,8 +6,6 @@ import pytest
 from hypothesis import settings
 
 from rollyard.actors.session import ray_session
-from rollyard.platform.failures.config import ReplayConfig
-from rollyard.platform.failures.replayer import ReplayJob
 from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, build_shard
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.shard import Shard
@@ -56,7 +54,7 @@ def store(episodes, tmp_path_factory):
 @pytest.fixture(scope="session")
 def failures(store, tmp_path_factory):
     root = tmp_path_factory.mktemp("failures")
-    contents = ReplayJob(store.root, ReplayConfig(), "osmesa").start().produce(range(32))
+    contents = making.replayer(store.root).produce(range(32))
     with open_output(root, making.manifest(root)) as output:
         output.commit(write_part(root, range(32), contents))
         return output.finish()

@@ -2,15 +2,17 @@
 
 from rollyard.pipelines.data.collect import CollectConfig
 from rollyard.pipelines.parts_job import manifest_of
+from rollyard.platform.core.world import Teacher
+from rollyard.platform.failures.config import ReplayConfig
+from rollyard.platform.failures.job import replay_job
+from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.loop import Lane, roll_out, roll_out_one
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.storage.episodes import pack_episodes
+from rollyard.platform.scenes.settings import SceneConfig
+from rollyard.platform.storage.episodes import EpisodeStore, pack_episodes
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.part import write_part
-from rollyard.platform.tasks.pick.sampler import CaseSampler
-from rollyard.platform.tasks.pick.settings import SceneConfig
-from rollyard.platform.tasks.pick.teacher import Teacher
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
 
@@ -19,8 +21,8 @@ PLAIN = {"approach_share": 0, "keep_out_share": 0, "change_share": 0, "troubles"
 
 def cases(count, catalogue=None, task=None, **scene):
     config = SceneConfig(task=task or {}, **scene)
-    sampler = CaseSampler(config, catalogue or Catalogue(), "test", config.model_dump_json())
-    return [sampler.case(index) for index in range(count)]
+    listed = CaseList((config,), "test", config.model_dump_json())
+    return listed.cases(catalogue or Catalogue(), range(count))
 
 
 def run(case, policy=None, catalogue=None, draw=False):
@@ -47,3 +49,8 @@ def store_of(root, *parts):
             units = range(start, start := start + len(episodes))
             output.commit(write_part(root, units, pack_episodes(episodes)))
         return output.finish()
+
+
+def replayer(root, **settings):
+    summaries = EpisodeStore(root).summaries()
+    return replay_job(root, summaries, ReplayConfig(**settings), "osmesa").start()

@@ -17,6 +17,7 @@ from rollyard.pipelines.presets import TRAIN
 from rollyard.platform.core.config import merge
 from rollyard.platform.records.shard import ShardsInfo
 from rollyard.platform.storage.output import open_output
+from rollyard.platform.tasks.pick.case import Phase
 
 
 def prepared(kind, shards, **settings):
@@ -25,7 +26,13 @@ def prepared(kind, shards, **settings):
         "world": (WorldLearner, WorldExamples),
     }[kind]
     data = ShardsInfo(
-        views=("wrist", "front"), image_size=48, clip_context=10, clip_future=12, data_tag="S-sim"
+        views=("wrist", "front"),
+        image_size=48,
+        clip_context=10,
+        clip_future=12,
+        data_tag="S-sim",
+        rate=10,
+        phases=tuple(Phase),
     )
     models = ModelConfigs(**merge(TRAIN["debug"]["models"], {kind: settings}))
     card = Card(kind=kind, models=models, data=data)

@@ -8,6 +8,7 @@ import making
 import yaml
 
 from rollyard.platform.core.config import merge
+from rollyard.platform.core.task import task_of
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.worlds.real.cases import on_rig, start_of
 from rollyard.platform.worlds.real.client import reserve
@@ -94,7 +95,9 @@ class Bench:
     def staged(self, **task):
         """A case, with the arm at its start."""
         (case,) = making.cases(1, task=making.PLAIN | {"naming": {"colour": 1}} | task)
-        case = on_rig(case, self.rig.seen_as(("wrist", "front"), 32), self.rig.limits)
+        case = on_rig(
+            case, task_of(case), self.rig.seen_as(("wrist", "front"), 32), self.rig.limits
+        )
         start = start_of(case)
         self.client.perform("reset", lambda at: travel(at, start.tcp, start.gripper, None))
         self.station.stage(self.ticket, case, Catalogue(), 1)

@@ -5,7 +5,7 @@ import pickle
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
@@ -14,8 +14,8 @@ import ray
 
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.resources import OFF_THE_ROBOT, require
-from rollyard.platform.core.case import Engine
 from rollyard.platform.core.policy import Request
+from rollyard.platform.core.scene import Engine
 from rollyard.platform.policies.batcher import Batcher, WholeRollouts
 from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.policies.isolated import Isolated
@@ -116,10 +116,17 @@ def ask_actor(name: str) -> Ask:
     server: Any = ray.get_actor(name)
 
     def ask(requests: Sequence[Request]) -> Pending:
-        answer = server.respond.remote(pickle.dumps(requests))
+        answer = server.respond.remote(pickle.dumps([*map(_without_native, requests)]))
         return lambda: pickle.loads(ray.get(answer))
 
     return ask
+
+
+def _without_native(request: Request) -> Request:
+    """An environment's own observation may say where its objects are."""
+    if request.observation.native is None:
+        return request
+    return replace(request, observation=replace(request.observation, native=None))
 
 
 @contextmanager

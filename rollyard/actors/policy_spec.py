@@ -1,20 +1,18 @@
 """What a policy's name on the command line stands for. Parsing it runs none of the policy."""
 
 import os
-import re
-import sys
 from dataclasses import dataclass, field
-from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from rollyard.models.card import Card, checkpoint_folder, read_card
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.plugins import UserClass, names_a_class
 from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.policies.acting import class_acts
 from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE, MappingConfig
-from rollyard.platform.storage.digest import digest_bytes
 from rollyard.platform.storage.location import Location, locate
 from rollyard.platform.storage.store import Store
 from rollyard.platform.storage.user_files import load_config
@@ -53,7 +51,7 @@ class PolicySpec:
             mapping = load_config(MappingConfig, locate(file)) if file else None
             key = os.environ.get(mapping.key_variable if mapping else KEY_VARIABLE)
             return cls(name, "openpi", handicap, url, mapping=mapping, key=key)
-        if re.fullmatch(r"\w[\w.]*:\w+", base):
+        if names_a_class(base):
             return cls(name, "class", handicap, base, Path.cwd())
         raise RollyardError(
             f"Unknown policy '{name}'. Give teacher, sys1:reference, sys1:DIR, module:Class, "
@@ -69,6 +67,11 @@ class PolicySpec:
         """Whether it reads the simulator's truth."""
         card = self.card
         return card.models.sys1.privileged if card else self.kind == "teacher"
+
+    @property
+    def acts(self) -> bool:
+        """Whether it is a class with `act`. Finding out imports its module, in another process."""
+        return self.kind == "class" and class_acts(self.source, Path(str(self.folder)))
 
     @property
     def needs_calibration(self) -> bool:
@@ -92,7 +95,8 @@ class PolicySpec:
         if self.card:
             content = Store(self.folder).digest
         elif self.kind == "class":
-            content = self._module_digest()
+            assert isinstance(self.folder, Path)
+            content = UserClass(self.source, self.folder).digest
         return stable_id(self.kind, self.source, content, self.handicap.model_dump())
 
     @property
@@ -102,13 +106,6 @@ class PolicySpec:
             return None
         manifest = Store(self.folder).manifest
         return stable_id(manifest.identity | {"seed": 0}, manifest.inputs, dict(self.handicap))
-
-    def _module_digest(self) -> str | None:
-        places, found = [str(self.folder), *sys.path], None
-        for name in self.source.partition(":")[0].split("."):
-            found = PathFinder.find_spec(name, places)
-            places = list(found.submodule_search_locations or ()) if found else []
-        return digest_bytes(Path(found.origin).read_bytes()) if found and found.origin else None
 
 
 def _required_key(variable: str | None) -> str | None:

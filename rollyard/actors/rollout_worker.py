@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from rollyard.actors.environments.environment import Environment, Opening
 from rollyard.actors.part_writers import write_parts
 from rollyard.actors.policy_server import Serving, ask_actor, load_sys1, policy_servers
 from rollyard.actors.policy_spec import PolicySpec
-from rollyard.actors.world_spec import WorldSpec
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Episode
-from rollyard.platform.core.policy import Decision, Policy, Request
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.task import Oracle
-from rollyard.platform.policies.reply import Trusted
+from rollyard.platform.core.world import Teacher
+from rollyard.platform.policies.isolated import Isolated
+from rollyard.platform.policies.reply import Responder, Trusted, ask_of
+from rollyard.platform.records.quality import records_module
 from rollyard.platform.records.record import ObjectTruth
-from rollyard.platform.rollout.case_list import CaseList, FixedCases
+from rollyard.platform.rollout.case_list import CaseSource
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import pack_episodes
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.part import Commit, Contents
-from rollyard.platform.tasks.pick.records.object_truth import object_truths
-from rollyard.platform.tasks.pick.teacher import Teacher
 from rollyard.platform.worlds.mujoco.render_backend import Backend
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
@@ -37,28 +40,35 @@ class PrivilegedSys1:
 
     def _see(self, request: Request) -> Sequence[ObjectTruth]:
         truth = self._oracle.truth(request.rollout)
-        return object_truths(truth, request.observation.state.tcp, None)
+        if not (module := records_module(truth.case)):
+            raise RollyardError(
+                f"A privileged Sys1 cannot be told the objects of {truth.case.task_kind}. "
+                "Give another policy."
+            )
+        return module.object_truths(truth, request.observation.state.tcp, None)
 
 
 @dataclass(frozen=True)
 class RolloutJob:
     store: Location  # holds any objects of the user's
-    cases: CaseList | FixedCases
+    cases: CaseSource
     policies: tuple[PolicySpec, ...]
-    world: WorldSpec
+    environment: Environment
     serving: Serving
     worlds: int  # rollouts under way on each worker
     backend: Backend
-    servers: Mapping[str, str] = field(default_factory=dict)  # each policy's actor
+    servers: Mapping[str, str] = field(default_factory=dict)  # the actor of each that has one
 
     @property
     def reads(self) -> list[Location | None]:
         checkpoints = [each.folder for each in self.policies if each.kind == "sys1"]
-        return [*checkpoints, self.world.checkpoint, self.world.judge, self.world.starts]
+        return [*checkpoints, *self.environment.reads]
 
     def run(self, work: list[range], workers: int, on_part: Callable[[Commit], None]) -> None:
-        with policy_servers(self.policies, self.serving) as servers:
-            needs_gpu = self.serving.device == "cuda" and self.world.checkpoint is not None
+        served = [each for each in self.policies if not each.acts]
+        with policy_servers(served, self.serving) as servers:
+            acting = len(served) < len(self.policies)
+            needs_gpu = self.serving.device == "cuda" and (self.environment.needs_gpu or acting)
             write_parts(
                 replace(self, servers=servers), self.store, work, workers, on_part, needs_gpu
             )
@@ -71,18 +81,11 @@ class RolloutWorker:
     def __init__(self, job: RolloutJob) -> None:
         self._job = job
         self._catalogue = Catalogue.of_store(job.store)
-
-        # A world model gains more from one whole batch than from overlap with the policy.
-        lanes = 1 if job.world.checkpoint else min(job.worlds, 2)
-        renderer = None if job.world.starts else renderer_of(job.backend)
-        self._simulators = [SimWorld(self._catalogue, renderer) for _ in range(lanes)]
-        self._worlds = [job.world.load(each, job.serving.device) for each in self._simulators]
-
-        oracle = self._simulators[0]
-        self._beside: dict[str, Policy] = {
-            spec.name: PrivilegedSys1(spec, job.serving, oracle) if spec.card else Teacher(oracle)
-            for spec in job.policies
-            if spec.privileged
+        opening = Opening(self._simulator, job.backend, job.serving.device)
+        lanes = min(job.worlds, job.environment.lanes)
+        self._worlds = [job.environment.open(opening) for _ in range(lanes)]
+        self._beside = {
+            spec.name: self._load(spec) for spec in job.policies if spec.name not in job.servers
         }
 
     def produce(self, units: range) -> Contents:
@@ -93,15 +96,33 @@ class RolloutWorker:
         by_policy = [made[spec.name] for spec in policies]
         return pack_episodes([each for trial in zip(*by_policy, strict=True) for each in trial])
 
-    def _roll_out(self, spec: PolicySpec, cases: list[Case]) -> list[Episode]:
-        job = self._job
+    def _simulator(self) -> SimWorld:
+        return SimWorld(self._catalogue, renderer_of(self._job.backend), self._job.cases.tasks())
+
+    def _load(self, spec: PolicySpec) -> Responder:
+        """A policy that reads what only its world has."""
+        world, serving = self._worlds[0], self._job.serving
+        if spec.kind == "teacher":
+            return Trusted(Teacher(world))
+        if spec.kind == "sys1":
+            assert isinstance(world, SimWorld)
+            return Trusted(PrivilegedSys1(spec, serving, world))
+        return Isolated(spec.source, Path(str(spec.folder)), serving.timeout)
+
+    def _roll_out(self, spec: PolicySpec, cases: Sequence[Case]) -> list[Episode]:
+        job, worlds = self._job, self._worlds
         if policy := self._beside.get(spec.name):
-            # The teacher gains nothing from a batch, and one scene at a time stays in cache.
-            is_teacher = spec.kind == "teacher"
-            lanes = [Lane(self._simulators[0], spec.handicap.wrap(Trusted(policy).ask, is_teacher))]
-            batch = 1 if is_teacher else job.worlds
+            # The teacher gains nothing from a batch, and `act` serves one rollout at a time.
+            ask, worlds, batch = (
+                ask_of(policy),
+                worlds[:1],
+                job.worlds if spec.kind == "sys1" else 1,
+            )
         else:
-            ask = spec.handicap.wrap(ask_actor(job.servers[spec.name]), False)
-            lanes = [Lane(world, ask) for world in self._worlds]
-            batch = -(-min(job.worlds, len(cases)) // len(lanes))
+            ask, batch = (
+                ask_actor(job.servers[spec.name]),
+                -(-min(job.worlds, len(cases)) // len(worlds)),
+            )
+        ask = spec.handicap.wrap(ask, spec.kind == "teacher")
+        lanes = [Lane(each, ask, environment=job.environment.replays_as) for each in worlds]
         return roll_out(lanes, spec.name, cases, batch, job.serving.rules)

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from rollyard.actors.world_spec import WorldSpec
+from rollyard.actors.environments.learned import Learned
 from rollyard.platform.evaluation.trust.replay_row import TABLE, VIDEO
-from rollyard.platform.formats.control_rate import at_control_rate
 from rollyard.platform.storage.digest import digest_bytes
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
@@ -15,7 +14,7 @@ from rollyard.platform.worlds.mujoco.render_backend import Backend
 
 @dataclass(frozen=True)
 class WorldReplayJob:
-    world: WorldSpec
+    world: Learned
     episodes: tuple[tuple[Location, int], ...]  # each one's store and index
     videos: int  # the first so many keep theirs
     lpips: bool
@@ -38,8 +37,8 @@ class WorldReplayer:
     def produce(self, units: range) -> Contents:
         places = (self._job.episodes[unit] for unit in units)
         episodes = (self._stores[root][index] for root, index in places)
-        size = self._job.world.image_size
-        found = self._replays.measure([at_control_rate(x, size(x.info.case)) for x in episodes])
+        resampling = self._job.world.resampling
+        found = self._replays.measure([resampling(x.info.case).episode(x) for x in episodes])
 
         entries = []
         for row, video in found:

@@ -4,13 +4,12 @@ from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from pydantic import Field
 
 from rollyard.models.config import ModelConfigs, ModelKind
-from rollyard.platform.core.case import VIEWS, Rig
 from rollyard.platform.core.config import Config
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.imported import Body
+from rollyard.platform.core.scene import VIEWS
 from rollyard.platform.records.shard import ShardsInfo
 from rollyard.platform.storage.location import Location, locate
 from rollyard.platform.storage.store import Store
@@ -32,8 +31,8 @@ class Cameras(Config):
     image_size: int
 
     @classmethod
-    def of(cls, rig: Rig) -> "Cameras":
-        return cls(views=tuple(each.name for each in rig.cameras), image_size=rig.image_size)
+    def of(cls, robot: Embodiment) -> "Cameras":
+        return cls(views=robot.views, image_size=robot.side)
 
     def __str__(self) -> str:
         names = "" if self.views == VIEWS[: len(self.views)] else f" ({', '.join(self.views)})"
@@ -49,9 +48,9 @@ class Card(Config):
     """Of the first shard set of its latest training."""
     other_cameras: tuple[Cameras, ...] = ()
     """Those that a world model or a judge has also been trained on."""
-    bodies: tuple[Body, ...] = Field((), exclude_if=lambda bodies: not bodies)
-    """The imported robots of all its trainings."""
-    judged: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
+    embodiments: tuple[Embodiment, ...] = ()
+    """Of all its trainings, but for the arms under Sys0."""
+    judged: tuple[str, ...] = ()
     """The keys of those whose rollouts its judge has learned to score."""
     scales: dict[str, Scale] = {}
     words: tuple[str, ...] = ()

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rollyard.platform.core.case import Camera, Split
+from rollyard.models.world.sight import calibrations
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.records.shard import FIELDS, TRACKS, Shard
@@ -41,7 +43,8 @@ class ClipPool:
     def cameras(self, picks: np.ndarray) -> list[Sequence[Camera]]:
         shards = self._starts.searchsorted(self.offsets[picks], side="right") - 1
         pairs = zip(shards, picks, strict=True)
-        return [self._shards[k].rig_at(self.clips[index].first).cameras for k, index in pairs]
+        found = (self._shards[k].cameras_at(self.clips[index].first) for k, index in pairs)
+        return [calibrations(each) for each in found]
 
     def _balance(self, weights: np.ndarray, failure_share: float) -> None:
         for clips, share, name in (

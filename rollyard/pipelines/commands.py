@@ -18,7 +18,8 @@ COMMANDS = {
     "doctor": Command(
         "Check that this machine, or each node of a cluster, can render, store and train."
     ),
-    "collect": Command("Collect episodes in simulation."),
+    "collect": Command("Collect episodes in simulation, or in an environment."),
+    "tasks": Command("List the built-in tasks."),
     "import": Command(
         "Import a LeRobot, robomimic, LIBERO, diffusion_policy or UMI data set.", ("path",)
     ),

@@ -1,7 +1,9 @@
 """What every pipeline that writes parts does alike: describe its output, then fill the gaps."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
+
+from pydantic import BaseModel
 
 from rollyard.actors.metrics import JobMetrics
 from rollyard.actors.resources import available, capacity, require_cpu, require_room
@@ -28,8 +30,6 @@ _NOT_IDENTITY = {
     *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs", "compile"),
     *("path", "mapping", "skip_bad"),
 }
-# Some released outputs lack these settings, and were made as with these values.
-_IMPLIED = {"records": True, "optimiser": "adamw"}
 
 
 def manifest_of(
@@ -37,15 +37,23 @@ def manifest_of(
 ) -> Manifest:
     """`resolved` holds what defaults and files turned out to mean."""
     settings = config.model_dump(mode="json") | resolved
-    implied = {key for key, value in _IMPLIED.items() if settings.get(key) == value}
     return Manifest(
         kind=kind,
         command=command,
         seed=config.seed,
         config=settings,
-        identity={k: v for k, v in settings.items() if k not in _NOT_IDENTITY | implied},
+        identity={k: v for k, v in settings.items() if k not in _NOT_IDENTITY},
+        at_default=tuple(_at_default(config)),
         inputs=dict(inputs),
     )
+
+
+def _at_default(config: BaseModel) -> Iterator[str]:
+    for name, field in type(config).model_fields.items():
+        if (value := getattr(config, name)) == field.default:
+            yield name
+        if isinstance(value, BaseModel):
+            yield from (f"{name}.{each}" for each in _at_default(value))
 
 
 def fill(

@@ -1,28 +1,20 @@
 """What several commands' configs share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from pydantic import (
-    BeforeValidator,
     Field,
     PositiveInt,
     model_validator,
 )
 
 from rollyard.platform.core.config import Config, merge
-from rollyard.platform.core.errors import unknown_name
+from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.robots.sys0_config import Sys0Config
 from rollyard.platform.storage.location import Location
 from rollyard.platform.worlds.mujoco.render_backend import Backend, default_backend
-
-OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
-
-
-def is_unset(value: object) -> bool:
-    """Such a setting is not stored, so an output that was begun without it still resumes."""
-    return not value
 
 
 class RayConfig(Config):
@@ -61,3 +53,9 @@ class WithPreset(Config):
                 raise ValueError(unknown_name("preset", name, cls.PRESETS))
             defaults = merge(defaults, cls.PRESETS[name.strip()])
         return merge(defaults, values)
+
+
+def require_unset(config: Config, names: Iterable[str], reason: str) -> None:
+    for name in names:
+        if getattr(config, name) != type(config).model_fields[name].default:
+            raise RollyardError(f"{reason}. Leave --{name.replace('_', '-')} out.")

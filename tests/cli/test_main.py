@@ -50,7 +50,6 @@ def test_every_public_name_exists():
         ("collect --out o --config nowhere.yaml", "nowhere.yaml: No such file"),
         ("collect --out /proc/o", "Cannot write"),
         ("perturb nowhere --out o", "does not exist"),
-        ("perturb s --out o --mix ofset=1", "'offset'"),
         ("inspect .", "has no manifest.json"),
         ("train critic s --out o", "'sys1', 'world' or 'judge'"),
         ("evaluate --policy best --out o", "Unknown policy 'best'"),
@@ -96,7 +95,8 @@ def test_a_config_file_saved_on_windows_loads_and_flags_win(tmp_path, encoding):
     config = load_config(
         rollyard.CollectConfig, tmp_path / "c.yaml", {"seed": "4", "task": {"time_limit": 9}}
     )
-    assert (config.seed, config.task.noise, config.task.name, config.task.time_limit) == (
+    (task,) = config.task
+    assert (config.seed, task.noise, task.name, task.time_limit) == (
         4,
         0.01,
         "grün",

@@ -6,12 +6,20 @@ import rollyard
 from rollyard.models.card import checkpoint_folder
 from rollyard.pipelines.training.first_card import first_card
 from rollyard.platform.records.shard import ShardsInfo
+from rollyard.platform.tasks.pick.case import Phase
 
 
 def card_of(clip_future=12, model="world", init=None, **settings):
     config = rollyard.TrainConfig(model=model, shards="shards", out="out", init=init, **settings)
     lengths = {"clip_context": 10, "clip_future": clip_future}
-    data = ShardsInfo(views=("wrist", "front"), image_size=96, data_tag="S-sim", **lengths)
+    data = ShardsInfo(
+        views=("wrist", "front"),
+        image_size=96,
+        data_tag="S-sim",
+        rate=10,
+        phases=tuple(Phase),
+        **lengths,
+    )
     return first_card(config, [data], init and checkpoint_folder(init, model))
 
 

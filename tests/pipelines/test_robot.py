@@ -18,10 +18,10 @@ from rigs import ManualClock, rig_file, trace
 import rollyard
 from rollyard.cli.main import main
 from rollyard.pipelines.robot.trials_to_judge import order_of
-from rollyard.platform.policies.reply import Trusted
+from rollyard.platform.evaluation.rig_run import RigRun
+from rollyard.platform.policies.reply import Trusted, ask_of
 from rollyard.platform.worlds.real.clock import Clock
 from rollyard.platform.worlds.real.control.station import Station
-from rollyard.platform.worlds.real.records import RigRun
 from rollyard.platform.worlds.real.rig_file import load_rig
 from rollyard.platform.worlds.real.twin.twin import Twin
 
@@ -60,7 +60,7 @@ def in_process(monkeypatch):
     names = nullcontext({"mine:Policy": ""})
     monkeypatch.setattr("rollyard.pipelines.robot.evaluate.policy_servers", lambda *_: names)
     monkeypatch.setattr(
-        "rollyard.pipelines.robot.systems.ask_actor", lambda _: Trusted(Counting()).ask
+        "rollyard.pipelines.robot.systems.ask_actor", lambda _: ask_of(Trusted(Counting()))
     )
 
 

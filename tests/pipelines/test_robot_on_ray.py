@@ -12,7 +12,7 @@ from rigs import PATIENT, rig_file, trace
 
 import rollyard
 from rollyard.actors.rig import NAMESPACE, station_of
-from rollyard.platform.worlds.real.records import RigRun
+from rollyard.platform.evaluation.rig_run import RigRun
 from rollyard.platform.worlds.real.rig_file import load_rig
 
 SEND = "SendCartesianMotionForce"

@@ -1,6 +1,5 @@
 """The task's success rule, applied to video."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,41 +12,22 @@ from rollyard.models.vision import stacked_views
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.observation import Observation
-from rollyard.platform.rollout.events import is_closing
-from rollyard.platform.tasks.pick.success import entered_keep_out, hold_steps, stayed_up
+from rollyard.platform.core.task import task_of
 
-_STEADY = 5  # frames: an object cannot fall and be up again within half of these
+_STEADY = 5  # frames: what is done cannot be undone and done again within half of these
 
 
 @torch.inference_mode()
-def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation]) -> Outcome:
-    """An imported task is judged by its last frame, if the judge has learned from its verdicts."""
-    if case.scene.robot and case.scene.body not in judge.judged:
+def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation]) -> str:
+    """Unless its task marks every frame, the judge must have learned from its verdicts."""
+    task = task_of(case)
+    if not (task.marks_every_frame or case.embodiment.key in judge.judged):
         return Outcome.UNJUDGED
-
-    device, hold = next(judge.parameters()).device, seen[-hold_steps(case) - 1 :]
-    target = tokenize([case.target_words] * len(hold))
+    device, hold = next(judge.parameters()).device, seen[-case.hold_steps - 1 :]
+    target = tokenize([case.subject_words] * len(hold))
     logits = judge.logits(torch.from_numpy(stacked_views(hold)).to(device), target.to(device))
     named, other = median_filter(logits.cpu().numpy(), (_STEADY, 1), mode="nearest").T
 
-    if case.scene.robot:
-        return Outcome.SUCCESS if named[-1] > 0 else Outcome.FAILED
-    if other[-1] > max(named[-1], 0):
-        return Outcome.WRONG_OBJECT
-    if not stayed_up(case, named > 0):
-        return Outcome.NOT_LIFTED
-    if _took_its_twin(case, seen):
-        return Outcome.WRONG_OBJECT
-
-    times, tcp = np.array([each.time for each in seen]), [each.state.tcp for each in seen]
-    return Outcome.KEEP_OUT if entered_keep_out(case, times, np.array(tcp)) else Outcome.SUCCESS
-
-
-def _took_its_twin(case: Case, seen: Sequence[Observation]) -> bool:
-    """Objects of one description differ by place: the one taken is nearest the last closing."""
-    objects = case.scene.objects
-    target, gripper = objects[case.target], case.scene.rig.gripper
-    still_open = (x for x in reversed(seen) if not is_closing(gripper, x.commanded.gripper))
-    closing = next(still_open, seen[0])
-    alike = [each for each in objects if each.description == target.description]
-    return min(alike, key=lambda each: math.dist(each.position, closing.state.tcp[:2])) != target
+    outcome = task.judged(case, seen, named, other)
+    times, tcp = np.array([each.time for each in seen]), np.array([x.state.tcp for x in seen])
+    return (outcome == Outcome.SUCCESS and task.violation(case, times, tcp)) or outcome

@@ -21,8 +21,9 @@ from rollyard.models.sys1.request import Sys1Request
 from rollyard.models.training.learner import to_device
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.geometry.pose import grasp_turn
-from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Phase, Status
+from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Status
 from rollyard.platform.storage.user_files import load_config
+from rollyard.platform.tasks.pick.case import Phase
 
 
 @dataclass(frozen=True, slots=True)

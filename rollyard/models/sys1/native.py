@@ -13,7 +13,8 @@ from rollyard.models.sys1.backbones.native_options import body_line, option_like
 from rollyard.models.sys1.backbones.vlm_reader import VlmReader
 from rollyard.models.sys1.model import Thought
 from rollyard.models.sys1.prompt import CONTROLS, Prompt
-from rollyard.platform.core.policy import HORIZON, Phase, Status
+from rollyard.platform.core.policy import HORIZON, Status
+from rollyard.platform.tasks.pick.case import Phase
 
 _LONGEST_REPLY = 400  # tokens
 ASK = (

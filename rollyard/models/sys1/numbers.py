@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from rollyard.models.card import Card
 from rollyard.models.sys1.hand_frame import HandFrame
 from rollyard.models.sys1.request import StateBlock, TransitionBlock
-from rollyard.platform.core.case import Camera
+from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.policy import HISTORY
 from rollyard.platform.records.record import ObjectTruth
 

@@ -18,9 +18,9 @@ from rollyard.models.sys1.request import (
     TextBlock,
     TransitionBlock,
 )
-from rollyard.platform.core.case import Gripper
 from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.policy import Decision, Request
+from rollyard.platform.core.scene import Gripper
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.storage.location import Location
 

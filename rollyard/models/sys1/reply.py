@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.spatial.transform import RigidTransform, Rotation
 
 from rollyard.models.sys1.request import Candidate
-from rollyard.platform.core.policy import Phase, Plan, Status
+from rollyard.platform.core.policy import Plan, Status
+from rollyard.platform.tasks.pick.case import Phase
 
 
 @dataclass(frozen=True, slots=True)

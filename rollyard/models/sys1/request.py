@@ -7,8 +7,9 @@ from PIL import Image
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PositiveFloat
 from pydantic.dataclasses import dataclass
 
-from rollyard.platform.core.case import Camera
-from rollyard.platform.core.policy import HORIZON, Phase, Status
+from rollyard.platform.core.embodiment import Camera
+from rollyard.platform.core.policy import HORIZON, Status
+from rollyard.platform.tasks.pick.case import Phase
 
 PICTURE = "picture"  # the view id of an image that no camera of the robot took
 

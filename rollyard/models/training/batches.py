@@ -13,8 +13,8 @@ from rollyard.models.training.learner import Examples
 from rollyard.models.training.loading import map_in_processes
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.config import merge
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.imported import Body
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.formats.importing import advice
 from rollyard.platform.records.record import KINDS, RecordKind
@@ -39,7 +39,7 @@ class Batches:
         for shards in sets:
             parts, general = _useful_parts(shards, card, "train")
             if not parts:
-                raise self._nothing_in(shards.store.root, shards.info.bodies)
+                raise self._nothing_in(shards.store.root, shards.info.embodiments)
             self._parts += parts
             self._general += map(Shard.read, general)
             size += sum(map(shards.size_in_memory, parts))
@@ -49,7 +49,9 @@ class Batches:
     def fitted(self) -> Card:
         """A robot may be absent from the first window, so with imported ones all are read."""
         card = self._card
-        for turn in reversed(range(self._windows if card.bodies and card.kind == "world" else 1)):
+        for turn in reversed(
+            range(self._windows if card.embodiments and card.kind == "world" else 1)
+        ):
             card = self.examples(turn).fitted(card)
         return card
 
@@ -95,8 +97,8 @@ class Batches:
             raise self._nothing_in(self._root)
         return examples
 
-    def _nothing_in(self, root: Location, bodies: Sequence[Body] = ()) -> RollyardError:
-        if self._records and bodies:
+    def _nothing_in(self, root: Location, robots: Sequence[Embodiment] = ()) -> RollyardError:
+        if self._records and robots:
             return RollyardError(
                 f"{root} has no T records of the train split. An imported episode gives them if it "
                 f"did not fail, and has an instruction and poses. {advice.for_arm()}"

@@ -16,9 +16,8 @@ from rollyard.models.training.learner import map_arrays
 from rollyard.models.world.own_numbers import action_features, expected_track, own_change, own_state
 from rollyard.models.world.sight import UNCALIBRATED, Sight, sight_of
 from rollyard.models.world.state import lag_features, pose_features, state_features
-from rollyard.platform.core.case import Camera
+from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.episode import ArmTrack
-from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL, control_features
 
 SPAN = CONTROL_MEMORY + INTERVAL  # frames that a chunk's numbers depend on
@@ -33,7 +32,7 @@ class Chunks:
     controls: Tensor  # [B, T, INTERVAL, controls]
     setpoint: Tensor  # [B, T, state], at each chunk's end
     lag: Tensor  # [B, T, INTERVAL, lag]
-    body: str = ""  # of an imported robot
+    body: str = ""  # the key of its embodiment
     sight: Sight | None = None  # for a guided model
 
     def __getitem__(self, chunks: slice) -> Self:
@@ -95,5 +94,5 @@ def _controls(executed: ArmTrack, rows: np.ndarray, card: Card) -> np.ndarray:
         return action_features(executed, rows)
     tcp, gripper = executed.tcp[rows, 0], executed.gripper[rows, 0]
     if card.models.world.controls == "velocity":
-        return control_features(tcp, gripper, CONTROL_PERIOD)[..., CONTROL_MEMORY:, :]
+        return control_features(tcp, gripper, 1 / card.data.rate)[..., CONTROL_MEMORY:, :]
     return pose_features(tcp, gripper)[..., CONTROL_MEMORY:, :]

@@ -15,6 +15,7 @@ from rollyard.models.vision import stacked_views
 from rollyard.models.world.backbones.interface import Text
 from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, without_video
 from rollyard.models.world.network import Past, WorldNetwork
+from rollyard.models.world.sight import calibrations
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.core.observation import ArmState, Observation
@@ -80,7 +81,8 @@ class Context:
     def numbers(self, rollouts: Sequence[Rollout], *tracks: ArmTrack) -> Chunks:
         """From the measured and the commanded spans, one rollout's after another's."""
         rows = np.arange(len(rollouts) * SPAN).reshape(-1, 1, SPAN)
-        cameras, body = [x.case.scene.rig.cameras for x in rollouts], rollouts[0].case.scene.body
+        cases, body = [each.case for each in rollouts], rollouts[0].case.embodiment.key
+        cameras = [x.calibration or calibrations(dict.fromkeys(x.embodiment.views)) for x in cases]
         return to_device(without_video(tracks, rows, cameras, self._card, body), self._like)
 
     def _recalled(self, places: _Places) -> Seen:

@@ -21,7 +21,7 @@ from rollyard.models.world.loss import WorldLearner
 from rollyard.models.world.own_numbers import expected_track, own_change, track_from_change
 from rollyard.models.world.state import lag_features, track_from_lag
 from rollyard.platform.core.episode import ArmTrack
-from rollyard.platform.core.observation import CONTROL_PERIOD, Observation
+from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.core.world import Motion
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
@@ -82,7 +82,7 @@ class Imagination:
         for rollout, *made in zip(rollouts, motions, video, states, strict=True):
             names = sorted(rollout.seen[0].views)
             for command, frame, state in zip(*made, strict=False):
-                time = round(rollout.seen[-1].time + CONTROL_PERIOD, 9)
+                time = round(rollout.seen[-1].time + rollout.case.period, 9)
                 views = dict(zip(names, frame, strict=True))
                 rollout.seen.append(Observation(time, views, state, command))
 

@@ -81,7 +81,7 @@ class WorldLearner(Learner):
         self.judge = JudgeNetwork(card)
         self.keeps_start = self._learning.stage == "distil"
         # A recorded pass is found by its shapes, which two robots may share.
-        robots = sum(map(card.knows, ("", *(each.key for each in card.bodies))))
+        robots = sum(map(card.knows, ("", *(each.key for each in card.embodiments))))
         self.recordable = self._config.backbone == "compact" and robots == 1
 
     def counts(self, batch: WorldBatch) -> dict[str, int]:

@@ -49,7 +49,7 @@ class WorldNetwork(Ports):
         self._as_tokens = config.actions == "tokens"
         self.noise_gain = nn.Parameter(torch.zeros(()))
         self.add_layers(card, backbone, "")
-        known = (each.key for each in card.bodies if card.knows(each.key))
+        known = (each.key for each in card.embodiments if card.knows(each.key))
         self.bodies = nn.ModuleDict({key: Ports().add_layers(card, backbone, key) for key in known})
 
     def encode(self, frames: Tensor) -> Tensor:

@@ -17,7 +17,6 @@ from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.evaluation.trust.replay_row import Glimpse, ReplayRow
 from rollyard.platform.records.clips import clip_text
 from rollyard.platform.records.controls import INTERVAL
-from rollyard.platform.tasks.pick.success import hold_steps
 
 type Film = Sequence[Observation]
 
@@ -36,7 +35,7 @@ class Replays:
 
         def continued(given: Sequence[int], most: int | None = None) -> list[list[Observation]]:
             rollouts = [
-                Rollout(each.info.case, clip_text(each.info.case, each.info.made_in), true[:count])
+                Rollout(each.info.case, clip_text(each.info.case, each.info.domain), true[:count])
                 for each, true, count in zip(episodes, trues, given, strict=True)
             ]
             rests = (true[count:][:most] for true, count in zip(trues, given, strict=True))
@@ -44,7 +43,7 @@ class Replays:
             return [each.seen for each in rollouts]
 
         wholes = continued([1] * len(episodes))
-        holds = continued([max(len(each) - hold_steps(each.info.case), 1) for each in episodes])
+        holds = continued([max(len(each) - each.info.case.hold_steps, 1) for each in episodes])
         steps = continued([*map(_some_moment, episodes)], INTERVAL)
         return [
             (self._row(episode, true, whole, hold, step), _side_by_side(true, whole))
@@ -109,13 +108,13 @@ class Replays:
         return np.linalg.norm(read - _moves(film), axis=1).mean().item()
 
 
-def _is_success(outcome: Outcome) -> bool | None:
-    return None if outcome is Outcome.UNJUDGED else outcome is Outcome.SUCCESS
+def _is_success(outcome: str) -> bool | None:
+    return None if outcome == Outcome.UNJUDGED else outcome == Outcome.SUCCESS
 
 
 def _some_moment(episode: Episode) -> int:
     """How many frames are given. The final hold is left out, since nothing moves in it."""
-    chunks = (len(episode) - 1 - hold_steps(episode.info.case)) // INTERVAL
+    chunks = (len(episode) - 1 - episode.info.case.hold_steps) // INTERVAL
     return 1 + INTERVAL * int(random_stream("moment", episode.info.id).integers(max(chunks, 1)))
 
 

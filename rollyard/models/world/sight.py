@@ -1,6 +1,6 @@
 """Where the cameras are told to be, and which pixels of two views then show one place."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from rollyard.platform.core.case import Camera
+from rollyard.platform.core.embodiment import Camera
 
 _NEAREST = 0.02  # m: a place that is closer to a camera, or behind it, falls outside its picture
 UNCALIBRATED = Camera(name="", mount="base", T_mount_camera=(0, 0, 1, 1, 0, 0, 0), fovy=1)
@@ -70,3 +70,7 @@ def carried(now: Sight, then: Sight, places: Tensor, height: Tensor | float) -> 
 def _turn(poses: np.ndarray) -> np.ndarray:
     matrices = Rotation.from_quat(poses[..., 3:].reshape(-1, 4), scalar_first=True).as_matrix()
     return matrices.reshape(*poses.shape[:-1], 3, 3)
+
+
+def calibrations(cameras: Mapping[str, Camera | None]) -> list[Camera]:
+    return [x or UNCALIBRATED.model_copy(update={"name": name}) for name, x in cameras.items()]

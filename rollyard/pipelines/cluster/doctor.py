@@ -36,14 +36,12 @@ _REINSTALL = "Install Rollyard again. GPUs need NVIDIA's driver 580 or later."
 # Each runs in a process of its own, since a broken GL or CUDA library can crash its host.
 _RENDER = """
 import os
-from rollyard.platform.tasks.pick.sampler import CaseSampler
+from rollyard.platform.rollout.case_list import any_case
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
-from rollyard.platform.tasks.pick.settings import SceneConfig
 from rollyard.platform.worlds.mujoco.world import SimWorld
 backend = os.environ["PYOPENGL_PLATFORM"]
-case = CaseSampler(SceneConfig(), Catalogue(), "doctor", "").case(0)
-(first,) = SimWorld(Catalogue(), renderer_of(backend)).reset([case])
+first = SimWorld(Catalogue(), renderer_of(backend)).reset({0: any_case("doctor")})[0]
 assert all(view.std() > 5 for view in first.views.values()), "the views came out blank"
 from OpenGL import GL
 print(backend, "on", GL.glGetString(GL.GL_RENDERER).decode())

@@ -12,11 +12,8 @@ from pydantic import (
 
 from rollyard.actors.task_stream import stream_parts
 from rollyard.pipelines.parts_job import fill, manifest_of
-from rollyard.pipelines.settings import (
-    OneOrMany,
-    RayConfig,
-    is_unset,
-)
+from rollyard.pipelines.settings import RayConfig
+from rollyard.platform.core.config import OneOrMany
 from rollyard.platform.core.progress import warn
 from rollyard.platform.records.build_plan import plan_build
 from rollyard.platform.records.builder import Unit, build_shard
@@ -39,8 +36,9 @@ class BuildConfig(RayConfig, Selection, RecordConfig):
     """The shard set to write or finish."""
     questions: Annotated[tuple[Location, ...], OneOrMany] = ()
     """JSON Lines files of your own G questions."""
-    image_size: int | None = Field(None, ge=32, le=512, multiple_of=16, exclude_if=is_unset)
-    """Of imported frames. By default that of the other stores, or their own if it fits, or 96."""
+    image_size: int | None = Field(None, ge=32, le=512, multiple_of=16)
+    """Of frames without a calibration. By default that of the other stores, or their own if it
+    fits, or 96."""
 
 
 QUALITY = "quality.json"
@@ -79,8 +77,10 @@ def build(config: BuildConfig) -> BuildResult:
         clip_context=config.clip_context,
         clip_future=config.clip_future,
         data_tag=plan.data_tag,
-        bodies=plan.imported.bodies,
-        judged=plan.imported.judged,
+        rate=config.rate,
+        phases=plan.phases,
+        embodiments=plan.robots.embodiments,
+        judged=plan.robots.judged,
     )
     with open_output(config.out, manifest_of("shards", "build", config, inputs)) as output:
         produce = partial(_shard, plan.shards, records, plan.image_size)
@@ -108,7 +108,7 @@ def build(config: BuildConfig) -> BuildResult:
 
     if filtered:
         warn(f"{filtered.total()} episodes failed a check and are left out: {dict(filtered)}")
-    for notice in plan.imported.notices:
+    for notice in plan.robots.notices:
         warn(notice)
     return result
 

@@ -2,36 +2,42 @@
 
 import time
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import (
     BaseModel,
+    Field,
 )
 
+from rollyard.actors.environments.environment import Environment
+from rollyard.actors.environments.names import environment_of
 from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
-from rollyard.actors.world_spec import WorldSpec
 from rollyard.pipelines import presets
-from rollyard.pipelines.data.scene_inputs import prepare_scenes
+from rollyard.pipelines.data.scene_inputs import SceneInputs, prepare_scenes
+from rollyard.pipelines.evaluation.run_policies import require_drivers
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import (
     Rollouts,
     WithPreset,
+    require_unset,
 )
-from rollyard.platform.core.config import Count
+from rollyard.platform.core.config import Count, OneOrMany
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.seeding import stable_id
-from rollyard.platform.rollout.case_list import CaseList
+from rollyard.platform.rollout.case_list import CaseList, SeededCases
 from rollyard.platform.rollout.rules import Rules
+from rollyard.platform.scenes.settings import DEFAULT_TASK, AnyTask, SceneConfig, SceneOptions
 from rollyard.platform.storage.episodes import episodes_per_part
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.store import under
-from rollyard.platform.tasks.pick.settings import SceneConfig
 
 
-class CollectConfig(Rollouts, WithPreset, SceneConfig):
-    """Collect episodes in simulation."""
+class CollectConfig(Rollouts, WithPreset, SceneOptions):
+    """Collect episodes in simulation, or in an environment."""
 
     PRESETS = presets.COLLECT
 
@@ -39,6 +45,12 @@ class CollectConfig(Rollouts, WithPreset, SceneConfig):
     """With sys1, the defaults are those of the reference model's data."""
     out: Location
     """The store to write, finish or grow."""
+    env: str = "sim"
+    """sim, or a World of your own as module:Class."""
+    task: Annotated[tuple[AnyTask, ...], OneOrMany] = Field(
+        (DEFAULT_TASK,), min_length=1, validate_default=True
+    )
+    """Names from `rollyard tasks`, or module:Class. Episodes take them in turn."""
     episodes: Count = 100
     """How many the store holds in the end."""
     policy: str = "teacher"
@@ -48,7 +60,8 @@ class CollectConfig(Rollouts, WithPreset, SceneConfig):
 class CollectResult(BaseModel):
     episodes: int
     frames: int
-    success_rate: float
+    success_rate: float | None
+    """None if the world never says whether an episode succeeded."""
     seconds: float
     outcomes: dict[str, int]
     digest: str
@@ -57,10 +70,22 @@ class CollectResult(BaseModel):
 
 def collect(config: CollectConfig) -> CollectResult:
     began = time.perf_counter()
-    scenes = SceneConfig(**{name: getattr(config, name) for name in SceneConfig.model_fields})
-    policy, cases = PolicySpec.parse(config.policy), CaseList((scenes,), "collect")
-    inputs = prepare_scenes(cases, config.objects)
-    digests = inputs.digests | {policy.name: policy.identity}
+    policy, environment = PolicySpec.parse(config.policy), _environment(config)
+    cases: SeededCases | CaseList
+    if seeded := environment.seeded_cases("collect", config.seed, config.split):
+        reason = f"{config.env} makes its own scenes"
+        require_unset(config, ("objects", "engine", "views", "preset"), reason)
+        if "task" in config.model_fields_set:
+            raise RollyardError(f"{reason}. Leave --task out.")
+        require_drivers([policy], seeded.embodiment, "G0")
+        cases, inputs = seeded, SceneInputs({}, [], {})
+        largest = episodes_per_part(seeded.embodiment.pixels, seeded.frames)
+    else:
+        shared = {name: getattr(config, name) for name in SceneOptions.model_fields}
+        cases = CaseList(tuple(SceneConfig(**shared, task=x) for x in config.task), "collect")
+        inputs = prepare_scenes(cases, config.objects)
+        largest = episodes_per_part(config.views * config.image_size**2)
+    digests = inputs.digests | environment.digests | {policy.name: policy.identity}
     manifest = manifest_of("episodes", "collect", config, digests)
 
     rules = Rules(sys0=config.sys0, geometry="G1" if policy.needs_calibration else "G0")
@@ -68,24 +93,30 @@ def collect(config: CollectConfig) -> CollectResult:
         store=config.out,
         cases=replace(cases, salt=stable_id(manifest.identity, manifest.inputs)),
         policies=(policy,),
-        world=WorldSpec(),
+        environment=environment,
         serving=Serving.of(config, config.engine, rules),
         worlds=config.worlds,
         backend=config.renderer,
     )
     with open_output(config.out, manifest) as output:
         output.add_files(inputs.files)
-        largest = episodes_per_part(config.views, config.image_size)
         fill(output, config, "collect", config.episodes, largest, job.run, job.reads)
         store = output.finish()
 
     outcomes = under(store.counts, "outcome")
+    is_scored = Outcome.UNJUDGED not in outcomes or Outcome.SUCCESS in outcomes
     return CollectResult(
         episodes=len(store.entries),
         frames=sum(entry.frames for entry in store.entries),
-        success_rate=outcomes.get("success", 0) / len(store.entries),
+        success_rate=outcomes.get("success", 0) / len(store.entries) if is_scored else None,
         seconds=round(time.perf_counter() - began, 2),
         outcomes=outcomes,
         digest=store.digest,
         warnings=inputs.warnings,
     )
+
+
+def _environment(config: CollectConfig) -> Environment:
+    if config.env.startswith(("world:", "real:")):
+        raise RollyardError(f"Use `rollyard evaluate` for {config.env}. Its run is a store too.")
+    return environment_of(config.env)

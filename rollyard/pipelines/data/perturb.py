@@ -14,11 +14,9 @@ from rollyard.pipelines.settings import (
     Rendering,
 )
 from rollyard.platform.core.config import Count
-from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
-from rollyard.platform.failures.config import ReplayConfig
-from rollyard.platform.failures.replayer import ReplayJob, can_replay, family_of
-from rollyard.platform.robots.panda import robosuite_assets
+from rollyard.platform.failures.config import ReplayConfig, family_of
+from rollyard.platform.failures.job import replay_job
 from rollyard.platform.storage.episodes import EpisodeStore, episodes_per_part
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
@@ -58,24 +56,15 @@ def perturb(config: PerturbConfig) -> PerturbResult:
     source = Store(config.store, "episodes", "run")
     source.require_finished()
     episodes = EpisodeStore(config.store)
-    sources = [each for each in episodes.summaries() if can_replay(each)]
-    if not sources:
-        raise RollyardError(
-            f"{config.store} has no simulated episode that succeeded at the first grasp, so there "
-            "is nothing to replay. Give a store from `rollyard collect`, or imported robomimic "
-            "demonstrations that have robosuite's `states` and `model_file`."
-        )
-
     replay = ReplayConfig(**{name: getattr(config, name) for name in ReplayConfig.model_fields})
-    job = ReplayJob(config.store, replay, config.renderer)
-    if sources[0].simulator:
-        job = _for_demonstrations(job, "mix" in config.model_fields_set)
-    rig, count = next(episodes.infos()).case.scene.rig, config.count or len(sources)
-    manifest = manifest_of("episodes", "perturb", config, {"store": source.digest})
+    job = replay_job(config.store, episodes.summaries(), replay, config.renderer)
+    count, robot = config.count or len(job.indexes), next(episodes.infos()).case.embodiment
+    inputs = {"store": source.digest}
+    manifest = manifest_of("episodes", "perturb", config, inputs, mix=job.config.mix)
     with open_output(config.out, manifest) as output:
         output.add_files(source.object_files() | source.licence_files())
         # A unit can add a near miss to its failure.
-        largest = max(episodes_per_part(len(rig.cameras), rig.image_size) * 3 // 4, 1)
+        largest = max(episodes_per_part(robot.pixels) * 3 // 4, 1)
         write = partial(write_parts, job, config.out)
         fill(output, config, "perturb", count, largest, write, [config.store])
         result = summarise_replays(output.finish())
@@ -87,21 +76,6 @@ def perturb(config: PerturbConfig) -> PerturbResult:
                 "Raise --attempts, or leave the family out of --mix."
             )
     return result
-
-
-def _for_demonstrations(job: ReplayJob, mix_is_given: bool) -> ReplayJob:
-    from rollyard.platform.tasks.pick.failures.demo_replayer import DemoReplayJob
-    from rollyard.platform.tasks.pick.failures.demonstration import FAMILIES
-
-    robosuite_assets()
-    mix = job.config.mix
-    if mix_is_given and (others := [k for k in mix if mix[k] and k not in FAMILIES]):
-        raise RollyardError(
-            f"Imported demonstrations cannot give {others[0]} failures. In --mix, choose among "
-            f"{', '.join(FAMILIES)}."
-        )
-    config = job.config.model_copy(update={"mix": {k: mix[k] for k in mix if k in FAMILIES}})
-    return DemoReplayJob(job.source, config, job.backend)
 
 
 def summarise_replays(store: Store) -> PerturbResult:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from rollyard.platform.core.case import Gripper
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
+from rollyard.platform.core.scene import Gripper
 from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.scenes.objects.asset import Asset
@@ -21,9 +21,11 @@ class SceneInputs:
     files: dict[str, bytes]  # a store keeps its own copy of the objects, so that it can be replayed
     warnings: list[str]
 
+    code: dict[str, str]  # digests of a user's tasks
+
     @property
     def digests(self) -> dict[str, str]:
-        return {name: digest_bytes(content) for name, content in self.files.items()}
+        return {name: digest_bytes(content) for name, content in self.files.items()} | self.code
 
 
 def prepare_scenes(cases: CaseList, folder: Location | None) -> SceneInputs:
@@ -41,7 +43,8 @@ def prepare_scenes(cases: CaseList, folder: Location | None) -> SceneInputs:
         warn(text)
 
     cases.cases(Catalogue(assets), range(len(cases.conditions) * len(cases.variants)))
-    return SceneInputs({f"objects/{each.name}.npz": each.to_npz() for each in assets}, warnings)
+    files = {f"objects/{each.name}.npz": each.to_npz() for each in assets}
+    return SceneInputs(files, warnings, cases.digests)
 
 
 def _unfit(asset: Asset, gripper: Gripper) -> str | None:

@@ -6,10 +6,7 @@ from pydantic import (
     Field,
 )
 
-from rollyard.pipelines.settings import (
-    OneOrMany,
-)
-from rollyard.platform.core.config import Config
+from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.evaluation.rate_table import read_rate_table
 from rollyard.platform.evaluation.results import Run
 from rollyard.platform.evaluation.run_agreement import RunAgreement

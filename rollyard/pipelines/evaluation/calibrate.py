@@ -13,18 +13,15 @@ from pydantic import (
     model_validator,
 )
 
+from rollyard.actors.environments.learned import Learned
 from rollyard.actors.part_writers import write_parts
 from rollyard.actors.world_replayer import WorldReplayJob
-from rollyard.actors.world_spec import WorldSpec
-from rollyard.models.card import Cameras
+from rollyard.models.card import Cameras, checkpoint_folder
 from rollyard.pipelines.evaluation.trust import BESIDE_THE_MODEL
 from rollyard.pipelines.parts_job import fill, manifest_of
-from rollyard.pipelines.settings import (
-    OneOrMany,
-    RayConfig,
-    is_unset,
-)
-from rollyard.platform.core.case import Case, Split, outside_trouble
+from rollyard.pipelines.settings import RayConfig
+from rollyard.platform.core.case import Case, Split
+from rollyard.platform.core.config import OneOrMany
 from rollyard.platform.core.episode import CUT_SHORT, EpisodeInfo
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.seeding import stable_id
@@ -40,7 +37,6 @@ from rollyard.platform.evaluation.trust.calibration import (
 from rollyard.platform.evaluation.trust.card import doubts_about
 from rollyard.platform.evaluation.trust.replay_row import TABLE, ReplayRow
 from rollyard.platform.evaluation.two_runs import agreement_of_runs
-from rollyard.platform.formats.control_rate import seen_at
 from rollyard.platform.policies.config import Device
 from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.records.controls import INTERVAL
@@ -61,7 +57,7 @@ class CalibrateConfig(RayConfig):
     """Successes and failures in the reference world, which the model has not been trained on."""
     out: Location | None = None
     """By default, `calibration` in the model's folder, where evaluate finds it."""
-    split: Annotated[tuple[Split, ...], OneOrMany] = Field((), exclude_if=is_unset)
+    split: Annotated[tuple[Split, ...], OneOrMany] = ()
     """Only episodes of these splits."""
     runs: tuple[Location, ...] = ()
     """A run in the reference world and one in this model, of three policy-task pairs or more."""
@@ -100,16 +96,15 @@ class _Recording:
 
 
 def calibrate(config: CalibrateConfig) -> CalibrateResult:
-    world = WorldSpec.parse(f"world:{config.world.removeprefix('world:')}", config.judge)
+    world = Learned(checkpoint_folder(config.world.removeprefix("world:"), "world"), config.judge)
     stores = [Store(path, "episodes", "run") for path in config.stores]
-    found = _recordings(stores, config.seed)
+    found = _recordings(stores, config.seed, world.card.data.rate)
     chosen = [x for x in found if x.info.case.split in (config.split or [x.info.case.split])]
     chosen = chosen[: config.replays]
-    cases = [seen_at(each.info.case, world.image_size(each.info.case)) for each in chosen]
+    cases = [world.resampling(each.info.case).case(each.info.case) for each in chosen]
     _require_alike(chosen, cases, world)
     agreement = _agreement(config.runs, world) if config.runs else None
 
-    assert world.checkpoint
     out = config.out or world.checkpoint / BESIDE_THE_MODEL
     inputs = world.digests | {"stores": digest_set({each.digest for each in stores})}
     places = tuple((each.store, each.index) for each in chosen)
@@ -121,7 +116,12 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
 
         tables = (part.table(TABLE) for part in Store(out).parts())
         calibration = Calibration(
-            **dict(findings_of([row for table in tables for row in from_table(ReplayRow, table)])),
+            **dict(
+                findings_of(
+                    [row for table in tables for row in from_table(ReplayRow, table)],
+                    world.card.data.rate,
+                )
+            ),
             model=world.digests,
             reference=_reference(chosen[0]),
             setups=sorted({*map(setup_of, cases)}),
@@ -134,7 +134,7 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
     return CalibrateResult(**dict(calibration), notices=doubts_about(calibration), out=out)
 
 
-def _recordings(stores: Sequence[Store], seed: int) -> list[_Recording]:
+def _recordings(stores: Sequence[Store], seed: int, rate: float) -> list[_Recording]:
     """In random order, with each replay beside its source, so that any prefix holds pairs."""
     families: dict[str, dict[str, _Recording]] = defaultdict(dict)
     for store in stores:
@@ -143,8 +143,8 @@ def _recordings(stores: Sequence[Store], seed: int) -> list[_Recording]:
         for index, (info, summary) in enumerate(
             zip(episodes.infos(), episodes.summaries(), strict=True)
         ):
-            whole = info.outcome not in CUT_SHORT and summary.steps > _least_steps(summary)
-            if whole and info.origin != "generated" and not outside_trouble(info.case):
+            whole = info.outcome not in CUT_SHORT and summary.steps_at(rate) > _least_steps(summary)
+            if whole and info.origin != "generated" and not info.case.disturbed_from_outside:
                 for_training = info.case.split == "train" and not is_run
                 families[info.source][info.id] = _Recording(store.root, index, info, for_training)
 
@@ -156,18 +156,15 @@ def _recordings(stores: Sequence[Store], seed: int) -> list[_Recording]:
 
 
 def _least_steps(summary: Summary) -> int:
-    """An imported episode may lose up to half of its rows to a camera's offset."""
-    return 2 * INTERVAL + 1 if summary.body else INTERVAL
+    """A resampled episode may lose up to half of its rows to a camera's offset."""
+    return 2 * INTERVAL + 1 if summary.embodiment else INTERVAL
 
 
 def _reference(recording: _Recording) -> str:
-    info = recording.info
-    if info.imported:
-        return {"sim": "simulator", "real": "real", None: "imported"}[info.imported.mapping.domain]
-    return "real" if info.origin == "real" else "simulator"
+    return {"sim": "simulator", "real": "real", None: "imported"}[recording.info.domain]
 
 
-def _require_alike(chosen: Sequence[_Recording], cases: Sequence[Case], world: WorldSpec) -> None:
+def _require_alike(chosen: Sequence[_Recording], cases: Sequence[Case], world: Learned) -> None:
     if not chosen:
         raise RollyardError(
             "No episode can be replayed. Give episodes of the reference world that ran to their "
@@ -175,14 +172,14 @@ def _require_alike(chosen: Sequence[_Recording], cases: Sequence[Case], world: W
         )
     if len({*map(_reference, chosen)}) > 1:
         raise RollyardError("Real and simulated episodes are mixed. Calibrate against each alone.")
-    cameras = [*{Cameras.of(each.scene.rig) for each in cases}]
+    cameras = [*{Cameras.of(each.embodiment) for each in cases}]
     if len(cameras) > 1:
         raise RollyardError(f"{cameras[0]} and {cameras[1]} are mixed. Calibrate on each alone.")
     world.require_robot(cases)
     world.require_cameras(cameras)
 
 
-def _agreement(paths: Sequence[Location], world: WorldSpec) -> RunAgreement:
+def _agreement(paths: Sequence[Location], world: Learned) -> RunAgreement:
     reference, estimate = (Run.read(Store(path, "run")) for path in paths)
     used = estimate.store.manifest.inputs
     if reference.results.trust or any(

@@ -8,29 +8,26 @@ from pydantic import (
     model_validator,
 )
 
+from rollyard.actors.environments.learned import Learned
+from rollyard.actors.environments.names import environment_of
 from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
-from rollyard.actors.world_spec import WorldSpec
 from rollyard.pipelines.evaluation.run_cases import run_cases
-from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info
+from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info, require_drivers
 from rollyard.pipelines.evaluation.trust import Evidence
 from rollyard.pipelines.parts_job import fill, manifest_of
-from rollyard.pipelines.settings import (
-    OneOrMany,
-    Rollouts,
-)
-from rollyard.platform.core.case import Engine
-from rollyard.platform.core.config import Count
+from rollyard.pipelines.settings import Rollouts
+from rollyard.platform.core.config import Count, OneOrMany
 from rollyard.platform.core.episode import FAULTS
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.imported import Body
 from rollyard.platform.core.progress import warn
+from rollyard.platform.core.scene import Engine
 from rollyard.platform.evaluation.results import RESULTS, Results, results_of
 from rollyard.platform.evaluation.rollout_row import RolloutRow, read_rows
-from rollyard.platform.formats.importing import advice
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.rollout.rules import Rules
+from rollyard.platform.scenes.settings import AnyTask
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.store import Store
@@ -43,13 +40,16 @@ class EvaluateConfig(Rollouts, Rules):
     """One or more of teacher, sys1:reference, sys1:DIR, module:Class, ws://HOST:PORT[#MAPPING] and
     llm:CONFIG. Any of +bias=M, +noise=M and +delay=S may follow each."""
     env: str = "sim"
-    """sim, world:DIR or real:RIG.yaml."""
+    """sim, world:DIR, real:RIG.yaml, or a World of your own as module:Class."""
     out: Location
     """The run to write, finish or grow."""
+    task: Annotated[tuple[AnyTask, ...], OneOrMany] = ()
+    """Names from `rollyard tasks`, or module:Class. By default, pick."""
     suite: str = "basic"
     """basic, study, pilot, real, or a YAML file."""
     trials: Count | None = None
-    """Rollouts for each policy, spread over the suite. By default, the whole suite."""
+    """Rollouts for each policy, spread over the suite. By default, the whole suite, or
+    50 for each task of an environment."""
     seed: int = 0
     engine: Engine = "mujoco"
     judge: Location | None = None
@@ -77,9 +77,9 @@ class EvaluateConfig(Rollouts, Rules):
         if self.attended and not on_rig:
             raise ValueError("--attended is for a rig. Add --env real:RIG.yaml.")
         for name in ("judge", "starts", "calibration", "paired"):
-            if (on_rig or self.env == "sim") and getattr(self, name):
+            if not self.env.startswith("world:") and getattr(self, name):
                 raise ValueError(f"--{name} is for a world model. Add --env world:DIR.")
-        for name in ("suite", "objects", "views", "image_size"):
+        for name in ("suite", "task", "objects", "views", "image_size"):
             if self.starts and getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"--starts gives the cases. Leave --{name.replace('_', '-')} out.")
         return self
@@ -95,16 +95,16 @@ def evaluate(config: EvaluateConfig) -> Results:
         return evaluate_on_rig(config)
 
     policies = policies_of(config)
-    world = WorldSpec.parse(config.env, config.judge, config.starts)
+    world = environment_of(config.env, config.judge, config.starts)
     evidence = None
-    if world.card:
+    if isinstance(world, Learned):
         _require_imaginable(policies, config)
         evidence = Evidence.find(world, config.calibration, config.paired)
 
     infos = [policy_info(each) for each in policies]
     chosen = run_cases(config, world, [card for each in policies if (card := each.card)])
     if chosen.robot:
-        _require_drivers(policies, config, chosen.robot.body)
+        require_drivers(policies, chosen.robot, config.geometry)
     digests = chosen.digests | world.digests | {each.name: each.identity for each in infos}
     manifest = manifest_of("run", "evaluate", config, digests, **chosen.settings)
     rules = Rules(**{name: getattr(config, name) for name in Rules.model_fields})
@@ -112,7 +112,7 @@ def evaluate(config: EvaluateConfig) -> Results:
         store=config.out,
         cases=chosen.cases,
         policies=policies,
-        world=world,
+        environment=world,
         serving=Serving.of(config, chosen.engine, rules),
         worlds=config.worlds,
         backend=config.renderer,
@@ -120,17 +120,17 @@ def evaluate(config: EvaluateConfig) -> Results:
 
     largest = chosen.per_part // len(policies) or 1
     # A part's policies take turns, and a network needs a whole batch in each turn.
-    if world.card or any(each.card for each in policies):
+    if evidence or any(each.card for each in policies):
         largest = max(largest, min(config.worlds, chosen.per_part))
     if any(each.llm for each in policies):
         largest = min(largest, _PAID_CASES_PER_PART)
     with open_output(config.out, manifest) as output:
         output.add_files(chosen.files)
-        label = "evaluate in world" if world.card else "evaluate in sim"
+        label = f"evaluate in {config.env.partition(':')[0]}"
         fill(output, config, label, chosen.count, largest, job.run, job.reads)
 
         rows = read_rows(config.out)
-        results = results_of(Store(config.out), rows, chosen.suite, infos)
+        results = results_of(Store(config.out), rows, chosen.by_object, infos)
         results.trust = evidence.card(rows, infos) if evidence else None
         output.add_files({RESULTS: results.model_dump_json(indent=1).encode()})
         output.finish()
@@ -146,22 +146,6 @@ def _warn_of_faults(rows: Sequence[RolloutRow]) -> None:
         details.setdefault((row.policy, row.outcome), []).append(row.conduct.detail)
     for (policy, fault), found in details.items():
         warn(f"{policy}: {len(found)} of its rollouts ended as {fault}. The first: {found[0]}")
-
-
-def _require_drivers(policies: Sequence[PolicySpec], config: EvaluateConfig, body: Body) -> None:
-    """Of an imported robot, which has neither kinematics nor calibrated cameras here."""
-    if config.geometry != "G0":
-        raise RollyardError("Imported cameras have no calibration. Leave --geometry out.")
-    for each in policies:
-        if not body.action and each.kind not in ("sys1", "class"):
-            raise RollyardError(f"{each.name} cannot drive {body}. Give sys1:DIR or module:Class.")
-        if body.action and (each.kind != "class" or each.handicap.bias or each.handicap.noise):
-            poses = "  action: []" if body.poses else f"  action: []\n{advice.ARM}"
-            raise RollyardError(
-                f"{each.name} works on waypoints, and {body} takes its data set's own actions. "
-                "Give a module:Class that answers with rollyard.Plan.of_actions(rows). Or, for a "
-                f"world model that waypoints drive, import and train with this --mapping:\n{poses}"
-            )
 
 
 def _require_imaginable(policies: Sequence[PolicySpec], config: EvaluateConfig) -> None:

@@ -1,56 +1,66 @@
-"""The cases of a run: drawn for a suite, or those of stored episodes."""
+"""The cases of a run: drawn for a suite, seeded for an environment, or those of stored episodes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from rollyard.actors.world_spec import WorldSpec
+from rollyard.actors.environments.environment import Environment
+from rollyard.actors.environments.learned import Learned
 from rollyard.models.card import Cameras, Card
 from rollyard.pipelines.data.scene_inputs import prepare_scenes
-from rollyard.platform.core.case import FROM_OUTSIDE, VIEWS, Engine, TroubleKind
+from rollyard.pipelines.settings import require_unset
+from rollyard.platform.core.case import SceneCase
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.imported import ImportedRobot
+from rollyard.platform.core.scene import FROM_OUTSIDE, VIEWS, DisturbanceKind, Engine
 from rollyard.platform.core.seeding import stable_id
-from rollyard.platform.rollout.case_list import CaseList, FixedCases
-from rollyard.platform.rollout.suite import Condition, Suite, load_suite
+from rollyard.platform.records.starts import Starts
+from rollyard.platform.rollout.case_list import CaseList, CaseSource, FixedCases, SeededCases
+from rollyard.platform.rollout.suite import Suite, load_suite
+from rollyard.platform.scenes.settings import SceneConfig
 from rollyard.platform.storage.episodes import episodes_per_part
-from rollyard.platform.storage.starts import Starts
 from rollyard.platform.storage.store import Store
-from rollyard.platform.tasks.pick.settings import SceneConfig, TaskConfig
 
 if TYPE_CHECKING:
     from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
 
+_TRIALS_A_TASK = 50  # of an environment
+
 
 @dataclass(frozen=True)
 class RunCases:
-    cases: CaseList | FixedCases
+    cases: CaseSource
     count: int
     per_part: int
-    suite: Suite
+    by_object: dict[str, bool]  # as that of a Suite
     engine: Engine
     settings: dict[str, Any]  # what the command's own turned out to mean
-    digests: dict[str, str]
-    files: dict[str, bytes]
-    robot: ImportedRobot | None = None
+    digests: dict[str, str] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+    suite: Suite | None = None
+    robot: Embodiment | None = None  # unless Sys0 drives it
 
 
-def run_cases(config: "EvaluateConfig", world: WorldSpec, policies: Sequence[Card]) -> RunCases:
-    return _stored(config, world) if config.starts else _drawn(config, world, policies)
+def run_cases(config: "EvaluateConfig", world: Environment, policies: Sequence[Card]) -> RunCases:
+    if isinstance(world, Learned) and world.starts:
+        return _stored(config, world)
+    if seeded := world.seeded_cases("evaluate", config.seed, "test"):
+        return _seeded(config, seeded)
+    return _drawn(config, world if isinstance(world, Learned) else None, policies)
 
 
-def _drawn(config: "EvaluateConfig", world: WorldSpec, policies: Sequence[Card]) -> RunCases:
-    suite, cards = load_suite(config.suite), [world.card] if world.card else policies
+def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[Card]) -> RunCases:
+    suite, cards = load_suite(config.suite, config.task), [model.card] if model else policies
     views = config.views or max((len(each.data.views) for each in cards), default=2)
     size = config.image_size or max((each.data.image_size for each in cards), default=96)
-    if world.card:
-        require_no_troubles(suite, FROM_OUTSIDE, "a world model cannot do")
-        if not world.card.knows(""):
+    if model:
+        require_undisturbed(suite, FROM_OUTSIDE, "a world model cannot do")
+        if not model.card.knows(""):
             raise RollyardError(
-                f"{world.checkpoint} has learned only imported robots, which no suite has. Give "
-                "their episodes as --starts."
+                f"{model.checkpoint} has learned only robots that no suite has. Give their "
+                "episodes as --starts."
             )
-        world.require_cameras([Cameras(views=VIEWS[:views], image_size=size)])
+        model.require_cameras([Cameras(views=VIEWS[:views], image_size=size)])
 
     cameras = {"views": views, "image_size": size}
     shared = {"seed": config.seed, "engine": config.engine, **cameras}
@@ -66,45 +76,57 @@ def _drawn(config: "EvaluateConfig", world: WorldSpec, policies: Sequence[Card])
     return RunCases(
         cases=replace(cases, salt=stable_id(definition, shared, inputs.digests)),
         count=config.trials or suite.size,
-        per_part=episodes_per_part(views, size),
-        suite=suite,
+        per_part=episodes_per_part(views * size**2),
+        by_object=suite.by_object,
         engine=config.engine,
         settings=definition | cameras,
         digests=inputs.digests,
         files=inputs.files,
+        suite=suite,
     )
 
 
-def _stored(config: "EvaluateConfig", world: WorldSpec) -> RunCases:
-    assert config.starts
-    store, cases = Store(config.starts), Starts(config.starts, world.image_size).cases
+def _seeded(config: "EvaluateConfig", cases: SeededCases) -> RunCases:
+    reason = f"{config.env} makes its own scenes"
+    require_unset(config, ("suite", "task", "objects", "engine", "views"), reason)
+    return RunCases(
+        cases=cases,
+        count=config.trials or _TRIALS_A_TASK * len(cases.instructions),
+        per_part=episodes_per_part(cases.embodiment.pixels, cases.frames),
+        by_object=dict.fromkeys(cases.instructions, False),
+        engine=config.engine,
+        settings={"suite": config.env},
+        robot=cases.embodiment,
+    )
+
+
+def _stored(config: "EvaluateConfig", model: Learned) -> RunCases:
+    assert model.starts
+    store, cases = Store(model.starts), Starts(model.starts, model.resampling).cases
     store.require_finished()
     if (config.trials or 0) > len(cases):
         raise RollyardError(
-            f"{config.starts} has {len(cases)} cases that a world model can begin from. "
+            f"{model.starts} has {len(cases)} cases that a world model can begin from. "
             "Lower --trials."
         )
-
-    cameras = [Cameras.of(each.scene.rig) for each in cases]
-    world.require_robot(cases)
-    world.require_cameras(cameras)
-    tasks = dict.fromkeys(each.task for each in cases)
+    model.require_robot(cases)
+    model.require_cameras([Cameras.of(each.embodiment) for each in cases])
+    first = cases[0]
     return RunCases(
         cases=FixedCases(cases),
         count=config.trials or len(cases),
-        per_part=episodes_per_part(len(cameras[0].views), cameras[0].image_size),
-        suite=Suite(conditions=tuple(Condition(task=TaskConfig(name=name)) for name in tasks)),
-        engine=cases[0].scene.engine or config.engine,
-        settings={"suite": config.starts.name},
+        per_part=episodes_per_part(first.embodiment.pixels),
+        by_object=dict.fromkeys((each.task for each in cases), False),
+        engine=first.scene.engine if isinstance(first, SceneCase) else config.engine,
+        settings={"suite": model.starts.name},
         digests={"starts": store.digest},
-        files={},
-        robot=cases[0].scene.robot,
+        robot=None if isinstance(first, SceneCase) else first.embodiment,
     )
 
 
-def require_no_troubles(suite: Suite, kinds: Sequence[TroubleKind], reason: str) -> None:
+def require_undisturbed(suite: Suite, kinds: Sequence[DisturbanceKind], reason: str) -> None:
     for task in (each.task for each in suite.conditions):
-        if staged := [kind for kind in kinds if task.troubles.get(kind)]:
+        if staged := [kind for kind in kinds if kind in task.staged]:
             raise RollyardError(
                 f"Task {task.name} stages {staged[0]}, which {reason}. "
                 "Set its `troubles` to {}, or use --env sim."

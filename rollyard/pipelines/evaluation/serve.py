@@ -13,9 +13,9 @@ from pydantic import (
 
 from rollyard.actors.policy_server import Serving, start_policy
 from rollyard.actors.policy_spec import PolicySpec
-from rollyard.platform.core.case import Engine
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import console, warn
+from rollyard.platform.core.scene import Engine
 from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE
 from rollyard.platform.policies.openpi.server import PolicyEndpoint

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from rollyard.actors.world_spec import WorldSpec
+from rollyard.actors.environments.learned import Learned
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import PolicyInfo, Run
 from rollyard.platform.evaluation.rollout_row import RolloutRow
@@ -24,8 +24,7 @@ class Evidence:
     paired: Run | None
 
     @classmethod
-    def find(cls, world: WorldSpec, given: Location | None, paired: Location | None) -> Self:
-        assert world.checkpoint
+    def find(cls, world: Learned, given: Location | None, paired: Location | None) -> Self:
         folder, calibration = given or world.checkpoint / BESIDE_THE_MODEL, None
         # One that is still being made is no reason to refuse a run.
         if given or ((folder / FILE).exists() and Store(folder).manifest.finished):

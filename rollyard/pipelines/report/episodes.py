@@ -9,8 +9,9 @@ import numpy as np
 from rollyard.pipelines.data.perturb import Yield, summarise_replays
 from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table, share_table
 from rollyard.pipelines.report.media import video
-from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.episode import Episode, Perturbation
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.task import task_of
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.store import Store
@@ -27,15 +28,20 @@ def varied[T](items: Sequence[T], key: Callable[[T], Hashable], count: int) -> l
 def episode_figure(episode: Episode, label: str) -> Figure:
     info = episode.info
     words = " Then: ".join(goal.instruction for goal in info.case.goals)
-    staged = sorted({trouble.kind.replace("_", " ") for trouble in info.case.troubles})
+    staged = sorted({each.kind.replace("_", " ") for each in info.case.disturbances})
     caption = f"“{words}”" * bool(words) + (f" Staged: {', '.join(staged)}." if staged else "")
 
     if change := info.perturbation:
-        offset = 1000 * np.linalg.norm(change.offset)
-        caption = f"Offset {offset:.0f} mm. " * bool(offset)
-        caption += f"Turned {np.degrees(change.turn):.0f}°. " * bool(change.turn)
-        caption += f"The target moved {1000 * change.displacement:.0f} mm up or down at most."
+        caption = _change_words(change)
     return Figure(video(episode), f"{label}: {info.outcome.replace('_', ' ')}", caption)
+
+
+def _change_words(change: Perturbation) -> str:
+    words = [f"Offset {1000 * np.linalg.norm(change.offset):.0f} mm."] if any(change.offset) else []
+    words += [
+        f"{name.replace('_', ' ').capitalize()} {x:.3g}." for name, x in change.figures.items() if x
+    ]
+    return " ".join(words)
 
 
 def episodes_section(store: Store, neighbours: Sequence[Store], examples: int) -> Section:
@@ -48,7 +54,10 @@ def episodes_section(store: Store, neighbours: Sequence[Store], examples: int) -
     if store.manifest.command == "import":
         return _imports(store, episodes, summary, examples)
 
-    kinds = [(each.outcome, each.case.goals[0].naming) for each in episodes.infos()]
+    kinds = [
+        (each.outcome, next(iter(task_of(each.case).facets(each.case).values())))
+        for each in episodes.infos()
+    ]
     shown = [episodes[index] for index in varied(kinds, lambda kind: kind, examples)]
     gallery = Gallery("Episodes", [[episode_figure(each, each.info.policy)] for each in shown])
     return Section(f"Episodes: {store.root.name}", summary, (), _balance(episodes), [gallery])
@@ -60,10 +69,11 @@ def _imports(store: Store, episodes: EpisodeStore, summary: str, examples: int) 
     notices = []
     if skipped := store.counts["skipped"]:
         notices.append(f"{skipped} bad episodes were skipped. The same import lists them.")
-    robot = next(episodes.infos()).case.scene.robot if summaries else None
-    if robot:
-        summary += f" It is of {robot.body}."
-        notices += ["It has no commands: the measured motion stands in."] * (not robot.commanded)
+    if summaries:
+        robot = next(episodes.infos()).case.embodiment
+        summary += f" It is of {robot}."
+        if not any(each.commanded for each in robot.action):
+            notices.append("It has no commands: the measured motion stands in.")
 
     counts = {
         "Outcome": Counter(each.outcome for each in summaries),
@@ -71,10 +81,7 @@ def _imports(store: Store, episodes: EpisodeStore, summary: str, examples: int) 
         "Instruction": Counter(each.instruction or "none" for each in summaries),
     }
     shown = (episodes[i] for i in varied(summaries, lambda x: (x.outcome, x.instruction), examples))
-    rows = [
-        [episode_figure(x, x.info.imported.episode if x.info.imported else x.info.id)]
-        for x in shown
-    ]
+    rows = [[episode_figure(x, x.info.name)] for x in shown]
     tables = [share_table(heading, each, most=7) for heading, each in counts.items()]
     return Section(
         f"Imported: {store.root.name}", summary, notices, tables, [Gallery("Episodes", rows)]
@@ -84,18 +91,9 @@ def _imports(store: Store, episodes: EpisodeStore, summary: str, examples: int) 
 def _balance(episodes: EpisodeStore) -> list[Table]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for info in episodes.infos():
-        case, goal = info.case, info.case.goals[0]
-        twists = [trouble.kind for trouble in case.troubles] + ["changed goal"] * (
-            len(case.goals) > 1
-        )
         counts["Outcome"][info.outcome] += 1
-        counts["Target named by"][goal.naming or "words"] += 1
-        counts["Constraint"][
-            "approach" if goal.approach else "keep out" if goal.keep_out else "none"
-        ] += 1
-        counts["Staged trouble"][next(iter(twists), "none")] += 1
-        counts["Camera rig"][f"{case.split}: {case.scene.rig.name}"] += 1
-        counts["Target family"][case.scene.objects[case.target].asset] += 1
+        for heading, value in task_of(info.case).facets(info.case).items():
+            counts[heading][value] += 1
     return [share_table(heading, each, most=7) for heading, each in counts.items()]
 
 
@@ -108,7 +106,10 @@ def _replays(
 
     failures = sorted(
         (index for index, each in enumerate(summaries) if not each.success),
-        key=lambda index: (summaries[index].family, summaries[index].outcome) != ("offset", "miss"),
+        key=lambda index: (
+            -result.families[summaries[index].family],
+            -result.outcomes[summaries[index].outcome],
+        ),
     )
     rows = []
     for rank in varied(failures, lambda index: summaries[index].family, examples):

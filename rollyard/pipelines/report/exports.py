@@ -40,12 +40,13 @@ def write_exports(
 
 def _score(run: Run, score: Score) -> dict[str, Any]:
     measures = score.measures
-    simple = measures.model_dump(include={"first_try", "within_one_retry", "right_object"})
+    simple = measures.model_extra or {}
     return {
         "run": run.name,
         "env": run.results.env,
-        **score.model_dump(exclude={"outcomes", "measures"}),
+        **score.model_dump(exclude={"outcomes", "measures", "figures"}),
         **simple,
+        **{f"mean_{name}": value for name, value in score.figures.items()},
         "paired": measures.paired and measures.paired.value,
         **{f"latency_ms_{name}": value for name, value in measures.latency_ms.items()},
     }
@@ -61,8 +62,10 @@ def _rollout(run: Run, row: RolloutRow) -> dict[str, Any]:
         "variant": row.case.variant,
         "instruction": row.instruction,
         "target": row.family,
-        "outcome": row.outcome.value,
-        "success": int(row.success),
+        "outcome": row.outcome,
+        "success": int(row.success) if row.scored else None,
+        "seed": row.case.seed,
+        **{f"figure_{name}": value for name, value in row.figures.items()},
         "closings": row.closings,
         "collisions": row.collisions,
         "rejections": len(row.rejections),
@@ -77,8 +80,9 @@ def _csv(rows: Sequence[Mapping[str, Any]]) -> bytes:
     """Text is quoted, so a spreadsheet that splits at semicolons finds no formula inside it."""
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_STRINGS)
-    writer.writerow(rows[0])
-    writer.writerows(map(_as_text, row.values()) for row in rows)
+    columns = dict.fromkeys(name for row in rows for name in row)
+    writer.writerow(columns)
+    writer.writerows([_as_text(row.get(name)) for name in columns] for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from rollyard.platform.core.episode import Episode
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.core.geometry.resample import nearest_index
+from rollyard.platform.core.transforms import resized
 from rollyard.platform.evaluation.statistics.agreement import Agreement
 from rollyard.platform.evaluation.trust.calibration import Fidelity
-from rollyard.platform.formats.control_rate import at_control_rate
 
 VIEW_SIZE = 192  # pixels on the page
+_FRAME_RATE = 10  # Hz
 
 
 def side_by_side(views: Sequence[np.ndarray]) -> Image.Image:
@@ -32,17 +33,21 @@ def picture(image: Image.Image) -> str:
 def video(episode: Episode) -> str:
     if not episode.views:
         return ""
-    episode = at_control_rate(episode, min(episode.info.case.scene.rig.image_size, VIEW_SIZE))
-    reference = [] if episode.reference is None else [episode.reference]
-    tracks = (view.frames for view in reversed(list(episode.views.values())))
-    strips = (np.concatenate([*views, *reference], axis=1) for views in zip(*tracks, strict=True))
-    return film(strips)
+    times = episode.times[0] + np.arange(0, np.ptp(episode.times) + 1e-6, 1 / _FRAME_RATE)
+    if times[-1] < episode.times[-1] - 1e-6:
+        times = np.append(times, episode.times[-1])
+    tracks = [x.frames[nearest_index(x.times, times)] for x in [*episode.views.values()][::-1]]
+    if episode.reference is not None:
+        tracks.append(episode.reference[None].repeat(len(times), axis=0))
+    height = min(*(each.shape[1] for each in tracks), VIEW_SIZE)
+    sized = [resized(x, (height, max(round(x.shape[2] * height / x.shape[1]), 1))) for x in tracks]
+    return film(np.concatenate(sized, axis=2))
 
 
 def film(frames: Iterable[np.ndarray]) -> str:
     """Animated WebP, which every browser plays and which needs no video library."""
     first, *rest = map(Image.fromarray, frames)
-    stream, duration = io.BytesIO(), round(1000 * CONTROL_PERIOD)
+    stream, duration = io.BytesIO(), round(1000 / _FRAME_RATE)
     first.save(
         stream, "WEBP", save_all=True, append_images=rest, duration=duration, quality=85, method=1
     )

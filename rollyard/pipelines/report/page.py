@@ -21,10 +21,7 @@ from rollyard.pipelines.report.media import loss_plot
 from rollyard.pipelines.report.runs import run_section
 from rollyard.pipelines.report.shards import shards_section
 from rollyard.pipelines.report.trust import calibration_section
-from rollyard.pipelines.settings import (
-    OneOrMany,
-)
-from rollyard.platform.core.config import Config
+from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.evaluation.results import Run
 from rollyard.platform.storage.location import Location

@@ -4,9 +4,11 @@ import json
 from collections.abc import Mapping
 
 from rollyard.pipelines.report.blocks import Bar, Cell, Table
+from rollyard.platform.core.plugins import task_names
+from rollyard.platform.core.task import built_in_task
 from rollyard.platform.evaluation.comparison import Comparison
 from rollyard.platform.evaluation.results import Results
-from rollyard.platform.evaluation.score import Measures
+from rollyard.platform.evaluation.score import Measures, Score
 from rollyard.platform.evaluation.statistics.intervals import Estimate
 
 type _Rows = list[tuple[Cell, ...]]
@@ -16,11 +18,16 @@ def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
     board = results.leaderboard
     columns = ("", *(names[each.policy] for each in board))
     leaders = [
-        (rank, names[s.policy], f"{s.successes} / {s.trials}", Bar(s.rate, s.low, s.high))
+        (
+            rank,
+            names[s.policy],
+            f"{s.successes} / {s.trials}" if s.rate is not None else "",
+            _rate(s),
+        )
         for rank, s in enumerate(board, 1)
     ]
 
-    bars = {(s.task, s.policy): Bar(s.rate, s.low, s.high) for s in results.results}
+    bars = {(s.task, s.policy): _rate(s) for s in results.results}
     tasks = dict.fromkeys(task for task, _ in bars)
     by_task: _Rows = [(task, *(bars[task, s.policy] for s in board)) for task in tasks]
 
@@ -48,12 +55,12 @@ def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
         Table("Over training seeds", ("Policies", "Mean, 95% interval"), seeds),
         Table("By condition", columns, by_task),
         Table("Failures by reason", columns, failures),
-        Table("Behaviour", columns, _transposed([_behaviour(s.measures) for s in board])),
+        Table("Behaviour", columns, _transposed([_behaviour(s) for s in board])),
         Table("Latency and cost", columns, _transposed([_costs(s.measures) for s in board])),
         Table(
-            f"Under geometry condition {results.geometry}",
-            columns,
-            _transposed([_geometry(s.measures) for s in board]),
+            "What counts as success",
+            ("", "Rule"),
+            [*{s.task: s.rule for s in results.results if s.rule}.items()],
         ),
         Table("External policies", ("Policy", "Settings"), external),
         Table(
@@ -78,13 +85,19 @@ def _comparison(each: Comparison, names: Mapping[str, str]) -> tuple[Cell, ...]:
     return names[each.first], names[each.second], points, p, verdict
 
 
-def _behaviour(measures: Measures) -> dict[str, Cell | None]:
+def _rate(score: Score) -> Cell:
+    return "Not scored" if score.rate is None else Bar(score.rate, score.low, score.high)
+
+
+def _behaviour(score: Score) -> dict[str, Cell | None]:
+    measures = score.measures
+    labels = {k: v for name in task_names() for k, v in built_in_task(name).measure_labels.items()}
+    own = {name: each for name, each in (measures.model_extra or {}).items() if each is not None}
     return {
-        "Success at the first try": _share(measures.first_try),
-        "Success within one retry": _share(measures.within_one_retry),
+        **{f"Mean {_words(name)}": _mean(each) for name, each in score.figures.items()},
+        **{labels[name][0]: format(each, labels[name][1]) for name, each in own.items()},
         "Both targets of a scene": _bar(measures.paired),
         "Same outcome when reworded": _bar(measures.same_when_reworded),
-        "First object held was right": _share(measures.right_object),
         "Collisions a rollout": _mean(measures.collisions),
         **{f"Sys0 rejections: {name}": count for name, count in measures.rejections.items()},
     }
@@ -103,15 +116,6 @@ def _costs(measures: Measures) -> dict[str, Cell | None]:
     }
 
 
-def _geometry(measures: Measures) -> dict[str, Cell | None]:
-    return {
-        "First action heads for the target": _share(measures.first_action),
-        "Success after interaction": _share(measures.after_interaction),
-        "Success on an unseen rig": _share(measures.unseen_rig),
-        "Probing moves a rollout": _mean(measures.probing_moves),
-    }
-
-
 def _transposed(policies: list[dict[str, Cell | None]]) -> _Rows:
     labels = dict.fromkeys(k for each in policies for k, cell in each.items() if cell is not None)
     return [
@@ -122,10 +126,6 @@ def _transposed(policies: list[dict[str, Cell | None]]) -> _Rows:
 
 def _bar(estimate: Estimate | None) -> Bar | None:
     return Bar.of(estimate) if estimate else None
-
-
-def _share(value: float | None) -> str | None:
-    return None if value is None else f"{value:.0%}"
 
 
 def _mean(value: float | None) -> str | None:

@@ -18,7 +18,7 @@ _GENERATED = "After the first frame, these videos are generated, and a learned j
 def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int) -> Section:
     results, manifest = run.results, run.store.manifest
     names, episodes = _names(results), EpisodeStore(run.store.root)
-    examples_title = "Examples" if results.env == "sim" or results.rig else "World-model rollouts"
+    examples_title = "World-model rollouts" if results.trust else "Examples"
 
     def figure(index: int) -> Figure:
         return episode_figure(episodes[index], names[run.rows[index].policy])
@@ -30,7 +30,13 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
         notices = [_GENERATED, *trust.notices, *_flattery(run, neighbours, names)]
         tables += trust_tables(trust)
         plots = [*trust_plots(trust.calibration)] if trust.calibration else []
-    place = "In simulation" if results.env == "sim" else "In the world model"
+    place = (
+        "In simulation"
+        if results.env == "sim"
+        else "In the world model"
+        if results.trust
+        else f"In {results.env}"
+    )
     if rig := results.rig:
         place = "On the twin" if rig.twin else "On the real arm"
         notices = rig_notices(rig)
@@ -38,7 +44,8 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
     return Section(
         f"{place}: {run.store.root.name}",
         f"Suite {manifest.config['suite']} ({results.suite_digest[:12]}), seed {manifest.seed}, "
-        f"{results.track} track. Intervals allow for rollouts that share a scene or an object.",
+        f"{results.track} track, geometry {results.geometry}. "
+        "Intervals allow for rollouts that share a scene or an object.",
         notices,
         tables,
         [
@@ -98,6 +105,12 @@ def _flattery(run: Run, neighbours: Sequence[Run], names: Mapping[str, str]) -> 
         f"{real.rate:.0%} in simulation."
         for score in run.results.results
         if (real := true.get((score.policy, score.task)))
+        and score.rate is not None
+        and score.low is not None
+        and score.high is not None
+        and real.rate is not None
+        and real.low is not None
+        and real.high is not None
         and (score.low > real.high or score.high < real.low)
     ]
 
@@ -109,5 +122,7 @@ def _weak(results: Results, names: Mapping[str, str]) -> list[str]:
         f"{score.trials}, after {info.training_steps:,} training steps on {info.data_tag} data. "
         f"The gate for a real arm is about {_GATE:.0%} in distribution."
         for score in results.leaderboard
-        if (info := infos[score.policy]).training_steps and score.rate < _GATE
+        if (info := infos[score.policy]).training_steps
+        and score.rate is not None
+        and score.rate < _GATE
     ]

@@ -73,14 +73,13 @@ def _figure(shard: Shard, record: Record) -> Figure:
 def _draw_path(image: Image.Image, shard: Shard, record: Record) -> None:
     frame = record.inputs.frame
     assert frame is not None and shard.measured
-    rig = shard.rig_at(frame)
-    cameras, points = {each.name: each for each in rig.cameras}, np.array(record.targets.tcp)[:, :3]
+    cameras, points = shard.cameras_at(frame), np.array(record.targets.tcp)[:, :3]
 
     pen = ImageDraw.Draw(image)
     for column, name in enumerate(shard.views):
-        if not cameras[name].fovy:  # an imported camera has no calibration
+        if not (camera := cameras[name]):
             continue
-        pixels = project(cameras[name], points, shard.measured.tcp[frame, 0], VIEW_SIZE)
+        pixels = project(camera, points, shard.measured.tcp[frame, 0], VIEW_SIZE)
         for (x, y), opening in zip(pixels, record.targets.gripper, strict=True):
             if 0 <= x < VIEW_SIZE:
                 pen.circle((x + column * VIEW_SIZE, y), 3, "white" if opening else "red", "black")

@@ -11,12 +11,12 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
 from rollyard.platform.evaluation.results import Results
 from rollyard.platform.evaluation.rig_report import ATTEMPTS
+from rollyard.platform.evaluation.rig_run import RigRun
 from rollyard.platform.storage.output import Output, open_output
 from rollyard.platform.storage.store import commit_files
 from rollyard.platform.worlds.real.client import reserve
 from rollyard.platform.worlds.real.clock import Clock
 from rollyard.platform.worlds.real.operator import Operator, Paused
-from rollyard.platform.worlds.real.records import RigRun
 
 
 def evaluate_on_rig(config: EvaluateConfig) -> Results:

@@ -11,16 +11,17 @@ from rollyard.pipelines.cluster.doctor import Check
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
 from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
 from rollyard.pipelines.robot.settings import Checked, OnARig
-from rollyard.pipelines.settings import OneOrMany
+from rollyard.platform.core.config import OneOrMany
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.evaluation.rig_run import RigRun
 from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.robots.sys0_config import Sys0Config
+from rollyard.platform.scenes.settings import AnyTask
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.user_files import load_config
 from rollyard.platform.worlds.real.client import reserve
 from rollyard.platform.worlds.real.clock import Clock
-from rollyard.platform.worlds.real.records import RigRun
 
 
 class RobotFreezeConfig(OnARig, ServingConfig):
@@ -32,6 +33,7 @@ class RobotFreezeConfig(OnARig, ServingConfig):
     """The run to begin."""
     suite: str = "basic"
     """pilot (60 cases), real (180), basic, or a YAML file."""
+    task: Annotated[tuple[AnyTask, ...], OneOrMany] = ()
     trials: PositiveInt | None = None
     """For each policy. By default, the whole suite."""
     seed: int = 0

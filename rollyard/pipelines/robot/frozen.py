@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Any, Self
 
 import rollyard
+from rollyard.actors.environments.environment import Simulator
 from rollyard.actors.policy_spec import PolicySpec
-from rollyard.actors.world_spec import WorldSpec
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
-from rollyard.pipelines.evaluation.run_cases import RunCases, require_no_troubles, run_cases
+from rollyard.pipelines.evaluation.run_cases import RunCases, require_undisturbed, run_cases
 from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info
 from rollyard.pipelines.parts_job import manifest_of
-from rollyard.platform.core.case import VIEWS, Case, TroubleKind
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.scene import VIEWS, DisturbanceKind
 from rollyard.platform.core.seeding import random_stream, stable_id
+from rollyard.platform.core.task import Task
 from rollyard.platform.evaluation.rig_report import PROTOCOL
+from rollyard.platform.evaluation.rig_run import Protocol
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.digest import digest_file, digest_set
@@ -28,16 +31,15 @@ from rollyard.platform.storage.part import write_part
 from rollyard.platform.worlds.real.cases import on_rig
 from rollyard.platform.worlds.real.client import Client
 from rollyard.platform.worlds.real.control.logbook import Commissioning
-from rollyard.platform.worlds.real.records import Protocol
 from rollyard.platform.worlds.real.rig_file import RigFile, load_rig
 from rollyard.platform.worlds.real.take import Devices
 
 # Prompts, context packing, normalisation, the schema, camera processing and Sys0 are code.
 _CODE = (
     *("platform/core", "platform/policies", "platform/worlds/real"),
-    *("platform/robots", "platform/rollout", "models/sys1"),
+    *("platform/robots", "platform/rollout", "platform/tasks", "models/sys1"),
 )
-_BY_HAND: tuple[TroubleKind, ...] = ("empty_grasp", "object_moves")
+_BY_HAND: tuple[DisturbanceKind, ...] = ("empty_grasp", "object_moves")
 _MOST_CASES = 10_000
 _REMEDY = "Put that back to go on, or freeze a new run with another --out."
 
@@ -49,7 +51,8 @@ class Frozen:
     policies: tuple[PolicySpec, ...]
     chosen: RunCases
     catalogue: Catalogue
-    cases: list[Case]
+    cases: list[SceneCase]
+    tasks: Mapping[str, Task]
     manifest: Manifest
 
     @classmethod
@@ -58,8 +61,9 @@ class Frozen:
         config = config.model_copy(update={"track": "deployment"})
         rig, policies = _rig_of(config), policies_of(config)
         _require_runnable(config, rig, policies)
-        chosen = run_cases(config, WorldSpec(), [card for each in policies if (card := each.card)])
-        require_no_troubles(chosen.suite, _BY_HAND, "takes a hand beside the moving arm")
+        chosen = run_cases(config, Simulator(), [card for each in policies if (card := each.card)])
+        assert chosen.suite
+        require_undisturbed(chosen.suite, _BY_HAND, "takes a hand beside the moving arm")
 
         catalogue = Catalogue.of_files(chosen.files)
         seen = rig.seen_as(VIEWS[: chosen.settings["views"]], chosen.settings["image_size"])
@@ -69,7 +73,8 @@ class Frozen:
                 "Lower --trials."
             )
         drawn = chosen.cases.cases(catalogue, range(chosen.count))
-        cases = [on_rig(case, seen, rig.limits) for case in drawn]
+        tasks = chosen.cases.tasks()
+        cases = [on_rig(SceneCase.of(each), tasks[each.task], seen, rig.limits) for each in drawn]
 
         settings = chosen.settings | {
             "env": rig.env,
@@ -81,7 +86,7 @@ class Frozen:
         digests = {"cases": digest_set(case.model_dump_json() for case in cases)}
         digests = chosen.digests | _changeable(policies) | digests
         manifest = manifest_of("run", "evaluate", config, digests, **settings)
-        return cls(config, rig, policies, chosen, catalogue, cases, manifest)
+        return cls(config, rig, policies, chosen, catalogue, cases, tasks, manifest)
 
     @property
     def rules(self) -> Rules:
@@ -95,6 +100,7 @@ class Frozen:
         self, output: Output, devices: Devices, commissioning: Commissioning | None, judged: bool
     ) -> None:
         """The policies meet one layout one after another, and both orders are random."""
+        assert self.chosen.suite
         random = random_stream("order", self.config.seed)
         trials = tuple(
             (case, policy)

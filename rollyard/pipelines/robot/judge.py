@@ -13,9 +13,9 @@ from rollyard.pipelines.robot.settings import Checked
 from rollyard.pipelines.robot.trials_to_judge import TrialsToJudge
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.progress import console
+from rollyard.platform.evaluation.rig_run import RigRun
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
-from rollyard.platform.worlds.real.records import RigRun
 
 
 class RobotJudgeConfig(Config):

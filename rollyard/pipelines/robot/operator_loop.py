@@ -6,12 +6,13 @@ import numpy as np
 
 from rollyard.pipelines.robot.frozen import Frozen
 from rollyard.pipelines.robot.systems import Systems
-from rollyard.platform.core.case import Case
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.episode import Episode, Outcome
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import console, warn
 from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.evaluation.rig_run import Attempt, RigRun, add_attempt
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.storage.files import read_record, write_atomically
 from rollyard.platform.storage.output import Output
@@ -21,7 +22,6 @@ from rollyard.platform.worlds.real.cases import layout_of, start_of
 from rollyard.platform.worlds.real.client import Client, Stopped
 from rollyard.platform.worlds.real.control.moves import travel
 from rollyard.platform.worlds.real.operator import Operator, Paused
-from rollyard.platform.worlds.real.records import Attempt, RigRun, add_attempt
 from rollyard.platform.worlds.real.stops import LATCHING, OF_THE_POLICY, Cause, LeaseError, Stop
 from rollyard.platform.worlds.real.world import RealWorld
 
@@ -102,7 +102,7 @@ class OperatorLoop:
             number=number, trial=trial, take=take, operator=self._operator.name, at=now
         )
         write_atomically(self._marker, note.model_dump_json().encode())
-        world = RealWorld(client, case, take, reference)
+        world = RealWorld(client, case, self._frozen.tasks[case.task], take, reference)
         try:
             ask = self._systems.ask(policy, world)
             episode = world.run(ask, frozen.policies[policy].name, frozen.rules)
@@ -114,19 +114,19 @@ class OperatorLoop:
             raise
         return self._record(trial, world, episode)
 
-    def _go_to_start(self, case: Case) -> None:
+    def _go_to_start(self, case: SceneCase) -> None:
         grasp, self._grasp, start = self._grasp, None, start_of(case)
         self._client.perform("reset", lambda at: travel(at, start.tcp, start.gripper, grasp))
 
-    def _reference(self, case: Case) -> np.ndarray | None:
+    def _reference(self, case: SceneCase) -> np.ndarray | None:
         """A drawing of the object's model."""
-        if case.goals[0].naming != "reference":
+        if not case.goals[0].pictured:
             return None
         simulation = Simulation(case, self._frozen.catalogue)
-        return renderer_of("osmesa").portrait(simulation, case.goals[0].target)
+        return renderer_of("osmesa").portrait(simulation, case.goals[0].referents[0])
 
     def _record(self, trial: int, world: RealWorld, episode: Episode) -> bool:
-        closed = is_closing(world.case.scene.rig.gripper, episode.executed.gripper[-1, 0])
+        closed = is_closing(world.case.scene.rig.gripper.stroke, episode.executed.gripper[-1, 0])
         if world.stop:
             warn(f"The rig stopped ({world.stop}).")
         elif closed and episode.measured.gripper[-1, 0] > _LEAST_GRIP:

@@ -4,15 +4,15 @@ import shlex
 from dataclasses import replace
 
 from rollyard.platform.core.episode import Episode, Outcome
+from rollyard.platform.core.task import task_of
 from rollyard.platform.evaluation.results import RESULTS, Results, results_of
 from rollyard.platform.evaluation.rig_report import RigReport, StopRow
+from rollyard.platform.evaluation.rig_run import RigRun
 from rollyard.platform.evaluation.rollout_row import read_rows
 from rollyard.platform.storage.episodes import episodes_per_part, pack_episodes
 from rollyard.platform.storage.output import Output
 from rollyard.platform.storage.part import write_part
 from rollyard.platform.storage.store import Store
-from rollyard.platform.tasks.pick.success import entered_keep_out
-from rollyard.platform.worlds.real.records import RigRun
 
 
 def seal(output: Output) -> None:
@@ -25,14 +25,16 @@ def seal(output: Output) -> None:
     # An earlier sealing may have been cut off, and a verdict changed since.
     for commit in [each for each in output.commits if each.entries]:
         output.drop(commit)
-    size = episodes_per_part(config["views"], config["image_size"])
+    size = episodes_per_part(config["views"] * config["image_size"] ** 2)
     for start in range(0, len(order), size):
         episodes = [_final(run, trial) for trial in order[start : start + size]]
         units = range(start, start + len(episodes))
         output.commit(write_part(output.root, units, pack_episodes(episodes)))
 
     rows = read_rows(output.root)
-    results = results_of(Store(output.root), rows, protocol.suite, list(protocol.policies))
+    results = results_of(
+        Store(output.root), rows, protocol.suite.by_object, list(protocol.policies)
+    )
     results.rig = _report(run, None)
     output.add_files({RESULTS: results.model_dump_json(indent=1).encode()})
     output.finish()
@@ -62,9 +64,7 @@ def _final(run: RigRun, trial: int) -> Episode:
     episode = run.episodes[run.episode_of[trial]]
     outcome = episode.info.outcome
     if ruling := run.rulings.get(trial):
-        outcome = Outcome(ruling.outcome)
-        trespassed = entered_keep_out(episode.info.case, episode.times, episode.measured.tcp[:, 0])
-        outcome = Outcome.KEEP_OUT if outcome is Outcome.SUCCESS and trespassed else outcome
+        outcome = (ruling.outcome == Outcome.SUCCESS and _violation(episode)) or ruling.outcome
 
     voided = (each.stop for each in run.attempts if each.trial == trial and not each.counted)
     restarts = tuple(stop.cause.replace("_", " ") for stop in voided if stop)
@@ -75,11 +75,21 @@ def _final(run: RigRun, trial: int) -> Episode:
     )
 
 
+def _violation(episode: Episode) -> str | None:
+    case = episode.info.case
+    return task_of(case).violation(case, episode.times, episode.measured.tcp[:, 0])
+
+
+def _looks_successful(run: RigRun, trial: int) -> bool:
+    """By a twin's physics, leaving aside the rules that a judge is not asked about."""
+    episode = run.episodes.load(run.episode_of[trial], images=False)
+    return run.recorded[trial] in (Outcome.SUCCESS, _violation(episode))
+
+
 def _report(run: RigRun, following: str | None) -> RigReport:
     twin = run.store.manifest.config["env"].startswith("twin:")
-    lifted = (Outcome.SUCCESS, Outcome.KEEP_OUT)
     same = sum(
-        (each.outcome == "success") == (run.recorded[trial] in lifted)
+        (each.outcome == "success") == _looks_successful(run, trial)
         for trial, each in run.rulings.items()
     )
     return RigReport(

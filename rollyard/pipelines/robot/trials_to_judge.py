@@ -8,20 +8,12 @@ from PIL import Image
 
 from rollyard.pipelines.report.media import picture
 from rollyard.pipelines.robot.sealing import seal
-from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.core.task import rule_of, task_of
+from rollyard.platform.evaluation.rig_run import RigRun, Ruling, add_ruling
 from rollyard.platform.storage.output import Output
 from rollyard.platform.storage.user_files import load_config
-from rollyard.platform.tasks.pick.success import hold_steps
-from rollyard.platform.worlds.real.records import RigRun, Ruling, add_ruling
-
-_CHOICES = {
-    "success": "Success",
-    "wrong_object": "Wrong object",
-    "not_lifted": "Not high enough",
-    "slip": "Not held long enough",
-}
 
 
 def order_of(run: RigRun) -> list[int]:
@@ -33,6 +25,8 @@ class TrialsToJudge:
     def __init__(self, output: Output, judge: str) -> None:
         self._output, self._judge, self._run = output, judge, RigRun(output.root)
         self.trials = order_of(self._run)
+        infos = self._run.episodes.infos() if self.trials else ()
+        self._choices = [task_of(each.case).verdicts for each in infos]  # of each episode
 
     @property
     def final(self) -> bool:
@@ -41,7 +35,7 @@ class TrialsToJudge:
     def state(self) -> dict[str, Any]:
         return {
             "verdicts": self._verdicts(),
-            "labels": _CHOICES,
+            "labels": {k: v for each in self._choices for k, v in each.items()},
             "unrun": len(self._run.to_run),
             "twin": self._output.manifest.config["env"].startswith("twin:"),
             "final": self.final,
@@ -49,26 +43,20 @@ class TrialsToJudge:
 
     def video(self, place: int) -> dict[str, Any]:
         episode = self._run.episodes[self._run.episode_of[self._trial(place)]]
-        case, heights = episode.info.case, episode.measured.tcp[:, 0, 2]
-        closed = np.zeros(len(episode), int)
-        for frame in episode.info.frames_of("close"):
-            closed[frame:] = frame
-
-        ending = max(len(episode) - 1 - hold_steps(case), 0)
+        case, task = episode.info.case, task_of(episode.info.case)
+        ending = max(len(episode) - 1 - case.hold_steps, 0)
         tracks = [episode.views[name].frames for name in reversed([*episode.views])]
         return {
             "instruction": " Then: ".join(goal.instruction for goal in case.goals),
-            "hint": f"The right object is the {case.scene.objects[case.target].description}.",
-            "rule": f"Success: the right object, and no other, is at least "
-            f"{1000 * case.lift_height:.0f} mm up for all of the last {case.hold_time:.1f} s.",
-            "choices": _CHOICES,
+            "hint": task.hint(case),
+            "rule": f"Success: {rule_of(case)}",
+            "choices": task.verdicts,
             "ending": ending,
-            "period": CONTROL_PERIOD,
+            "period": case.period,
             "frames": [picture(Image.fromarray(each)) for each in np.concatenate(tracks, axis=2)],
             "captions": [
-                f"{'Final hold. ' if frame >= ending else ''}"
-                f"The hand is {round(rise)} mm above where it last closed."
-                for frame, rise in enumerate(1000 * (heights - heights[closed]) * (closed > 0))
+                f"Final hold. {words}" if frame >= ending else words
+                for frame, words in enumerate(task.captions(episode))
             ],
         }
 
@@ -82,6 +70,8 @@ class TrialsToJudge:
                 "This video was judged in another tab, so your verdict was not saved. The page now "
                 "shows that verdict. Give yours again to replace it."
             )
+        if outcome not in (choices := self._choices[self._run.episode_of[self._trial(place)]]):
+            raise RollyardError(unknown_name("verdict", outcome, choices))
         ruling = load_config(Ruling, overrides=facts | {"outcome": outcome})
         add_ruling(self._output, ruling)
         self._run.rulings[ruling.trial] = ruling

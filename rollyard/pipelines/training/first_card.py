@@ -41,9 +41,9 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
     if card.kind == "sys1":
         sys1 = _continued_sys1(card.models.sys1, config, init) if init else card.models.sys1
         _require_learnable(sys1, continued=init is not None)
-        if sys1.geometry != "G0" and any(body.poses for each in sets for body in each.bodies):
+        if sys1.geometry != "G0" and any(each.embodiments for each in sets):
             raise RollyardError(
-                f"{sys1.geometry} needs each camera's calibration, and imported episodes have "
+                f"{sys1.geometry} needs each camera's calibration, and some of these episodes have "
                 "none. Train under G0."
             )
         return _with_model(card, sys1 if sys1.is_compact else _anchored(sys1, "backbone"))
@@ -63,15 +63,22 @@ def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:
             f"{others[-1]}. Collect with --views {len(others[-1].views)} --image-size "
             f"{others[-1].image_size}."
             + " An import's cameras are named in its --mapping, and sized by `build --image-size`."
-            * any(each.bodies for each in sets)
+            * any(each.embodiments for each in sets)
+        )
+    if len(rates := {each.rate for each in (card.data, *sets)}) > 1:
+        raise RollyardError(
+            f"The shards and --init have {' and '.join(f'{x:g}' for x in sorted(rates))} frames a "
+            "second, and a model has one rate. Build them with the same --rate."
         )
     # Once real data has been in a model, it stays there.
     tag = "S-mix" if any(each.data_tag == "S-mix" for each in (card.data, *sets)) else "S-sim"
     data = sets[0].model_copy(update={"data_tag": tag})
-    bodies = {x.key: x for x in (*card.bodies, *(body for each in sets for body in each.bodies))}
+    robots = {
+        x.key: x for x in (*card.embodiments, *(x for each in sets for x in each.embodiments))
+    }
     judged = sorted({*card.judged, *(key for each in sets for key in each.judged)})
-    imported = {"bodies": tuple(bodies.values()), "judged": tuple(judged)}
-    return card.model_copy(update={"data": data, "other_cameras": tuple(others), **imported})
+    known = {"embodiments": tuple(robots.values()), "judged": tuple(judged)}
+    return card.model_copy(update={"data": data, "other_cameras": tuple(others), **known})
 
 
 def _within_clips(world: WorldConfig, sets: Sequence[ShardsInfo]) -> WorldConfig:

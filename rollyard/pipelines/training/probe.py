@@ -17,9 +17,8 @@ from rollyard.models.sys1.learning.from_records import request_of
 from rollyard.models.sys1.model import Sys1
 from rollyard.models.sys1.probes import ProbeScore, probe_batch, score_probes
 from rollyard.models.sys1.request import Sys1Request
-from rollyard.pipelines.settings import OneOrMany
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.config import Config
+from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.core.seeding import random_stream

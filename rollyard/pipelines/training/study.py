@@ -20,14 +20,14 @@ from rollyard.pipelines.data.collect import CollectConfig, collect
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig, evaluate
 from rollyard.pipelines.report.html import write_page
 from rollyard.pipelines.report.study import study_section
-from rollyard.pipelines.settings import OneOrMany, RayConfig, Rendering, WithPreset
+from rollyard.pipelines.settings import RayConfig, Rendering, WithPreset
 from rollyard.pipelines.training.probe import ProbeConfig, probe
 from rollyard.pipelines.training.train import TrainConfig, TrainingBudget, train_quietly
-from rollyard.platform.core.config import Config
+from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.evaluation.rollout_row import read_rows
 from rollyard.platform.evaluation.study import ArmScore, Contrast, arm_scores, contrast
-from rollyard.platform.rollout.suite import OVERALL, SUITES
+from rollyard.platform.rollout.suite import OVERALL, load_suite
 from rollyard.platform.storage.files import write_atomically
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.user_files import load_config
@@ -106,7 +106,7 @@ def study(config: StudyConfig) -> StudyResult:
 
     result = StudyResult(
         report=config.out / "report.html",
-        results=arm_scores(arms, SUITES["study"]),
+        results=arm_scores(arms, load_suite("study")),
         contrasts=[found for each in _CONTRASTS if (found := contrast(arms, *each))],
         probes=[p.model_copy(update={"checkpoint": Path(p.checkpoint).name}) for p in probes],
     )

@@ -26,10 +26,10 @@ from rollyard.models.training.history import TOTAL
 from rollyard.models.training.train_job import Footprint, Trained, TrainJob
 from rollyard.pipelines import presets
 from rollyard.pipelines.parts_job import manifest_of
-from rollyard.pipelines.settings import OneOrMany, RayConfig, WithPreset
+from rollyard.pipelines.settings import RayConfig, WithPreset
 from rollyard.pipelines.training.checkpoints import Checkpoints
 from rollyard.pipelines.training.first_card import first_card
-from rollyard.platform.core.config import Config
+from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.policies.config import Device

@@ -1,183 +1,97 @@
 """One trial, described in full. Worlds read it; policies are given only the instruction."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import JsonValue
 
 from rollyard.platform.core.config import Config
-from rollyard.platform.core.imported import ImportedRobot
+from rollyard.platform.core.embodiment import Camera, Embodiment
+from rollyard.platform.core.scene import FROM_OUTSIDE, Disturbance, Scene, SceneObject
 
 type Split = Literal["train", "dev", "test"]
-type Engine = Literal["mujoco", "robosuite"]
-type Naming = Literal["colour", "shape", "colour_shape", "size", "relation", "reference"]
-type Side = Literal["left", "right", "near", "far"]
-type TroubleKind = Literal["empty_grasp", "position_error", "object_moves", "view_drops"]
 type Variant = Literal["base", "other_target", "reworded", "other_target_reworded"]
-type Rgb = tuple[float, float, float]
-
-VIEWS = ("wrist", "front", "side")
-
-# Troubles that no action explains, and that a world model therefore cannot stage.
-FROM_OUTSIDE: tuple[TroubleKind, ...] = ("empty_grasp", "object_moves", "view_drops")
-
-# Unit vectors on the table, as the robot sees it from its base.
-SIDES: dict[Side, tuple[float, float]] = {
-    "left": (0, 1),
-    "right": (0, -1),
-    "near": (-1, 0),
-    "far": (1, 0),
-}
-
-
-class SceneObject(Config):
-    asset: str
-    """A procedural family, an engine's object, or an object from a user's folder."""
-    colour: str | None = None
-    """The colour's name; an object that keeps its own look has none."""
-    rgb: Rgb | None = None
-    scale: float = 1.0
-    mass: float
-    friction: float
-    position: tuple[float, float]
-    """Of the centre of mass on the table (m)."""
-    yaw: float
-
-    @property
-    def noun(self) -> str:
-        return self.asset.replace("_", " ")
-
-    @property
-    def description(self) -> str:
-        return f"{self.colour} {self.noun}" if self.colour else self.noun
-
-
-class Gripper(Config):
-    """A parallel gripper, in metres. The TCP lies between the fingers, near their tips."""
-
-    stroke: float = 0.1
-    finger_length: float = 0.075
-    finger_width: float = 0.022
-    hand_radius: float = 0.066
-    """Of the circle that the open hand needs around a grasp."""
-
-
-class Camera(Config):
-    """A pinhole with a square image. Its frame has x right and y up, and it looks along -z."""
-
-    name: str
-    mount: Literal["base", "tcp"]
-    """The frame that the camera is fixed to."""
-    T_mount_camera: tuple[float, ...]
-    fovy: float
-    """Field of view (rad). An imported camera has 0, and an empty pose."""
-
-
-class Rig(Config):
-    name: str
-    cameras: tuple[Camera, ...]
-    image_size: int
-    gripper: Gripper = Gripper()
-
-
-class Look(Config):
-    table: Rgb
-    table_pattern: int
-    background: Rgb
-    shine: float
-    light_direction: tuple[float, float, float]
-    light_strength: float
-
-
-class Scene(Config):
-    """That of an imported robot has no engine, objects or look."""
-
-    engine: Engine | None
-    objects: tuple[SceneObject, ...]
-    layout: str
-    rig: Rig
-    look: Look | None
-    start_joints: tuple[float, ...]
-    robot: ImportedRobot | None = Field(None, exclude_if=lambda robot: robot is None)
-
-    @property
-    def body(self) -> str:
-        """The key of an imported robot's body. Rollyard's own arms have an empty one."""
-        return self.robot.body.key if self.robot else ""
-
-    @property
-    def simulator(self) -> Engine:
-        assert self.engine, "an imported scene cannot be simulated"
-        return self.engine
-
-
-class KeepOut(Config):
-    """An upright cylinder of unlimited height, which the TCP must not enter."""
-
-    anchor: int
-    """The object that it surrounds."""
-    centre: tuple[float, float]
-    radius: float
+type Domain = Literal["real", "sim"]
 
 
 class Goal(Config):
     time: float = 0.0
     """When it is given (s). It replaces any earlier goal."""
     instruction: str
-    naming: Naming | None
-    wording: str
-    """The sentence pattern that the instruction was made from."""
-    target: int
-    """Index into the scene's objects."""
-    approach: Side | None = None
-    keep_out: KeepOut | None = None
-
-
-class Trouble(Config):
-    """Something staged to go wrong, whichever policy is running."""
-
-    kind: TroubleKind
-    time: float = 0.0
-    """When it strikes (s). An empty grasp waits for the first closing instead."""
-    duration: float = 0.0
-    offset: tuple[float, float, float] = (0, 0, 0)
-    turn: float = 0.0
-    """Of a position error, about the vertical (rad)."""
-    views: tuple[str, ...] = ()
-
-    def covers(self, time: float) -> bool:
-        return self.time <= time + 1e-6 < self.time + self.duration
+    referents: tuple[int, ...] = ()
+    """The scene's objects that it is about. Touching any other is a collision."""
+    pictured: bool = False
+    """Whether a picture of the first of them comes with the words."""
 
 
 class Case(Config):
     id: str
     scene_id: str
-    """Shared by the variants of one scene."""
+    """Shared by cases that begin alike, and so tend to succeed or fail together."""
     variant: Variant = "base"
     task: str
+    """The condition that its result is reported under."""
+    task_kind: str
+    """The name of the task itself."""
     split: Split
-    scene: Scene
+    embodiment: Embodiment
     goals: tuple[Goal, ...]
-    troubles: tuple[Trouble, ...] = ()
-    delay: float
+    disturbances: tuple[Disturbance, ...] = ()
+    seed: int | None = None
+    """What a world that draws its own first states is reset with."""
+    delay: float = 0.0
     """From an observation to the start of the plan made from it (s)."""
+    delay_known: bool = True
     time_limit: float
-    """Seconds within which the policy must say `complete`."""
-    lift_height: float
-    hold_time: float
+    hold_time: float = 0.0
+    """Seconds that the robot holds still after `complete`, before it is scored."""
+    step_rate: float | None = None
+    """Steps a second, where a model of the robot steps at another rate than the robot's own."""
+    rule: str = ""
+    """What counts as success, in a sentence."""
+    details: dict[str, JsonValue] = {}
+    """Whatever else its task or its world needs to know."""
+
+    @classmethod
+    def of(cls, case: "Case") -> Self:
+        """The case, for code that is only ever given cases of this class."""
+        assert isinstance(case, cls), f"{case.task_kind} has no {cls.__name__}"
+        return case
 
     @property
-    def target(self) -> int:
-        """The object that must be up at the end."""
-        return self.goals[-1].target
+    def period(self) -> float:
+        """Of one step (s)."""
+        return 1 / (self.step_rate or self.embodiment.rate)
 
     @property
-    def target_object(self) -> SceneObject | None:
-        return self.scene.objects[self.target] if self.scene.objects else None
+    def hold_steps(self) -> int:
+        return round(self.hold_time / self.period)
 
     @property
-    def target_words(self) -> str:
-        """What a judge is asked about: the object, or else an imported task's instruction."""
-        return self.target_object.description if self.target_object else self.goals[-1].instruction
+    def calibration(self) -> tuple[Camera, ...]:
+        return ()
+
+    @property
+    def source(self) -> str:
+        """The simulator, environment or data set that it is from."""
+        return self.task
+
+    @property
+    def rig_name(self) -> str:
+        return self.task
+
+    @property
+    def subject(self) -> SceneObject | None:
+        """The first object that the last instruction is about."""
+        return None
+
+    @property
+    def subject_words(self) -> str:
+        """What a judge is asked about."""
+        return self.goals[-1].instruction
+
+    @property
+    def disturbed_from_outside(self) -> bool:
+        return any(each.kind in FROM_OUTSIDE for each in self.disturbances)
 
     def version_at(self, time: float) -> int:
         """The index of the goal in force."""
@@ -191,5 +105,23 @@ class Case(Config):
         return tuple(goal.instruction for goal in self.goals[: self.version_at(time)])
 
 
-def outside_trouble(case: Case) -> bool:
-    return any(trouble.kind in FROM_OUTSIDE for trouble in case.troubles)
+class SceneCase(Case):
+    """One of Rollyard's own scenes. Sys0 drives its arm, and the policy must say `complete`."""
+
+    scene: Scene
+
+    @property
+    def calibration(self) -> tuple[Camera, ...]:
+        return self.scene.rig.cameras
+
+    @property
+    def source(self) -> str:
+        return self.scene.engine
+
+    @property
+    def rig_name(self) -> str:
+        return self.scene.rig.name
+
+    @property
+    def subject(self) -> SceneObject | None:
+        return next((self.scene.objects[each] for each in self.goals[-1].referents), None)

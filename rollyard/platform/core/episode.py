@@ -1,29 +1,33 @@
-"""The Episode: what collection, replay, import and every rollout write."""
+"""The Episode interface: what collection, replay, import and every rollout write."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from rollyard.platform.core.case import Case
+from rollyard.platform.core.case import Case, Domain, SceneCase
 from rollyard.platform.core.config import Config
-from rollyard.platform.core.imported import Imported
+from rollyard.platform.core.embodiment import Embodiment
+from rollyard.platform.core.mapping import Imported
 from rollyard.platform.core.observation import ArmState, Observation
-from rollyard.platform.core.policy import Phase, Rejection, Status
+from rollyard.platform.core.plugins import task_module
+from rollyard.platform.core.policy import Rejection, Status
 
 type Origin = Literal["simulated", "replayed", "imported", "real", "twin", "generated"]
 
+OWN_LICENCE = "generated with Rollyard"
+SIMULATOR = "sim"  # Rollyard's own
+ROBOSUITE = "robosuite-demo:"  # and the task, for a demonstration that brings its states and scene
+
 
 class Outcome(StrEnum):
+    """How any rollout can end. A task may name its own kinds of failure besides."""
+
     SUCCESS = "success"
-    MISS = "miss"  # the target never moved up or down by the threshold
-    SLIP = "slip"  # it did, but was not up for the whole hold
-    WRONG_OBJECT = "wrong_object"  # another object is up
-    KEEP_OUT = "keep_out"
-    NOT_LIFTED = "not_lifted"  # from a judge, which cannot tell a miss from a slip
+    FAILED = "failed"  # for a reason that the task does not name
     TIMEOUT = "timeout"
     ESCALATED = "escalated"
     REJECTED = "rejected"  # by Sys0, three times in a row
@@ -33,8 +37,7 @@ class Outcome(StrEnum):
     REFUSED = "refused"
     OVER_BUDGET = "over_budget"
     STOPPED = "stopped"  # by a rig's watchdog or limits
-    UNJUDGED = "unjudged"  # on a real rig, until a judge has seen the video; or imported as such
-    FAILED = "failed"  # at an imported task, for a reason that is not known
+    UNJUDGED = "unjudged"  # nothing and nobody has said whether it succeeded
 
 
 # The policy gave no usable reply.
@@ -45,7 +48,8 @@ CUT_SHORT = (Outcome.TIMEOUT, Outcome.ESCALATED, Outcome.REJECTED, Outcome.STOPP
 
 class Event(Config):
     frame: int
-    kind: Literal["close", "open", "grasp", "release", "lifted", "goal", "trouble"]
+    kind: str
+    """close, open, grasp, release, goal, trouble, or one of its task's own."""
 
 
 class Round(Config):
@@ -55,7 +59,7 @@ class Round(Config):
     """The frame that it observed."""
     plan_start: float
     status: Status
-    phase: Phase | None
+    phase: str | None
     rejection: Rejection | None
     waypoints: int
     """How many rows of the requested track are its own."""
@@ -70,51 +74,64 @@ class Perturbation(Config):
     family: str
     start_frame: int
     """The last frame that is the same as the source's."""
-    offset: tuple[float, float, float]
-    """Of the TCP, or of the target in the `moved_target` family (m)."""
-    turn: float
-    """Added to the TCP's yaw (rad)."""
-    pair: str | None
-    """Shared by the two episodes on either side of a boundary."""
     verified: bool
     """Whether it is a failure that passed its family's physical test."""
-    threshold: float
-    displacement: float
-    """The target's greatest vertical displacement from the first frame (m)."""
+    pair: str | None = None
+    """Shared by the two episodes on either side of a boundary."""
+    offset: tuple[float, ...] = ()
+    """By which the hand or an object was moved (m)."""
+    figures: dict[str, float] = {}
+    """Whatever else its family set or measured."""
+
+
+def _typed_case(stored: Any) -> Any:
+    if not isinstance(stored, Mapping) or "scene" not in stored:
+        return stored
+    module = task_module(stored["task_kind"], "case")
+    return (module.CASE if module else SceneCase).model_validate(stored)
 
 
 class EpisodeInfo(Config):
     id: str
     origin: Origin
     policy: str
-    case: Case
-    outcome: Outcome
+    case: Annotated[SerializeAsAny[Case], BeforeValidator(_typed_case)]
+    outcome: Annotated[Outcome | str, Field(union_mode="left_to_right")]
     events: tuple[Event, ...] = ()
     rounds: tuple[Round, ...] = ()
     perturbation: Perturbation | None = None
     collisions: int | None = None
-    """Times that the robot met the table or another object than the target, if that is known."""
-    imported: Imported | None = Field(None, exclude_if=lambda imported: imported is None)
+    """Times that the robot met the table or an object that its goal is not about, if known."""
+    figures: dict[str, float] = {}
+    """What its world measured, such as an environment's `return`."""
+    simulator: str = ""
+    """What can run it again: `sim`, an environment's name, or a demonstration's simulator."""
+    domain: Domain | None = "sim"
+    credit: str = ""
+    """Who made it, if Rollyard did not."""
+    licence: str = OWN_LICENCE
+    sync_tolerance: float | None = None
+    """How far a row may be from a camera's nearest frame (s), where they have two clocks."""
+    imported: Imported | None = None
+    """The source and the mapping that it was read with. Only `formats` looks at it."""
 
     @property
     def success(self) -> bool:
-        return self.outcome is Outcome.SUCCESS
+        return self.outcome == Outcome.SUCCESS
 
     @property
     def failed(self) -> bool:
         return self.outcome not in (Outcome.SUCCESS, Outcome.UNJUDGED)
 
     @property
-    def made_in(self) -> Origin:
-        """Its origin; but an import that is known to come from a simulator counts as simulated."""
-        if not self.imported:
-            return self.origin
-        return "simulated" if self.imported.mapping.domain == "sim" else "imported"
-
-    @property
     def source(self) -> str:
         """The id of the episode that this one derives from, or its own."""
         return self.perturbation.source if self.perturbation else self.id
+
+    @property
+    def name(self) -> str:
+        """What its owner knows it by."""
+        return self.imported.episode if self.imported else self.id
 
     def frames_of(self, kind: str) -> list[int]:
         return [event.frame for event in self.events if event.kind == kind]
@@ -137,13 +154,13 @@ class Conduct(Config):
 
 @dataclass(frozen=True, slots=True)
 class ArmTrack:
-    """Arm states over T frames, for E end effectors. An imported robot's J and E may be 0."""
+    """Arm states over T frames, for E end effectors. J and E may be 0."""
 
     joints: np.ndarray  # [T, J]
     tcp: np.ndarray  # [T, E, 7]
     gripper: np.ndarray  # [T, E]
     via: np.ndarray | None = None  # [T, K, J + 1]
-    vector: np.ndarray | None = None  # [T, S], an imported robot's own state or action
+    vector: np.ndarray | None = None  # [T, S], the embodiment's other channels
 
     @classmethod
     def of(cls, states: Sequence[ArmState]) -> Self:
@@ -185,10 +202,13 @@ class WaypointTrack:
 
 @dataclass(frozen=True, slots=True)
 class ViewTrack:
-    """An imported camera keeps its own frames, which need not be one for each row."""
+    """A camera's frames with their own times. There need not be one for each row."""
 
-    times: np.ndarray  # [T], s
-    frames: np.ndarray  # uint8 [T, H, W, 3]
+    times: np.ndarray  # [F], s
+    frames: np.ndarray  # uint8 [F, H, W, 3]
+
+    def nearest(self, time: float) -> np.ndarray:
+        return self.frames[np.abs(self.times - time).argmin()]
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,16 +231,27 @@ class Episode:
     truth: TruthTrack | None = None
     reference: np.ndarray | None = None  # uint8 [H, W, 3]
     conduct: Conduct = field(default_factory=Conduct)
-    channels: Mapping[str, np.ndarray] = field(default_factory=dict)  # a source's own columns
+    channels: Mapping[str, np.ndarray] = field(
+        default_factory=dict
+    )  # privileged, or a source's own
     attachments: Mapping[str, str] = field(default_factory=dict)  # its scene and settings
+    progress: np.ndarray | None = None  # [T], from 0 to 1, if its task can tell
 
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def embodiment(self) -> Embodiment:
+        return self.info.case.embodiment
+
     def observation(self, frame: int) -> Observation:
+        time = float(self.times[frame])
         return Observation(
-            time=float(self.times[frame]),
-            views={name: view.frames[frame] for name, view in self.views.items()},
+            time=time,
+            views={
+                name: view.frames[frame] if len(view.frames) == len(self) else view.nearest(time)
+                for name, view in self.views.items()
+            },
             state=self.measured.at(frame),
             commanded=self.executed.at(frame),
             reference=self.reference,
@@ -236,10 +267,11 @@ class Episode:
         conduct: Conduct,
     ) -> Self:
         times = np.array([each.time for each in observations])
-        views = {
-            name: ViewTrack(times, np.stack([each.views[name] for each in observations]))
-            for name in observations[0].views
-        }
+        views = {}
+        for name in observations[0].views:
+            rows = [row for row, each in enumerate(observations) if name in each.views]
+            frames = np.stack([observations[row].views[name] for row in rows])
+            views[name] = ViewTrack(times[rows], frames)
         measured = ArmTrack.of([each.state for each in observations])
         executed = ArmTrack.of([each.commanded for each in observations])
         reference = observations[0].reference

@@ -11,12 +11,9 @@ from pydantic import (
     model_validator,
 )
 
+from rollyard.platform.core.case import Domain
 from rollyard.platform.core.config import Config
-
-type Domain = Literal["real", "sim"]
-type ActionMeaning = Literal["absolute", "delta"]
-
-VIEW_NAME = r"^\w[\w.-]{0,63}$"
+from rollyard.platform.core.embodiment import VIEW_NAME, ActionMeaning
 
 _SYNC_TOLERANCE = 0.05  # s: half a control period
 _ROUNDING = 0.001  # s
@@ -156,3 +153,17 @@ class DataMapping(Config):
             parts += [getattr(side, name) for side in (arm, arm.commanded) for name in names]
         keys = [*self.state, *self.action, *(each.key for each in parts if each)]
         return keys + ([self.success] if self.success else [])
+
+
+type Format = Literal["lerobot", "robomimic", "libero", "zarr"]
+
+UNKNOWN_LICENCE = "unknown"
+
+
+class Imported(Config):
+    source: str
+    licence: str
+    format: Format
+    episode: str
+    """Its name in the source."""
+    mapping: DataMapping

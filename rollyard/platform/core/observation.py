@@ -2,25 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-CONTROL_PERIOD = 0.1  # s between recorded frames, each of which has a set-point
+_NONE = np.empty(0)
 
 
 @dataclass(frozen=True, slots=True)
 class ArmState:
-    """The arm at one instant, measured or commanded.
-
-    An imported robot may have no joints, and no pose: `tcp` is then empty and `gripper` 0.
-    """
+    """The robot at one instant, measured or commanded. Its embodiment says which fields it has."""
 
     joints: np.ndarray  # [J], rad
-    tcp: np.ndarray  # [7], metres then quaternion w, x, y, z
+    tcp: np.ndarray  # [7], metres then quaternion w, x, y, z; or empty
     gripper: float  # opening, m
     # Of a command, at a control rate above the frame rate: the set-points since the last frame.
     via: np.ndarray | None = None  # [K, J + 1], joints then opening
-    vector: np.ndarray | None = None  # an imported robot's own state, or its action
+    vector: np.ndarray | None = None  # its other channels, end to end
+
+    @classmethod
+    def of_vector(cls, numbers: ArrayLike) -> Self:
+        """The state or the action of a robot whose channels are all in `vector`."""
+        return cls(_NONE, _NONE, 0.0, None, np.array(numbers))
 
     @property
     def knot(self) -> np.ndarray:
@@ -32,7 +36,9 @@ class Observation:
     """All that a world shows to a policy."""
 
     time: float  # s since the reset
-    views: Mapping[str, np.ndarray]  # name -> uint8 RGB [H, W, 3]
+    views: Mapping[str, np.ndarray]  # name -> uint8 RGB [H, W, 3]; empty if nothing was drawn
     state: ArmState  # measured
-    commanded: ArmState  # the set-point in force
+    commanded: ArmState  # the set-point or action that led here
     reference: np.ndarray | None = None  # at a reset: the picture that the instruction points to
+    ended: bool = False  # the world has ended the rollout by itself
+    native: Any = None  # the environment's own observation, for its teacher and for `act`

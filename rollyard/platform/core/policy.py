@@ -8,7 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rollyard.platform.core.case import Camera
+from rollyard.platform.core.embodiment import Camera, Embodiment
 from rollyard.platform.core.geometry.pose import top_down
 from rollyard.platform.core.observation import ArmState, Observation
 
@@ -22,15 +22,6 @@ class Status(StrEnum):
     OBSERVE = "observe"
     COMPLETE = "complete"
     ESCALATE = "escalate"
-
-
-class Phase(StrEnum):
-    APPROACH = "approach"
-    ALIGN = "align"
-    CLOSE = "close"
-    LIFT = "lift"
-    VERIFY = "verify"
-    RECOVER = "recover"
 
 
 class Rejection(StrEnum):
@@ -57,8 +48,10 @@ class Plan:
 
     @classmethod
     def of_actions(cls, actions: ArrayLike) -> Self:
-        """For an imported robot: rows like its data set's actions, at that data set's rate."""
-        return cls(np.empty(0), np.empty((0, 7)), np.empty(0), np.array(actions, float))
+        """Rows `[H, A]` of the embodiment's own actions, at its rate."""
+        rows = np.array(actions)
+        rows = rows if rows.dtype.kind == "f" else rows.astype(float)
+        return cls(np.empty(0), np.empty((0, 7)), np.empty(0), rows)
 
     @classmethod
     def top_down(cls, positions: ArrayLike, yaws: ArrayLike, gripper: ArrayLike) -> Self:
@@ -107,7 +100,7 @@ class Decision:
 
     status: Status
     plan: Plan | None = None
-    phase: Phase | None = None
+    phase: str | None = None  # of the task, if the policy tells them apart
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,6 +127,7 @@ class Request:
     notes: Sequence[str] = ()  # earlier text, such as instructions since replaced
     reference: np.ndarray | None = None  # uint8 RGB: the picture that the instruction points to
     cameras: Sequence[Camera] = ()  # calibration, under geometry condition G1 only
+    embodiment: Embodiment | None = None  # None only from a client that does not say
 
 
 class Policy(Protocol):

@@ -1,42 +1,85 @@
-"""The World interface, which the simulator, the world model and a real rig all have."""
+"""The World interface, which the simulator, an environment, a world model and a rig all have."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
-from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import Origin, Outcome, TruthTrack
-from rollyard.platform.core.observation import ArmState, Observation
+import numpy as np
 
-type Motion = Sequence[ArmState]  # a plan as Sys0 passed it: one set-point a control period
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.embodiment import Embodiment
+from rollyard.platform.core.episode import Origin, TruthTrack
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.observation import ArmState, Observation
+from rollyard.platform.core.policy import Decision, Request
+
+type Motion = Sequence[ArmState]  # one command for each step: a set-point, or an action
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
     """How a rollout ended in the world, whatever the policy claimed."""
 
-    outcome: Outcome
+    outcome: str  # success, failed, unjudged, or a word for the kind of failure
     truth: TruthTrack | None = None
     collisions: int | None = None
+    progress: np.ndarray | None = None  # [T], from 0 to 1
+    figures: Mapping[str, float] = field(default_factory=dict)  # such as `return`
+    channels: Mapping[str, np.ndarray] = field(default_factory=dict)  # privileged, each [T, ...]
 
 
-class World(Protocol):
-    origin: Origin
+class World(ABC):
+    """It holds a rollout in each of its numbered slots. Each slot resets and ends on its own."""
 
-    def reset(self, cases: Sequence[Case]) -> Sequence[Observation]:
-        """Begin one rollout for each case, ending any earlier ones."""
+    origin: Origin = "simulated"
 
-    def step(self, plans: Sequence[Motion]) -> Sequence[Sequence[Observation]]:
-        """For each case, one observation after each set-point. An empty plan leaves it paused."""
+    # A world that draws its own first states, from `case.seed`, also says what they are of.
+    embodiment: Embodiment
+    instruction: str = ""
+    time_limit: float = 30.0  # s
+    rule: str = "The world's own verdict is `success`."
 
-    def score(self) -> Sequence[Verdict]:
-        """For each case, the verdict on what has happened since the reset."""
+    @abstractmethod
+    def reset(self, cases: Mapping[int, Case]) -> Mapping[int, Observation]:
+        """Begin a rollout in each of these slots, in place of any earlier one."""
+
+    @abstractmethod
+    def step(self, motions: Mapping[int, Motion]) -> Mapping[int, Sequence[Observation]]:
+        """For each of these slots, one observation after each command, up to one that has `ended`.
+
+        The other slots stay as they are.
+        """
+
+    @abstractmethod
+    def score(self, slots: Sequence[int]) -> Mapping[int, Verdict]:
+        """For each of these slots, the verdict on what has happened since its reset."""
+
+    def close(self) -> None:  # noqa: B027 (most worlds hold nothing)
+        """Free whatever it holds."""
+
+    def teach(self, request: Request) -> Decision:
+        """What `teacher` does. `request.rollout` is the id of a case in one of the slots."""
+        raise RollyardError(
+            f"{type(self).__name__} has no teacher. Give it a `teach` method, or give --policy "
+            "another policy."
+        )
+
+
+class Teacher:
+    """A Policy like any other, except that its world tells it what to do."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    def decide(self, requests: Sequence[Request]) -> list[Decision]:
+        return [self._world.teach(each) for each in requests]
 
 
 class Live(Protocol):
     """What a world must add if it holds one case, and moves on while the policy thinks."""
 
-    stopped: bool  # it has ended the trial by itself
+    stopped: bool  # a limit or a watchdog has ended the trial
 
     def expect(self, ahead: Motion) -> None:
         """What is to follow the next step's set-points, until a newer plan replaces it."""

@@ -1,7 +1,7 @@
 """Everything that a run says, as `results.json` holds it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import stdev
 from typing import Any, Self
@@ -16,7 +16,7 @@ from rollyard.platform.evaluation.score import Score, score_of
 from rollyard.platform.evaluation.statistics.intervals import mean_interval
 from rollyard.platform.evaluation.trust.card import TrustCard
 from rollyard.platform.policies.reply import RETRIES
-from rollyard.platform.rollout.suite import OVERALL, Suite
+from rollyard.platform.rollout.suite import OVERALL
 from rollyard.platform.storage.digest import digest_set
 from rollyard.platform.storage.store import Store, under
 
@@ -70,18 +70,24 @@ class Results(BaseModel):
 
 
 def results_of(
-    run: Store, rows: Sequence[RolloutRow], suite: Suite, policies: list[PolicyInfo]
+    run: Store,
+    rows: Sequence[RolloutRow],
+    by_object: Mapping[str, bool],
+    policies: list[PolicyInfo],
 ) -> Results:
+    """`by_object` has every condition, as `Suite.by_object` does."""
     own = {each.name: [row for row in rows if row.policy == each.name] for each in policies}
     by_task = [
-        score_of(name, condition.task.name, chosen, condition.cluster == "object")
+        score_of(name, task, chosen, by_object[task])
         for name in own
-        for condition in suite.conditions
-        if (chosen := [row for row in own[name] if row.case.task == condition.task.name])
+        for task in by_object
+        if (chosen := [row for row in own[name] if row.case.task == task])
     ]
-    by_object = all(each.cluster == "object" for each in suite.conditions)
-    overall = {name: score_of(name, OVERALL, each, by_object) for name, each in own.items()}
-    ranked = sorted(overall.values(), key=lambda score: -score.rate)
+    overall = {name: score_of(name, OVERALL, x, all(by_object.values())) for name, x in own.items()}
+    ranked = sorted(
+        overall.values(), key=lambda x: -(x.rate if x.rate is not None else x.mean_return or 0)
+    )
+    rates = {score.policy: score.rate for score in ranked if score.rate is not None}
 
     faults = Counter(under(run.counts, "infrastructure"))
     faults.update(reason for row in rows for reason in row.conduct.restarts)
@@ -94,21 +100,21 @@ def results_of(
         suite_digest=digest_set({row.case.model_dump_json() for row in rows}),
         results=by_task,
         leaderboard=ranked,
-        comparisons=compare({score.policy: own[score.policy] for score in ranked}),
-        training_seeds=_seed_spreads(policies, overall),
+        comparisons=compare({name: own[name] for name in rates}),
+        training_seeds=_seed_spreads(policies, rates),
         infrastructure=+faults,
         policies=policies,
     )
 
 
-def _seed_spreads(policies: Sequence[PolicyInfo], overall: dict[str, Score]) -> list[SeedSpread]:
+def _seed_spreads(policies: Sequence[PolicyInfo], overall: dict[str, float]) -> list[SeedSpread]:
     recipes: dict[str | None, dict[str, str]] = defaultdict(dict)
-    for each in policies:
+    for each in (each for each in policies if each.name in overall):
         recipes[each.recipe][each.identity] = each.name
 
     spreads = []
     for recipe, names in recipes.items():
-        if recipe and len(rates := [overall[name].rate for name in names.values()]) > 1:
+        if recipe and len(rates := [overall[name] for name in names.values()]) > 1:
             span = mean_interval(rates)
             figures = {"mean": span.value, "low": span.low, "high": span.high}
             spreads.append(

@@ -1,12 +1,13 @@
 """One policy's figures on one task, or on a whole suite."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
+from rollyard.platform.core.task import rule_of
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.statistics.intervals import Estimate, rate_interval
 
@@ -15,16 +16,13 @@ _WORDING_PAIRS = (("base", "reworded"), ("other_target", "other_target_reworded"
 
 
 class Measures(BaseModel):
-    """A figure is None where no rollout can tell."""
+    """A figure is None where no rollout can tell. A task adds its own, each as a mean."""
 
-    first_try: float
-    within_one_retry: float
-    """Success with at most one closing of the gripper, and with at most two."""
+    model_config = ConfigDict(extra="allow")
     paired: Estimate | None
     """Of one scene's two targets, both succeeded."""
     same_when_reworded: Estimate | None
-    right_object: float | None
-    """Of rollouts that held anything, the share whose first object was the target."""
+
     collisions: float | None
     observations: float
     """Means for a rollout."""
@@ -32,23 +30,26 @@ class Measures(BaseModel):
     duration_s: dict[str, float]
     latency_ms: dict[str, float]
     mean_batch: float
-    first_action: float
-    """The share whose first plan heads for the target, before any feedback."""
-    after_interaction: float | None
-    unseen_rig: float | None
-    """Success with the training rigs, and with any other."""
-    probing_moves: float
+
     usage: dict[str, int]
 
 
 class Score(BaseModel):
     policy: str
     task: str
+    """The suite's condition."""
+    task_kind: str
     successes: int
     trials: int
-    rate: float
-    low: float
-    high: float
+    rate: float | None
+    """None if its rollouts were not scored."""
+    low: float | None
+    high: float | None
+    mean_return: float | None = None
+    figures: dict[str, float | None] = {}
+    """The mean of each that the world measures."""
+    rule: str = ""
+    """What counted as success."""
     outcomes: dict[str, int]
     measures: Measures
 
@@ -56,18 +57,24 @@ class Score(BaseModel):
 def score_of(policy: str, task: str, rows: Sequence[RolloutRow], by_object: bool) -> Score:
     """With `by_object`, the interval is the wider of those by scene and by target family."""
     successes = [row.success for row in rows]
-    by_object &= all(row.family for row in rows)  # an imported case names no object
+    by_object &= all(row.family for row in rows)  # a case may name no object
     groupings = [[row.case.scene_id for row in rows], *[[row.family for row in rows]] * by_object]
     intervals = [rate_interval(successes, clusters) for clusters in groupings]
+    is_scored, figures = all(row.scored for row in rows), _means([row.figures for row in rows])
+    kinds = {row.case.task_kind for row in rows}
     return Score(
         policy=policy,
         task=task,
+        task_kind=kinds.pop() if len(kinds) == 1 else task,
         successes=sum(successes),
         trials=len(rows),
-        rate=fmean(successes),
-        low=min(each.low for each in intervals),
-        high=max(each.high for each in intervals),
-        outcomes=dict(Counter(row.outcome.value for row in rows).most_common()),
+        rate=fmean(successes) if is_scored else None,
+        low=min(each.low for each in intervals) if is_scored else None,
+        high=max(each.high for each in intervals) if is_scored else None,
+        mean_return=figures.get("return"),
+        figures=figures,
+        rule=" ".join(dict.fromkeys(rule_of(row.case) for row in rows)),
+        outcomes=dict(Counter(row.outcome for row in rows).most_common()),
         measures=_measures(rows),
     )
 
@@ -75,21 +82,15 @@ def score_of(policy: str, task: str, rows: Sequence[RolloutRow], by_object: bool
 def _measures(rows: Sequence[RolloutRow]) -> Measures:
     latencies = [1000 * seconds for row in rows for seconds in row.conduct.latencies]
     return Measures(
-        first_try=fmean(row.success and row.closings <= 1 for row in rows),
-        within_one_retry=fmean(row.success and row.closings <= 2 for row in rows),
         paired=_over_pairs(rows, _TARGET_PAIRS, lambda one, two: one and two),
         same_when_reworded=_over_pairs(rows, _WORDING_PAIRS, lambda one, two: one == two),
-        right_object=_mean_of_known(row.right_object for row in rows),
         collisions=_mean_of_known(row.collisions for row in rows),
         observations=fmean(row.observations for row in rows),
         rejections=Counter(reason for row in rows for reason in row.rejections),
         duration_s=_percentiles([row.duration for row in rows]),
         latency_ms=_percentiles(latencies),
         mean_batch=fmean(size for row in rows for size in row.conduct.batches),
-        first_action=fmean(row.first_action for row in rows),
-        after_interaction=_mean_of_known(row.success for row in rows if row.seen_rig),
-        unseen_rig=_mean_of_known(row.success for row in rows if not row.seen_rig),
-        probing_moves=fmean(row.probing_moves for row in rows),
+        **_means([row.measures for row in rows]),
         usage=sum((Counter(row.conduct.usage) for row in rows), Counter()),
     )
 
@@ -109,6 +110,11 @@ def _over_pairs(
     if not found:
         return None
     return rate_interval([passed for _, passed in found], [scene for scene, _ in found])
+
+
+def _means(rows: Sequence[Mapping[str, float | None]]) -> dict[str, float | None]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: _mean_of_known(row.get(name) for row in rows) for name in names}
 
 
 def _mean_of_known(values: Iterable[float | None]) -> float | None:

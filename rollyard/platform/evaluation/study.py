@@ -36,7 +36,7 @@ class Contrast(BaseModel):
 
 
 def arm_scores(arms: Mapping[str, Seeds], suite: Suite) -> list[ArmScore]:
-    by_object = {each.task.name: each.cluster == "object" for each in suite.conditions}
+    by_object = suite.by_object
     scores = []
     for arm, seeds in arms.items():
         for task in (OVERALL, *by_object):
@@ -46,6 +46,7 @@ def arm_scores(arms: Mapping[str, Seeds], suite: Suite) -> list[ArmScore]:
             pooled = score_of(
                 arm, task, [r for rows in own for r in rows], by_object.get(task, False)
             )
+            assert pooled.rate is not None and pooled.low is not None and pooled.high is not None
             pairs = [score_of(arm, task, rows, False).measures.paired for rows in own]
             scores.append(
                 ArmScore(

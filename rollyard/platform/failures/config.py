@@ -1,37 +1,22 @@
 """What `perturb` makes."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated
 
+import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from rollyard.platform.core.config import Config
-from rollyard.platform.tasks.pick.settings import Ordered, SomeWeight
+from rollyard.platform.core.config import Config, Ordered, SomeWeight
+from rollyard.platform.core.errors import RollyardError, unknown_name
 
-type Family = Literal[
-    "offset",
-    "boundary",
-    "moved_target",
-    "no_close",
-    "early_close",
-    "slip",
-    "wrong_yaw",
-    "wrong_object",
-]
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class ReplayConfig(Config):
     seed: int = 0
-    mix: Annotated[dict[Family, NonNegativeFloat], SomeWeight] = {
-        "offset": 6,
-        "boundary": 2,
-        "moved_target": 2,
-        "no_close": 1,
-        "early_close": 1,
-        "slip": 2,
-        "wrong_yaw": 1,
-        "wrong_object": 1,
-    }
-    """The weight of each family of failure, such as offset=3,slip=1."""
+    mix: Annotated[dict[str, NonNegativeFloat], SomeWeight] = {}
+    """The weight of each family of failure, such as offset=3,slip=1. By default, all that the
+    episodes allow."""
     offset: Annotated[tuple[PositiveFloat, Annotated[float, Field(le=0.15)]], Ordered] = (
         0.02,
         0.09,
@@ -43,3 +28,20 @@ class ReplayConfig(Config):
     """Also store offset replays that held or slipped, under that label."""
     attempts: int = Field(60, ge=1)
     """Replays to spend on each failure before giving it up."""
+
+
+def with_mix(config: ReplayConfig, usual: Mapping[str, float]) -> ReplayConfig:
+    """`usual` has every family that the episodes allow."""
+    for family in (name for name, weight in config.mix.items() if weight):
+        if family not in usual:
+            raise RollyardError(
+                f"In --mix: {unknown_name('family for these episodes', family, usual)}"
+            )
+    return config.model_copy(update={"mix": config.mix or dict(usual)})
+
+
+def family_of(mix: Mapping[str, float], index: int) -> str:
+    """Any run of indexes keeps close to the mix, so a larger count extends a smaller one."""
+    families = sorted(mix)
+    bounds = np.cumsum([mix[family] for family in families])
+    return families[bounds.searchsorted((0.5 + index * _GOLDEN) % 1 * bounds[-1], side="right")]

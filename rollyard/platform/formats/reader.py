@@ -10,8 +10,7 @@ import numpy as np
 
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.episode import Outcome
-from rollyard.platform.core.imported import Format
-from rollyard.platform.core.mapping import CameraColumn, DataMapping
+from rollyard.platform.core.mapping import CameraColumn, DataMapping, Format
 
 type Develop = Callable[[np.ndarray], np.ndarray]  # a block of a source's frames to uint8 RGB
 
@@ -75,7 +74,7 @@ class RawEpisode:
     times: np.ndarray | None = None  # s
     stated: DataMapping = field(default_factory=DataMapping)  # beyond what the whole source does
     instructions: tuple[tuple[int, str], ...] = ()  # each with its first row
-    outcome: Outcome = Outcome.UNJUDGED
+    outcome: str = Outcome.UNJUDGED
     attachments: Mapping[str, str] = field(default_factory=dict)
     simulator: str = ""
     remainder: Callable[[], bytes] | None = None  # of an episode that Rollyard exported

@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.policy import Policy, Request
+from rollyard.platform.policies.acting import Acting, is_acting
 from rollyard.platform.policies.reply import Reply, reply_of
 
 
@@ -28,7 +29,9 @@ def main(connection: Connection, trace: int, name: str, folder: str, timeout: fl
     except Exception as error:  # the user's code may raise anything
         connection.send(_describe(error))
         return
-    connection.send("" if callable(getattr(policy, "decide", None)) else "it has no decide method")
+    acts = is_acting(policy)
+    connection.send("" if acts or hasattr(policy, "decide") else "it has neither method")
+    policy = Acting(policy) if acts else policy
 
     while True:
         requests = connection.recv()
@@ -39,10 +42,12 @@ def main(connection: Connection, trace: int, name: str, folder: str, timeout: fl
         connection.send(answer)
 
 
-def _decide(policy: Policy, requests: Sequence[Request]) -> list[Reply] | Reply:
+def _decide(policy: Policy | Acting, requests: Sequence[Request]) -> list[Reply] | Reply:
     """One reply alone is a fault of the whole batch."""
     began, count = time.perf_counter(), len(requests)
     try:
+        if isinstance(policy, Acting):
+            return policy.respond(requests)
         returned = policy.decide(requests)
         seconds = time.perf_counter() - began
         if isinstance(returned, Sequence) and len(returned) == count:

@@ -50,13 +50,15 @@ class Handicap(Config):
         return self.bias * np.array([np.cos(heading), np.sin(heading), 0])
 
     def _unaware(self, request: Request) -> Request:
+        if not self.bias:
+            return request
         now, shift = request.observation, np.pad(self._bias_of(request), (0, 4))
         state, commanded = (replace(arm, tcp=arm.tcp - shift) for arm in (now.state, now.commanded))
         return replace(request, observation=replace(now, state=state, commanded=commanded))
 
     def _spoil(self, request: Request, reply: Reply) -> Reply:
         decision = reply.decision
-        if decision and decision.plan:
+        if decision and decision.plan and (self.bias or self.noise):
             random = random_stream("noise", request.rollout, request.observation.time)
             shift = self._bias_of(request) + np.append(random.normal(0, self.noise, 2), 0)
             decision = replace(decision, plan=decision.plan.shifted(shift))

@@ -94,7 +94,8 @@ class Isolated:
             self._stop()
             raise RollyardError(
                 f"Cannot make policy {self._name}: {problem}. The module must be installed or in "
-                f"{self._folder}, and the class must take no arguments and have decide(requests)."
+                f"{self._folder}, and the class must take no arguments and have "
+                "decide(requests) or act(observation)."
             )
 
 

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from rollyard.platform.core.episode import Outcome
-from rollyard.platform.core.policy import Decision, Phase, Plan, Policy, Request, Status
+from rollyard.platform.core.policy import Decision, Plan, Policy, Request, Status
 
 RETRIES = "retries"  # in a reply's usage: calls that met an outage
 
@@ -24,6 +24,7 @@ class Reply:
     delay: float = 0.0  # scripted, s: the plan starts this much later
     batch: int = 1  # requests answered together
     usage: Mapping[str, int] = field(default_factory=dict)
+    can_complete: bool = True  # False from a policy that has no way to say `complete`
 
 
 class Responder(Protocol):
@@ -47,7 +48,7 @@ def _own_copy(returned: object) -> Decision:
     """In plain types and arrays of its own, since a policy may reuse its buffers."""
     if not isinstance(returned, Decision):
         raise TypeError(f"expected a rollyard.Decision, not {returned!r:.200}")
-    status, phase = Status(returned.status), Phase(returned.phase) if returned.phase else None
+    status, phase = Status(returned.status), str(returned.phase) if returned.phase else None
     if status is not Status.EXECUTE:
         return Decision(status, None, phase)
 
@@ -71,6 +72,12 @@ class Trusted:
         seconds = time.perf_counter() - began
         return [reply_of(each, seconds, len(requests)) for each in decisions]
 
-    def ask(self, requests: Sequence[Request]) -> Pending:
-        replies = self.respond(requests)
+
+def ask_of(responder: Responder) -> Ask:
+    """For one that answers in this process."""
+
+    def ask(requests: Sequence[Request]) -> Pending:
+        replies = responder.respond(requests)
         return lambda: replies
+
+    return ask

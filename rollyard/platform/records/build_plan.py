@@ -4,17 +4,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import batched, groupby
-from typing import get_args
 
+from rollyard.platform.core.episode import ROBOSUITE
 from rollyard.platform.core.errors import RollyardError, unknown_name
-from rollyard.platform.failures.config import Family
+from rollyard.platform.core.task import built_in_task, known_outcomes
 from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, Unit, UserUnit
 from rollyard.platform.records.clips import clip_starts
 from rollyard.platform.records.config import RecordConfig, Selection
-from rollyard.platform.records.imported_bodies import ImportedBodies, imported_bodies
 from rollyard.platform.records.questions.general import split_of_source
 from rollyard.platform.records.questions.user_file import read_questions
-from rollyard.platform.records.shared_cameras import shared_cameras
+from rollyard.platform.records.shard_layout import Robots, robots_of, shared_cameras
 from rollyard.platform.scenes.objects.families import split_of
 from rollyard.platform.storage.digest import digest_arrays, digest_set
 from rollyard.platform.storage.episodes import EpisodeStore, Summary, episodes_per_part
@@ -33,7 +32,8 @@ class BuildPlan:
     raw_failure_rate: float
     filtered: Counter[str]
     data_tag: str
-    imported: ImportedBodies
+    robots: Robots
+    phases: tuple[str, ...]
 
     @property
     def question_digests(self) -> dict[str, str]:
@@ -66,14 +66,14 @@ def plan_build(
     if not config.records and (questions or not config.clips):
         raise RollyardError("With --no-records, shards hold clips alone. Leave that flag out.")
 
-    views, image_size = shared_cameras(stores, image_size)
+    views, image_size = shared_cameras(stores, image_size, config.rate)
     found: dict[str, _Candidate] = {}
     for digest, store in sorted(((s.digest, s) for s in stores), key=lambda pair: pair[0]):
         for index, summary in enumerate(EpisodeStore(store.root).summaries()):
             found.setdefault(summary.id, _Candidate(store.root, digest, index, summary))
 
     everything = [each.summary for each in found.values()]
-    _require_known_families(selection, everything)
+    _require_known(selection, everything)
     chosen = [each for each in found.values() if _is_selected(each.summary, selection)]
     if not chosen:
         outcomes = dict(Counter(f"{s.split} {s.origin} {s.outcome}" for s in everything))
@@ -83,23 +83,30 @@ def plan_build(
 
     leaks = find_leaks(everything)
     kept = [each for each in chosen if each.summary.id not in leaks]
-    kept.sort(key=lambda each: each.summary.body)  # a shard holds one robot's arrays
+    kept.sort(key=lambda each: each.summary.embodiment)  # a shard holds one robot's arrays
     limits = _clip_limits([each.summary for each in kept], config)
     units = [EpisodeUnit(c.store, c.digest, c.index, n) for c, n in zip(kept, limits, strict=True)]
 
     # Half a part's worth: small builds then spread over the workers, with few files all the same.
-    size = max(episodes_per_part(len(views), image_size) // 2, 1)
+    size = max(episodes_per_part(len(views) * image_size**2) // 2, 1)
     shards: list[Sequence[Unit]] = []
-    for _, alike in groupby(zip(kept, units, strict=True), lambda pair: pair[0].summary.body):
+    for _, alike in groupby(zip(kept, units, strict=True), lambda pair: pair[0].summary.embodiment):
         shards += batched((unit for _, unit in alike), size)
     if config.records:
         shards += [[unit] for unit in _general_units(selection, config, questions)]
     failure_rate = sum(each.summary.failed for each in chosen) / len(chosen)
     filtered = +Counter(split_isolation=len(chosen) - len(kept))
-    imported = imported_bodies([(x.store, x.index, x.summary) for x in kept], config.records)
-    outside = imported.bodies or any(x.summary.origin in ("imported", "real") for x in kept)
+    robots = robots_of([(x.store, x.index, x.summary) for x in kept], config.records)
+    outside = any(
+        x.summary.origin in ("imported", "real") or x.summary.simulator.startswith(ROBOSUITE)
+        for x in kept
+    )
     tag = "S-mix" if outside else "S-sim"
-    return BuildPlan(shards, views, image_size, len(chosen), failure_rate, filtered, tag, imported)
+    tasks = map(built_in_task, sorted({each.summary.task_kind for each in kept}))
+    phases = tuple(dict.fromkeys(phase for task in tasks for phase in task.phases))
+    return BuildPlan(
+        shards, views, image_size, len(chosen), failure_rate, filtered, tag, robots, phases
+    )
 
 
 def find_leaks(summaries: Sequence[Summary]) -> set[str]:
@@ -107,7 +114,7 @@ def find_leaks(summaries: Sequence[Summary]) -> set[str]:
     splits = {each.id: each.split for each in summaries}
     # A family has a split of its own; any other object is held out if a held-out episode has it.
     held_out = {each.asset for each in summaries if each.split != "train" and not each.procedural}
-    held_out -= {""}  # an imported episode names no object
+    held_out -= {""}  # of an episode that names no object
     return {
         each.id
         for each in summaries
@@ -119,11 +126,13 @@ def find_leaks(summaries: Sequence[Summary]) -> set[str]:
     }
 
 
-def _require_known_families(selection: Selection, summaries: Sequence[Summary]) -> None:
-    known = {*get_args(Family.__value__), *(each.asset for each in summaries)}
-    for family in selection.family:
-        if family not in known:
-            raise RollyardError(unknown_name("family", family, known))
+def _require_known(selection: Selection, summaries: Sequence[Summary]) -> None:
+    families = {name for each in summaries for name in (each.family, each.asset)} - {""}
+    outcomes = {"failure", *known_outcomes(), *(each.outcome for each in summaries)}
+    for what, known in (("family", families), ("outcome", outcomes)):
+        for name in getattr(selection, what):
+            if name not in known:
+                raise RollyardError(unknown_name(what, name, known))
 
 
 def _is_selected(summary: Summary, selection: Selection) -> bool:
@@ -138,7 +147,9 @@ def _is_selected(summary: Summary, selection: Selection) -> bool:
 
 def _clip_limits(summaries: Sequence[Summary], config: RecordConfig) -> list[int]:
     """Every clip of a success, and enough of each failure to make up the failure share."""
-    limits = [len(clip_starts(each.steps, config)) * config.clips for each in summaries]
+    limits = [
+        len(clip_starts(each.steps_at(config.rate), config)) * config.clips for each in summaries
+    ]
     failures = [index for index, each in enumerate(summaries) if each.failed]
     if len(failures) < len(summaries):
         successes = sum(limits) - sum(limits[index] for index in failures)

@@ -8,23 +8,26 @@ from functools import lru_cache
 import numpy as np
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.episode import SIMULATOR, Episode
 from rollyard.platform.core.seeding import random_stream, stable_id
-from rollyard.platform.formats.control_rate import at_control_rate
 from rollyard.platform.records.clips import make_clips
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.demonstrated import demonstrated_records
-from rollyard.platform.records.quality import episode_fault, record_fault, reproduces
+from rollyard.platform.records.quality import (
+    episode_fault,
+    records_module,
+    reproduces,
+    sound_records,
+)
 from rollyard.platform.records.questions.general import make_general
 from rollyard.platform.records.questions.user_file import Question
 from rollyard.platform.records.record import Record
+from rollyard.platform.records.resampling import Resampling
 from rollyard.platform.records.shard_packer import ShardPacker
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.part import Contents
-from rollyard.platform.tasks.pick.records.bridge import bridge_records
-from rollyard.platform.tasks.pick.records.trajectory import TrajectoryRecords
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,7 @@ def build_shard(units: Sequence[Unit], config: RecordConfig, image_size: int) ->
         match unit:
             case EpisodeUnit():
                 episodes, catalogue = _open(unit.store, unit.digest)
-                episode = at_control_rate(episodes[unit.index], image_size)
+                episode = Resampling(image_size, config.rate).episode(episodes[unit.index])
                 add_episode(packer, episode, catalogue, config, unit.clips)
             case GeneralUnit():
                 for index in range(unit.first, unit.first + unit.count):
@@ -80,7 +83,7 @@ def add_episode(
 ) -> None:
     random = random_stream("build", config.seed, episode.info.id)
     fault = episode_fault(episode)
-    if not fault and _can_be_simulated(episode) and random.random() < config.replay_share:
+    if not fault and episode.info.simulator == SIMULATOR and random.random() < config.replay_share:
         packer.counts["checked.replay"] += 1
         fault = None if reproduces(episode, catalogue) else "replay"
     if fault:
@@ -98,33 +101,10 @@ def _records(
     random: np.random.Generator,
     counts: Counter[str],
 ) -> list[Record]:
-    if episode.info.imported:
-        return _sound(episode, demonstrated_records(episode, counts), counts)
-    if not _can_be_simulated(episode):
-        return []
-
-    maker = TrajectoryRecords(episode, catalogue, config, random, counts)
-    moments = _sound(episode, maker.own(), counts)
-    questions = [
-        b for moment in moments for b in bridge_records(episode, moment, catalogue, random)
-    ]
-    paths = maker.with_pairs(moments)
-    # The halves of a pair stand or fall together.
-    if any(record_fault(episode, record) for record in paths if record.pair):
-        counts["filtered_records.no_counterfactual"] += 1
-        paths = moments
-    return paths + questions
-
-
-def _can_be_simulated(episode: Episode) -> bool:
-    """An import may have kept its truth, but not the objects that its scene names."""
-    return episode.truth is not None and not episode.info.imported
-
-
-def _sound(episode: Episode, records: list[Record], counts: Counter[str]) -> list[Record]:
-    faults = [record_fault(episode, record) for record in records]
-    counts.update(f"filtered_records.{fault}" for fault in faults if fault)
-    return [record for record, fault in zip(records, faults, strict=True) if not fault]
+    own = records_module(episode.info.case)
+    if own and episode.info.simulator == SIMULATOR:
+        return own.records_of(episode, catalogue, config, random, counts)
+    return sound_records(episode, demonstrated_records(episode, counts), counts)
 
 
 @lru_cache(maxsize=1)

@@ -4,15 +4,14 @@ import json
 
 import numpy as np
 
-from rollyard.platform.core.case import Case, outside_trouble
-from rollyard.platform.core.episode import Episode, Origin
+from rollyard.platform.core.case import Case, Domain
+from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.resample import nearest_index
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.core.task import task_of
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.moment import group_of, provenance_of
 from rollyard.platform.records.record import Clip
-from rollyard.platform.tasks.pick.records.lifted import raised_in
 
 _FOCUS_SPREAD = 2.0  # s
 
@@ -23,22 +22,19 @@ def aligned_frames(times: np.ndarray, start: int, steps: np.ndarray, period: flo
 
 
 def clip_starts(frames: int, config: RecordConfig) -> range:
-    """In control periods. The last clips run past the end, where the last frame stands in."""
+    """In steps. The last clips run past the end, where the last frame stands in."""
     return range(0, frames - INTERVAL, INTERVAL)
 
 
-def clip_text(case: Case, origin: Origin) -> str:
+def clip_text(case: Case, domain: Domain | None) -> str:
     """Nothing here tells a replay from its source, since that would give the outcome away."""
-    scene = case.scene
     metadata = {
-        "data": scene.engine,
-        "robot": "panda" if scene.engine == "robosuite" else "rizon4",
-        "hz": round(1 / CONTROL_PERIOD),
-        "domain": "real" if origin in ("real", "imported") else "sim",
-        "cameras": sorted(camera.name for camera in scene.rig.cameras),
+        "data": case.source,
+        "robot": case.embodiment.name,
+        "hz": round(1 / case.period),
+        "domain": domain,
+        "cameras": sorted(case.embodiment.views),
     }
-    if robot := scene.robot:
-        metadata |= {"data": robot.data, "robot": robot.body.name, "domain": robot.domain}
     return f"{case.goals[0].instruction} {json.dumps(metadata, separators=(',', ':'))}"
 
 
@@ -47,18 +43,18 @@ def make_clips(
 ) -> list[Clip]:
     """At most `limit` clips, whose frames are still the episode's own."""
     info, case = episode.info, episode.info.case
-    times, raised = episode.times, raised_in(episode)
+    times, marks = episode.times, task_of(case).marks(episode)
     verifier = "physics" if episode.truth else "verdict" if info.success or info.failed else "none"
 
-    periods = round((times[-1] - times[0]) / CONTROL_PERIOD)
-    starts = aligned_frames(times, 0, np.array(clip_starts(periods + 1, config)), CONTROL_PERIOD)
+    periods = round((times[-1] - times[0]) / case.period)
+    starts = aligned_frames(times, 0, np.array(clip_starts(periods + 1, config)), case.period)
     steps = np.arange(1 - config.clip_context, config.clip_future + 1)
-    spans = [aligned_frames(times, start, steps, CONTROL_PERIOD) for start in starts]
+    spans = [aligned_frames(times, start, steps, case.period) for start in starts]
     pairs = [(span[: config.clip_context], span[config.clip_context :]) for span in spans]
 
     # Someone's hand moving an object, or a lost view, is nothing that the actions explain.
-    jumps = info.frames_of("trouble") if outside_trouble(case) else []
-    returns = [each.time + each.duration for each in case.troubles if each.kind == "view_drops"]
+    jumps = info.frames_of("trouble") if case.disturbed_from_outside else []
+    returns = [each.time + each.duration for each in case.disturbances if each.kind == "view_drops"]
     jumps += nearest_index(times, np.array(returns)).tolist()
     pairs = [(c, f) for c, f in pairs if not any(c[-1] <= jump <= f[-1] for jump in jumps)]
 
@@ -71,16 +67,16 @@ def make_clips(
         Clip(
             group=group_of(episode),
             provenance=provenance_of(episode, "recording", verifier),
-            text=clip_text(case, info.made_in),
-            objects=raised.objects,
-            target=raised.target,
+            text=clip_text(case, info.domain),
+            objects=marks.subjects,
+            target=case.subject_words,
             failure=info.failed,
             first=0,
             context=context.tolist(),
             future=future.tolist(),
-            raised=tuple(raised.names[frame] for frame in future),
-            known=None if raised.known is None else raised.known[future].tolist(),
-            body=case.scene.body or None,
+            raised=tuple(marks.done[frame] for frame in future),
+            known=None if marks.known is None else marks.known[future].tolist(),
+            body=case.embodiment.key or None,
         )
         for context, future in (pairs[index] for index in sorted(order[:limit]))
     ]

@@ -1,18 +1,20 @@
 """What `build` makes of each episode."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
 
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.config import MOST_COUNT, Config, Share
-from rollyard.platform.core.episode import Origin, Outcome
+from rollyard.platform.core.episode import Origin
 
 _Questions = Annotated[int, Field(ge=0, le=MOST_COUNT)]
 
 
 class RecordConfig(Config):
     seed: int = 0
+    rate: float = Field(10.0, ge=1, le=100)
+    """Frames a second of the shards, and so of a world model. Rollyard's own scenes keep theirs."""
     pair_share: Share = 0.5
     """Of teacher episodes that get a counterfactual pair, made by executing again."""
     corrections: NonNegativeInt = 2
@@ -35,10 +37,10 @@ class RecordConfig(Config):
 class Selection(Config):
     """Which episodes a build takes. An empty list takes all."""
 
-    outcome: tuple[Outcome | Literal["failure"], ...] = ()
+    outcome: tuple[str, ...] = ()
     """Only these outcomes; `failure` is any but success and unjudged."""
     family: tuple[str, ...] = ()
-    """Only these families of failure, or of target object."""
+    """Only these families of failure, or of the object that the goal is about."""
     split: tuple[Split, ...] = ()
     """Only these splits, of episodes and of G questions."""
     origin: tuple[Origin, ...] = ("simulated", "replayed", "imported", "real")

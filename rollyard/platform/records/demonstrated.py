@@ -1,4 +1,4 @@
-"""T records of an imported episode: no simulator can label it, so its own motion is the target."""
+"""T records of a demonstration: its own motion is the target."""
 
 from collections import Counter
 
@@ -15,7 +15,7 @@ def demonstrated_records(episode: Episode, counts: Counter[str]) -> list[Record]
         counts[f"filtered_records.{reason}"] += len(decision_frames(episode))
         return []
 
-    if info.rounds:  # Rollyard's own teacher, exported and imported again
+    if info.rounds:  # a teacher's own decisions
         clean = (each for each in info.rounds if is_clean(episode, each))
         labelled = [(each.frame, measured_future(episode, each)) for each in clean]
     else:
@@ -47,14 +47,13 @@ def _unfit(episode: Episode) -> str | None:
 def _moments(episode: Episode) -> list[tuple[int, Targets]]:
     """A path that would run far past the end is left out. A success ends with `complete`."""
     info, times = episode.info, episode.times
-    timed = bool(info.imported and info.imported.mapping.delay is not None)
     moments = []
     for frame in decision_frames(episode):
         start = times[frame] + info.case.delay
         if start + PATH_TIME * (0.5 if info.success else 1) <= times[-1] + 1e-6:
             told = {"phase": None, "rejection": None, "waypoints": 0}
             decision = Round(frame=frame, plan_start=start, status=Status.EXECUTE, **told)
-            mask = Mask(path=True, timing=timed)
+            mask = Mask(path=True, timing=info.case.delay_known)
             moments.append(
                 (frame, measured_future(episode, decision).model_copy(update={"mask": mask}))
             )

@@ -18,16 +18,20 @@ def decision_frames(episode: Episode) -> list[int]:
 
 def group_of(episode: Episode) -> Group:
     case = episode.info.case
-    family = case.target_object.asset if case.target_object else ""
-    return Group(episode=episode.info.source, family=family, rig=case.scene.rig.name)
+    family = case.subject.asset if case.subject else ""
+    return Group(episode=episode.info.source, family=family, rig=case.rig_name)
 
 
 def provenance_of(episode: Episode, teacher: str, verifier: str) -> Provenance:
     info = episode.info
-    credit = {"source": f"{info.origin} in {info.case.scene.engine}"}
-    if info.imported:
-        credit = {"source": info.imported.source, "licence": info.imported.licence}
-    return Provenance(teacher=teacher, verifier=verifier, split=info.case.split, **credit)
+    source = info.credit or f"{info.origin} in {info.case.source}"
+    return Provenance(
+        teacher=teacher,
+        verifier=verifier,
+        split=info.case.split,
+        source=source,
+        licence=info.licence,
+    )
 
 
 def is_blank(episode: Episode, frame: int, *views: str) -> bool:

@@ -1,46 +1,60 @@
 """Checks that an episode and its records must pass. A failed check gives its name as the reason."""
 
+from collections import Counter
 from collections.abc import Callable
+from types import ModuleType
 
 import numpy as np
 
-from rollyard.platform.core.episode import CUT_SHORT, Episode
+from rollyard.platform.core.case import Case, SceneCase
+from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.pose import angle_between
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.core.plugins import task_module
 from rollyard.platform.records.record import Record
 from rollyard.platform.robots.kinematics import kinematics_of
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.success import MISS_THRESHOLD, physical_outcome
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 
-_SYNC_TOLERANCE = CONTROL_PERIOD / 4
 _TCP_TOLERANCE = 0.002, 0.02  # m, rad
-# A real camera's frame is some way behind the arm's reading, and a real arm is not its drawing.
-_REAL_SYNC_TOLERANCE, _REAL_TCP_TOLERANCE = CONTROL_PERIOD, (0.005, 0.04)
+# A real arm is not its drawing.
+_REAL_TCP_TOLERANCE = 0.005, 0.04
 
 
 def episode_fault(episode: Episode) -> str | None:
-    """An imported robot's units and poses were checked at its import, and it has no model."""
-    names = ("no_motion", "camera_sync") if episode.info.case.scene.robot else _EPISODE_CHECKS
-    return next((name for name in names if not _EPISODE_CHECKS[name](episode)), None)
+    """Units and poses can be checked only against a model of the arm."""
+    case = episode.info.case
+    names = _EPISODE_CHECKS if isinstance(case, SceneCase) else ("no_motion", "camera_sync")
+    if failed := next((name for name in names if not _EPISODE_CHECKS[name](episode)), None):
+        return failed
+    own = records_module(case)
+    return own.flaw_of(episode) if own else None
+
+
+def records_module(case: Case) -> ModuleType | None:
+    """A built-in task may have one, with `records_of`, `flaw_of` and `object_truths`."""
+    return task_module(case.task_kind, "records") if isinstance(case, SceneCase) else None
+
+
+def sound_records(episode: Episode, records: list[Record], counts: Counter[str]) -> list[Record]:
+    faults = [record_fault(episode, record) for record in records]
+    counts.update(f"filtered_records.{fault}" for fault in faults if fault)
+    return [record for record, fault in zip(records, faults, strict=True) if not fault]
 
 
 def record_fault(episode: Episode, record: Record) -> str | None:
     """For a record whose frame is still the episode's own."""
-    inputs = record.inputs
+    inputs, case = record.inputs, episode.info.case
     assert inputs.frame is not None
-    seen = [episode.times[inputs.frame], *(step.time + CONTROL_PERIOD for step in inputs.history)]
-    later = [
-        g.instruction for g in episode.info.case.goals if g.time > inputs.observed_until + 1e-6
-    ]
+    seen = [episode.times[inputs.frame], *(step.time + case.period for step in inputs.history)]
+    later = [g.instruction for g in case.goals if g.time > inputs.observed_until + 1e-6]
     leaked = record.pair is None and not set(later).isdisjoint([inputs.instruction, *inputs.notes])
     if leaked or max(seen) > inputs.observed_until + 1e-6:
         return "time_cutoff"
 
-    if record.targets.mask.path and not episode.info.case.scene.robot:
-        scene = episode.info.case.scene
-        kinematics = kinematics_of(scene.simulator, scene.rig.gripper)
+    if record.targets.mask.path and isinstance(case, SceneCase):
+        scene = case.scene
+        kinematics = kinematics_of(scene.engine, scene.rig.gripper)
         joints: np.ndarray | None = episode.measured.joints[inputs.frame]
         for pose in np.array(record.targets.tcp)[1::3]:
             assert joints is not None
@@ -52,7 +66,7 @@ def record_fault(episode: Episode, record: Record) -> str | None:
 def reproduces(episode: Episode, catalogue: Catalogue) -> bool:
     """Whether its scene and commands give its object paths again, to a millimetre."""
     assert episode.truth is not None
-    simulation = Simulation(episode.info.case, catalogue)
+    simulation = Simulation(SceneCase.of(episode.info.case), catalogue)
     simulation.restore(episode, 0)
     for frame in range(1, len(episode)):
         simulation.advance(episode.executed.at(frame))
@@ -62,8 +76,8 @@ def reproduces(episode: Episode, catalogue: Catalogue) -> bool:
 
 def _units(episode: Episode) -> bool:
     """Metres, radians and seconds give values of these sizes."""
-    stroke = episode.info.case.scene.rig.gripper.stroke
-    return bool(np.allclose(np.diff(episode.times), CONTROL_PERIOD, rtol=0.5)) and all(
+    stroke, period = episode.embodiment.stroke, episode.info.case.period
+    return bool(np.allclose(np.diff(episode.times), period, rtol=0.5)) and all(
         np.abs(track.joints).max() < 2 * np.pi
         and np.abs(track.tcp).max() < 3
         and np.abs(track.gripper - stroke / 2).max() < 0.7 * stroke
@@ -73,8 +87,8 @@ def _units(episode: Episode) -> bool:
 
 def _tcp_convention(episode: Episode) -> bool:
     """The stored TCP is where the stored joints put it: same point, axes and quaternion order."""
-    scene, track = episode.info.case.scene, episode.measured
-    kinematics = kinematics_of(scene.simulator, scene.rig.gripper)
+    scene, track = SceneCase.of(episode.info.case).scene, episode.measured
+    kinematics = kinematics_of(scene.engine, scene.rig.gripper)
     expected = np.array([kinematics.forward(joints) for joints in track.joints])
     distance, angle = _TCP_TOLERANCE if episode.truth else _REAL_TCP_TOLERANCE
     near = np.abs(expected[:, :3] - track.tcp[:, 0, :3]).max() < distance
@@ -83,10 +97,8 @@ def _tcp_convention(episode: Episode) -> bool:
 
 def _camera_sync(episode: Episode) -> bool:
     info = episode.info
-    tolerance = _SYNC_TOLERANCE if episode.truth else _REAL_SYNC_TOLERANCE
-    if (robot := info.case.scene.robot) and info.imported:
-        # From a step to its nearest row, and from there to that row's frame.
-        tolerance = max(1 / robot.fps, CONTROL_PERIOD) / 2 + info.imported.mapping.tolerance
+    # A real camera's frame is some way behind the arm's reading.
+    tolerance = info.sync_tolerance or info.case.period * (0.25 if episode.truth else 1)
     return all(
         len(view.frames) == len(view.times) == len(episode)
         and np.abs(view.times - episode.times).max() <= tolerance
@@ -95,21 +107,9 @@ def _camera_sync(episode: Episode) -> bool:
 
 
 def _event_order(episode: Episode) -> bool:
-    """The events are those of the tracks, and in a success the lift follows a closing."""
+    """The events are those of the tracks."""
     info = episode.info
-    found = find_events(info.case, episode.times, episode.executed.gripper[:, 0], episode.truth)
-    closings, lifts = info.frames_of("close"), info.frames_of("lifted")
-    in_order = not info.success or bool(closings and lifts and closings[0] < lifts[-1])
-    return found == info.events and (in_order or episode.truth is None)
-
-
-def _label(episode: Episode) -> bool:
-    info = episode.info
-    if episode.truth is None or info.outcome in CUT_SHORT:
-        return True
-    threshold = info.perturbation.threshold if info.perturbation else MISS_THRESHOLD
-    tcp = episode.measured.tcp[:, 0]
-    return info.outcome == physical_outcome(info.case, episode.times, tcp, episode.truth, threshold)
+    return find_events(info.case, episode.times, episode.executed, episode.truth) == info.events
 
 
 _EPISODE_CHECKS: dict[str, Callable[[Episode], bool]] = {
@@ -118,5 +118,4 @@ _EPISODE_CHECKS: dict[str, Callable[[Episode], bool]] = {
     "tcp_convention": _tcp_convention,
     "camera_sync": _camera_sync,
     "event_order": _event_order,
-    "label": _label,
 }

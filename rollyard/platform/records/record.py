@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from pydantic import Field
 
 from rollyard.platform.core.config import Config
+from rollyard.platform.core.episode import OWN_LICENCE
 
 type RecordKind = Literal["T", "B", "G"]
 type PairKind = Literal["target", "approach", "keep_out", "history"]
 
 KINDS: tuple[RecordKind, ...] = ("T", "B", "G")
 UNKNOWN = "unknown"
-OWN_LICENCE = "generated with Rollyard"
 
 
 class Group(Config):
@@ -134,11 +133,11 @@ class Clip(Config):
     context: tuple[int, ...]
     future: tuple[int, ...]
     raised: tuple[tuple[str, ...], ...]
-    """For each future frame, the objects that are up."""
-    known: tuple[bool, ...] | None = Field(None, exclude_if=lambda known: known is None)
-    """Without object poses: the future frames for which a verdict says what is up."""
-    body: str | None = Field(None, exclude_if=lambda body: body is None)
-    """The key of an imported robot's."""
+    """For each future frame, those of `objects` with which the task is done."""
+    known: tuple[bool, ...] | None = None
+    """Without object poses: the future frames for which a verdict tells that."""
+    body: str | None = None
+    """The key of its embodiment."""
 
     @property
     def frames(self) -> tuple[int, ...]:

@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, TypeAdapter
 
-from rollyard.platform.core.case import Rig
 from rollyard.platform.core.config import Config
+from rollyard.platform.core.embodiment import Camera, Embodiment
 from rollyard.platform.core.episode import ArmTrack
-from rollyard.platform.core.imported import Body
 from rollyard.platform.records.record import KINDS, Clip, Record, RecordKind
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.part import Part
@@ -24,13 +23,17 @@ from rollyard.platform.storage.tables import from_table
 TRACKS, FIELDS = ("measured", "executed"), ("joints", "tcp", "gripper", "vector")
 
 
+CALIBRATION = TypeAdapter(tuple[Camera, ...])
+
+
 class EpisodeRow(BaseModel):
     """Which rows of a shard's arrays came from which episode."""
 
     id: str
     first_row: int
     frames: tuple[int, ...]
-    rig: str  # JSON: the cameras and gripper
+    views: tuple[str, ...]
+    calibration: str  # JSON: a list of cameras, which may be empty
 
 
 class QuestionRow(NamedTuple):
@@ -81,14 +84,20 @@ class Shard:
         columns.append(pc.struct_field(table["targets"], "answers"))
         return list(map(QuestionRow._make, zip(*(c.to_pylist() for c in columns), strict=True)))
 
-    def rig_at(self, frame: int) -> Rig:
-        firsts, rigs = self._rigs
-        return rigs[bisect_right(firsts, frame) - 1]
+    def cameras_at(self, frame: int) -> dict[str, Camera | None]:
+        """Each view in order, with its calibration if it has one."""
+        firsts, cameras = self._cameras
+        return cameras[bisect_right(firsts, frame) - 1]
 
     @cached_property
-    def _rigs(self) -> tuple[list[int], list[Rig]]:
+    def _cameras(self) -> tuple[list[int], list[dict[str, Camera | None]]]:
         rows = from_table(EpisodeRow, self.tables["episodes"])
-        return [row.first_row for row in rows], [Rig.model_validate_json(row.rig) for row in rows]
+        cameras = [
+            dict.fromkeys(row.views)
+            | {x.name: x for x in CALIBRATION.validate_json(row.calibration)}
+            for row in rows
+        ]
+        return [row.first_row for row in rows], cameras
 
     def _table(self, kind: RecordKind, split: str | None) -> pa.Table | None:
         table = self.tables[kind]
@@ -98,7 +107,7 @@ class Shard:
 
 
 def _track(arrays: dict[str, np.ndarray], name: str, frames: int) -> ArmTrack:
-    """What an imported robot lacks is not stored."""
+    """What a robot lacks is not stored."""
     none = np.empty((frames, 0))
     found = {"joints": none, "tcp": np.empty((frames, 0, 7)), "gripper": none}
     return ArmTrack(**found | {f: arrays[key] for f in FIELDS if (key := f"{name}.{f}") in arrays})
@@ -114,9 +123,13 @@ class ShardsInfo(Config):
     clip_future: int
     data_tag: str
     """`S-sim` for simulated and general data alone; `S-mix` with real data added."""
-    bodies: tuple[Body, ...] = Field((), exclude_if=lambda bodies: not bodies)
-    """Of imported robots."""
-    judged: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
+    rate: float
+    """Frames a second."""
+    phases: tuple[str, ...] = ()
+    """Those of its tasks."""
+    embodiments: tuple[Embodiment, ...] = ()
+    """All but the arms under Sys0, which share one form."""
+    judged: tuple[str, ...] = ()
     """The keys of those whose episodes include successes and failures."""
 
 

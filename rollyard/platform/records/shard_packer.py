@@ -17,7 +17,7 @@ from rollyard.platform.records.record import (
     Record,
     Targets,
 )
-from rollyard.platform.records.shard import FIELDS, TRACKS, EpisodeRow
+from rollyard.platform.records.shard import CALIBRATION, FIELDS, TRACKS, EpisodeRow
 from rollyard.platform.storage.digest import digest_arrays
 from rollyard.platform.storage.part import Contents, Entry
 from rollyard.platform.storage.tables import to_table
@@ -61,8 +61,13 @@ class ShardPacker:
             self.counts["clips.failure" if clip.failure else "clips.success"] += 1
             self.counts[f"splits.{clip.provenance.split}"] += 1
 
-        rig = episode.info.case.scene.rig.model_dump_json()
-        source = EpisodeRow(id=episode.info.id, first_row=first, frames=tuple(frames), rig=rig)
+        source = EpisodeRow(
+            id=episode.info.id,
+            first_row=first,
+            frames=tuple(frames),
+            views=episode.embodiment.views,
+            calibration=CALIBRATION.dump_json(episode.info.case.calibration).decode(),
+        )
         self._tables.setdefault("episodes", []).append(source)
 
     def add_general(self, name: str, general: General, random: np.random.Generator) -> None:

@@ -1,18 +1,19 @@
 """What every simulated arm has in common, so that one simulator and one Sys0 serve them all.
 
-An arm has seven joints, then two finger joints named `left` and `right` whose travel is half the
+An arm has its joints, then two finger joints named `left` and `right` whose travel is half the
 opening. Its body `tcp` has z pointing out of the hand and y along the fingers' travel.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Engine, Gripper
+from rollyard.platform.core.embodiment import Embodiment, View, arm_channels
+from rollyard.platform.core.scene import Engine, Gripper, Rig
 
-JOINTS = 7
 FINGER_TIP = 0.01  # m from the TCP to the ends of the fingers
 FINGER_THICKNESS = 0.012
 
@@ -24,9 +25,15 @@ _GRIP_FORCE = 30.0  # N, shared by the two fingers
 
 @dataclass(frozen=True)
 class Arm:
+    name: str
+    rate: float  # frames a second, each of which has a set-point
     home: np.ndarray  # joint angles with the tool down over the table, at zero yaw
     build: Callable[[Gripper], mujoco.MjSpec]  # a new spec with the arm's base at the origin
     gripper: Gripper | None = None  # set where the hand's geometry cannot be varied
+
+    @property
+    def joints(self) -> int:
+        return len(self.home)
 
     @property
     def usual_gripper(self) -> Gripper:
@@ -43,6 +50,22 @@ def arm_of(engine: Engine) -> Arm:
     from rollyard.platform.robots.rizon import RIZON
 
     return RIZON
+
+
+def embodiment_of(engine: Engine, rig: Rig) -> Embodiment:
+    names = tuple(each.name for each in rig.cameras)
+    return _embodiment(engine, names, rig.image_size, rig.gripper.stroke)
+
+
+@cache
+def _embodiment(engine: Engine, views: tuple[str, ...], size: int, stroke: float) -> Embodiment:
+    """One object for many cases, so that a batch of requests holds it once."""
+    arm = arm_of(engine)
+    channels = arm_channels(arm.joints, stroke)
+    cameras = tuple(View(name=name, height=size, width=size) for name in views)
+    return Embodiment(
+        name=arm.name, state=channels, action=channels, cameras=cameras, rate=arm.rate
+    )
 
 
 def add_joint_servo(spec: mujoco.MjSpec, joint: str, kp: float, kv: float, torque: float) -> None:

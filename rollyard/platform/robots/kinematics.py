@@ -5,8 +5,8 @@ from functools import lru_cache
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Engine, Gripper
-from rollyard.platform.robots.arm import JOINTS, Arm, arm_of
+from rollyard.platform.core.scene import Engine, Gripper
+from rollyard.platform.robots.arm import Arm, arm_of
 
 _DAMPING = 1e-4 * np.eye(6)
 _TOLERANCE = 3e-4  # m and rad together
@@ -17,13 +17,13 @@ _POSTURE_GAIN = 0.05
 class Kinematics:
     def __init__(self, arm: Arm, gripper: Gripper) -> None:
         self.gripper = gripper
-        self.home = arm.home
+        self.home, self.period = arm.home, 1 / arm.rate
         self._model = arm.build(gripper).compile()
         self._data = mujoco.MjData(self._model)
         self._tcp = self._model.body("tcp").id
 
-        self._low, self._high = self._model.jnt_range[:JOINTS].T.copy()
-        self._joints = self._data.qpos[:JOINTS]
+        self._low, self._high = self._model.jnt_range[: arm.joints].T.copy()
+        self._joints = self._data.qpos[: arm.joints]
         self._position, self._quaternion = self._data.xpos[self._tcp], self._data.xquat[self._tcp]
         self._rotation = self._data.xmat[self._tcp].reshape(3, 3)
         self._jacobian = np.zeros((6, self._model.nv))
@@ -48,7 +48,7 @@ class Kinematics:
             mujoco.mj_jacBody(
                 self._model, self._data, self._jacobian[:3], self._jacobian[3:], self._tcp
             )
-            jacobian = self._jacobian[:, :JOINTS]
+            jacobian = self._jacobian[:, : len(joints)]
 
             # The spare joint drifts toward home, so the elbow does not wander over an episode.
             posture = (self.home - joints) * (_POSTURE_GAIN if iteration == 0 else 0.0)

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Gripper
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.scene import Gripper
 from rollyard.platform.robots.arm import ROBOT_BIT, Arm, add_finger_drive, add_joint_servo
 
 _TORQUES = (87, 87, 87, 87, 12, 12, 12)  # N·m
@@ -81,6 +81,8 @@ def _read(name: str) -> ElementTree.Element:
 
 
 PANDA = Arm(
+    name="panda",
+    rate=10,
     home=np.array([0, 0.15, 0, -2.2, 0, 2.35, 0.785]),
     build=_build,
     gripper=Gripper(stroke=0.08, finger_length=0.042, finger_width=0.02, hand_radius=0.108),

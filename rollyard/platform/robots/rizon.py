@@ -9,16 +9,18 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Gripper
+from rollyard.platform.core.scene import Gripper
 from rollyard.platform.robots.arm import (
     FINGER_THICKNESS,
     FINGER_TIP,
-    JOINTS,
     ROBOT_BIT,
     Arm,
     add_finger_drive,
     add_joint_servo,
 )
+
+JOINTS = 7
+CONTROL_PERIOD = 0.1  # s between recorded frames, each of which has a set-point
 
 _PALM_END = 0.13  # m from joint 7 to the roots of the fingers
 _Y, _Z = (0, 1, 0), (0, 0, 1)
@@ -120,4 +122,9 @@ def _add_shell(body: mujoco.MjsBody, **geom: object) -> None:
     body.add_geom(contype=ROBOT_BIT, conaffinity=0, **geom)
 
 
-RIZON = Arm(home=np.array([0, -0.524, 0, 1.833, 0, 0.785, 0]), build=_build)
+RIZON = Arm(
+    name="rizon4",
+    rate=1 / CONTROL_PERIOD,
+    home=np.array([0, -0.524, 0, 1.833, 0, 0.785, 0]),
+    build=_build,
+)

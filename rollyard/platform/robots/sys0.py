@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from rollyard.platform.core.geometry.pose import angle_between
-from rollyard.platform.core.observation import CONTROL_PERIOD, ArmState
+from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.policy import Plan, Rejection, Request
 from rollyard.platform.robots.arm import FINGER_THICKNESS, FINGER_TIP
 from rollyard.platform.robots.kinematics import Kinematics
@@ -51,12 +51,15 @@ class Sys0:
             self.hold(min(request.plan_start, request.observation.time + self._config.max_age))
         return rejection
 
+    def round_steps(self) -> int:
+        return self._config.replan_steps
+
     def advance(self, steps: int) -> list[ArmState]:
         """The next set-points. Past the end of its plan the arm holds."""
-        rate, motion = self._config.control_rate, []
+        rate, period, motion = self._config.control_rate, self._kinematics.period, []
         for _ in range(steps):
-            via = [self._at(self.time + k / rate) for k in range(1, round(rate * CONTROL_PERIOD))]
-            self.time = round(self.time + CONTROL_PERIOD, 9)
+            via = [self._at(self.time + k / rate) for k in range(1, round(rate * period))]
+            self.time = round(self.time + period, 9)
             knot = self._at(self.time)
             tcp = self._kinematics.forward(knot[:-1])
             motion.append(ArmState(knot[:-1], tcp, float(knot[-1]), np.array(via) if via else None))

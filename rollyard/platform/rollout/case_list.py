@@ -1,45 +1,146 @@
-"""The numbered cases of a collection or a suite."""
+"""The numbered cases of a collection or a run."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
 
-from rollyard.platform.core.case import Case, Variant
+from rollyard.platform.core.case import Case, Goal, SceneCase, Split, Variant
+from rollyard.platform.core.embodiment import Embodiment
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.plugins import UserClass, names_a_class
+from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.core.task import Task, built_in_task
+from rollyard.platform.scenes.draw import SceneDraw
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.kit import KitSampler
-from rollyard.platform.tasks.pick.sampler import CaseSampler
-from rollyard.platform.tasks.pick.settings import SceneConfig
+from rollyard.platform.scenes.settings import SceneConfig, TaskSettings
+
+type Stream = Literal["collect", "evaluate"]
+
+_FIRST_COLLECTED_SEED = 1 << 30  # and every seed of `evaluate` is below it
+_SEEDS_APART = 1 << 29
+
+
+class CaseSource(Protocol):
+    def cases(self, catalogue: Catalogue, units: range) -> Sequence[Case]:
+        """The same for the same units, on any worker."""
+
+    def tasks(self) -> Mapping[str, Task]:
+        """Those that draw the cases, by the name of their condition."""
+        return {}
 
 
 @dataclass(frozen=True)
-class CaseList:
-    """Conditions change fastest, then variants, then scenes, so that any prefix is balanced."""
+class CaseList(CaseSource):
+    """Drawn by tasks. Conditions change fastest, then variants, so any prefix is balanced."""
 
     conditions: tuple[SceneConfig, ...]
     stream: str
     salt: str = ""
     variants: tuple[Variant, ...] = ("base",)
-    kit: int | None = None  # so many objects, each the target in turn
+    kit: int | None = None  # so many fixed objects, each asked for in turn
+    folder: Path = field(default_factory=Path.cwd)  # where a user's task is looked for first
+
+    def __post_init__(self) -> None:
+        names = [each.task.name for each in self.conditions]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise RollyardError(f"Two tasks are named {twice[0]}. Give each a `name` of its own.")
+
+    def tasks(self) -> dict[str, Task]:
+        return {each.task.name: self._task(each.task) for each in self.conditions}
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of the modules of a user's tasks."""
+        kinds = {each.task.kind for each in self.conditions if names_a_class(each.task.kind)}
+        return {kind: UserClass(kind, self.folder).digest or "" for kind in sorted(kinds)}
 
     def cases(self, catalogue: Catalogue, units: range) -> list[Case]:
-        shared = (catalogue, self.stream, self.salt)
-        samplers = [
-            KitSampler(each, *shared, self.kit) if self.kit else CaseSampler(each, *shared)
-            for each in self.conditions
-        ]
         paired = any(each.startswith("other_target") for each in self.variants)
-
-        cases = []
+        tasks, cases = self.tasks(), list[Case]()
         for unit in units:
-            turn, condition = divmod(unit, len(samplers))
+            turn, condition = divmod(unit, len(self.conditions))
             scene, variant = divmod(turn, len(self.variants))
-            index = scene * len(samplers) + condition
-            cases.append(samplers[condition].case(index, self.variants[variant], paired))
+            config, index = self.conditions[condition], scene * len(self.conditions) + condition
+            place = (self.stream, self.salt, index, self.variants[variant], paired, self.kit)
+            task = tasks[config.task.name]
+            case = task.draw(SceneDraw(config, catalogue, *place))
+            if not isinstance(case, SceneCase):
+                raise RollyardError(
+                    f"The `draw` of {config.task.kind} must return `draw.case(...)`."
+                )
+            cases.append(case.model_copy(update={"rule": task.rule_for(case)}))
         return cases
+
+    def _task(self, settings: TaskSettings) -> Task:
+        if not names_a_class(settings.kind):
+            return built_in_task(settings.kind)
+        task = UserClass(settings.kind, self.folder).make(**settings.arguments)
+        if not isinstance(task, Task):
+            raise RollyardError(f"{settings.kind} is no task. Make it a subclass of rollyard.Task.")
+        return task
 
 
 @dataclass(frozen=True)
-class FixedCases:
+class SeededCases(CaseSource):
+    """For a world that draws its own first states. Tasks take turns, and case i of each
+    has the seed S + i in `evaluate --seed S`."""
+
+    instructions: Mapping[str, str]  # by task
+    embodiment: Embodiment
+    time_limit: float
+    rule: str
+    stream: Stream
+    seed: int
+    split: Split
+    salt: str = ""  # enters the ids, and nothing else
+    frame_every: int = 1  # steps between the frames that are kept
+
+    def __post_init__(self) -> None:
+        if self.stream == "evaluate" and not 0 <= self.seed < _FIRST_COLLECTED_SEED // 2:
+            raise RollyardError(
+                f"Give a --seed from 0 to {_FIRST_COLLECTED_SEED // 2 - 1}. Higher ones are kept "
+                "for `collect`."
+            )
+
+    def cases(self, catalogue: Catalogue, units: range) -> list[Case]:
+        first = self.seed
+        if self.stream == "collect":
+            offset = int(stable_id(self.seed, self.split), 16) % _SEEDS_APART
+            first = _FIRST_COLLECTED_SEED + offset
+        tasks = [*self.instructions]
+        return [self._case(tasks[unit % len(tasks)], first + unit // len(tasks)) for unit in units]
+
+    @property
+    def frames(self) -> int:
+        """The most that an episode has."""
+        return math.ceil(self.time_limit * self.embodiment.rate / self.frame_every)
+
+    def _case(self, task: str, seed: int) -> Case:
+        name = stable_id(self.salt, task, seed)
+        return Case(
+            id=name,
+            scene_id=name,
+            task=task,
+            task_kind=task,
+            split=self.split,
+            embodiment=self.embodiment,
+            goals=(Goal(instruction=self.instructions[task]),),
+            seed=seed,
+            rule=self.rule,
+            time_limit=self.time_limit,
+        )
+
+
+@dataclass(frozen=True)
+class FixedCases(CaseSource):
     given: Sequence[Case]
 
     def cases(self, catalogue: Catalogue, units: range) -> list[Case]:
         return [self.given[unit] for unit in units]
+
+
+def any_case(stream: str) -> SceneCase:
+    """One of the default task, for where a scene is needed and any will do."""
+    return SceneCase.of(CaseList((SceneConfig(),), stream).cases(Catalogue(), range(1))[0])

@@ -4,33 +4,33 @@ from typing import Any
 
 import numpy as np
 
-from rollyard.platform.core.case import Case, Gripper
-from rollyard.platform.core.episode import Event, TruthTrack
-from rollyard.platform.tasks.pick.success import lifted
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import ArmTrack, Event, TruthTrack
+from rollyard.platform.core.task import task_of
 
 
-def is_closing(gripper: Gripper, command: float | np.ndarray) -> Any:
+def is_closing(stroke: float, command: float | np.ndarray) -> Any:
     """Whether a commanded opening counts as "close"."""
-    return command < gripper.stroke / 2
+    return command < stroke / 2
 
 
 def find_events(
-    case: Case, times: np.ndarray, commands: np.ndarray, truth: TruthTrack | None
+    case: Case, times: np.ndarray, executed: ArmTrack, truth: TruthTrack | None
 ) -> tuple[Event, ...]:
-    """Events in frame order, from the commanded gripper openings `[T]` and any truth."""
-    closing = is_closing(case.scene.rig.gripper, commands)
-    frames: dict[Any, list[int]] = {"close": _rises(closing), "open": _rises(~closing)}
+    """In frame order."""
+    closing = is_closing(case.embodiment.stroke, executed.gripper).any(axis=1)
+    frames = {"close": _rises(closing), "open": _rises(~closing)}
     frames["goal"] = _frames_at(times, [goal.time for goal in case.goals[1:]])
 
-    timed = [trouble.time for trouble in case.troubles if trouble.kind != "empty_grasp"]
+    timed = [each.time for each in case.disturbances if each.kind != "empty_grasp"]
     frames["trouble"] = _frames_at(times, timed)
-    if len(timed) < len(case.troubles):
+    if len(timed) < len(case.disturbances):
         frames["trouble"] += frames["close"][:1]
 
     if truth:
         held = truth.held.any(axis=1)
-        frames |= {"grasp": _rises(held), "release": _rises(~held)}
-        frames["lifted"] = _rises(lifted(case, truth)[:, case.target])
+        flags = {"grasp": held, "release": ~held, **task_of(case).events(case, truth)}
+        frames |= {kind: _rises(each) for kind, each in flags.items()}
 
     events = [Event(frame=frame, kind=kind) for kind, found in frames.items() for frame in found]
     return tuple(sorted(events, key=lambda event: event.frame))

@@ -1,17 +1,18 @@
-"""The rollout loop: any policy, through Sys0, in any world."""
+"""The rollout loop: any policy in any world."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
 
 from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import Episode
-from rollyard.platform.core.policy import Policy
+from rollyard.platform.core.episode import SIMULATOR, Episode
+from rollyard.platform.core.policy import Policy, Request
 from rollyard.platform.core.world import Live, World
-from rollyard.platform.policies.reply import Ask, Trusted
+from rollyard.platform.policies.reply import Ask, Reply, Trusted, ask_of
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.rollout.trial import Trial
+
+type _Waiting = deque[tuple[Case, tuple[str, ...]]]  # each with the reasons that it began again
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Lane:
     world: World
     ask: Ask
     live: Live | None = None
+    environment: str = ""  # the name of one that can run a case again from its seed
 
 
 def roll_out(
@@ -28,48 +30,61 @@ def roll_out(
 
     Lanes take turns, so one's world moves while another's requests are with the policy.
     """
-    waiting: deque[tuple[Case, tuple[str, ...]]] = deque((case, ()) for case in cases)
+    waiting: _Waiting = deque((case, ()) for case in cases)
     episodes: dict[str, Episode] = {}
-
-    def run(lane: Lane) -> Iterator[None]:
-        while waiting:
-            taken = [waiting.popleft() for _ in range(min(batch, len(waiting)))]
-            firsts = lane.world.reset([case for case, _ in taken])
-            trials = [
-                Trial(case, first, rules, restarts)
-                for (case, restarts), first in zip(taken, firsts, strict=True)
-            ]
-            yield from _rounds(lane, trials)
-
-            for trial, verdict in zip(trials, lane.world.score(), strict=True):
-                if trial.given_up:
-                    waiting.append((trial.case, trial.restarts))
-                else:
-                    episodes[trial.case.id] = trial.episode(name, lane.world.origin, verdict)
-
-    deque(zip_longest(*map(run, lanes)), maxlen=0)
+    turns = deque(_run(lane, name, waiting, batch, rules) for lane in lanes)
+    while turns:
+        turn = turns.popleft()
+        if (finished := next(turn, None)) is not None:
+            episodes |= {each.info.case.id: each for each in finished}
+            turns.append(turn)
     return [episodes[case.id] for case in cases]
 
 
 def roll_out_one(policy: Policy, name: str, world: World, case: Case) -> Episode:
     """One case in this process, under the default rules."""
-    return roll_out([Lane(world, Trusted(policy).ask)], name, [case], 1, Rules())[0]
+    return roll_out([Lane(world, ask_of(Trusted(policy)))], name, [case], 1, Rules())[0]
 
 
-def _rounds(lane: Lane, trials: Sequence[Trial]) -> Iterator[None]:
-    while running := [trial for trial in trials if trial.running]:
-        requests = [trial.request() for trial in running]
+def _run(
+    lane: Lane, name: str, waiting: _Waiting, batch: int, rules: Rules
+) -> Iterator[list[Episode]]:
+    """Pauses whenever it has sent requests, and gives the episodes that have ended by then."""
+    trials: dict[int, Trial] = {}
+    finished: list[Episode] = []
+    while waiting or trials:
+        free = [slot for slot in range(batch) if slot not in trials][: len(waiting)]
+        if taken := {slot: waiting.popleft() for slot in free}:
+            firsts = lane.world.reset({slot: case for slot, (case, _) in taken.items()})
+            for slot, (case, restarts) in taken.items():
+                trials[slot] = Trial(case, firsts[slot], rules, restarts)
+
+        requests = [trial.request() for trial in trials.values()]
         pending = lane.ask(requests)
-        yield
+        yield finished
 
-        motions = {
-            trial: trial.execute(request, reply)
-            for trial, request, reply in zip(running, requests, pending(), strict=True)
-        }
-        if lane.live:
-            lane.live.expect(trials[0].ahead())
-        results = lane.world.step([motions.get(trial, ()) for trial in trials])
-        for trial, observations in zip(trials, results, strict=True):
-            trial.observe(observations)
-        if lane.live and lane.live.stopped:
-            trials[0].stop()
+        _step(lane, trials, requests, pending())
+        ended, finished = [slot for slot, trial in trials.items() if not trial.running], []
+        for slot, verdict in lane.world.score(ended).items() if ended else ():
+            trial = trials.pop(slot)
+            if trial.given_up:
+                waiting.append((trial.case, trial.restarts))
+            else:
+                simulator = lane.environment or (SIMULATOR if verdict.truth else "")
+                finished.append(trial.episode(name, lane.world.origin, verdict, simulator))
+    yield finished
+
+
+def _step(
+    lane: Lane, trials: dict[int, Trial], requests: Sequence[Request], replies: Sequence[Reply]
+) -> None:
+    motions = {
+        slot: trial.execute(request, reply)
+        for (slot, trial), request, reply in zip(trials.items(), requests, replies, strict=True)
+    }
+    if lane.live:
+        lane.live.expect(trials[0].ahead())
+    for slot, observations in lane.world.step(motions).items():
+        trials[slot].observe(observations)
+    if lane.live and lane.live.stopped:
+        trials[0].stop()

@@ -1,15 +1,20 @@
 """A suite: a fixed list of cases, the same for every policy."""
 
-from typing import Any, Literal, Self, get_args
+from collections.abc import Sequence
+from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from rollyard.platform.core.case import Split, Variant
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.errors import RollyardError, unknown_name
+from rollyard.platform.core.plugins import task_module
+from rollyard.platform.scenes.settings import DEFAULT_TASK, AnyTask, TaskSettings
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.user_files import load_config
-from rollyard.platform.tasks.pick.settings import TaskConfig
+
+BASIC = "basic"  # the suite that every task has
+_BASIC_SCENES = 200
 
 OVERALL = "all"  # stands for every task at once
 
@@ -20,7 +25,7 @@ class Condition(Config):
     split: Split = "train"
     cluster: Literal["scene", "object"] = "scene"
     """With `object`, the rate is meant for further objects, so a family's rollouts are one draw."""
-    task: TaskConfig
+    task: AnyTask
 
 
 class Suite(Config):
@@ -36,6 +41,11 @@ class Suite(Config):
     def size(self) -> int:
         return len(self.conditions) * self.scenes * len(self.variants)
 
+    @property
+    def by_object(self) -> dict[str, bool]:
+        """For each condition, whether its rate is meant for further objects."""
+        return {each.task.name: each.cluster == "object" for each in self.conditions}
+
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
         names = [OVERALL, *(each.task.name for each in self.conditions)]
@@ -48,60 +58,35 @@ class Suite(Config):
         return self
 
 
-def _condition(name: str, held_out: dict[str, Any] | None = None, **changes: Any) -> Condition:
-    """Plain requests. What is held out makes the cases test data; all else is as in training."""
-    task = {
-        "name": name,
-        "naming": {"colour": 1, "shape": 1, "colour_shape": 1},
-        "approach_share": 0,
-        "keep_out_share": 0,
-        "change_share": 0,
-        "troubles": {},
-        "held_out": dict.fromkeys(("assets", "rigs", "layouts", "wordings"), "train")
-        | (held_out or {}),
-    }
-    return Condition(
-        split="test" if held_out else "train",
-        cluster="object" if "assets" in (held_out or {}) else "scene",
-        task=TaskConfig.model_validate(task | changes),
+def load_suite(name: str, tasks: Sequence[TaskSettings] = ()) -> Suite:
+    """A file, or the suites of this name of all the tasks as one."""
+    named = _suites_of(DEFAULT_TASK)
+    if name not in named and (file := locate(name)).is_file():
+        if tasks:
+            raise RollyardError(f"The conditions of {file} name their tasks. Leave --task out.")
+        return load_config(Suite, file)
+
+    suites = [_named(name, each) for each in tasks] or [_known(name, named)]
+    conditions = [condition for each in suites for condition in each.conditions]
+    return load_config(Suite, None, dict(suites[0]) | {"conditions": conditions})
+
+
+def _suites_of(kind: str) -> dict[str, Suite]:
+    module = task_module(kind, "suites")
+    return module.SUITES if module else {}
+
+
+def _named(name: str, task: TaskSettings) -> Suite:
+    """A task with settings of the user's is tried on just those."""
+    own = {} if task.model_fields_set - {"kind"} else _suites_of(task.kind)
+    return _known(
+        name, {BASIC: Suite(conditions=(Condition(task=task),), scenes=_BASIC_SCENES)} | own
     )
 
 
-_REAL = Suite(
-    conditions=(_condition("kit", {"assets": "test"}, naming={"colour": 1, "colour_shape": 1}),),
-    scenes=90,
-    variants=("base", "reworded"),
-    kit=30,
-)
-
-SUITES = {
-    "basic": Suite(conditions=(_condition("basic"),), scenes=200),
-    "study": Suite(
-        conditions=(
-            _condition("in_distribution"),
-            # A noun alone would test the vocabulary, which is another matter than the object.
-            _condition(
-                "unseen_objects", {"assets": "test"}, naming={"colour": 1, "colour_shape": 1}
-            ),
-            _condition("unseen_instructions", {"combinations": "test"}),
-            _condition("unseen_cameras", {"rigs": "test", "looks": True}),
-            _condition(
-                "history_and_recovery",
-                change_share=0.25,
-                recall_share=0.25,
-                troubles={"empty_grasp": 0.25, "object_moves": 0.125, "view_drops": 0.125},
-            ),
-        ),
-        variants=get_args(Variant.__value__),
-    ),
-    "real": _REAL,
-    "pilot": _REAL.model_copy(update={"scenes": 30}),
-}
-
-
-def load_suite(name: str) -> Suite:
-    if name in SUITES:
-        return SUITES[name]
-    if (file := locate(name)).is_file():
-        return load_config(Suite, file)
-    raise RollyardError(f"{unknown_name('suite', name, SUITES)} Or give the path of a YAML file.")
+def _known(name: str, suites: dict[str, Suite]) -> Suite:
+    if name not in suites:
+        raise RollyardError(
+            f"{unknown_name('suite', name, suites)} Or give the path of a YAML file."
+        )
+    return suites[name]

@@ -1,4 +1,4 @@
-"""One case in the rollout loop: its Sys0, its budgets and what has been recorded of it."""
+"""One case in the rollout loop: its executor, its budgets and what has been recorded of it."""
 
 import copy
 import math
@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rollyard.platform.core.case import Case
+from rollyard.platform.core.case import Case, SceneCase
 from rollyard.platform.core.episode import (
     Conduct,
     Episode,
@@ -18,7 +18,7 @@ from rollyard.platform.core.episode import (
     Round,
     WaypointTrack,
 )
-from rollyard.platform.core.observation import CONTROL_PERIOD, Observation
+from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.policy import (
     HISTORY,
     Decision,
@@ -31,12 +31,9 @@ from rollyard.platform.core.policy import (
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.core.world import Motion, Verdict
 from rollyard.platform.policies.reply import Reply
-from rollyard.platform.robots.kinematics import kinematics_of
-from rollyard.platform.robots.relay import Relay, misfit
-from rollyard.platform.robots.sys0 import Sys0
+from rollyard.platform.robots.executors import executor_of, fitted
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.tasks.pick.success import hold_steps
 
 _REJECTIONS_IN_A_ROW = 3
 
@@ -49,12 +46,8 @@ class Trial:
         self.restarts = restarts
         self.given_up = False
         self._rules = rules
-        self._sys0: Sys0 | Relay
-        if robot := case.scene.robot:
-            self._sys0 = Relay(robot, first.commanded, first.time)
-        else:
-            kinematics = kinematics_of(case.scene.simulator, case.scene.rig.gripper)
-            self._sys0 = Sys0(rules.sys0, kinematics, first.commanded, first.time)
+        self._period = case.period
+        self._executor = executor_of(case, first, rules.sys0)
 
         self._observations = [first]
         self._replies: list[Reply] = []
@@ -73,7 +66,7 @@ class Trial:
     def request(self) -> Request:
         case, now = self.case, self._observations[-1]
         version = case.version_at(now.time)
-        self._sys0.set_goal(version, now.time)
+        self._executor.set_goal(version, now.time)
         return Request(
             rollout=case.id,
             instruction=case.goals[version].instruction,
@@ -83,13 +76,12 @@ class Trial:
             history=tuple(self._history),
             notes=case.notes_at(now.time),
             reference=self._observations[0].reference if version == 0 else None,
-            cameras=case.scene.rig.cameras if self._rules.geometry == "G1" else (),
+            cameras=case.calibration if self._rules.geometry == "G1" else (),
+            embodiment=case.embodiment,
         )
 
     def execute(self, request: Request, reply: Reply) -> Motion:
-        plan = reply.decision and reply.decision.plan
-        if plan and (flaw := misfit(plan, self.case.scene.robot)):
-            reply = replace(reply, decision=None, fault=Outcome.MALFORMED, detail=flaw)
+        reply = self._fitted(reply)
         self._replies.append(reply)
         self._failure = reply.fault
         if reply.decision is None:
@@ -101,14 +93,14 @@ class Trial:
         delay = max(self.case.delay, thinking) + reply.delay
         now = request.observation.time
         if now + delay > self.case.time_limit + self.case.delay:
-            self._failure = Outcome.TIMEOUT
-            return self._sys0.advance(math.ceil((self.case.time_limit - now) / CONTROL_PERIOD))
+            self._time_out()
+            return self._executor.advance(math.ceil((self.case.time_limit - now) / self._period))
         return self._follow(replace(request, plan_start=now + delay), reply.decision)
 
     def ahead(self) -> Motion:
         """The running plan after this round, for as long as Sys0 would wait for the next one."""
-        steps = math.floor(self._rules.sys0.max_age / CONTROL_PERIOD + 1e-6) if self.running else 0
-        sys0 = copy.copy(self._sys0)
+        steps = math.floor(self._rules.sys0.max_age / self._period + 1e-6) if self.running else 0
+        sys0 = copy.copy(self._executor)
         version = self.case.version_at(sys0.time)
         if version != sys0.version:
             return ()
@@ -123,23 +115,23 @@ class Trial:
 
     def observe(self, observations: Sequence[Observation]) -> None:
         self._observations.extend(observations)
-        if self.running and self._observations[-1].time > self.case.time_limit:
-            self._failure = Outcome.TIMEOUT
+        now, limit = self._observations[-1], self.case.time_limit
+        self._completed |= now.ended
+        if self.running and now.time > (limit if self._must_complete else limit - 1e-6):
+            self._time_out()
 
-    def episode(self, policy: str, origin: Origin, verdict: Verdict) -> Episode:
-        times = np.array([each.time for each in self._observations])
-        commands = np.array([each.commanded.gripper for each in self._observations])
-        # An imported task has no rule that the policy must say `complete`.
-        judged = self.case.scene.robot and self._failure is Outcome.TIMEOUT
+    def episode(self, policy: str, origin: Origin, verdict: Verdict, simulator: str) -> Episode:
         info = EpisodeInfo(
             id=stable_id(self.case.id, policy, origin),
             origin=origin,
             policy=policy,
             case=self.case,
-            outcome=verdict.outcome if judged else self._failure or verdict.outcome,
-            events=find_events(self.case, times, commands, verdict.truth),
+            outcome=self._failure or verdict.outcome,
             rounds=tuple(self._rounds),
             collisions=verdict.collisions,
+            figures=dict(verdict.figures),
+            simulator=simulator,
+            domain="real" if origin == "real" else "sim",
         )
         conduct = Conduct(
             latencies=tuple(round(each.seconds, 6) for each in self._replies),
@@ -155,31 +147,58 @@ class Trial:
                 tcp=np.concatenate([plan.tcp for plan in self._plans])[:, None],
                 gripper=np.concatenate([plan.gripper for plan in self._plans])[:, None],
             )
-        return Episode.recorded(info, self._observations, requested, verdict.truth, conduct)
+        episode = Episode.recorded(info, self._observations, requested, verdict.truth, conduct)
+        events = find_events(self.case, episode.times, episode.executed, verdict.truth)
+        info = info.model_copy(update={"events": events})
+        return replace(episode, info=info, channels=verdict.channels, progress=verdict.progress)
+
+    @property
+    def _must_complete(self) -> bool:
+        """Otherwise the world is simply scored when the time is up."""
+        return isinstance(self.case, SceneCase) and self._replies[-1].can_complete
+
+    def _time_out(self) -> None:
+        if self._must_complete:
+            self._failure = Outcome.TIMEOUT
+        else:
+            self._completed = True
+
+    def _fitted(self, reply: Reply) -> Reply:
+        if not ((decision := reply.decision) and decision.plan):
+            return reply
+        try:
+            plan = fitted(decision.plan, self.case.embodiment)
+        except ValueError as error:
+            return replace(reply, decision=None, fault=Outcome.MALFORMED, detail=str(error))
+        return (
+            reply
+            if plan is decision.plan
+            else replace(reply, decision=replace(decision, plan=plan))
+        )
 
     def _follow(self, request: Request, decision: Decision) -> Motion:
         """`request` holds the plan's actual start."""
         now, plan, status = request.observation, decision.plan, decision.status
         pushed = self._disturb(plan, now.time)
         version = self.case.version_at(request.plan_start)
-        self._sys0.set_goal(version, self.case.goals[version].time)
+        self._executor.set_goal(version, self.case.goals[version].time)
 
         rejection = None
         if status == Status.EXECUTE:
-            rejection = self._sys0.submit(pushed, request)
+            rejection = self._executor.submit(pushed, request)
         else:
-            self._sys0.hold(request.plan_start)
+            self._executor.hold(request.plan_start)
         self._settle(status, rejection)
 
         # A policy thinks of one thing at a time, so a round lasts at least until its reply.
-        thinking = round((request.plan_start - now.time) / CONTROL_PERIOD, 6)
-        steps = max(self._rules.sys0.replan_steps, math.ceil(thinking))
+        thinking = round((request.plan_start - now.time) / self._period, 6)
+        steps = max(self._executor.round_steps(), math.ceil(thinking))
         if self._completed:
-            steps = math.floor(thinking) + hold_steps(self.case)
-        motion = self._sys0.advance(steps)
+            steps = math.floor(thinking) + self.case.hold_steps
+        motion = self._executor.advance(steps)
 
         self._history.append(Transition(now.time, now.state, decision, motion, rejection))
-        self._plans += [plan] if plan else []
+        self._plans += [plan] if plan and plan.actions is None else []
         self._rounds.append(
             Round(
                 frame=len(self._observations) - 1,
@@ -204,9 +223,9 @@ class Trial:
 
     def _disturb(self, plan: Plan | None, time: float) -> Plan | None:
         """The plan, pushed aside by any position error that is staged for this round."""
-        length = self._rules.sys0.replan_steps * CONTROL_PERIOD
-        for trouble in self.case.troubles:
-            if plan and trouble.kind == "position_error" and 0 <= time - trouble.time < length:
+        length = self._rules.sys0.replan_steps * self._period
+        for staged in self.case.disturbances:
+            if plan and staged.kind == "position_error" and 0 <= time - staged.time < length:
                 ramp = np.minimum(plan.times / length, 1)
-                plan = plan.shifted(ramp[:, None] * trouble.offset).turned(ramp * trouble.turn)
+                plan = plan.shifted(ramp[:, None] * staged.offset).turned(ramp * staged.turn)
         return plan

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rollyard.platform.core.case import Scene, Split
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.scene import Scene
 from rollyard.platform.core.seeding import pick
 
 AREA_LOW, AREA_HIGH = np.array([0.41, -0.19]), np.array([0.67, 0.19])

@@ -2,15 +2,14 @@
 
 import mujoco
 
-from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.robots.arm import OBJECT_BIT, ROBOT_BIT
 
-SUBSTEPS = 20
+TIMESTEP = 0.005  # s
 
 
 def add_physics(spec: mujoco.MjSpec) -> mujoco.MjsGeom:
     """Set the solver, and return the table's top: the plane z = 0."""
-    spec.option.timestep = CONTROL_PERIOD / SUBSTEPS
+    spec.option.timestep = TIMESTEP
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     # With pyramidal cones or a low impedance ratio, a held object creeps out of the fingers.
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC

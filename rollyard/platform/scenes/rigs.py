@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rollyard.platform.core.case import VIEWS, Camera, Gripper, Rig, Split
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.geometry.camera import look_at
+from rollyard.platform.core.scene import VIEWS, Gripper, Rig
 from rollyard.platform.core.seeding import pick
 
 _AIM = np.array([0.53, 0.0, 0.09])

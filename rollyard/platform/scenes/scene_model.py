@@ -5,7 +5,7 @@ from functools import cache
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Look, Scene
+from rollyard.platform.core.scene import Look, Scene
 from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.scenes.objects.asset import add_textured_material
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -13,7 +13,7 @@ from rollyard.platform.scenes.physics import add_physics
 
 
 def compile_scene(scene: Scene, catalogue: Catalogue) -> mujoco.MjModel:
-    spec = arm_of(scene.simulator).build(scene.rig.gripper)
+    spec = arm_of(scene.engine).build(scene.rig.gripper)
     _add_stage(spec, scene)
 
     for camera in scene.rig.cameras:
@@ -24,7 +24,7 @@ def compile_scene(scene: Scene, catalogue: Catalogue) -> mujoco.MjModel:
         )
 
     for index, each in enumerate(scene.objects):
-        asset = catalogue.asset(scene.simulator, each.asset)
+        asset = catalogue.asset(scene.engine, each.asset)
         body = asset.add_to(spec, f"object{index}", each.scale, each.rgb, each.friction, each.mass)
         body.pos = (*each.position, asset.rest_height * each.scale)
         body.quat = (np.cos(each.yaw / 2), 0, 0, np.sin(each.yaw / 2))
@@ -34,7 +34,6 @@ def compile_scene(scene: Scene, catalogue: Catalogue) -> mujoco.MjModel:
 
 def _add_stage(spec: mujoco.MjSpec, scene: Scene) -> None:
     look = scene.look
-    assert look
     if scene.engine == "robosuite":
         from rollyard.platform.scenes.objects.robosuite_assets import table_textures
 

@@ -4,9 +4,10 @@ import colorsys
 
 import numpy as np
 
-from rollyard.platform.core.case import Gripper, Look, Rgb, Scene, SceneObject, Split
+from rollyard.platform.core.case import Split
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.geometry.pose import top_down
+from rollyard.platform.core.scene import Gripper, Look, Rgb, Scene, SceneObject
 from rollyard.platform.core.seeding import pick
 from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.robots.kinematics import kinematics_of
@@ -14,7 +15,7 @@ from rollyard.platform.scenes.layouts import sample_layout
 from rollyard.platform.scenes.objects.asset import Asset
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.rigs import sample_rig
-from rollyard.platform.tasks.pick.settings import SceneConfig
+from rollyard.platform.scenes.settings import SceneConfig
 
 MAX_RADIUS = 0.13  # m: a larger object leaves no room for others
 TABLE_PATTERNS = 4

@@ -21,7 +21,6 @@ from rollyard.platform.core.episode import (
     ViewTrack,
     WaypointTrack,
 )
-from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.storage.digest import digest_arrays
 from rollyard.platform.storage.location import Location, locate
 from rollyard.platform.storage.part import Contents, Entry, Part
@@ -37,9 +36,9 @@ _PART_BYTES = 1 << 30
 _TYPICAL_FRAMES = 70
 
 
-def episodes_per_part(views: int, image_size: int) -> int:
+def episodes_per_part(pixels: int, frames: int = _TYPICAL_FRAMES) -> int:
     """Enough to keep under one file an episode, unless so many would not fit in memory."""
-    return int(np.clip(_PART_BYTES // (_TYPICAL_FRAMES * views * image_size**2 * 3 or 1), 1, 64))
+    return int(np.clip(_PART_BYTES // (frames * pixels * 3 or 1), 1, 64))
 
 
 def pack_episodes(episodes: Sequence[Episode], counts: Counter[str] | None = None) -> Contents:
@@ -78,41 +77,42 @@ class Summary:
     policy: str
     split: str
     outcome: str
-    asset: str  # the target's family
+    task_kind: str
+    asset: str  # the family of the object that it is about
     procedural: bool  # whether that is one of the built-in families
     family: str  # of the perturbation, or ""
     closings: int
     frames: int
     instruction: str
-    body: str = ""  # of an imported robot
-    fps: float = 1 / CONTROL_PERIOD
-    simulator: str = ""  # that an imported episode can be restored in
+    embodiment: str  # its key
+    rate: float  # rows a second
+    simulator: str
 
     @classmethod
     def of(cls, info: EpisodeInfo, frames: int) -> "Summary":
-        case, target, robot = info.case, info.case.target_object, info.case.scene.robot
+        case, target = info.case, info.case.subject
         return cls(
             id=info.id,
             source=info.source,
             origin=info.origin,
             policy=info.policy,
             split=case.split,
-            outcome=info.outcome.value,
+            outcome=info.outcome,
+            task_kind=case.task_kind,
             asset=target.asset if target else "",
             procedural=bool(target and target.colour is not None),
             family=info.perturbation.family if info.perturbation else "",
             closings=len(info.frames_of("close")),
             frames=frames,
             instruction=case.goals[-1].instruction,
-            body=case.scene.body,
-            fps=robot.fps if robot else cls.fps,
-            simulator=info.imported.simulator if info.imported else "",
+            embodiment=case.embodiment.key,
+            rate=1 / case.period,
+            simulator=info.simulator,
         )
 
-    @property
-    def steps(self) -> int:
-        """Its frames at the control rate."""
-        return int((self.frames - 1) / self.fps / CONTROL_PERIOD + 1.001)
+    def steps_at(self, rate: float) -> int:
+        """Its rows once it is resampled."""
+        return int((self.frames - 1) / self.rate * rate + 1.001)
 
     @property
     def success(self) -> bool:
@@ -151,7 +151,17 @@ class EpisodeStore(Sequence[Episode]):
             yield EpisodeInfo.model_validate_json(row["info"])
 
     def summaries(self) -> list[Summary]:
-        return [Summary(**row) for row in self._rows([each.name for each in fields(Summary)])]
+        names, found = [each.name for each in fields(Summary)], list[Summary]()
+        for part in self._store.parts():
+            rows = _rows_of(part, names)
+            if rows and rows[0].keys() < {*names}:  # a column that is newer than the part
+                infos = (
+                    EpisodeInfo.model_validate_json(x["info"]) for x in _rows_of(part, ["info"])
+                )
+                found += map(Summary.of, infos, (row["frames"] for row in rows))
+            else:
+                found += (Summary(**row) for row in rows)
+        return found
 
     def shapes(self) -> Iterator[dict[str, tuple[int, ...]]]:
         """Of one row of each array, for each episode."""
@@ -160,8 +170,7 @@ class EpisodeStore(Sequence[Episode]):
 
     def _rows(self, columns: list[str]) -> Iterator[dict]:
         for part in self._store.parts():
-            if (table := part.table("episodes", columns)) is not None:
-                yield from table.to_pylist()
+            yield from _rows_of(part, columns)
 
     def _open_part(self, index: int) -> "_OpenPart":
         return _OpenPart(Part(self._store.root, self._store.commits[index]))
@@ -170,9 +179,7 @@ class EpisodeStore(Sequence[Episode]):
 class _OpenPart:
     def __init__(self, part: Part) -> None:
         self._part = part
-        table = part.table("episodes", ["info", "conduct", "extents"])
-        assert table is not None
-        self._rows = table.to_pylist()
+        self._rows = _rows_of(part, ["info", "conduct", "extents"])
         self._numbers = part.read([name for name in part.array_names if not _is_image(name)])
 
     @cached_property
@@ -196,9 +203,14 @@ class _OpenPart:
         return episode_from(arrays, info, Conduct.model_validate_json(self._rows[row]["conduct"]))
 
 
+def _rows_of(part: Part, columns: list[str]) -> list[dict]:
+    table = part.table("episodes", columns)
+    return [] if table is None else table.to_pylist()
+
+
 def arrays_of(episode: Episode) -> dict[str, np.ndarray]:
     """By the names that they are stored under."""
-    arrays = {"time": episode.times}
+    arrays: dict[str, np.ndarray | None] = {"time": episode.times, "progress": episode.progress}
     for name, view in episode.views.items():
         arrays |= {f"view.{name}": view.frames, f"view_time.{name}": view.times}
     for name in _TRACKS:
@@ -229,6 +241,7 @@ def episode_from(arrays: Mapping[str, np.ndarray], info: EpisodeInfo, conduct: C
         views={k: ViewTrack(arrays[f"view_time.{k}"], each) for k, each in under("view").items()},
         reference=next(iter(arrays.get("reference", ())), None),
         conduct=conduct,
+        progress=arrays.get("progress"),
         channels=under("channel"),
         attachments={name: each.tobytes().decode() for name, each in under("attachment").items()},
         **{name: kind(**own) for name, kind in _TRACKS.items() if (own := under(name))},

@@ -4,6 +4,8 @@ import json
 from importlib.metadata import distributions
 from typing import Any, Literal
 
+from pydantic import Field
+
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.errors import DamageError, RollyardError
 from rollyard.platform.storage.files import FileSum, read_record
@@ -12,7 +14,7 @@ from rollyard.platform.version import __version__
 
 type Kind = Literal["episodes", "shards", "checkpoint", "run", "calibration", "weights"]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "manifest.json"
 
 _PACKAGES = {"mujoco", "robosuite", "numpy", "scipy", "zarr", "ray", "torch", "deepspeed"}
@@ -27,6 +29,8 @@ class Manifest(Config):
     """The command's resolved config."""
     identity: dict[str, Any]
     """The settings that decide the content. A command that differs in any is refused."""
+    at_default: tuple[str, ...] = Field((), exclude=True)
+    """Dotted names of settings. An output that is older than one of them is taken to agree."""
     inputs: dict[str, str] = {}
     """Digests of what it was made from."""
     packages: dict[str, str] = {}

@@ -7,10 +7,17 @@ from fnmatch import fnmatch
 from typing import Any
 
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage import format1
 from rollyard.platform.storage.files import FileSum, write_atomically, write_files, writing_to
 from rollyard.platform.storage.location import Location, children, remove_folder
 from rollyard.platform.storage.lock import Confirm, sole_writer
-from rollyard.platform.storage.manifest import FILE, Manifest, package_versions, read_manifest
+from rollyard.platform.storage.manifest import (
+    FILE,
+    FORMAT_VERSION,
+    Manifest,
+    package_versions,
+    read_manifest,
+)
 from rollyard.platform.storage.part import Commit
 from rollyard.platform.storage.store import Store, commit_files, read_commits
 
@@ -38,7 +45,7 @@ class Output:
 
         needed = [gap for gap in (*gaps, range(reached, total)) if gap]
         if needed:
-            self._update(finished=False, parts=self._part_names())
+            self._update(format_version=FORMAT_VERSION, finished=False, parts=self._part_names())
         return needed
 
     def commit(self, commit: Commit) -> None:
@@ -105,6 +112,8 @@ def open_output(root: Location, wanted: Manifest) -> Iterator[Output]:
             # A command that failed before it stored anything has no claim on the folder.
             if stored.finished or commit_files(root):
                 _require_same(root, stored, wanted)
+                if not stored.finished:
+                    format1.require_resumable(str(root), stored.format_version, stored.kind)
                 manifest = stored.model_copy(update={"config": wanted.config})
             else:
                 for name in stored.files:
@@ -121,7 +130,9 @@ def _require_same(root: Location, stored: Manifest, wanted: Manifest) -> None:
         _flatten({"command": each.command, **each.identity, "digest of": each.inputs})
         for each in (stored, wanted)
     )
-    if changed := [key for key in old | new if old.get(key) != new.get(key)]:
+    newer = tuple(f"{name}." for name in wanted.at_default if not _has(stored.identity, name))
+    changed = [key for key in old | new if old.get(key) != new.get(key)]
+    if changed := [key for key in changed if not f"{key}.".startswith(newer)]:
         key = changed[0]
         raise RollyardError(
             f"{root} was made with other settings or inputs: {key} was {old.get(key)}, and is now "
@@ -129,9 +140,18 @@ def _require_same(root: Location, stored: Manifest, wanted: Manifest) -> None:
         )
 
 
+def _has(values: Any, name: str) -> bool:
+    first, _, rest = name.partition(".")
+    return (
+        isinstance(values, Mapping) and first in values and (not rest or _has(values[first], rest))
+    )
+
+
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     flat: dict[str, str] = {}
     for key, value in values.items():
+        if isinstance(value, list) and value and isinstance(value[0], Mapping):
+            value = dict(enumerate(value)) if value[1:] else value[0]
         if isinstance(value, Mapping):
             flat |= _flatten(value, f"{prefix}{key}.")
         else:

@@ -19,6 +19,7 @@ from zarr.storage import MemoryStore
 
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.storage import format1
 from rollyard.platform.storage.digest import digest_bytes
 from rollyard.platform.storage.files import FileSum, read_intact, write_files
 from rollyard.platform.storage.location import Location, remove_folder
@@ -143,4 +144,5 @@ class Part:
         if (file := f"{name}.parquet") not in self.commit.files:
             return None
         content = read_intact(self._folder, {file: self.commit.files[file]})[file]
-        return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+        table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
+        return format1.table(name, table)

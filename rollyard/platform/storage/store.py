@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from functools import cached_property
 
 from rollyard.platform.core.errors import DamageError, RollyardError
+from rollyard.platform.storage import format1
 from rollyard.platform.storage.digest import digest_set
 from rollyard.platform.storage.files import find_damage, for_each, read_intact, read_record
 from rollyard.platform.storage.location import Location, children
@@ -72,7 +73,7 @@ class Store:
 
     def read(self, name: str) -> bytes:
         """A file outside the parts, checked against the manifest."""
-        return read_intact(self.root, {name: self.manifest.files[name]})[name]
+        return format1.file(name, read_intact(self.root, {name: self.manifest.files[name]})[name])
 
     def object_files(self) -> dict[str, bytes]:
         """The user's objects, by their names within the store."""

@@ -16,11 +16,11 @@ from rollyard.models.sys1.policy import sys1_request
 from rollyard.models.sys1.prompt import prompt_of
 from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.core.geometry.pose import angle_between
+from rollyard.platform.core.world import Teacher
 from rollyard.platform.policies.reply import Trusted
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.teacher import Teacher
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
 

@@ -9,7 +9,7 @@ import pytest
 import rollyard
 from rollyard.models.card import checkpoint_folder
 from rollyard.models.sys1.policy import Sys1Policy
-from rollyard.platform.core.case import Gripper
+from rollyard.platform.core.scene import Gripper
 
 FOLDER = checkpoint_folder("reference", "sys1")
 TASK = making.PLAIN | {"naming": {"colour": 1, "shape": 1}, "hold_time": 0.4}

@@ -12,8 +12,9 @@ from exchanging import built, stored
 
 import rollyard
 from rollyard import Decision, Plan, RollyardError, Status
+from rollyard.actors.environments.environment import Opening
+from rollyard.actors.environments.learned import Learned
 from rollyard.actors.world_replayer import WorldReplayJob
-from rollyard.actors.world_spec import WorldSpec
 from rollyard.models.card import checkpoint_folder
 from rollyard.models.checkpoint import load_weights
 from rollyard.models.sys1.learning.examples import Sys1Examples
@@ -25,8 +26,8 @@ from rollyard.platform.core.episode import Outcome
 from rollyard.platform.evaluation.trust.calibration import findings_of
 from rollyard.platform.evaluation.trust.replay_row import ReplayRow
 from rollyard.platform.records.shard import Shard
+from rollyard.platform.records.starts import Starts
 from rollyard.platform.rollout.loop import roll_out_one
-from rollyard.platform.storage.starts import Starts
 from rollyard.platform.storage.store import Store
 from rollyard.platform.storage.tables import from_table
 
@@ -84,14 +85,14 @@ def work(tmp_path_factory):
 
 
 def rolled_out(work, name, decide):
-    world = WorldSpec(work / "model", starts=work / name)
-    (case, *_) = Starts(work / name, world.image_size).cases
+    world = Learned(work / "model", starts=work / name)
+    (case, *_) = Starts(work / name, world.resampling).cases
 
     class Policy:
         def decide(self, requests):
             return [Decision(Status.EXECUTE, decide(each.observation)) for each in requests]
 
-    return roll_out_one(Policy(), "mine", world.load(None, "cpu"), case)
+    return roll_out_one(Policy(), "mine", world.open(Opening(None, "osmesa", "cpu")), case)
 
 
 def test_poses_give_t_records_of_the_measured_future(work):
@@ -182,8 +183,8 @@ def test_waypoints_drive_a_robot_that_has_poses_and_its_judge_gives_a_verdict(wo
 @pytest.mark.parametrize("name", ["plain", "posed"])
 @pytest.mark.parametrize("model", ["model", "guided"])
 def test_a_calibration_reports_only_what_the_data_can_tell(work, name, model):
-    job = WorldReplayJob(WorldSpec(work / model), ((work / name, 2),), 0, False, "cpu")
-    found = findings_of(from_table(ReplayRow, job.start().produce(range(1)).tables["replays"]))
+    job = WorldReplayJob(Learned(work / model), ((work / name, 2),), 0, False, "cpu")
+    found = findings_of(from_table(ReplayRow, job.start().produce(range(1)).tables["replays"]), 10)
     told = (found.false_success, found.judge_error_real, found.next_chunk.tcp_error_mm)
     assert [each is not None for each in told] == [name == "posed"] * 3
     assert found.horizon[-1].seconds == 2 and found.horizon[0].copied.psnr < 30
@@ -191,11 +192,11 @@ def test_a_calibration_reports_only_what_the_data_can_tell(work, name, model):
 
 @pytest.mark.parametrize("name", ["plain", "posed"])
 def test_an_imported_robots_cached_rollout_equals_its_uncached_one(work, name):
-    world = WorldSpec(work / "model", starts=work / name)
+    world = Learned(work / "model", starts=work / name)
     imagination, found = world.imagination("cpu"), []
-    starts = Starts(work / name, world.image_size)
+    starts = Starts(work / name, world.resampling)
     case = starts.cases[0]
-    (first,) = starts.first_frames([case])
+    first = starts.first_frames({0: case})[0]
     plan = [replace(first.commanded, gripper=0.1 - 0.005 * k) for k in range(14)]
     if name == "plain":
         plan = [replace(first.commanded, vector=first.commanded.vector + k) for k in range(14)]
@@ -227,7 +228,7 @@ def test_a_verdict_labels_the_frames_that_it_implies_and_no_label_is_false(
         told = {
             "origin": "real",
             "events": events,
-            "outcome": Outcome(verdicts.get(outcome, "slip")),
+            "outcome": verdicts.get(outcome, "slip"),
         }
         views = {k: replace(v, times=v.times - 0.06) for k, v in episode.views.items()}
         info = episode.info.model_copy(update=told | {"perturbation": None})

@@ -4,18 +4,17 @@ import making
 import pytest
 
 import rollyard
-from rollyard.actors.world_spec import WorldSpec
+from rollyard.actors.environments.names import environment_of
 from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.world.context import Rollout
 from rollyard.pipelines.evaluation.trust import Evidence
 from rollyard.platform.core.episode import Outcome
-from rollyard.platform.failures.config import ReplayConfig
-from rollyard.platform.failures.replayer import ReplayJob
 from rollyard.platform.records.clips import clip_text
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.part import write_part
+from rollyard.platform.tasks.pick.case import PickOutcome
 
-WORLD = WorldSpec.parse("world:reference", None)
+WORLD = environment_of("world:reference")
 
 
 def lifts(episodes):
@@ -34,13 +33,13 @@ def test_the_same_commands_lift_the_target_only_where_it_lies(tmp_path):
     cases = making.cases(4, task=making.PLAIN | {"hold_time": 0.4})
     successes = [making.run(case, draw=True) for case in cases]
     store, root = making.store_of(tmp_path / "successes", successes), tmp_path / "moved"
-    job = ReplayJob(store.root, ReplayConfig(mix={"moved_target": 1}), "osmesa")
+    job = making.replayer(store.root, mix={"moved_target": 1})
     with open_output(root, making.manifest(root)) as output:
-        output.commit(write_part(root, range(4), job.start().produce(range(4))))
+        output.commit(write_part(root, range(4), job.produce(range(4))))
         output.finish()
 
     misses = list(rollyard.EpisodeStore(root))
-    assert [each.info.outcome for each in misses] == [Outcome.MISS] * 4
+    assert [each.info.outcome for each in misses] == [PickOutcome.MISS] * 4
     assert lifts(successes) >= 3 and lifts(misses) <= 1
 
 

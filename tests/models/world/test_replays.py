@@ -13,6 +13,7 @@ from rollyard.models.vision import stacked_views
 from rollyard.models.world.likeness import Comparer
 from rollyard.models.world.replays import Replays
 from rollyard.platform.core.episode import Outcome
+from rollyard.platform.tasks.pick.case import PickOutcome
 
 
 class KnownWorld:
@@ -69,11 +70,11 @@ class ScriptedJudge(torch.nn.Linear):
     ("named", "other", "outcome"),
     [
         ([0] + [1] * 21, 0, Outcome.SUCCESS),
-        ([0] * 2 + [1] * 20, 0, Outcome.NOT_LIFTED),
-        ([1] * 10 + [0] * 3 + [1] * 9, 0, Outcome.NOT_LIFTED),
+        ([0] * 2 + [1] * 20, 0, PickOutcome.NOT_LIFTED),
+        ([1] * 10 + [0] * 3 + [1] * 9, 0, PickOutcome.NOT_LIFTED),
         ([1] * 10 + [0] + [1] * 11, 0, Outcome.SUCCESS),
-        ([1] * 21 + [0], 0, Outcome.NOT_LIFTED),
-        ([0] * 22, 1, Outcome.WRONG_OBJECT),
+        ([1] * 21 + [0], 0, PickOutcome.NOT_LIFTED),
+        ([0] * 22, 1, PickOutcome.WRONG_OBJECT),
     ],
 )
 def test_a_verdict_needs_the_right_object_for_the_whole_hold(episodes, named, other, outcome):

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from rollyard.models.training.learner import map_arrays
 from rollyard.models.world.sight import carried, centres, mapped, sight_of
-from rollyard.platform.core.case import Camera
+from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.geometry.camera import project, unproject
 
 SIZE = 48

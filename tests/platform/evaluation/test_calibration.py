@@ -47,7 +47,8 @@ def test_findings_count_each_kind_of_error():
             replay(4, False, False, family="moved_target", source="a"),
             replay(5, False, True, family="moved_target", source="b"),
             replay(6, False, False, family="moved_target", source="c"),
-        ]
+        ],
+        10,
     )
     assert (found.false_success.value, found.false_failure.value) == pytest.approx((1 / 3, 1 / 3))
     by_margin = {k: (v.value, v.count) for k, v in found.false_success_by_margin.items()}
@@ -64,7 +65,7 @@ def test_the_classifier_knows_only_what_the_actions_give_away(telling, low, high
     rows = [
         replay(k, k % 2 == 1, True, actions=(telling * (k % 2) + noise[k],)) for k in range(100)
     ]
-    assert low <= findings_of(rows).actions_only_accuracy <= high
+    assert low <= findings_of(rows, 10).actions_only_accuracy <= high
 
 
 def test_a_trust_card_names_what_its_calibration_does_not_cover(episodes):
@@ -73,7 +74,7 @@ def test_a_trust_card_names_what_its_calibration_does_not_cover(episodes):
 
     def notices(rollout=rollout, replays=replays, reference="real"):
         calibration = Calibration(
-            **dict(findings_of(replays)),
+            **dict(findings_of(replays, 10)),
             model={},
             reference=reference,
             setups=[setup_of(episodes[0].info.case)],

@@ -9,6 +9,7 @@ from rollyard.platform.core.episode import Outcome
 from rollyard.platform.evaluation.comparison import compare
 from rollyard.platform.evaluation.rollout_row import row_of
 from rollyard.platform.evaluation.score import score_of
+from rollyard.platform.tasks.pick.case import PickOutcome
 
 VARIANTS = ("base", "other_target", "reworded", "other_target_reworded")
 
@@ -24,7 +25,7 @@ def rows_like(row, *scenes):
         replace(
             row,
             case=row.case.model_copy(update={"scene_id": str(scene), "variant": variant}),
-            outcome=Outcome.SUCCESS if mark == "1" else Outcome.MISS,
+            outcome=Outcome.SUCCESS if mark == "1" else PickOutcome.MISS,
         )
         for scene, marks in enumerate(scenes)
         for variant, mark in zip(VARIANTS, marks, strict=False)
@@ -64,13 +65,17 @@ def test_the_teacher_is_direct_and_a_blunderer_is_not(teachers):
             return [Decision(Status.EXECUTE, Plan.top_down(path, 0, 0))]
 
     blunder = row_of(0, making.run(case.model_copy(update={"time_limit": 5}), Blunderer()))
-    assert (teachers.first_action, teachers.probing_moves, teachers.collisions) == (True, 0, 0)
-    assert blunder.collisions and not blunder.right_object
+    assert (
+        teachers.measures["first_action"],
+        teachers.measures["probing_moves"],
+        teachers.collisions,
+    ) == (True, 0, 0)
+    assert blunder.collisions and not blunder.measures["right_object"]
 
 
 def test_a_wrong_object_is_not_the_right_one(replays):
     wrong = [each for each in replays if each.info.outcome == "wrong_object"]
-    assert wrong and all(row_of(0, each).right_object is False for each in wrong)
+    assert wrong and all(row_of(0, each).measures["right_object"] is False for each in wrong)
 
 
 def test_comparisons_are_corrected_for_their_number(teachers):

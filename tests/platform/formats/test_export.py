@@ -43,9 +43,8 @@ def assert_same(back, original, lossy):
                 assert np.abs(found[name].astype(int) - wanted[name]).mean() < 5
             else:
                 np.testing.assert_array_equal(found[name], wanted[name], name, strict=True)
-        kept = ours.info.model_copy(
-            update={"origin": theirs.info.origin, "imported": theirs.info.imported}
-        )
+        changed = ("origin", "imported", "credit", "licence", "simulator")
+        kept = ours.info.model_copy(update={name: getattr(theirs.info, name) for name in changed})
         assert kept == theirs.info and ours.info.origin == "imported"
 
 
@@ -108,7 +107,7 @@ def test_imported_episodes_leave_and_come_back_too(source, format, tmp_path):
 
     for plain, theirs in zip(imported(out, tmp_path / "c", restore=False), original, strict=True):
         np.testing.assert_array_equal(plain.executed.vector, theirs.executed.vector)
-        assert plain.info.case.scene.robot.body == theirs.info.case.scene.robot.body
+        assert plain.embodiment.key == theirs.embodiment.key
 
 
 def test_an_edited_export_is_imported_as_it_is_now_and_only_on_request(mixed, lerobot, tmp_path):

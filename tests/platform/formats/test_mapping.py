@@ -6,7 +6,7 @@ import sources
 from exchanging import imported, planned
 
 from rollyard import RollyardError
-from rollyard.platform.formats.control_rate import at_control_rate
+from rollyard.platform.records.resampling import Resampling
 
 HALF = 0.5**0.5
 # A quarter turn about z, in each form.
@@ -95,7 +95,7 @@ def test_cameras_with_offsets_and_jitter_are_aligned_by_their_timestamps(tmp_pat
         episode.views["wrist"].times, np.arange(46) / 30 + 0.2 + jitter, atol=1e-3
     )
 
-    steps = at_control_rate(episode, 32)
+    steps = Resampling(32, 10).episode(episode)
     rows = [int(np.flatnonzero(take["state"][:, 0] == x)[0]) for x in steps.measured.vector[:, 0]]
     assert rows == [*range(5, 42, 3)] and [*steps.views] == ["wrist", "front"]
     assert sources.numbers_shown(steps.views["front"].frames) == [row + 3 for row in rows]
@@ -129,7 +129,9 @@ def test_a_step_takes_in_every_action_of_its_time(fps, meaning, expected, tmp_pa
     take = sources.takes([12])[0] | {"action": np.arange(12.0)[:, None]}
     root = sources.replay_buffer(tmp_path / "in", [take])
     (episode,) = imported(root, tmp_path / "out", {"action_meaning": meaning}, fps=fps)
-    np.testing.assert_allclose(at_control_rate(episode, 16).executed.vector[1:4, 0], expected)
+    np.testing.assert_allclose(
+        Resampling(16, 10).episode(episode).executed.vector[1:4, 0], expected
+    )
 
 
 def test_a_clock_in_the_wrong_unit_is_refused(tmp_path):

@@ -35,9 +35,9 @@ def test_lerobot_gives_every_frame_in_its_place_and_every_number(version, codec,
             assert np.abs(view.frames.astype(int) - take[name]).mean() < 3
             np.testing.assert_allclose(view.times, np.arange(len(episode)) / 30, atol=1e-4)
 
-    about, robot = episode.info.imported, episode.info.case.scene.robot
-    assert (about.source, about.licence, robot.fps) == ("cubes", "apache-2.0", 30)
-    assert (robot.body.name, robot.action_meaning, robot.body.poses) == ("so100", None, False)
+    about, robot = episode.info.imported, episode.embodiment
+    assert (about.source, about.licence, robot.rate) == ("cubes", "apache-2.0", 30)
+    assert (robot.name, robot.action[0].meaning, robot.hands) == ("so100", None, 0)
     assert episode.info.case.goals[0].instruction == sources.TASK
     assert (episode.info.origin, episode.info.outcome) == ("imported", "unjudged")
 
@@ -68,9 +68,9 @@ def test_robomimic_states_its_rate_outcomes_splits_and_action_meaning(tmp_path):
     for episode, take in zip(store, made, strict=True):
         np.testing.assert_array_equal(episode.views["wrist"].frames, take["wrist"])
         np.testing.assert_array_equal(episode.channels["obs/robot0_eef_pos"], take["state"][:, :3])
-    robot = episode.info.case.scene.robot
-    assert (robot.fps, robot.action_meaning, robot.domain) == (20, "delta", "sim")
-    assert not robot.body.poses and not episode.executed.vector[0].any()
+    robot = episode.embodiment
+    assert (robot.rate, robot.action[0].meaning, episode.info.domain) == (20, "delta", "sim")
+    assert not robot.hands and not episode.executed.vector[0].any()
     assert "next_obs/" in planned(file, tmp_path / "out").warnings[1]
     with pytest.raises(RollyardError, match="states 20 frames a second, not 10"):
         planned(file, tmp_path / "out", fps=10)
@@ -101,7 +101,7 @@ def test_a_folder_of_libero_files_is_turned_upright_and_put_in_the_base_frame(tm
     np.testing.assert_array_equal(first.executed.vector, np.eye(7)[1:])
     assert second.info.case.goals[0].instruction == "open the drawer" and second.info.success
     assert [each.channels["states"].shape for each in (first, second)] == [(6, 40), (6, 41)]
-    assert (first.info.imported.format, first.info.imported.simulator) == ("libero", "")
+    assert (first.info.imported.format, first.info.simulator) == ("libero", "")
 
 
 @pytest.mark.parametrize("version", [2, 3])
@@ -142,8 +142,8 @@ def test_umi_has_jpeg_xl_frames_and_no_commands(tmp_path):
 
     episode = imported(zipped, tmp_path / "out", fps=59.94)[1]
     np.testing.assert_array_equal(episode.views["camera0_rgb"].frames, made[1]["camera0_rgb"])
-    robot = episode.info.case.scene.robot
-    assert (robot.commanded, robot.body.state, robot.body.action) == (False, 4, 4)
+    robot = episode.embodiment
+    assert (robot.action[0].commanded, robot.state_size, robot.action_size) == (False, 4, 4)
     assert "action: [COLUMN]" in planned(zipped, tmp_path / "out", fps=59.94).warnings[-1]
 
 

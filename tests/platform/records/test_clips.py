@@ -32,7 +32,7 @@ def test_controls_are_causal_velocities_with_the_absolute_opening():
 
 @pytest.mark.parametrize("rate", [10, 15, 30, 50])
 def test_a_clip_spans_the_same_time_at_any_source_rate(episodes, rate):
-    source = next(each for each in episodes if not each.info.case.troubles)
+    source = next(each for each in episodes if not each.info.case.disturbances)
     times = np.arange(0, source.times[-1], 1 / rate)
     poses = source.truth.object_poses[np.rint(10 * times).astype(int)]
     episode = replace(source, times=times, truth=replace(source.truth, object_poses=poses))

@@ -4,13 +4,13 @@ import making
 import numpy as np
 import pytest
 
-from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.records.build_plan import find_leaks, plan_build
 from rollyard.platform.records.builder import EpisodeUnit
 from rollyard.platform.records.config import RecordConfig, Selection
 from rollyard.platform.records.quality import record_fault
 from rollyard.platform.storage.episodes import Summary
+from rollyard.platform.tasks.pick.case import PickOutcome
 
 
 def with_tcp(episode, change):
@@ -47,7 +47,7 @@ def other_commands(episode):
         ("tcp_convention", lambda e: with_tcp(e, lambda tcp: tcp + np.eye(7)[2] * 0.195)),
         ("camera_sync", late_camera),
         ("event_order", lambda e: with_info(e, events=e.info.events[::-1])),
-        ("label", lambda e: with_info(e, outcome=Outcome.MISS)),
+        ("label", lambda e: with_info(e, outcome=PickOutcome.MISS)),
         ("replay", other_commands),
     ],
 )

@@ -58,10 +58,10 @@ def test_held_now_is_not_will_succeed(built, replays):
 
 def test_what_blank_views_cannot_show_is_unknown(label):
     cases = making.cases(12, task=making.PLAIN | {"troubles": {"view_drops": 1}}, image_size=32)
-    case = next(each for each in cases if len(each.troubles[0].views) == 2)
+    case = next(each for each in cases if len(each.disturbances[0].views) == 2)
     records = label([making.run(case, draw=True)]).records("B")
     dark = [
-        record for _, record in records if case.troubles[0].covers(record.inputs.observed_until)
+        record for _, record in records if case.disturbances[0].covers(record.inputs.observed_until)
     ]
     assert dark and {answer(record) for record in dark} <= {"unknown", "wait and look again"}
 

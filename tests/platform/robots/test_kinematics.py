@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from rollyard.platform.core.case import Gripper
 from rollyard.platform.core.geometry.pose import angle_between, top_down
+from rollyard.platform.core.scene import Gripper
 from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.robots.kinematics import kinematics_of
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from rollyard.platform.core.case import Gripper
 from rollyard.platform.core.geometry.pose import top_down
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import Plan, Rejection, Request
+from rollyard.platform.core.scene import Gripper
 from rollyard.platform.robots.kinematics import kinematics_of
 from rollyard.platform.robots.sys0 import Sys0
 from rollyard.platform.robots.sys0_config import Sys0Config

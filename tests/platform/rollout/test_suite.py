@@ -5,7 +5,7 @@ import making
 import pytest
 
 from rollyard import EvaluateConfig
-from rollyard.actors.world_spec import WorldSpec
+from rollyard.actors.environments.environment import Simulator
 from rollyard.pipelines.evaluation.run_cases import run_cases
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.rollout.case_list import CaseList
@@ -13,8 +13,8 @@ from rollyard.platform.rollout.suite import load_suite
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.families import split_of
 from rollyard.platform.scenes.rigs import RIGS
+from rollyard.platform.scenes.settings import SceneConfig
 from rollyard.platform.tasks.pick.instructions import CARRY_ON, HELD_OUT_COMBINATIONS
-from rollyard.platform.tasks.pick.settings import SceneConfig
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_variants_share_a_scene_and_change_the_target_or_the_words(study):
         assert base.scene == other.scene == reworded.scene == both.scene
         assert base.target == reworded.target != other.target == both.target
         assert base.goals[0].instruction != reworded.goals[0].instruction
-        assert (base.troubles, base.delay) == (reworded.troubles, reworded.delay)
+        assert (base.disturbances, base.delay) == (reworded.disturbances, reworded.delay)
 
 
 def test_each_condition_holds_out_its_own_thing_and_nothing_else(study):
@@ -47,7 +47,7 @@ def test_each_condition_holds_out_its_own_thing_and_nothing_else(study):
             "unseen_objects": {split_of(each.asset) for each in case.scene.objects} != {"train"},
             "unseen_instructions": (goal.naming, constraint) in HELD_OUT_COMBINATIONS,
             "unseen_cameras": case.scene.rig.name not in RIGS["train"],
-            "history_and_recovery": bool(case.troubles or case.goals[1:]),
+            "history_and_recovery": bool(case.disturbances or case.goals[1:]),
         }
         assert unseen == {name: name == case.task for name in unseen}
         assert (max(case.scene.look.background) > 0.55) == (case.task == "unseen_cameras")
@@ -69,7 +69,7 @@ def test_a_suite_file_needs_distinct_names(tmp_path):
 def test_the_real_suite_asks_for_30_unseen_objects_in_3_layouts_and_2_wordings(tmp_path):
     def cases_of(name):
         config = EvaluateConfig(policy="teacher", out=tmp_path, suite=name)
-        chosen = run_cases(config, WorldSpec(), [])
+        chosen = run_cases(config, Simulator(), [])
         return chosen.cases.cases(Catalogue(), range(chosen.count))
 
     cases = cases_of("real")

@@ -5,7 +5,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from rollyard.platform.core.case import Gripper
+from rollyard.platform.core.scene import Gripper
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.families import SPLITS, build_family, families_of
 from rollyard.platform.scenes.objects.grasp import fits, grasp_width

@@ -12,7 +12,7 @@ from rollyard.platform.scenes.objects.asset import Asset
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.grasp import grasp_width
 from rollyard.platform.scenes.objects.object_folder import read_folder
-from rollyard.platform.tasks.pick.settings import SceneConfig
+from rollyard.platform.scenes.settings import SceneConfig
 
 CASES = CaseList((SceneConfig(),), "collect")
 BLOCK = trimesh.creation.box((0.03, 0.08, 0.04))

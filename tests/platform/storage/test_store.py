@@ -56,7 +56,7 @@ def test_the_digest_ignores_order_and_parts_but_not_one_pixel(store, episodes, t
 def test_a_thousand_episodes_take_under_a_thousand_files(store):
     files = max(len(commit.files) for commit in store.commits) + 1
     for workers in (1, 2, 16):
-        assert files * len(divide([range(1000)], workers, episodes_per_part(2, 96))) < 1000
+        assert files * len(divide([range(1000)], workers, episodes_per_part(2 * 96**2))) < 1000
 
 
 @pytest.mark.parametrize(

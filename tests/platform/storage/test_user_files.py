@@ -14,7 +14,7 @@ from rollyard.platform.rollout.suite import Suite
 from rollyard.platform.storage.user_files import load_config
 from rollyard.platform.worlds.real.rig_file import RigFile
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 FILES = {
     RigFile: ("cluster/rigs/twin.yaml", "cameras", "camras"),
     Suite: ("benchmarks/sys1_controls.yaml", "troubles", "Troubles"),

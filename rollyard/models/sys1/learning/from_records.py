@@ -30,14 +30,8 @@ def request_of(shard: Shard, inputs: Inputs, questions: Sequence[Question] = ())
     if frame is not None:
         assert shard.measured and shard.executed
         context += [
-            # An imported camera has no calibration.
-            ImageBlock(
-                shard.views[each.name][frame],
-                each.name,
-                camera=each if each.fovy else None,
-                timestamp=now,
-            )
-            for each in shard.rig_at(frame).cameras
+            ImageBlock(shard.views[name][frame], name, camera=camera, timestamp=now)
+            for name, camera in shard.cameras_at(frame).items()
         ]
         state, commanded = shard.measured.at(frame), shard.executed.gripper[frame, 0]
         context.append(StateBlock(state.tcp.tolist(), state.gripper, commanded, timestamp=now))

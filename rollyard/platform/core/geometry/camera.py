@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from rollyard.platform.core.case import Camera
+from rollyard.platform.core.embodiment import Camera
 
 
 def look_at(eye: ArrayLike, at: ArrayLike, up: ArrayLike) -> tuple[float, ...]:

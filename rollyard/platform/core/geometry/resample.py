@@ -20,6 +20,24 @@ def mean_between(times: np.ndarray, values: np.ndarray, at: np.ndarray) -> np.nd
     return np.diff(reached, axis=0) / np.diff(at)[:, None]
 
 
+def actions_per_step(
+    is_absolute: np.ndarray, times: np.ndarray, actions: np.ndarray, ends: np.ndarray
+) -> np.ndarray:
+    """One action for each step between `ends`, where `actions[i]` holds up to `times[i]`.
+
+    A set-point replaces those before it. Any other number may add up, so all of a step's count.
+    """
+    last = actions[nearest_index(times, ends[1:])]
+    if is_absolute.all():
+        return last
+    return np.where(is_absolute, last, mean_between(times, actions, ends))
+
+
+def covered(rows: np.ndarray, frames: np.ndarray, tolerance: float) -> np.ndarray:
+    """Which rows lie within a camera's time."""
+    return (rows >= frames[0] - tolerance) & (rows <= frames[-1] + tolerance)
+
+
 def nearest_index(times: np.ndarray, at: np.ndarray) -> np.ndarray:
     """The sample nearest in time, for images and for events that must not be blended."""
     return np.searchsorted((times[1:] + times[:-1]) / 2, at)

@@ -8,7 +8,6 @@ from typing import Literal
 from pydantic import BaseModel
 
 from rollyard.platform.core.case import Case
-from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.evaluation.run_agreement import RunAgreement
 from rollyard.platform.evaluation.statistics.agreement import Agreement
 from rollyard.platform.evaluation.statistics.intervals import Estimate, rate_interval
@@ -78,11 +77,11 @@ class Calibration(Findings):
 
 def setup_of(case: Case) -> str:
     """The robot and cameras."""
-    rig, robot = case.scene.rig, case.scene.engine or case.scene.body
-    return f"{robot} rig {rig.name}, {len(rig.cameras)} views of {rig.image_size} px"
+    robot, name = case.embodiment, case.embodiment.key or case.source
+    return f"{name} rig {case.rig_name}, {len(robot.cameras)} views of {robot.side} px"
 
 
-def findings_of(rows: Sequence[ReplayRow]) -> Findings:
+def findings_of(rows: Sequence[ReplayRow], rate: float) -> Findings:
     judged = [row for row in rows if None not in (row.success, row.success_in_model)]
     failed, passed = ([row for row in judged if row.success == truth] for truth in (False, True))
     false_success, false_failure = (_share(each, _is_wrong) for each in (failed, passed))
@@ -110,9 +109,11 @@ def findings_of(rows: Sequence[ReplayRow]) -> Findings:
         inverse_dynamics_error_mm=real,
         direction_cosine=_mean(row.direction_cosine for row in rows),
         gripper_accuracy=_mean(row.gripper_accuracy for row in rows),
-        next_chunk=_fidelity(1, [row.next_chunk for row in rows]),
+        next_chunk=_fidelity(INTERVAL / rate, [row.next_chunk for row in rows]),
         horizon=[
-            _fidelity(k + 1, [row.horizon[k] for row in rows if k < len(row.horizon)])
+            _fidelity(
+                (k + 1) * INTERVAL / rate, [row.horizon[k] for row in rows if k < len(row.horizon)]
+            )
             for k in range(lengths[:_WITNESSES][-1])
         ],
     )
@@ -160,9 +161,9 @@ def _actions_only_accuracy(rows: Sequence[ReplayRow]) -> float | None:
     return balanced_accuracy_score(labels, guesses)
 
 
-def _fidelity(chunks: int, glimpses: Sequence[Glimpse]) -> Fidelity:
+def _fidelity(seconds: float, glimpses: Sequence[Glimpse]) -> Fidelity:
     return Fidelity(
-        seconds=round(chunks * INTERVAL * CONTROL_PERIOD, 6),
+        seconds=round(seconds, 6),
         replays=len(glimpses),
         model=_quality([each.model for each in glimpses]),
         copied=_quality([each.copied for each in glimpses]),

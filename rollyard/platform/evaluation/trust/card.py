@@ -11,8 +11,8 @@ from rollyard.platform.evaluation.trust.corrected import Corrected
 
 _FALSE_SUCCESSES, _FALSE_FAILURES = 0.1, 0.15  # the most for rates that can be believed
 _UNJUDGED = (
-    "The judge has not learned this task, so the rollouts are unjudged and their rates mean "
-    "nothing. Train on successes and failures, marked by `outcome` or `success` in a --mapping."
+    "The judge has not learned this task, so the rollouts are unjudged and have no rates. "
+    "Train on successes and failures, marked by `outcome` or `success` in a --mapping."
 )
 
 
@@ -26,7 +26,7 @@ class TrustCard(BaseModel):
 def trust_card(
     calibration: Calibration | None, rows: Sequence[RolloutRow], corrected: list[Corrected]
 ) -> TrustCard:
-    unjudged = [_UNJUDGED] * any(row.outcome is Outcome.UNJUDGED for row in rows)
+    unjudged = [_UNJUDGED] * any(row.outcome == Outcome.UNJUDGED for row in rows)
     if not calibration:
         notice = (
             "This world model has no calibration, so its rates are no evidence of real skill. "

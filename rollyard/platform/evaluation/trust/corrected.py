@@ -32,7 +32,7 @@ class Corrected(BaseModel):
 def grouped(rows: Sequence[RolloutRow], identities: Mapping[str, str]) -> Groups:
     """Of two names for one policy, the last stands for it."""
     names, groups = {identity: name for name, identity in identities.items()}, defaultdict(list)
-    for row in (each for each in rows if each.policy in names.values()):
+    for row in (each for each in rows if each.scored and each.policy in names.values()):
         groups[identities[row.policy], row.case.task].append(row)
     return dict(groups)
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Literal, get_args
 from urllib.parse import quote
 
 import numpy as np
 
+from rollyard.platform.core.case import SceneCase
+from rollyard.platform.core.embodiment import ActionMeaning, Channel, Embodiment
 from rollyard.platform.core.episode import ArmTrack, Episode, ViewTrack
 from rollyard.platform.core.geometry.resample import nearest_index
 from rollyard.platform.core.mapping import DataMapping
-from rollyard.platform.core.observation import CONTROL_PERIOD
 from rollyard.platform.formats.importing.arm_tracks import IDENTITY
 from rollyard.platform.formats.importing.columns import joined
 from rollyard.platform.formats.lerobot.layout import CAMERA_PREFIX, INDEXES
@@ -30,7 +32,7 @@ class Naming:
 
 def _is_robomimic(episode: Episode) -> bool:
     imported = episode.info.imported
-    is_foreign = episode.info.case.scene.robot is not None
+    is_foreign = not isinstance(episode.info.case, SceneCase)
     return bool(is_foreign and imported and imported.format in ("robomimic", "libero"))
 
 
@@ -98,10 +100,10 @@ def columns_of(
 def labels_of(episode: Episode) -> dict[str, str]:
     """`failure` is the perturbation's family if there was one, and otherwise the outcome."""
     info = episode.info
-    family = info.perturbation.family if info.perturbation else info.outcome.value
+    family = info.perturbation.family if info.perturbation else info.outcome
     return {
-        "outcome": info.outcome.value,
-        "failure": family if info.failed else "none",
+        "outcome": str(info.outcome),
+        "failure": str(family) if info.failed else "none",
         "split": info.case.split,
         "origin": info.origin,
         "episode_id": info.id,
@@ -115,38 +117,42 @@ def ends_of(episode: Episode) -> tuple[np.ndarray, np.ndarray]:
     return last, last & episode.info.success
 
 
-def number_names(episode: Episode) -> list[str] | None:
-    """Of the state and the action of Rollyard's own arms."""
-    if episode.info.case.scene.robot:
-        return None
-    joints = [f"joint{index + 1}" for index in range(episode.measured.joints.shape[1])]
-    return [*joints, *_POSE, "gripper"]
+def number_names(robot: Embodiment, side: Literal["state", "action"]) -> list[str]:
+    """Of the state's column or the action's."""
+    channels: tuple[Channel, ...] = getattr(robot, side)
+    if own := [each for each in channels if each.track == "vector"]:
+        return [f"{x.name}.{i}" if x.size > 1 else x.name for x in own for i in range(x.size)]
+    joints = [f"joint{index + 1}" for index in range(robot.joints)]
+    return [*joints, *_POSE, "gripper"] if robot.hands else []
 
 
 def fps_of(episode: Episode) -> float:
-    """A rollout from an imported start has the world model's rate, not its source's."""
-    robot = episode.info.case.scene.robot
-    return robot.fps if robot and episode.info.imported else 1 / CONTROL_PERIOD
+    case = episode.info.case
+    return case.step_rate or case.embodiment.rate
 
 
 def mapping_of(episode: Episode, naming: Naming) -> DataMapping:
     """What `columns_of` wrote."""
     info, columns = episode.info, columns_of(episode, naming)
-    scene, robot, own = info.case.scene, info.case.scene.robot, info.imported
+    robot, own = episode.embodiment, info.imported
+    # Of a robot that follows waypoints, the action's column holds its set-points.
+    actions = [each for each in robot.action if each.track == "vector"] or robot.action[:1]
+    meanings = [x for x in get_args(ActionMeaning.__value__) if robot.action_is(x).all()]
+    has_action = naming.action in columns and all(each.commanded for each in actions)
     values: dict[str, object] = {
-        "robot": robot.body.name if robot else "panda" if scene.engine == "robosuite" else "rizon4",
-        "domain": robot.domain if robot else domain_of(episode),
+        "robot": robot.name,
+        "domain": info.domain,
         "fps": fps_of(episode),
         "time": {"key": "time", "unit": "s"},
         "sync_tolerance": own.mapping.sync_tolerance if own else None,
-        "delay": own.mapping.delay if own and robot else None,
+        "delay": info.case.delay if info.case.delay_known and not robot.has_servos else None,
         "cameras": {name: {"key": naming.camera(episode, name)} for name in episode.views},
-        "state": [naming.state] * (naming.state in columns),
-        "action": [naming.action] * (naming.action in columns and (not robot or robot.commanded)),
-        "action_meaning": robot.action_meaning if robot else "absolute",
+        "state": [naming.state] if naming.state in columns else [],
+        "action": [naming.action] if has_action else [],
+        "action_meaning": next(iter(meanings), None),
     }
     if "arm.tcp" in columns:
-        stroke = scene.rig.gripper.stroke
+        stroke = robot.stroke
         measured, commanded = (_arm(x, stroke, columns) for x in ("arm.", "arm.commanded_"))
         frames = {"stroke": stroke, "T_base_frame": IDENTITY, "T_tool_tcp": IDENTITY}
         if own and own.mapping.arm:
@@ -155,17 +161,6 @@ def mapping_of(episode: Episode, naming: Naming) -> DataMapping:
             }
         values["arm"] = measured | frames | {"commanded": commanded}
     return DataMapping.model_validate(values)
-
-
-def domain_of(episode: Episode) -> str | None:
-    info = episode.info
-    return (
-        info.imported.mapping.domain
-        if info.imported
-        else "real"
-        if info.origin == "real"
-        else "sim"
-    )
 
 
 def _arm(prefix: str, stroke: float, columns: dict[str, np.ndarray]) -> dict[str, object]:

@@ -7,7 +7,6 @@ from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.formats.exporting.flat import Naming, mapping_of
 from rollyard.platform.formats.exporting.note import ExportNote
-from rollyard.platform.records.record import OWN_LICENCE
 from rollyard.platform.storage.episodes import EpisodeStore, Summary
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import LICENCE_FILE, Store
@@ -34,7 +33,7 @@ def plan_export(root: Location, naming: Naming, codec: str | None) -> ExportPlan
     layouts = {frozenset(each.items()) for each in episodes.shapes()}
     differing = {name for name, _ in frozenset.union(*layouts) - frozenset.intersection(*layouts)}
     essential = [x for x in differing if x.startswith(("view.", "measured.", "executed.vector"))]
-    if essential or len({each.fps for each in summaries}) > 1:
+    if essential or len({each.rate for each in summaries}) > 1:
         raise RollyardError(
             f"The episodes of {root} differ in {min(essential, default='their rate')}, and an "
             "export has one layout. Import each kind into a store of its own."
@@ -43,8 +42,8 @@ def plan_export(root: Location, naming: Naming, codec: str | None) -> ExportPlan
     tasks, sources, licences = dict[str, None](), set(), set()
     for info in episodes.infos():
         tasks |= dict.fromkeys(goal.instruction for goal in info.case.goals)
-        sources.add(info.imported.source if info.imported else "Rollyard")
-        licences.add(info.imported.licence if info.imported else OWN_LICENCE)
+        sources.add(info.credit or "Rollyard")
+        licences.add(info.licence)
     note = ExportNote(
         store=store.digest,
         codec=codec,

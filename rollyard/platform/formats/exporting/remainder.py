@@ -1,5 +1,6 @@
 """What an outside format has no place for, so that an export comes back as it left."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -7,10 +8,11 @@ import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel
 
-from rollyard.platform.core.episode import Conduct, Episode, EpisodeInfo, ViewTrack
-from rollyard.platform.core.imported import Imported
+from rollyard.platform.core.episode import Conduct, Episode, EpisodeInfo, Outcome, ViewTrack
+from rollyard.platform.core.task import known_outcomes
 from rollyard.platform.formats.exporting.flat import Naming, columns_of, rows_of
 from rollyard.platform.formats.files.bad_data import BadData, reading
+from rollyard.platform.storage import format1
 from rollyard.platform.storage.digest import digest_arrays
 from rollyard.platform.storage.episodes import arrays_of, episode_from
 
@@ -18,7 +20,7 @@ _HEADER = "header"
 
 
 class _Header(BaseModel):
-    info: EpisodeInfo
+    info: str  # as JSON, which the digest covers
     conduct: Conduct
     channels: tuple[str, ...]  # in their order, which safetensors does not keep
     digest: str
@@ -35,9 +37,13 @@ def remainder_of(episode: Episode) -> bytes:
         for name, each in arrays_of(replace(episode, views=views)).items()
         if not name.startswith("view.")
     }
-    digest = digest_arrays(episode.info.model_dump_json(), arrays)
-    own = {"info": episode.info, "conduct": episode.conduct, "channels": tuple(episode.channels)}
-    header = _Header.model_validate(own | {"digest": digest}).model_dump_json().encode()
+    info = episode.info.model_dump_json()
+    own = {"info": info, "conduct": episode.conduct, "channels": tuple(episode.channels)}
+    header = (
+        _Header.model_validate(own | {"digest": digest_arrays(info, arrays)})
+        .model_dump_json()
+        .encode()
+    )
     return safetensors.numpy.save(arrays | {_HEADER: np.frombuffer(header, np.uint8)})
 
 
@@ -49,21 +55,22 @@ def restored(read: Episode, remainder: bytes, naming: Naming, file: str) -> Epis
     )
     with reading(f"The remainder of {file}"):
         arrays = safetensors.numpy.load(remainder)
-        header = _Header.model_validate_json(arrays.pop(_HEADER).tobytes())
-        if digest_arrays(header.info.model_dump_json(), arrays) != header.digest:
+        header = _Header.model_validate_json(format1.export_header(arrays.pop(_HEADER).tobytes()))
+        if digest_arrays(header.info, arrays) != header.digest:
             raise ValueError("its digest does not match")
 
+        info = EpisodeInfo.model_validate(format1.episode_info(json.loads(header.info)))
         frames = {f"view.{name}": view.frames for name, view in read.views.items()}
-        episode = episode_from(arrays | frames, header.info, header.conduct)
+        episode = episode_from(arrays | frames, info, header.conduct)
         episode = replace(episode, channels={k: episode.channels[k] for k in header.channels})
         whole = all(len(view.frames) == len(episode) for view in read.views.values())
         if not (whole and _agree(columns_of(episode, naming), read.channels, naming)):
             raise edited
     if _words(episode.info) - _words(read.info) and len(episode.info.case.goals) == 1:
         raise edited
-    if episode.info.outcome != read.info.outcome:
+    if read.info.outcome != (info.outcome if info.outcome in known_outcomes() else Outcome.FAILED):
         raise edited
-    return replace(episode, info=_as_imported(header.info, read.info.imported))
+    return replace(episode, info=_as_imported(info, read.info))
 
 
 def _agree(
@@ -80,8 +87,11 @@ def _words(info: EpisodeInfo) -> set[str]:
     return {goal.instruction for goal in info.case.goals} - {""}
 
 
-def _as_imported(info: EpisodeInfo, imported: Imported | None) -> EpisodeInfo:
+def _as_imported(info: EpisodeInfo, read: EpisodeInfo) -> EpisodeInfo:
     """Generated video stays marked as such, and an earlier import keeps its source and licence."""
     if info.origin == "generated":
         return info
-    return info.model_copy(update={"origin": "imported", "imported": info.imported or imported})
+    # A scene's objects stayed behind, and an outside file may not name an environment to run.
+    own = ("imported", "credit", "licence", "simulator")
+    changes = {} if info.imported else {name: getattr(read, name) for name in own}
+    return info.model_copy(update={"origin": "imported", **changes})

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.core.geometry.pose import compose
 from rollyard.platform.core.mapping import Angles, ArmColumns, Attitude, Opening, Position
+from rollyard.platform.core.transforms import ROTATION_SIZES, Chain, Reform, Rescale, Transform
 from rollyard.platform.formats.files.bad_data import BadValues
 from rollyard.platform.formats.importing.columns import select
 
@@ -16,6 +16,7 @@ type Columns = Mapping[str, np.ndarray]
 IDENTITY = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
+_RADIANS = {"rad": 1.0, "deg": np.pi / 180}
 _REACH = 3.0  # m: no arm's hand is further from its base
 
 
@@ -75,24 +76,20 @@ def _share(columns: Columns, opening: Opening, stroke: float) -> np.ndarray:
 
 def _attitude(columns: Columns, attitude: Attitude) -> np.ndarray:
     """`[T, 4]`, w first."""
-    width = {"matrix": 9, "rotvec": 3, "euler_xyz": 3}.get(attitude.form, 4)
-    rows, degrees = select(columns, attitude.key, width).astype(float), attitude.unit == "deg"
-    unfit = BadValues(
-        f"has rows in '{attitude.key}' that are no {attitude.form}. In the mapping, correct its "
-        "key or its form."
-    )
-    match attitude.form:
-        case "rotvec":
-            turns = Rotation.from_rotvec(rows, degrees)
-        case "euler_xyz":
-            turns = Rotation.from_euler("xyz", rows, degrees)
-        case "matrix":
-            matrices = rows.reshape(-1, 3, 3)
-            if np.abs(np.linalg.det(matrices) - 1).max() > 0.02:
-                raise unfit
-            turns = Rotation.from_matrix(matrices)
-        case _:
-            if np.abs(np.linalg.norm(rows, axis=1) - 1).max() > 0.01:
-                raise unfit
-            return np.roll(rows, attitude.form == "quat_xyzw", axis=1)
-    return turns.as_quat(scalar_first=True)
+    rows = select(columns, attitude.key, ROTATION_SIZES[attitude.form]).astype(float)
+    if attitude.form == "matrix":
+        is_fit = np.abs(np.linalg.det(rows.reshape(-1, 3, 3)) - 1).max() <= 0.02
+    else:
+        is_fit = len(rows.T) == 3 or np.abs(np.linalg.norm(rows, axis=1) - 1).max() <= 0.01
+    if not is_fit:
+        raise BadValues(
+            f"has rows in '{attitude.key}' that are no {attitude.form}. In the mapping, correct "
+            "its key or its form."
+        )
+    if attitude.form.startswith("quat"):  # unchanged to the last bit, as an export must come back
+        return np.roll(rows, attitude.form == "quat_xyzw", axis=1)
+    steps: list[Transform] = [
+        Rescale(attitude.key, _RADIANS[attitude.unit or "rad"]),
+        Reform(attitude.key, attitude.form),
+    ]
+    return Chain(steps)({attitude.key: rows})[attitude.key]

@@ -1,25 +1,34 @@
 """An Episode from what a reader found, and from what the mapping says that it means."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from rollyard.platform.core.case import Camera, Case, Goal, Gripper, Rig, Scene, Split
-from rollyard.platform.core.episode import ArmTrack, Episode, EpisodeInfo, Outcome, ViewTrack
-from rollyard.platform.core.imported import Body, Imported, ImportedRobot
-from rollyard.platform.core.mapping import DataMapping
+from rollyard.platform.core.case import Case, Goal, Split
+from rollyard.platform.core.embodiment import Channel, Embodiment, View, arm_channels
+from rollyard.platform.core.episode import (
+    ROBOSUITE,
+    ArmTrack,
+    Episode,
+    EpisodeInfo,
+    Outcome,
+    ViewTrack,
+)
+from rollyard.platform.core.mapping import DataMapping, Imported
 from rollyard.platform.formats.files.bad_data import BadData, BadValues
 from rollyard.platform.formats.importing.arm_tracks import arm_tracks, led_to
 from rollyard.platform.formats.importing.columns import joined, select
 from rollyard.platform.formats.importing.pictures import developed
 from rollyard.platform.formats.importing.timing import Timing
-from rollyard.platform.formats.reader import RawEpisode
+from rollyard.platform.formats.reader import Develop, Footage, RawCamera, RawEpisode
 from rollyard.platform.storage.digest import digest_arrays
 
 _UNNAMED = "unnamed"
+_ARM_NAMES = ("joints", "tcp", "gripper")
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,8 @@ def assemble(raw: RawEpisode, rows: int, labels: Labels) -> Episode:
 
     # Two data sets may give their episodes the same names, and `build` merges by id.
     firsts = {f"view {name}": view.frames[:1] for name, view in views.items()}
-    scene = _scene(labels.imported, views, measured, executed)
-    name = digest_arrays(labels.imported.episode + scene.body, {**raw.columns, **firsts})[:16]
+    imported, embodiment = labels.imported, _embodiment(mapping, raw.columns, views, measured)
+    name = digest_arrays(labels.imported.episode + embodiment.key, {**raw.columns, **firsts})[:16]
     info = EpisodeInfo(
         id=name,
         origin="imported",
@@ -59,17 +68,22 @@ def assemble(raw: RawEpisode, rows: int, labels: Labels) -> Episode:
         case=Case(
             id=name,
             scene_id=name,
-            task=labels.imported.source,
+            task=imported.source,
+            task_kind=imported.source,
             split=labels.split,
-            scene=scene,
+            embodiment=embodiment,
             goals=_goals(raw, mapping, timing.times),
             delay=mapping.delay or 0,
+            delay_known=mapping.delay is not None,
             time_limit=timing.times[-1],
-            lift_height=0,
-            hold_time=0,
         ),
         outcome=outcome,
-        imported=labels.imported,
+        simulator=raw.simulator and ROBOSUITE + raw.simulator,
+        domain=mapping.domain,
+        credit=imported.source,
+        licence=imported.licence,
+        sync_tolerance=mapping.tolerance,
+        imported=imported,
     )
     episode = Episode(info, timing.times, views, measured, executed)
     return replace(episode, channels=raw.columns, attachments=raw.attachments)
@@ -110,7 +124,7 @@ def _tracks(
     return replace(measured, vector=state), replace(executed, vector=action)
 
 
-def _outcome(raw: RawEpisode, mapping: DataMapping) -> Outcome:
+def _outcome(raw: RawEpisode, mapping: DataMapping) -> str:
     if mapping.outcome:
         return Outcome(mapping.outcome)
     if mapping.success:
@@ -122,36 +136,68 @@ def _outcome(raw: RawEpisode, mapping: DataMapping) -> Outcome:
 def _goals(raw: RawEpisode, mapping: DataMapping, times: np.ndarray) -> tuple[Goal, ...]:
     given = () if mapping.instruction else raw.instructions
     return tuple(
-        Goal(time=times[row], instruction=text, naming=None, wording="", target=0)
+        Goal(time=times[row], instruction=text)
         for row, text in given or [(0, mapping.instruction or "")]
     )
 
 
-def _scene(
-    imported: Imported, views: Mapping[str, ViewTrack], measured: ArmTrack, executed: ArmTrack
-) -> Scene:
-    mapping, arm = imported.mapping, imported.mapping.arm
-    assert mapping.fps and measured.vector is not None and executed.vector is not None
-    state, action = measured.vector.shape[1], executed.vector.shape[1]
-    name, joints = mapping.robot or _UNNAMED, measured.joints[0].tolist()
-    robot = ImportedRobot(
-        body=Body(name=name, state=state, action=action, poses=bool(arm), joints=len(joints)),
-        data=imported.source,
-        domain=mapping.domain,
-        fps=mapping.fps,
-        action_meaning=mapping.action_meaning if mapping.action else "absolute",
-        commanded=has_commands(mapping),
+def _embodiment(
+    mapping: DataMapping,
+    columns: Mapping[str, np.ndarray],
+    views: Mapping[str, ViewTrack],
+    measured: ArmTrack,
+) -> Embodiment:
+    def channels(keys: Sequence[str], **known: Any) -> list[Channel]:
+        sizes = {key: keys.count(key) * select(columns, key).shape[1] for key in keys}
+        return [
+            Channel(name=f"source.{key}" if key in _ARM_NAMES else key, size=size, **known)
+            for key, size in sizes.items()
+        ]
+
+    state, action = (
+        channels(mapping.state),
+        channels(mapping.action, meaning=mapping.action_meaning),
     )
-    rig = Rig(
-        name=imported.source,
-        cameras=tuple(Camera(name=name, mount="base", T_mount_camera=(), fovy=0) for name in views),
-        image_size=max((max(view.frames.shape[1:3]) for view in views.values()), default=0),
-        gripper=Gripper(stroke=arm.stroke) if arm else Gripper(),
-    )
-    return Scene(
-        engine=None, objects=(), layout="", rig=rig, look=None, start_joints=joints, robot=robot
+    if arm := mapping.arm:
+        state += arm_channels(measured.joints.shape[1], arm.stroke)
+        given = (arm.commanded.position, arm.commanded.opening)
+        for channel, command in zip(arm_channels(0, arm.stroke), given, strict=True):
+            action.append(channel.model_copy(update={"commanded": bool(command)}))
+    elif not action:
+        action = channels(mapping.state, meaning="absolute", commanded=False)
+
+    assert mapping.fps
+    shapes = {name: view.frames.shape for name, view in views.items()}
+    return Embodiment(
+        name=mapping.robot or _UNNAMED,
+        state=tuple(state),
+        action=tuple(action),
+        cameras=tuple(View(name=name, height=x[1], width=x[2]) for name, x in shapes.items()),
+        rate=mapping.fps,
     )
 
 
 def has_commands(mapping: DataMapping) -> bool:
     return bool(mapping.action or (mapping.arm and mapping.arm.commanded.position))
+
+
+def camera_keys(episode: Episode) -> dict[str, str]:
+    """For each view, its name in the data set."""
+    assert episode.info.imported
+    return {view: episode.info.imported.mapping.cameras[view].key for view in episode.views}
+
+
+def with_other_data(
+    original: Episode, columns: Mapping[str, np.ndarray], films: Mapping[str, np.ndarray]
+) -> Episode:
+    """An episode with its source's meaning, but with these columns and frames, by their keys."""
+    info = original.info
+    assert info.imported
+    label = f"The replay of {info.name}"
+    cameras = {key: RawCamera(label, partial(_as_drawn, each)) for key, each in films.items()}
+    raw = RawEpisode(label, columns, cameras, attachments=original.attachments)
+    return replace(assemble(raw, len(original), Labels(info.imported, info.case.split)), info=info)
+
+
+def _as_drawn(frames: np.ndarray, develop: Develop) -> Footage:
+    return Footage(frames)

@@ -9,8 +9,7 @@ import pyarrow as pa
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.imported import Format, Imported
-from rollyard.platform.core.mapping import DataMapping
+from rollyard.platform.core.mapping import DataMapping, Format, Imported
 from rollyard.platform.formats.exporting.flat import LEROBOT, ROBOMIMIC
 from rollyard.platform.formats.exporting.remainder import restored
 from rollyard.platform.formats.files.bad_data import BadData
@@ -82,7 +81,6 @@ class ImportJob:
                 format=self.format,
                 episode=place.name,
                 mapping=self.stated.under(raw.stated).under(self.given),
-                simulator=raw.simulator,
             )
             split = place.split
             if self.splits:

@@ -1,9 +1,9 @@
 """A source's frames as Rollyard stores them: uint8 RGB, top row first."""
 
 import numpy as np
-from PIL import Image
 
 from rollyard.platform.core.mapping import CameraColumn
+from rollyard.platform.core.transforms import resized
 from rollyard.platform.formats.files.bad_data import BadValues
 
 
@@ -18,15 +18,6 @@ def developed(block: np.ndarray, name: str, camera: CameraColumn, most: int | No
 def fitted(size: tuple[int, int], most: int | None) -> tuple[int, int]:
     share = min((most or max(size)) / max(size), 1)
     return max(round(size[0] * share), 1), max(round(size[1] * share), 1)
-
-
-def resized(frames: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """To this height and width."""
-    if frames.shape[1:3] == size:
-        return frames
-    images = (Image.fromarray(each) for each in frames)
-    changed = [np.asarray(each.resize(size[::-1], Image.Resampling.BILINEAR)) for each in images]
-    return np.array(changed, np.uint8).reshape(-1, *size, 3)
 
 
 def _as_bytes(block: np.ndarray, name: str, camera: CameraColumn) -> np.ndarray:

@@ -8,8 +8,7 @@ from pathlib import PurePath
 import numpy as np
 
 from rollyard.platform.core.errors import RollyardError, unknown_name
-from rollyard.platform.core.imported import UNKNOWN_LICENCE
-from rollyard.platform.core.mapping import DataMapping
+from rollyard.platform.core.mapping import UNKNOWN_LICENCE, DataMapping
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.formats.config import ImportSettings
 from rollyard.platform.formats.importing import advice

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rollyard.platform.core.geometry.resample import nearest_index
+from rollyard.platform.core.geometry.resample import covered, nearest_index
 from rollyard.platform.core.mapping import CameraColumn, Clock, DataMapping
 from rollyard.platform.formats.files.bad_data import BadValues
 from rollyard.platform.formats.importing.columns import select
@@ -82,11 +82,6 @@ class Timing:
                 f"{rows[gaps.argmax()]:.2f} s. To accept that, write in a file for --mapping:\n"
                 f"  sync_tolerance: {np.ceil(1000 * gaps.max()) / 1000:g}"
             )
-
-
-def covered(rows: np.ndarray, frames: np.ndarray, tolerance: float) -> np.ndarray:
-    """Which rows lie within a camera's time."""
-    return (rows >= frames[0] - tolerance) & (rows <= frames[-1] + tolerance)
 
 
 def _require_rising(times: np.ndarray, what: str) -> None:

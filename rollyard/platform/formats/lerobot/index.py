@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.task import known_outcomes
 from rollyard.platform.formats.files.bad_data import RESTORE, BadData, reading
 from rollyard.platform.formats.files.tree import Tree
 from rollyard.platform.formats.lerobot.layout import INFO, REMAINDERS, Info, files_like, filled
@@ -37,7 +37,7 @@ class Address:
     data: str
     videos: dict[str, Film]
     tasks: tuple[str, ...]
-    outcome: Outcome | None = None
+    outcome: str | None = None
     lineage: str = ""
     remainder: str = ""
 
@@ -116,7 +116,7 @@ class Index:
             data,
             dict(self._films(row, Claim(index, rows))),
             tasks=(tasks,) if isinstance(tasks, str) else (*filter(_is_text, tasks),),
-            outcome=Outcome(row["outcome"]) if row.get("outcome") in [*Outcome] else None,
+            outcome=row["outcome"] if str(row.get("outcome")) in known_outcomes() else None,
             lineage=str(row.get("source_id") or ""),
             remainder=filled(REMAINDERS, **self._fields(row, "data")),
         )

@@ -93,7 +93,7 @@ def filled(template: str, **values: int | str) -> str:
 
 def files_like(template: str, tree: Tree) -> dict[str, dict[str, str]]:
     """The files whose names fit a template, each with what its fields stand for."""
-    fields, pattern, done = [], "", 0
+    fields, pattern, done = list[str](), "", 0
     for found in _FIELD.finditer(template):
         pattern += re.escape(template[done : found.start()])
         pattern += "([^/]+)" if found[1] == "video_key" else r"(\d+)"
@@ -102,4 +102,4 @@ def files_like(template: str, tree: Tree) -> dict[str, dict[str, str]]:
 
     folder = template.partition("{")[0].rpartition("/")[0]
     names = tree.walk(folder, template.removeprefix(f"{folder}/").count("/"))
-    return {x: dict(zip(fields, found.groups(), strict=True)) for x in names if (found := fits(x))}
+    return {x: dict(zip(fields, fit.groups(), strict=True)) for x in names if (fit := fits(x))}

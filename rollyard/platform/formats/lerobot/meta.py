@@ -93,8 +93,13 @@ def _features(writer: LeRobotWriter, fps: float) -> dict[str, dict[str, Any]]:
             "names": ["height", "width", "channels"],
             "info": {f"video.{key}": fact for key, fact in facts.items()} | {"has_audio": False},
         }
+    robot = first.embodiment
+    named = {
+        LEROBOT.state: number_names(robot, "state"),
+        LEROBOT.action: number_names(robot, "action"),
+    }
     for name, values in writer.columns(first, 0).items():
-        names = number_names(first) if name in (LEROBOT.state, LEROBOT.action) else None
+        names = named.get(name) or None
         shape = values.shape[1:] or (1,)
         features[name] = {"dtype": values.dtype.name, "shape": shape, "names": names}
     return features | {name: {"dtype": "string", "shape": [1], "names": None} for name in TEXTS}

@@ -13,8 +13,8 @@ import numpy as np
 
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.episode import Outcome
-from rollyard.platform.core.imported import Format
-from rollyard.platform.core.mapping import DataMapping
+from rollyard.platform.core.mapping import DataMapping, Format
+from rollyard.platform.core.task import known_outcomes
 from rollyard.platform.formats.exporting.note import read_note
 from rollyard.platform.formats.files.bad_data import BadData, reading
 from rollyard.platform.formats.files.hdf5 import (
@@ -229,9 +229,9 @@ def _is_sparse(settings: Settings) -> bool:
     return settings.is_robosuite and not settings.arguments.get("reward_shaping", False)
 
 
-def _outcome(demo: h5py.Group, columns: dict[str, np.ndarray], sparse: bool) -> Outcome:
-    if (label := text_of(demo, "outcome")) in [*Outcome]:
-        return Outcome(label)
+def _outcome(demo: h5py.Group, columns: dict[str, np.ndarray], sparse: bool) -> str:
+    if (label := text_of(demo, "outcome") or "") in known_outcomes():
+        return label
     for name in _SUCCESS:
         if (verdict := _verdict(demo, name, columns)) is not None:
             return Outcome.SUCCESS if verdict else Outcome.FAILED

@@ -11,8 +11,9 @@ from PIL import Image
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rollyard.platform.core.geometry.pose import top_down, yaw_of
-from rollyard.platform.core.observation import CONTROL_PERIOD, ArmState
+from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
+from rollyard.platform.robots.rizon import CONTROL_PERIOD
 from rollyard.platform.robots.sys0_config import Sys0Config
 
 _TASK = """\

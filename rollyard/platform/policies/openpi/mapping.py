@@ -12,8 +12,9 @@ from rollyard.platform.core.geometry.pose import top_down, yaw_of
 from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
 from rollyard.platform.policies.openpi.mapping_config import MappingConfig
-from rollyard.platform.robots.arm import JOINTS, Arm
+from rollyard.platform.robots.arm import Arm
 from rollyard.platform.robots.kinematics import Kinematics
+from rollyard.platform.robots.rizon import JOINTS
 
 _ROTATION_SIZES = {None: 0, "yaw": 1, "rotation_vector": 3, "euler": 3}  # a quaternion has 4
 

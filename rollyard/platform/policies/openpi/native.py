@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from rollyard.platform.core.case import Camera
+from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import (
     HORIZON,
     WAYPOINT_SPACING,
     Decision,
-    Phase,
     Plan,
     Rejection,
     Request,
@@ -73,14 +72,14 @@ def decision_map(decision: Decision, state: ArmState) -> dict[str, Any]:
     else:
         times = WAYPOINT_SPACING * np.arange(1, HORIZON + 1)
         actions = np.tile(np.append(state.tcp, state.gripper), (HORIZON, 1))
-    phase = decision.phase and decision.phase.value
+    phase = decision.phase
     return {"actions": actions, "times": times, "status": decision.status.value, "phase": phase}
 
 
 def decision_from(message: Mapping[str, Any]) -> Decision:
     status, actions = Status(message["status"]), np.array(message["actions"], float, ndmin=2)
     plan = Plan(np.array(message["times"], float), actions[:, :-1], actions[:, -1])
-    phase = message["phase"] and Phase(message["phase"])
+    phase = message["phase"]
     return Decision(status, plan if status is Status.EXECUTE else None, phase)
 
 

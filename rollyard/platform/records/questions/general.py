@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from rollyard.platform.core.case import Split
+from rollyard.platform.core.episode import OWN_LICENCE
 from rollyard.platform.core.seeding import pick, random_stream, stable_id
-from rollyard.platform.records.record import OWN_LICENCE, Choice
+from rollyard.platform.records.record import Choice
 
 _COLOURS = ("red", "orange", "yellow", "green", "cyan", "blue", "purple", "pink")
 _SHAPES = {"triangle": 3, "square": 4, "hexagon": 6, "circle": 32}

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from rollyard.platform.core.case import Engine, Scene, Split
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.scene import Engine, Scene
 from rollyard.platform.scenes.objects.asset import Asset
 from rollyard.platform.scenes.objects.families import build_family, families_of
 from rollyard.platform.scenes.objects.grasp import fits
@@ -41,7 +42,7 @@ class Catalogue:
         return list(families_of(split))
 
     def assets(self, scene: Scene) -> tuple[Asset, ...]:
-        return tuple(self.asset(scene.simulator, each.asset) for each in scene.objects)
+        return tuple(self.asset(scene.engine, each.asset) for each in scene.objects)
 
     def radii(self, scene: Scene) -> np.ndarray:
         scales = [each.scale for each in scene.objects]

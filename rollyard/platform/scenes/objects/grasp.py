@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from rollyard.platform.core.case import Gripper
 from rollyard.platform.core.geometry.pose import grasp_turn
+from rollyard.platform.core.scene import Gripper
 from rollyard.platform.robots.arm import FINGER_TIP
 from rollyard.platform.scenes.objects.asset import Asset
 

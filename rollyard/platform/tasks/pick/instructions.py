@@ -4,17 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rollyard.platform.core.case import (
-    SIDES,
-    Goal,
-    KeepOut,
-    Naming,
-    Scene,
-    SceneObject,
-    Side,
-    Split,
-)
-from rollyard.platform.core.seeding import pick
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.scene import Scene, SceneObject
+from rollyard.platform.core.seeding import pick, random_stream
+from rollyard.platform.tasks.pick.case import SIDES, KeepOut, Naming, PickCase, PickGoal, Side
 
 WORDINGS: dict[Split, tuple[str, ...]] = {
     "train": (
@@ -140,7 +133,7 @@ def write_goal(
     wordings: Sequence[str],
     approach: Side | None = None,
     keep_out: KeepOut | None = None,
-) -> Goal | None:
+) -> PickGoal | None:
     """None if this kind of naming does not single the target out."""
     if not (choices := phrases(scene, naming, target, random)):
         return None
@@ -153,11 +146,28 @@ def write_goal(
         other = scene.objects[keep_out.anchor].description
         text += pick(random, _KEEP_OUTS).format(other=other)
 
-    return Goal(
+    return PickGoal(
         instruction=text if text[-1] in ".?!" else f"{text}.",
         naming=naming,
         wording=wording,
-        target=target,
+        referents=(target,),
+        pictured=naming == "reference",
         approach=approach,
         keep_out=keep_out,
     )
+
+
+def as_seen(case: PickCase, goal: PickGoal) -> PickGoal:
+    """A relation such as "left of the cup in the front view" was written for another camera."""
+    scene = case.scene
+    if goal.naming != "relation" or goal.instruction in CARRY_ON:
+        return goal
+    if any(place in goal.instruction for place in places_of(scene, goal.target)):
+        return goal
+    random, plain = random_stream("rig", case.id), plain_naming(scene.objects[goal.target])
+    same = (goal.target, [goal.wording], goal.approach, goal.keep_out)
+    written = write_goal(random, scene, "relation", *same) or write_goal(
+        random, scene, plain, *same
+    )
+    assert written
+    return written.model_copy(update={"time": goal.time})

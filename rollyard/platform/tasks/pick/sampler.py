@@ -1,4 +1,4 @@
-"""Case number i of a stream: a scene, what is asked for in it, and what goes wrong."""
+"""PickCase number i of a stream: a scene, what is asked for in it, and what goes wrong."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from rollyard.platform.core.case import SIDES, Case, Goal, Naming, Scene, Trouble, Variant
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.seeding import pick, random_stream, stable_id
+from rollyard.platform.core.scene import Disturbance, Scene
+from rollyard.platform.core.seeding import pick
 from rollyard.platform.robots.kinematics import kinematics_of
-from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.scenes.draw import SceneDraw
 from rollyard.platform.scenes.scene_sampler import SceneSampler
-from rollyard.platform.tasks.pick.disturbances import injected_noise, staged_trouble
+from rollyard.platform.tasks.pick.case import SIDES, Naming, PickCase, PickGoal
+from rollyard.platform.tasks.pick.disturbances import injected_noise, staged_disturbance
 from rollyard.platform.tasks.pick.instructions import (
     CARRY_ON,
     HELD_OUT_COMBINATIONS,
@@ -22,29 +23,26 @@ from rollyard.platform.tasks.pick.instructions import (
     plain_naming,
     write_goal,
 )
-from rollyard.platform.tasks.pick.settings import SceneConfig
+from rollyard.platform.tasks.pick.settings import PickSettings
 
 _TRIES = 300
 
-type _Request = tuple[tuple[Goal, ...], tuple[Trouble, ...]]
+type _Request = tuple[tuple[PickGoal, ...], tuple[Disturbance, ...]]
 
 
 @dataclass(frozen=True)
 class _Kind:
     naming: Naming
     constraint: str | None
-    twist: str | None  # a trouble, "change" or "recall"
+    twist: str | None  # a disturbance, "change" or "recall"
 
 
 class CaseSampler:
-    def __init__(self, config: SceneConfig, catalogue: Catalogue, stream: str, salt: str) -> None:
-        """Streams keep data and suites apart. `salt` enters the ids, and nothing else."""
-        self._config, self._task = config, config.task
-        self._catalogue = catalogue
-        self._scenes = SceneSampler(config, catalogue)
-        self._labels = (stream, config.split, config.seed)
-        self._salt = salt
-
+    def __init__(self, draw: SceneDraw, scenes: SceneSampler | None = None) -> None:
+        config = draw.config
+        assert isinstance(config.task, PickSettings)
+        self._draw, self._task, self._catalogue = draw, config.task, draw.catalogue
+        self._scenes = scenes or SceneSampler(config, draw.catalogue)
         self._language = self._task.held_out.wordings or config.split
         self._wordings = self._task.wordings or WORDINGS[self._language]
         self._naming: dict[Naming, float] = dict(self._task.naming)
@@ -58,30 +56,21 @@ class CaseSampler:
                 "Give 'shape' or 'reference' a weight."
             )
 
-    def case(self, index: int, variant: Variant = "base", paired: bool = False) -> Case:
-        """With `paired`, the scene is one that has a second target, for the variants with it."""
-        random, task = random_stream(*self._labels, index), self._task
-        scene, requests = self._sample(random, 1 + paired)
-        goals, troubles = requests[variant.startswith("other_target")]
+    def case(self) -> PickCase:
+        draw, random, task = self._draw, self._draw.random, self._task
+        scene, requests = self._sample(random, 1 + draw.paired)
+        goals, staged = requests[draw.variant.startswith("other_target")]
         noise, delay = injected_noise(random, task.noise), random.uniform(*task.delay)
         if noise and random.random() >= task.noise_share:
             noise = ()
-        if variant.endswith("reworded"):
+        if draw.variant.endswith("reworded"):
             goals = tuple(self._reworded(random, scene, goal) for goal in goals)
-
-        return Case(
-            id=stable_id(self._salt, *self._labels, index, variant),
-            scene_id=stable_id(self._salt, *self._labels, index),
-            variant=variant,
-            task=task.name,
-            split=self._config.split,
-            scene=scene,
+        return PickCase(
+            **draw.fields(scene),
             goals=goals,
-            troubles=troubles + noise,
+            disturbances=staged + noise,
             delay=delay,
-            time_limit=task.time_limit,
             lift_height=task.lift_height,
-            hold_time=task.hold_time,
         )
 
     def _sample(self, random: np.random.Generator, count: int) -> tuple[Scene, list[_Request]]:
@@ -136,14 +125,14 @@ class CaseSampler:
         side = pick(random, SIDES) if kind.constraint == "approach" else None
         zone = None
         if kind.constraint == "keep_out":
-            kinematics = kinematics_of(scene.simulator, scene.rig.gripper)
+            kinematics = kinematics_of(scene.engine, scene.rig.gripper)
             start = kinematics.forward(np.array(scene.start_joints))
             if not (zone := keep_out_zone(scene, target, start)):
                 return None
         if not (goal := write_goal(random, scene, kind.naming, target, self._wordings, side, zone)):
             return None
 
-        later: Goal | None = None
+        later: PickGoal | None = None
         if kind.twist == "recall":
             words = pick(random, CARRY_ON)
             later = goal.model_copy(update={"instruction": words, "wording": words})
@@ -156,15 +145,14 @@ class CaseSampler:
         if later:
             return (goal, later.model_copy(update={"time": random.uniform(0.3, 1.2)})), ()
 
-        troubles = staged_trouble(random, scene, self._catalogue.radii(scene), goal, kind.twist)
-        return None if troubles is None else ((goal,), troubles)
+        staged = staged_disturbance(random, scene, self._catalogue.radii(scene), goal, kind.twist)
+        return None if staged is None else ((goal,), staged)
 
-    def _reworded(self, random: np.random.Generator, scene: Scene, goal: Goal) -> Goal:
+    def _reworded(self, random: np.random.Generator, scene: Scene, goal: PickGoal) -> PickGoal:
         if goal.instruction in CARRY_ON:
             return goal
         if not (others := [each for each in self._wordings if each != goal.wording]):
             raise RollyardError("A reworded variant needs two sentences in task.wordings.")
-        assert goal.naming
         same = (goal.naming, goal.target, others, goal.approach, goal.keep_out)
         reworded = write_goal(random, scene, *same)
         assert reworded

@@ -1,37 +1,32 @@
-"""The task's success rule, shared by the simulator's scorer and the learned judge."""
+"""The success rule of `pick`."""
 
 import numpy as np
 
-from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Outcome, TruthTrack
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.tasks.pick.case import PickCase, PickOutcome
 
 MISS_THRESHOLD = 0.02  # m
 
 
-def hold_steps(case: Case) -> int:
-    return round(case.hold_time / CONTROL_PERIOD)
-
-
-def lifted(case: Case, truth: TruthTrack) -> np.ndarray:
+def lifted(case: PickCase, truth: TruthTrack) -> np.ndarray:
     """For each frame and object `[T, N]`, whether it is high enough above its rest height."""
     heights = truth.object_poses[..., 2]
     return heights - heights[0] >= case.lift_height
 
 
-def stayed_up(case: Case, up: np.ndarray) -> bool:
+def stayed_up(case: PickCase, up: np.ndarray) -> bool:
     """Whether flags `[T]` are set throughout the final hold."""
-    steps = hold_steps(case)
+    steps = case.hold_steps
     return len(up) > steps and bool(up[-steps - 1 :].all())
 
 
-def displacement(case: Case, truth: TruthTrack) -> float:
+def displacement(case: PickCase, truth: TruthTrack) -> float:
     """The target's greatest vertical displacement from the first frame (m)."""
     heights = truth.object_poses[:, case.target, 2]
     return float(np.abs(heights - heights[0]).max())
 
 
-def entered_keep_out(case: Case, times: np.ndarray, tcp: np.ndarray) -> bool:
+def entered_keep_out(case: PickCase, times: np.ndarray, tcp: np.ndarray) -> bool:
     """Whether the TCP `[T, 7]`, moving straight between frames, entered a zone in force."""
     for version, goal in enumerate(case.goals):
         if goal.keep_out:
@@ -46,15 +41,15 @@ def entered_keep_out(case: Case, times: np.ndarray, tcp: np.ndarray) -> bool:
 
 
 def physical_outcome(
-    case: Case,
+    case: PickCase,
     times: np.ndarray,
     tcp: np.ndarray,
     truth: TruthTrack,
     threshold: float = MISS_THRESHOLD,
-) -> Outcome:
+) -> str:
     up = lifted(case, truth)
     if np.delete(up[-1], case.target).any():
-        return Outcome.WRONG_OBJECT
+        return PickOutcome.WRONG_OBJECT
     if stayed_up(case, up[:, case.target]):
-        return Outcome.KEEP_OUT if entered_keep_out(case, times, tcp) else Outcome.SUCCESS
-    return Outcome.MISS if displacement(case, truth) < threshold else Outcome.SLIP
+        return PickOutcome.KEEP_OUT if entered_keep_out(case, times, tcp) else Outcome.SUCCESS
+    return PickOutcome.MISS if displacement(case, truth) < threshold else PickOutcome.SLIP

@@ -1,25 +1,16 @@
 """The scripted teacher. It keeps no memory of its own, so it can take over from any state."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from rollyard.platform.core.case import SIDES, Goal, KeepOut
 from rollyard.platform.core.geometry.pose import yaw_of
-from rollyard.platform.core.policy import (
-    HORIZON,
-    WAYPOINT_SPACING,
-    Decision,
-    Phase,
-    Plan,
-    Request,
-    Status,
-)
-from rollyard.platform.core.task import Oracle, Truth
+from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Decision, Plan, Request, Status
+from rollyard.platform.core.task import Truth
 from rollyard.platform.robots.arm import FINGER_TIP
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.scenes.objects.grasp import Grasp, choose_grasp
+from rollyard.platform.tasks.pick.case import SIDES, KeepOut, Phase, PickCase, PickGoal
 
 ALIGNED_DISTANCE = 0.008  # m, across the table
 ALIGNED_TURN = 0.12  # rad
@@ -35,31 +26,21 @@ _REACH_LOW, _REACH_HIGH = (0.3, -0.33), (0.76, 0.33)
 type _Point = tuple[float, float, float]
 
 
-class Teacher:
-    """A Policy like any other, except that it was handed an oracle."""
-
-    def __init__(self, oracle: Oracle) -> None:
-        self._oracle = oracle
-
-    def decide(self, requests: Sequence[Request]) -> list[Decision]:
-        return [_decide(request, self._oracle.truth(request.rollout)) for request in requests]
-
-
 def grasp_of(truth: Truth, target: int, yaw: float) -> Grasp:
     scene = truth.case.scene
     scale, pose = scene.objects[target].scale, truth.object_poses[target]
     return choose_grasp(truth.assets[target], scale, pose, scene.rig.gripper, yaw)
 
 
-def _decide(request: Request, truth: Truth) -> Decision:
-    now, case = request.observation, truth.case
+def decide(request: Request, truth: Truth) -> Decision:
+    now, case = request.observation, PickCase.of(truth.case)
     if now.views and not any(view.any() for view in now.views.values()):
         return Decision(Status.OBSERVE)
 
     goal = case.goals[request.version]
     x, y, z = now.commanded.tcp[:3].tolist()
     yaw = float(yaw_of(now.commanded.tcp))
-    closing = is_closing(case.scene.rig.gripper, now.commanded.gripper)
+    closing = is_closing(case.scene.rig.gripper.stroke, now.commanded.gripper)
     delay = request.plan_start - now.time
 
     if closing and truth.held[goal.target]:
@@ -92,7 +73,7 @@ def _decide(request: Request, truth: Truth) -> Decision:
 class _Route:
     """The way from anywhere to a grasp: up, across, down, close."""
 
-    def __init__(self, truth: Truth, goal: Goal, grasp: Grasp) -> None:
+    def __init__(self, truth: Truth, goal: PickGoal, grasp: Grasp) -> None:
         scene = truth.case.scene
         tops = [
             pose[2] + asset.top * each.scale

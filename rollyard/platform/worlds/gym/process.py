@@ -16,7 +16,6 @@ from typing import IO, Any
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.worlds.gym.child import serve
-from rollyard.platform.worlds.mujoco import egl_device
 from rollyard.platform.worlds.mujoco.render_backend import INSTALL_GL, Backend
 
 _LOADING_TIME = 600.0  # s, for a call that may have to make an environment
@@ -133,7 +132,7 @@ class EnvProcess:
 
 def _variables(launch: Launch) -> dict[str, str]:
     """Rollyard's workers keep MuJoCo from loading GL, and an environment counts on it to."""
-    ours = {"MUJOCO_GL": launch.renderer, "PYOPENGL_PLATFORM": launch.renderer}
+    ours: dict[str, str] = {"MUJOCO_GL": launch.renderer, "PYOPENGL_PLATFORM": launch.renderer}
     if launch.python == sys.executable:
         ours["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
     defaults = {
@@ -150,12 +149,13 @@ def _variables(launch: Launch) -> dict[str, str]:
 def _egl_device() -> dict[str, str]:
     """The GPU that Ray gave this worker. Another process asks, so that this one loads no GL."""
     program = (
-        "import os, runpy, sys; from mujoco.egl import EGL; "
-        "runpy.run_path(sys.argv[1])['choose_egl_device'](EGL); "
+        "import os; from mujoco.egl import EGL; "
+        "from rollyard.platform.worlds.mujoco.gl_context import choose_egl_device; "
+        "choose_egl_device(EGL); "
         "print(os.environ.get('MUJOCO_EGL_DEVICE_ID', ''))"
     )
     found = subprocess.run(
-        [sys.executable, "-c", program, egl_device.__file__],
+        [sys.executable, "-c", program],
         env=os.environ | {"MUJOCO_GL": "disable", "PYOPENGL_PLATFORM": "egl"},
         capture_output=True,
         text=True,

@@ -8,8 +8,7 @@ from functools import cache
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Rig
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.scenes.objects.asset import OBJECT_GROUP
 from rollyard.platform.worlds.mujoco.gl_context import start_gl
 from rollyard.platform.worlds.mujoco.render_backend import Backend
@@ -46,9 +45,9 @@ class Renderer:
 
         frames = []
         for time, views in shoot(simulation, times, context, scene):
-            for trouble in simulation.case.troubles:
-                if trouble.kind == "view_drops" and trouble.covers(time):
-                    for name in trouble.views:
+            for staged in simulation.case.disturbances:
+                if staged.kind == "view_drops" and staged.covers(time):
+                    for name in staged.views:
                         views[name][:] = 0
             frames.append(views)
         return frames
@@ -76,14 +75,14 @@ class Renderer:
         rig, drawn = simulation.case.scene.rig, []
         for time in times:
             drawn.append(time)
-            size, column = rig.image_size, _column(time)
+            size, column = rig.image_size, _column(time / simulation.case.period)
             for row, _ in enumerate(self._aimed(simulation, scene)):
                 area = mujoco.MjrRect(column * size, row * size, size, size)
                 mujoco.mjr_render(area, scene, context)
             if column == _GPU_COLUMNS - 1:
-                yield from _read_sheet(rig, drawn, context)
+                yield from _read_sheet(simulation.case, drawn, context)
                 drawn = []
-        yield from _read_sheet(rig, drawn, context) if drawn else ()
+        yield from _read_sheet(simulation.case, drawn, context) if drawn else ()
 
     def _aimed(self, simulation: Simulation, scene: mujoco.MjvScene) -> Iterator[str]:
         """Sets `scene` to each camera in turn, and gives its name."""
@@ -158,17 +157,18 @@ def _picture(size: int, scene: mujoco.MjvScene, context: mujoco.MjrContext) -> n
     return pixels[::-1]
 
 
-def _column(time: float) -> int:
+def _column(frame: float) -> int:
     """By the frame's number alone, since a pixel's rounding may follow its place."""
-    return (round(time / CONTROL_PERIOD) - 1) % _GPU_COLUMNS
+    return (round(frame) - 1) % _GPU_COLUMNS
 
 
 def _read_sheet(
-    rig: Rig, times: list[float], context: mujoco.MjrContext
+    case: SceneCase, times: list[float], context: mujoco.MjrContext
 ) -> Iterator[tuple[float, Views]]:
+    rig = case.scene.rig
     size, count, width = rig.image_size, len(rig.cameras), len(times) * rig.image_size
     pixels = np.empty((count, size, len(times), size, 3), np.uint8)
-    area = mujoco.MjrRect(_column(times[0]) * size, 0, width, count * size)
+    area = mujoco.MjrRect(_column(times[0] / case.period) * size, 0, width, count * size)
     mujoco.mjr_readPixels(pixels.reshape(-1, width, 3), None, area, context)
     for column, time in enumerate(times):
         yield time, {each.name: pixels[row, ::-1, column] for row, each in enumerate(rig.cameras)}

@@ -3,46 +3,49 @@
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Case
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import Episode, TruthTrack
-from rollyard.platform.core.observation import CONTROL_PERIOD, ArmState
-from rollyard.platform.robots.arm import JOINTS
+from rollyard.platform.core.observation import ArmState
+from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.scenes.physics import SUBSTEPS
+from rollyard.platform.scenes.physics import TIMESTEP
 from rollyard.platform.scenes.scene_model import compile_scene
 
 _INTEGRATION = mujoco.mjtState.mjSTATE_INTEGRATION
-_FINGERS = slice(JOINTS, JOINTS + 2)
 _LEAST_GRIP = 0.003  # m: shut fingers that rest on an object both touch it, and hold nothing
 
 
 class Simulation:
     """Steps a case one set-point at a time, and keeps the truth of every frame."""
 
-    def __init__(self, case: Case, catalogue: Catalogue) -> None:
+    def __init__(self, case: SceneCase, catalogue: Catalogue) -> None:
         self.case = case
         self.model = model = compile_scene(case.scene, catalogue)
         self.data = mujoco.MjData(model)
+        self._joints, self._period = arm_of(case.scene.engine).joints, case.period
+        self._finger_joints = slice(self._joints, self._joints + 2)
 
         self._tcp = model.body("tcp").id
         self.object_bodies = [model.body(f"object{i}").id for i in range(len(case.scene.objects))]
-        self._poses = self.data.qpos[JOINTS + 2 :].reshape(-1, 7)
+        self._poses = self.data.qpos[self._joints + 2 :].reshape(-1, 7)
         self._geom_bodies = model.body_weldid[model.geom_bodyid].tolist()
-        self._fingers = model.jnt_bodyid[_FINGERS].tolist()
+        self._fingers = model.jnt_bodyid[self._finger_joints].tolist()
         self._surroundings = {0, *self.object_bodies}
         self._state_size = mujoco.mj_stateSize(model, _INTEGRATION)
 
         # A servo trails a moving set-point by kv / kp seconds, so commands lead by as much.
-        self._lag = model.actuator_biasprm[:JOINTS, 2] / model.actuator_biasprm[:JOINTS, 1]
+        self._lag = (
+            model.actuator_biasprm[: self._joints, 2] / model.actuator_biasprm[: self._joints, 1]
+        )
         self.restart()
 
     def restart(self) -> None:
         """Go to the case's first frame."""
         scene, data = self.case.scene, self.data
         mujoco.mj_resetData(self.model, data)
-        data.qpos[:JOINTS] = data.act[:] = scene.start_joints
-        data.qpos[_FINGERS] = data.ctrl[JOINTS] = scene.rig.gripper.stroke / 2
+        data.qpos[: self._joints] = data.act[:] = scene.start_joints
+        data.qpos[self._finger_joints] = data.ctrl[self._joints] = scene.rig.gripper.stroke / 2
 
         self.frame = 0
         self.collisions = 0
@@ -60,7 +63,7 @@ class Simulation:
         self.frame = frame
         self.commanded = episode.executed.at(frame)
         commands = episode.executed.gripper[: frame + 1]
-        self._has_closed = bool(is_closing(self.case.scene.rig.gripper, commands).any())
+        self._has_closed = bool(is_closing(self.case.scene.rig.gripper.stroke, commands).any())
         earlier = (truth.object_poses, truth.held, truth.integration_state)
         self._history = list(zip(*(track[:frame] for track in earlier), strict=True))
         self._finish_frame()
@@ -72,27 +75,27 @@ class Simulation:
 
     @property
     def time(self) -> float:
-        return round(self.frame * CONTROL_PERIOD, 9)
+        return round(self.frame * self._period, 9)
 
     def advance(self, target: ArmState) -> None:
         """Move from the last set-point to this one over one control period."""
-        self._stage_troubles(target)
+        self._stage_disturbances(target)
 
         knots = [*(() if target.via is None else target.via), target.knot]
         joints = self.commanded.joints
         for knot in knots:
             self.drive(joints, knot, len(knots))
-            joints = knot[:JOINTS]
+            joints = knot[: self._joints]
 
         self.commanded = target
         self.end_frame()
 
     def drive(self, joints: np.ndarray, knot: np.ndarray, pieces: int) -> None:
         """From the set-point `joints` to `knot`, in one of so many pieces of a control period."""
-        rate = (knot[:JOINTS] - joints) * pieces / CONTROL_PERIOD
+        rate = (knot[: self._joints] - joints) * pieces / self._period
         self.data.act[:] = joints + self._lag * rate
-        self.data.ctrl[:JOINTS], self.data.ctrl[JOINTS] = rate, knot[JOINTS] / 2
-        mujoco.mj_step(self.model, self.data, SUBSTEPS // pieces)
+        self.data.ctrl[: self._joints], self.data.ctrl[self._joints] = rate, knot[self._joints] / 2
+        mujoco.mj_step(self.model, self.data, round(self._period / TIMESTEP) // pieces)
 
     def end_frame(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Record the present as the next frame, and give its row of the truth."""
@@ -103,7 +106,9 @@ class Simulation:
     def measure(self) -> ArmState:
         data = self.data
         tcp = np.concatenate([data.xpos[self._tcp], data.xquat[self._tcp]])
-        return ArmState(data.qpos[:JOINTS].copy(), tcp, float(data.qpos[JOINTS : JOINTS + 2].sum()))
+        return ArmState(
+            data.qpos[: self._joints].copy(), tcp, float(data.qpos[self._finger_joints].sum())
+        )
 
     @property
     def object_poses(self) -> np.ndarray:
@@ -121,17 +126,20 @@ class Simulation:
         """From the first frame to now."""
         return TruthTrack(*(np.array(track) for track in zip(*self._history, strict=True)))
 
-    def _stage_troubles(self, target: ArmState) -> None:
-        closing = is_closing(self.case.scene.rig.gripper, target.gripper)
+    def _stage_disturbances(self, target: ArmState) -> None:
+        closing = is_closing(self.case.scene.rig.gripper.stroke, target.gripper)
         first_closing = closing and not self._has_closed
         self._has_closed |= closing
 
-        for trouble in self.case.troubles:
-            due = trouble.kind == "object_moves" and 0 <= trouble.time - self.time - 0.05 < 0.1
-            if due or (trouble.kind == "empty_grasp" and first_closing):
-                # Someone moves the target on the table; they cannot take it out of the hand.
-                index = self.case.goals[0].target
-                self._poses[index, :3] += np.multiply(trouble.offset, not self.held[index])
+        for staged in self.case.disturbances:
+            due = (
+                staged.kind == "object_moves"
+                and 0 <= (staged.time - self.time) / self._period - 0.5 < 1
+            )
+            if due or (staged.kind == "empty_grasp" and first_closing):
+                # Someone moves the object on the table; they cannot take it out of the hand.
+                index = self.case.goals[0].referents[0]
+                self._poses[index, :3] += np.multiply(staged.offset, not self.held[index])
 
     def _finish_frame(self) -> None:
         # mj_step leaves poses and contacts one substep behind the state.
@@ -140,15 +148,17 @@ class Simulation:
 
         bodies = self._geom_bodies
         pairs = {(bodies[one], bodies[two]) for one, two in self.data.contact.geom.tolist()}
-        apart = self.data.qpos[_FINGERS].sum() > _LEAST_GRIP
+        apart = self.data.qpos[self._finger_joints].sum() > _LEAST_GRIP
         held = [
             apart and all((f, body) in pairs or (body, f) in pairs for f in self._fingers)
             for body in self.object_bodies
         ]
 
         others = self._surroundings
-        target = self.object_bodies[self.case.goal_at(self.time).target]
-        colliding = any((a in others) != (b in others) and target not in (a, b) for a, b in pairs)
+        meant = {self.object_bodies[each] for each in self.case.goal_at(self.time).referents}
+        colliding = any(
+            (a in others) != (b in others) and meant.isdisjoint((a, b)) for a, b in pairs
+        )
         self.collisions += colliding and not self._colliding
         self._colliding = colliding
 

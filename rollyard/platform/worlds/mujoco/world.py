@@ -1,51 +1,57 @@
 """The simulator as a World."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import tee
 
-import numpy as np
-
-from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import Episode, Origin
-from rollyard.platform.core.observation import CONTROL_PERIOD, Observation
-from rollyard.platform.core.task import Truth
-from rollyard.platform.core.world import Motion, Verdict
+from rollyard.platform.core.case import Case, SceneCase
+from rollyard.platform.core.episode import ArmTrack, Episode
+from rollyard.platform.core.observation import ArmState, Observation
+from rollyard.platform.core.policy import Decision, Request
+from rollyard.platform.core.task import Task, Truth, task_of
+from rollyard.platform.core.world import Motion, Verdict, World
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.success import physical_outcome
 from rollyard.platform.worlds.mujoco.renderer import Renderer
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 
 
-class SimWorld:
-    origin: Origin = "simulated"
+class SimWorld(World):
+    def __init__(
+        self, catalogue: Catalogue, renderer: Renderer | None, tasks: Mapping[str, Task] = {}
+    ) -> None:
+        """Without a renderer, observations have no views; the teacher needs none.
 
-    def __init__(self, catalogue: Catalogue, renderer: Renderer | None) -> None:
-        """Without a renderer, observations have no views; the teacher needs none."""
-        self._catalogue = catalogue
-        self._renderer = renderer
-        self._simulations: dict[str, Simulation] = {}
-        self._paths: dict[str, list[np.ndarray]] = {}  # the TCP at each frame
+        `tasks` are by the name of their condition. A built-in one need not be given.
+        """
+        self._catalogue, self._renderer, self._tasks = catalogue, renderer, tasks
+        self._simulations: dict[int, Simulation] = {}
+        self._measured: dict[int, list[ArmState]] = {}  # at each frame
 
-    def reset(self, cases: Sequence[Case]) -> list[Observation]:
-        self._simulations, self._paths = {}, {}
-        return [self._begin(Simulation(case, self._catalogue), []) for case in cases]
+    def reset(self, cases: Mapping[int, Case]) -> dict[int, Observation]:
+        return {
+            slot: self._begin(slot, Simulation(SceneCase.of(case), self._catalogue), [])
+            for slot, case in cases.items()
+        }
 
-    def step(self, plans: Sequence[Motion]) -> list[list[Observation]]:
-        pairs = zip(self._simulations.values(), plans, strict=True)
-        return [self._follow(simulation, motion) if motion else [] for simulation, motion in pairs]
+    def step(self, motions: Mapping[int, Motion]) -> dict[int, list[Observation]]:
+        return {slot: self._follow(slot, each) if each else [] for slot, each in motions.items()}
 
-    def score(self) -> list[Verdict]:
-        verdicts = []
-        for name, simulation in self._simulations.items():
-            truth, tcp = simulation.truth(), np.array(self._paths[name])
-            times = CONTROL_PERIOD * np.arange(len(tcp))
-            outcome = physical_outcome(simulation.case, times, tcp, truth)
-            verdicts.append(Verdict(outcome, truth, simulation.collisions))
+    def score(self, slots: Sequence[int]) -> dict[int, Verdict]:
+        verdicts = {}
+        for slot in slots:
+            simulation = self._simulations.pop(slot)
+            task = self._task(simulation.case)
+            past = simulation.case, ArmTrack.of(self._measured.pop(slot)), simulation.truth()
+            outcome, progress = task.score(*past), task.progress(*past)
+            verdicts[slot] = Verdict(outcome, past[2], simulation.collisions, progress)
         return verdicts
 
+    def teach(self, request: Request) -> Decision:
+        truth = self.truth(request.rollout)
+        return self._task(truth.case).teach(request, truth)
+
     def truth(self, rollout: str) -> Truth:
-        simulation = self._simulations[rollout]
+        simulation = next(each for each in self._simulations.values() if each.case.id == rollout)
         return Truth(
             case=simulation.case,
             assets=self._catalogue.assets(simulation.case.scene),
@@ -54,16 +60,20 @@ class SimWorld:
             held=simulation.held,
         )
 
-    def _begin(self, simulation: Simulation, path: list[np.ndarray]) -> Observation:
-        case, reference = simulation.case, None
-        self._simulations[case.id], self._paths[case.id] = simulation, path
-        if self._renderer and case.goals[0].naming == "reference":
-            reference = self._renderer.portrait(simulation, case.goals[0].target)
-        views = self._renderer.views(simulation) if self._renderer else {}
-        return replace(self._sense(simulation), views=views, reference=reference)
+    def _task(self, case: Case) -> Task:
+        return self._tasks.get(case.task) or task_of(case)
 
-    def _follow(self, simulation: Simulation, motion: Motion) -> list[Observation]:
-        sensed = (self._sense(simulation) for _ in map(simulation.advance, motion))
+    def _begin(self, slot: int, simulation: Simulation, earlier: list[ArmState]) -> Observation:
+        goal, reference = simulation.case.goals[0], None
+        self._simulations[slot], self._measured[slot] = simulation, earlier
+        if self._renderer and goal.pictured:
+            reference = self._renderer.portrait(simulation, goal.referents[0])
+        views = self._renderer.views(simulation) if self._renderer else {}
+        return replace(self._sense(slot), views=views, reference=reference)
+
+    def _follow(self, slot: int, motion: Motion) -> list[Observation]:
+        simulation = self._simulations[slot]
+        sensed = (self._sense(slot) for _ in map(simulation.advance, motion))
         if not self._renderer:
             return list(sensed)
 
@@ -71,10 +81,10 @@ class SimWorld:
         frames = self._renderer.film(simulation, moves)
         return [replace(each, views=views) for each, views in zip(blind, frames, strict=True)]
 
-    def _sense(self, simulation: Simulation) -> Observation:
+    def _sense(self, slot: int) -> Observation:
         """All but the views."""
-        state = simulation.measure()
-        self._paths[simulation.case.id].append(state.tcp)
+        simulation = self._simulations[slot]
+        self._measured[slot].append(state := simulation.measure())
         return Observation(simulation.time, {}, state, simulation.commanded)
 
 
@@ -85,11 +95,12 @@ class BranchWorld(SimWorld):
         super().__init__(catalogue, None)
         self.frame = 0
         self._episode = episode
-        self._simulation = Simulation(episode.info.case, catalogue)
+        self._simulation = Simulation(SceneCase.of(episode.info.case), catalogue)
 
-    def reset(self, cases: Sequence[Case]) -> list[Observation]:
-        """The case may have other goals and troubles than the episode's, but not another scene."""
-        (self._simulation.case,) = cases
+    def reset(self, cases: Mapping[int, Case]) -> dict[int, Observation]:
+        """The case may differ from the episode's in anything but its scene."""
+        ((slot, case),) = cases.items()
+        self._simulation.case = SceneCase.of(case)
         self._simulation.restore(self._episode, self.frame)
-        self._simulations, self._paths = {}, {}
-        return [self._begin(self._simulation, list(self._episode.measured.tcp[: self.frame, 0]))]
+        earlier = [*map(self._episode.measured.at, range(self.frame))]
+        return {slot: self._begin(slot, self._simulation, earlier)}

@@ -10,8 +10,9 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.observation import CONTROL_PERIOD, ArmState
+from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.progress import console
+from rollyard.platform.robots.rizon import CONTROL_PERIOD
 from rollyard.platform.worlds.real.clock import Clock
 from rollyard.platform.worlds.real.control.moves import Leg, route
 from rollyard.platform.worlds.real.control.station import Station

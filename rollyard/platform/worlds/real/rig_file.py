@@ -12,9 +12,10 @@ from pydantic import (
     model_validator,
 )
 
-from rollyard.platform.core.case import Camera, Gripper, Rig
 from rollyard.platform.core.config import Config
+from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.scene import Gripper, Rig
 from rollyard.platform.storage.location import Location, is_url, locate
 from rollyard.platform.storage.user_files import load_config
 from rollyard.platform.worlds.real.devices.lens import Lens, read_camera_info

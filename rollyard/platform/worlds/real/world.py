@@ -1,20 +1,21 @@
 """One trial on a rig, as a World whose time never pauses."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import Episode, Origin, Outcome, TruthTrack, ViewTrack
-from rollyard.platform.core.observation import CONTROL_PERIOD, ArmState, Observation
+from rollyard.platform.core.case import Case, SceneCase
+from rollyard.platform.core.episode import ArmTrack, Episode, Outcome, TruthTrack, ViewTrack
+from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import Decision, Request, Status
-from rollyard.platform.core.world import Motion, Verdict
+from rollyard.platform.core.task import Task
+from rollyard.platform.core.world import Motion, Verdict, World
 from rollyard.platform.policies.reply import Ask, Pending, Reply
 from rollyard.platform.robots.kinematics import kinematics_of
+from rollyard.platform.robots.rizon import CONTROL_PERIOD
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.tasks.pick.success import physical_outcome
 from rollyard.platform.worlds.real.cases import start_of
 from rollyard.platform.worlds.real.client import Client
 from rollyard.platform.worlds.real.setpoints import Setpoints
@@ -24,13 +25,19 @@ from rollyard.platform.worlds.real.take import Frame
 _TRANSIT = 0.03  # s allowed for Sys0's work and the command's way to the rig
 
 
-class RealWorld:
+class RealWorld(World):
     """The arm must be at the case's start, and the objects laid out."""
 
     def __init__(
-        self, client: Client, case: Case, take: str, reference: np.ndarray | None = None
+        self,
+        client: Client,
+        case: SceneCase,
+        task: Task,
+        take: str,
+        reference: np.ndarray | None = None,
     ) -> None:
-        self.origin: Origin = "twin" if client.rig.twin else "real"
+        self.task = task
+        self.origin = "twin" if client.rig.twin else "real"
         self.stopped = False
         self.stop: Stop | None = None
         self.frames: list[Frame[np.ndarray]] = []
@@ -50,18 +57,18 @@ class RealWorld:
         conduct = episode.conduct.model_copy(update={"detail": detail} if detail else {})
         return replace(episode, views=views, conduct=conduct)
 
-    def reset(self, cases: Sequence[Case]) -> list[Observation]:
+    def reset(self, cases: Mapping[int, Case]) -> dict[int, Observation]:
         first = self._observe(self._client.begin(self._take), start_of(self.case))
-        return [replace(first, reference=self._reference)]
+        return {0: replace(first, reference=self._reference)}
 
     def expect(self, ahead: Motion) -> None:
         self._ahead = ahead
 
-    def step(self, plans: Sequence[Motion]) -> list[list[Observation]]:
-        (motion,) = plans
+    def step(self, motions: Mapping[int, Motion]) -> dict[int, list[Observation]]:
+        motion = motions[0]
         if not motion:
             self.stop = self._client.rest()
-            return [[]]
+            return {0: []}
 
         until = self._now + CONTROL_PERIOD * len(motion)
         path = self._setpoints([*motion, *self._ahead])
@@ -69,18 +76,17 @@ class RealWorld:
         footage = self._client.footage(until)
         if len(footage.frames) < len(motion):
             self.stopped, self.stop = True, footage.stop
-        return [[*map(self._observe, footage.frames, motion)]]
+        return {0: [*map(self._observe, footage.frames, motion)]}
 
-    def score(self) -> list[Verdict]:
+    def score(self, slots: Sequence[int]) -> dict[int, Verdict]:
         """Only a twin knows what became of the objects."""
         self._client.rest()
         rows = [each.truth for each in self.frames if each.truth]
         if not rows:
-            return [Verdict(Outcome.UNJUDGED)]
+            return {0: Verdict(Outcome.UNJUDGED)}
         truth = TruthTrack(*map(np.array, zip(*rows, strict=True)))
-        tcp = np.array([each.reading.state.tcp for each in self.frames])
-        times = CONTROL_PERIOD * np.arange(len(tcp))
-        return [Verdict(physical_outcome(self.case, times, tcp, truth), truth)]
+        past = self.case, ArmTrack.of([each.reading.state for each in self.frames]), truth
+        return {0: Verdict(self.task.score(*past), truth, progress=self.task.progress(*past))}
 
     @property
     def _now(self) -> float:
@@ -90,9 +96,9 @@ class RealWorld:
     def _observe(self, frame: Frame[np.ndarray], commanded: ArmState) -> Observation:
         self.frames.append(frame)
         views = {each.name: frame.views[each.name] for each in self.case.scene.rig.cameras}
-        for trouble in self.case.troubles:
-            if trouble.kind == "view_drops" and trouble.covers(self._now):
-                views |= {name: np.zeros_like(views[name]) for name in trouble.views}
+        for staged in self.case.disturbances:
+            if staged.kind == "view_drops" and staged.covers(self._now):
+                views |= {name: np.zeros_like(views[name]) for name in staged.views}
         return Observation(self._now, views, frame.reading.state, commanded)
 
     def _setpoints(self, motion: Motion) -> Setpoints:

@@ -85,7 +85,7 @@ def test_some_combinations_are_held_out(by_split):
 def test_every_kind_of_instruction_and_trouble_occurs(by_split):
     cases = by_split["train"]
     assert len({case.goals[0].naming for case in cases}) == 6
-    assert len({trouble.kind for case in cases for trouble in case.troubles}) == 4
+    assert len({trouble.kind for case in cases for trouble in case.disturbances}) == 4
     assert any(len(case.goals) == 2 for case in cases)
 
 

@@ -1,12 +1,13 @@
 from collections import Counter, defaultdict
-from typing import get_args
 
+import making
 import numpy as np
 import pytest
 
-from rollyard.platform.failures.config import Family, ReplayConfig
-from rollyard.platform.failures.replayer import ReplayJob, family_of
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.failures.config import ReplayConfig, family_of
 from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.failures.families import MIX
 from rollyard.platform.tasks.pick.failures.source import Change, Source
 
 
@@ -50,13 +51,13 @@ def test_every_label_agrees_with_the_stored_heights(episodes, replays):
         assert episode.info.outcome in expected
 
         if change := episode.info.perturbation:
-            assert change.displacement == np.abs(rise[:, target]).max()
-            assert change.threshold == 0.02
+            assert change.figures["displacement"] == np.abs(rise[:, target]).max()
+            assert change.figures["threshold"] == 0.02
 
 
 def test_every_family_is_made_and_near_misses_keep_their_true_label(replays):
     made = {each.info.perturbation.family for each in replays if each.info.perturbation.verified}
-    assert made == set(get_args(Family.__value__))
+    assert made == set(MIX)
     assert not any(each.info.success for each in replays if each.info.perturbation.verified)
     assert any(each.info.success for each in replays)
 
@@ -132,10 +133,15 @@ def test_any_count_keeps_to_the_mix():
 
 
 def test_a_failure_is_the_same_alone_and_among_others(store, failures):
-    alone = ReplayJob(store.root, ReplayConfig(), "osmesa").start().produce(range(7, 9))
+    alone = making.replayer(store.root).produce(range(7, 9))
     assert alone.entries and all(entry in failures.entries for entry in alone.entries)
 
 
 def test_a_threshold_above_5_cm_is_refused():
     with pytest.raises(ValueError, match="threshold"):
         ReplayConfig(threshold=0.06)
+
+
+def test_a_mistyped_family_is_named(store):
+    with pytest.raises(RollyardError, match="Did you mean 'offset'"):
+        making.replayer(store.root, mix={"ofset": 1})

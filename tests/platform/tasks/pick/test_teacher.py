@@ -2,9 +2,9 @@ import making
 import numpy as np
 import pytest
 
-from rollyard.platform.core.case import SIDES
 from rollyard.platform.core.episode import Outcome
-from rollyard.platform.core.policy import Phase, Status
+from rollyard.platform.core.policy import Status
+from rollyard.platform.tasks.pick.case import SIDES, Phase
 
 
 def run_all(count, **task):
@@ -94,16 +94,16 @@ def test_pushes_change_what_is_executed_but_not_what_was_requested(task):
         index, pushed = next((i, r) for i, r in enumerate(episode.info.rounds) if r.disturbed)
         requested = episode.requested.tcp[8 * index + 3, 0, :3]
         gap = episode.executed.tcp[pushed.frame + 4, 0, :3] - requested
-        np.testing.assert_allclose(gap, episode.info.case.troubles[0].offset, atol=1e-3)
+        np.testing.assert_allclose(gap, episode.info.case.disturbances[0].offset, atol=1e-3)
         assert episode.info.success
 
 
 def test_it_waits_while_every_view_is_out():
     cases = making.cases(12, task=making.PLAIN | {"troubles": {"view_drops": 1}}, image_size=32)
     for count in (1, 2):
-        case = next(each for each in cases if len(each.troubles[0].views) == count)
+        case = next(each for each in cases if len(each.disturbances[0].views) == count)
         episode = making.run(case, draw=True)
-        dark = [not frame.any() for frame in episode.views[case.troubles[0].views[0]].frames]
+        dark = [not frame.any() for frame in episode.views[case.disturbances[0].views[0]].frames]
         assert sum(dark) == 8
         assert any(each.status is Status.OBSERVE for each in episode.info.rounds) == (count == 2)
         assert episode.info.outcome is Outcome.SUCCESS

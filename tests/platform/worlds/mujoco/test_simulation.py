@@ -33,7 +33,7 @@ def assert_continues_exactly(episode, frame):
 
 
 def test_a_restore_continues_exactly_from_the_first_frame_and_from_mid_grasp(episodes):
-    assert any(each.info.case.troubles for each in episodes[:16])
+    assert any(each.info.case.disturbances for each in episodes[:16])
     for episode in episodes[:16]:
         grasp = episode.info.frames_of("grasp")[0]
         for frame in (0, grasp - 1, grasp + 6):
@@ -53,10 +53,10 @@ def test_an_episode_is_the_same_alone_and_after_others(episodes):
 def test_a_thousand_resets_keep_one_drawing_context_and_no_old_scene():
     renderer = renderer_of("osmesa")
     world, cases = SimWorld(Catalogue(), renderer), making.cases(10, image_size=32)
-    world.reset(cases[:1])
-    first, contexts = weakref.ref(world._simulations[cases[0].id]), set(renderer._contexts)
+    world.reset({0: cases[0]})
+    first, contexts = weakref.ref(world._simulations[0]), set(renderer._contexts)
     for index in range(1000):
-        world.reset([cases[index % 10]])
+        world.reset({0: cases[index % 10]})
     gc.collect()
     assert first() is None
     assert set(renderer._contexts) == contexts
@@ -99,7 +99,7 @@ def test_a_point_projected_through_the_stored_calibration_lands_on_its_object():
 
 def test_a_reference_picture_shows_the_target_alone():
     for case in making.cases(4, task=making.PLAIN | {"naming": {"reference": 1}}):
-        (first,) = SimWorld(Catalogue(), renderer_of("osmesa")).reset([case])
+        (first,) = SimWorld(Catalogue(), renderer_of("osmesa")).reset({0: case}).values()
         lit = first.reference[first.reference.any(axis=-1)].astype(float)
         assert len(lit) > 300
         rgb = np.array(case.scene.objects[case.target].rgb)

@@ -5,6 +5,7 @@ from rigs import SHIPPED, rig_file
 
 from rollyard import RollyardError
 from rollyard.platform.core.geometry.camera import look_at, project
+from rollyard.platform.core.task import task_of
 from rollyard.platform.worlds.real.cases import on_rig
 from rollyard.platform.worlds.real.rig_file import load_rig
 
@@ -45,7 +46,7 @@ def test_left_and_right_in_a_view_are_those_of_the_rigs_own_camera(tmp_path):
 
     checked = 0
     for drawn in making.cases(30, task=making.PLAIN | {"naming": {"relation": 1}}):
-        case = on_rig(drawn, seen, rig.limits)
+        case = on_rig(drawn, task_of(drawn), seen, rig.limits)
         if "front view" in (words := case.goals[0].instruction):
             places = np.array([(*each.position, 0) for each in case.scene.objects])
             columns = project(camera, places, None, 32)[:, 0]

@@ -7,11 +7,10 @@ import pytest
 
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.policy import Rejection
-from rollyard.platform.core.task import Truth
+from rollyard.platform.core.task import Truth, task_of
 from rollyard.platform.policies.reply import Reply, reply_of
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.teacher import Teacher
 from rollyard.platform.worlds.real.stops import Cause
 from rollyard.platform.worlds.real.world import RealWorld
 
@@ -19,7 +18,7 @@ from rollyard.platform.worlds.real.world import RealWorld
 def run(rig, thinking=0.0, third=lambda reply: reply, sys0=None, **task):
     """The teacher, whose third reply passes through `third`."""
     case = rig.staged(**task)
-    world = RealWorld(rig.client, case, "trial")
+    world = RealWorld(rig.client, case, task_of(case), "trial")
 
     class Oracle:
         def truth(self, rollout):
@@ -28,7 +27,7 @@ def run(rig, thinking=0.0, third=lambda reply: reply, sys0=None, **task):
 
     def ask(requests):
         rig.clock.sleep(thinking)
-        reply = reply_of(Teacher(Oracle()).decide(requests)[0], thinking)
+        reply = reply_of(world.task.teach(requests[0], Oracle().truth(case.id)), thinking)
         return lambda: [third(reply) if len(world.arrivals) == 2 else reply]
 
     return world, world.run(ask, "teacher", Rules(track="deployment", sys0=sys0 or {}))
@@ -94,6 +93,6 @@ def test_a_restarted_policy_never_begins_again_without_a_reset(bench):
 
 def test_a_dropped_view_is_blank_for_the_policy(bench):
     _, episode = run(bench().armed(), troubles={"view_drops": 1}, time_limit=2.4)
-    (trouble,) = episode.info.case.troubles
+    (trouble,) = episode.info.case.disturbances
     blank = ~episode.views[trouble.views[0]].frames.any(axis=(1, 2, 3))
     assert blank.tolist() == [*map(trouble.covers, episode.times)] and blank.sum() == 8

@@ -1,25 +1,27 @@
 """Makes failure number i from imported demonstrations, in their own robosuite task."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 
 import mujoco
 import numpy as np
 
 from rollyard.platform.core.episode import Episode, Perturbation
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.failures.replayer import Replayer, ReplayJob
-from rollyard.platform.formats.importing.assembly import Labels, assemble
-from rollyard.platform.formats.reader import Develop, Footage, RawCamera, RawEpisode
+from rollyard.platform.failures.job import ReplayJob
+from rollyard.platform.formats.importing.assembly import (
+    camera_keys,
+    with_other_data,
+)
 from rollyard.platform.tasks.pick.failures.demonstration import Demonstration, DemoReplay
+from rollyard.platform.tasks.pick.failures.replayer import Replayer
 from rollyard.platform.tasks.pick.failures.robosuite_task import RobosuiteTask
 from rollyard.platform.tasks.pick.failures.source import Replay, Source
 
 _MAX_GEOMS = 10_000
 
 
-@dataclass(frozen=True)
 class DemoReplayJob(ReplayJob):
     def start(self) -> "DemoReplayer":
         return DemoReplayer(self)
@@ -34,8 +36,7 @@ class DemoReplayer(Replayer):
         if index in self._unfit:
             return None
         episode = self._episodes.load(index, False)
-        assert episode.info.imported
-        name = f"{episode.info.imported.episode} of {episode.info.imported.source}"
+        name = f"{episode.info.name} of {episode.info.credit}"
         try:
             source = Demonstration(episode, self._task_of(episode), self._config.threshold)
         except RollyardError as error:
@@ -53,25 +54,15 @@ class DemoReplayer(Replayer):
 
     def _draw(self, source: Source, replay: Replay, name: str, change: Perturbation) -> Episode:
         assert isinstance(source, Demonstration) and isinstance(replay, DemoReplay)
-        original, imported = source.original, source.original.info.imported
-        assert imported
-        keys = {view: imported.mapping.cameras[view].key for view in original.views}
+        original, keys = source.original, camera_keys(source.original)
         sizes = {keys[view]: each.frames.shape[1:] for view, each in original.views.items()}
         films = _film(self._task_of(original), replay.truth.integration_state, sizes)
-
-        label = f"The replay of {imported.episode}"
-        cameras = {key: RawCamera(label, partial(_as_drawn, each)) for key, each in films.items()}
-        raw = RawEpisode(label, replay.columns, cameras, attachments=original.attachments)
-        episode = assemble(raw, len(original), Labels(imported, original.info.case.split))
+        episode = with_other_data(original, replay.columns, films)
         told = {"id": name, "origin": "replayed", "outcome": replay.outcome, "perturbation": change}
         return replace(episode, info=original.info.model_copy(update=told))
 
     def _task_of(self, episode: Episode) -> RobosuiteTask:
         return self._task(episode.attachments["env_args"])
-
-
-def _as_drawn(frames: np.ndarray, develop: Develop) -> Footage:
-    return Footage(frames)
 
 
 def _film(

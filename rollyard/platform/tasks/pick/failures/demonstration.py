@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rollyard.platform.core.episode import ArmTrack, Episode, Outcome, TruthTrack
-from rollyard.platform.failures.config import Family
+from rollyard.platform.tasks.pick.case import PickOutcome
 from rollyard.platform.tasks.pick.failures.robosuite_task import RobosuiteTask
 from rollyard.platform.tasks.pick.failures.source import FINGER_CLEARANCE, Change, Replay, Source
 
 # The others need to know the objects' shapes, and which of them the task means.
-FAMILIES: tuple[Family, ...] = ("offset", "boundary", "no_close", "early_close", "slip")
+FAMILIES: tuple[str, ...] = ("offset", "boundary", "no_close", "early_close", "slip")
 
 _RAMP_TIME = 0.6  # s
 _CLOSING_LAG = 0.4  # s
+_STROKE = 0.1  # m, where the import does not say
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,7 @@ class Demonstration(Source):
         self._states, self._actions = (
             episode.channels[k].astype(float) for k in ("states", "actions")
         )
-        self.original, self.case, self.threshold, self.runs = (
-            episode,
-            episode.info.case,
-            threshold,
-            0,
-        )
+        self.original, self.threshold, self.runs, self.lift_height = episode, threshold, 0, 0.0
 
         shut = np.append(False, self._actions[:-1, -1] > 0)
         closings = np.flatnonzero(shut[1:] & ~shut[:-1]) + 1
@@ -44,23 +40,23 @@ class Demonstration(Source):
         if len(closings) != 1 or self._actions.shape[1:] != (7,):
             return
 
-        self.closing, self._openings = int(closings[0]), self.case.scene.rig.gripper.stroke * ~shut
+        self.stroke = episode.embodiment.stroke or _STROKE
+        self.closing, self._openings = int(closings[0]), self.stroke * ~shut
         task.begin(self._scene, self._states[0])
         self._path = np.array([self._hand_in(state) for state in self._states])
         same = self._play(Change(), np.zeros(len(episode)))
         rises = np.ptp(same.truth.object_poses[..., 2], axis=0) * same.truth.held.any(axis=0)
         self.unfit = "its own actions do not grasp an object and succeed in robosuite 1.5"
-        if same.outcome is not Outcome.SUCCESS or not rises.any():
+        if same.outcome != Outcome.SUCCESS or not rises.any():
             return
 
-        goal = self.case.goals[-1].model_copy(update={"target": int(rises.argmax())})
-        self.case = self.case.model_copy(update={"goals": (goal,)})
+        self.target = int(rises.argmax())
         self.episode = replace(episode, measured=same.measured, executed=same.executed)
         self.truth, self.unfit = same.truth, ""
 
         self.closing_lag = int(episode.times.searchsorted(_CLOSING_LAG))
         task.show(self._states[self.closing - 1])
-        top = task.top_of(task.objects()[self.case.target])
+        top = task.top_of(task.objects()[self.target])
         above = self._path[: self.closing, 2] > top + FINGER_CLEARANCE
         self.clear_frame = max(int(np.flatnonzero(above).max(initial=1)), 1)
 
@@ -71,11 +67,11 @@ class Demonstration(Source):
         ramp = np.interp(times, (max(clear - _RAMP_TIME, 0), clear), (0, 1)) * any(change.offset)
         replay = self._play(change, ramp)
 
-        heights = replay.truth.object_poses[:, self.case.target, 2]
+        heights = replay.truth.object_poses[:, self.target, 2]
         moved = float(np.abs(heights - heights[0]).max())
-        missed = replay.outcome is not Outcome.SUCCESS and moved < self.threshold
+        missed = replay.outcome != Outcome.SUCCESS and moved < self.threshold
         return replace(
-            replay, displacement=moved, outcome=Outcome.MISS if missed else replay.outcome
+            replay, displacement=moved, outcome=PickOutcome.MISS if missed else replay.outcome
         )
 
     def _hand_in(self, state: np.ndarray) -> np.ndarray:
@@ -117,7 +113,7 @@ class Demonstration(Source):
             measured=ArmTrack(joints, hand, found["opening"][:, None]),
             executed=ArmTrack(joints, hand, openings[:, None]),
             truth=TruthTrack(found["poses"], found["held"], found["states"]),
-            outcome=Outcome.SUCCESS if success else Outcome.SLIP,
+            outcome=Outcome.SUCCESS if success else PickOutcome.SLIP,
             displacement=0.0,
             columns={k: found[k].astype(own[k].dtype) for k in own if k in found},
         )

@@ -8,9 +8,10 @@ import numpy as np
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.seeding import pick
-from rollyard.platform.failures.config import Family, ReplayConfig
+from rollyard.platform.failures.config import ReplayConfig
 from rollyard.platform.scenes.layouts import free_shift
 from rollyard.platform.scenes.objects.grasp import choose_grasp
+from rollyard.platform.tasks.pick.case import PickOutcome
 from rollyard.platform.tasks.pick.failures.source import Change, Replay, Source
 
 BOUNDARY_GAP = 0.005  # m between the two sides of a pair, so that a camera can tell them apart
@@ -34,7 +35,7 @@ def _tested(replay: Replay | None, test: Callable[[Replay], bool]) -> Attempt:
 
 
 def _is_miss(replay: Replay) -> bool:
-    return replay.outcome is Outcome.MISS
+    return replay.outcome == PickOutcome.MISS
 
 
 def _direction(random: np.random.Generator) -> np.ndarray:
@@ -66,12 +67,12 @@ def _boundary(source: Source, random: np.random.Generator, config: ReplayConfig)
         middle = (near + far) / 2
         if not (replay := _shifted(source, direction * middle)):
             return Attempt()
-        if replay.outcome is Outcome.SUCCESS:
+        if replay.outcome == Outcome.SUCCESS:
             near, held = middle, replay
         else:
             far, failed = middle, replay
 
-    if held and failed.outcome in (Outcome.MISS, Outcome.SLIP):
+    if held and failed.outcome in (PickOutcome.MISS, PickOutcome.SLIP):
         return Attempt(failed, (held,))
     return Attempt()
 
@@ -79,7 +80,7 @@ def _boundary(source: Source, random: np.random.Generator, config: ReplayConfig)
 def _moved_target(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
     case = source.case
     # Moving the target could make an instruction about places, or a staged move, untrue.
-    staged = any(trouble.kind == "object_moves" for trouble in case.troubles)
+    staged = any(each.kind == "object_moves" for each in case.disturbances)
     if staged or any(goal.naming == "relation" for goal in case.goals):
         return Attempt()
 
@@ -89,7 +90,7 @@ def _moved_target(source: Source, random: np.random.Generator, config: ReplayCon
 
 
 def _no_close(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
-    openings = np.full(len(source.episode), source.case.scene.rig.gripper.stroke)
+    openings = np.full(len(source.episode), source.stroke)
     replay = source.run(Change(gripper=openings))
     return _tested(replay, lambda each: _is_miss(each) and not each.truth.held.any())
 
@@ -106,8 +107,8 @@ def _early_close(source: Source, random: np.random.Generator, config: ReplayConf
 
 def _slip(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
     """In the lift, the grip eases until friction no longer carries the object."""
-    heights = source.truth.object_poses[:, source.case.target, 2]
-    rise = random.uniform(config.threshold + 0.01, source.case.lift_height + 0.03)
+    heights = source.truth.object_poses[:, source.target, 2]
+    rise = random.uniform(config.threshold + 0.01, source.lift_height + 0.03)
     frame = int(np.argmax(heights - heights[0] > rise))
     if frame <= source.closing:
         return Attempt()
@@ -116,8 +117,8 @@ def _slip(source: Source, random: np.random.Generator, config: ReplayConfig) -> 
     openings[frame:] = source.episode.measured.gripper[frame, 0] + random.uniform(0.002, 0.008)
 
     def fell(replay: Replay) -> bool:
-        held = replay.truth.held[:, source.case.target]
-        return replay.outcome is Outcome.SLIP and held[frame - 1] and not held[-1]
+        held = replay.truth.held[:, source.target]
+        return replay.outcome == PickOutcome.SLIP and held[frame - 1] and not held[-1]
 
     return _tested(source.run(Change(gripper=openings)), fell)
 
@@ -125,7 +126,7 @@ def _slip(source: Source, random: np.random.Generator, config: ReplayConfig) -> 
 def _wrong_yaw(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
     """The right place and the wrong angle, which only fails on an object that is long enough."""
     scene = source.case.scene
-    if source.catalogue.radii(scene)[source.case.target] < scene.rig.gripper.stroke / 2:
+    if source.catalogue.radii(scene)[source.target] < scene.rig.gripper.stroke / 2:
         return Attempt()
 
     toward_zero = -np.sign(yaw_of(source.episode.executed.tcp[source.closing, 0]))
@@ -147,12 +148,12 @@ def _wrong_object(source: Source, random: np.random.Generator, config: ReplayCon
     replay = source.run(Change(tuple((grasp.position - tcp[:3]).tolist()), grasp.yaw - yaw))
 
     def took_another(replay: Replay) -> bool:
-        return replay.outcome is Outcome.WRONG_OBJECT and replay.displacement < config.threshold
+        return replay.outcome == PickOutcome.WRONG_OBJECT and replay.displacement < config.threshold
 
     return _tested(replay, took_another)
 
 
-MAKERS: dict[Family, _Maker] = {
+MAKERS: dict[str, _Maker] = {
     "offset": _offset,
     "boundary": _boundary,
     "moved_target": _moved_target,
@@ -161,4 +162,16 @@ MAKERS: dict[Family, _Maker] = {
     "slip": _slip,
     "wrong_yaw": _wrong_yaw,
     "wrong_object": _wrong_object,
+}
+
+
+MIX = {
+    "offset": 6.0,
+    "boundary": 2.0,
+    "moved_target": 2.0,
+    "no_close": 1.0,
+    "early_close": 1.0,
+    "slip": 2.0,
+    "wrong_yaw": 1.0,
+    "wrong_object": 1.0,
 }

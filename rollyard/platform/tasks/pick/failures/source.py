@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import ArmTrack, Episode, Outcome, TruthTrack
+from rollyard.platform.core.episode import ArmTrack, Episode, TruthTrack
 from rollyard.platform.core.observation import ArmState
 from rollyard.platform.robots.kinematics import kinematics_of
 from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.case import PickCase
 from rollyard.platform.tasks.pick.success import displacement, physical_outcome
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 
@@ -39,7 +39,7 @@ class Replay:
     measured: ArmTrack
     executed: ArmTrack
     truth: TruthTrack
-    outcome: Outcome
+    outcome: str
     displacement: float
 
 
@@ -48,8 +48,9 @@ class Source:
 
     def __init__(self, episode: Episode, catalogue: Catalogue, threshold: float) -> None:
         assert episode.truth is not None
-        self.episode, self.truth, self.case = episode, episode.truth, episode.info.case
-        self.catalogue = catalogue
+        self.episode, self.truth, self.case = episode, episode.truth, PickCase.of(episode.info.case)
+        self.target, self.lift_height = self.case.target, self.case.lift_height
+        self.catalogue, self.stroke = catalogue, episode.embodiment.stroke
         self.threshold = threshold
         self.closing = episode.info.frames_of("close")[0]
         self.runs = 0
@@ -58,7 +59,7 @@ class Source:
     def clear_frame(self) -> int:
         """The last frame before the closing at which the fingers are above the target."""
         target = self.case.scene.objects[self.case.target]
-        reach = self.catalogue.asset(self.case.scene.simulator, target.asset).top * target.scale
+        reach = self.catalogue.asset(self.case.scene.engine, target.asset).top * target.scale
         top = self.truth.object_poses[self.closing - 1, self.case.target, 2] + reach
         above = self.episode.executed.tcp[: self.closing, 0, 2] > top + FINGER_CLEARANCE
         return int(np.flatnonzero(above).max(initial=1))
@@ -87,7 +88,11 @@ class Source:
             simulation.advance(command)
             states.append(simulation.measure())
 
-        case, measured, truth = simulation.case, ArmTrack.of(states), simulation.truth()
+        case, measured, truth = (
+            PickCase.of(simulation.case),
+            ArmTrack.of(states),
+            simulation.truth(),
+        )
         times, tcp = self.episode.times, measured.tcp[:, 0]
         outcome = physical_outcome(case, times, tcp, truth, self.threshold)
         moved = displacement(case, truth)
@@ -100,7 +105,7 @@ class Source:
     def _commands(self, change: Change) -> Sequence[ArmState] | None:
         """The source's set-points, with the offset ramped in and then held to the end."""
         scene, own = self.case.scene, self.episode.executed
-        kinematics = kinematics_of(scene.simulator, scene.rig.gripper)
+        kinematics = kinematics_of(scene.engine, scene.rig.gripper)
         steps = max(_RAMP_STEPS, np.linalg.norm(change.offset) / 0.02)
         begin = max(self.clear_frame - steps, 0)
         ramp = np.interp(np.arange(len(self.episode)), (begin, self.clear_frame), (0, 1))
@@ -130,7 +135,7 @@ class Source:
             commands.append(command)
         return commands
 
-    def _moved(self, shift: tuple[float, float, float]) -> Case:
+    def _moved(self, shift: tuple[float, float, float]) -> PickCase:
         objects = list(self.case.scene.objects)
         x, y = objects[self.case.target].position
         moved = {"position": (x + shift[0], y + shift[1])}

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from rollyard.platform.core.case import SIDES
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.core.geometry.pose import yaw_of
-from rollyard.platform.core.policy import Phase, Status
+from rollyard.platform.core.policy import Status
 from rollyard.platform.records.moment import is_blank, provenance_of
 from rollyard.platform.records.record import UNKNOWN, Choice, Record, Targets
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.grasp import choose_grasp
+from rollyard.platform.tasks.pick.case import SIDES, Phase, PickCase
 from rollyard.platform.tasks.pick.success import MISS_THRESHOLD
 from rollyard.platform.tasks.pick.teacher import ALIGNED_DISTANCE, ALIGNED_TURN
 
@@ -58,13 +58,13 @@ class _Moment:
         self._episode, self._truth, self._frame = episode, episode.truth, record.inputs.frame
         self._label, self._catalogue = record.targets, catalogue
 
-        self._scene = episode.info.case.scene
-        self._goal = episode.info.case.goal_at(record.inputs.observed_until)
+        case = PickCase.of(episode.info.case)
+        self._scene, self._goal = case.scene, case.goal_at(record.inputs.observed_until)
         self._poses = episode.truth.object_poses[self._frame]
         self._tcp = episode.measured.tcp[self._frame, 0]
         self._blank = is_blank(episode, self._frame)
 
-        shut = is_closing(self._scene.rig.gripper, episode.executed.gripper[self._frame, 0])
+        shut = is_closing(self._scene.rig.gripper.stroke, episode.executed.gripper[self._frame, 0])
         self._shut = bool(shut)
         self._held = episode.truth.held[self._frame] & self._shut
 
@@ -101,7 +101,7 @@ class _Moment:
         if self._shut:
             return None
         target, yaw = self._scene.objects[self._goal.target], float(yaw_of(self._tcp))
-        asset = self._catalogue.asset(self._scene.simulator, target.asset)
+        asset = self._catalogue.asset(self._scene.engine, target.asset)
         pose, gripper = self._poses[self._goal.target], self._scene.rig.gripper
         grasp = choose_grasp(asset, target.scale, pose, gripper, yaw)
 

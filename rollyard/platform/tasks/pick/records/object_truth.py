@@ -1,19 +1,19 @@
-"""The true state of each object at one moment: labels for pointing, and arm O's input."""
+"""Each object's true state at one moment: labels for pointing, and a privileged Sys1's input."""
 
 import numpy as np
 
-from rollyard.platform.core.case import Goal
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.task import Truth
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.case import PickCase, PickGoal
 from rollyard.platform.tasks.pick.teacher import grasp_of
 
 
 def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:
-    case, track = episode.info.case, episode.truth
+    case, track = PickCase.of(episode.info.case), episode.truth
     assert track is not None
     poses = track.object_poses
     return Truth(
@@ -21,7 +21,7 @@ def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:
     )
 
 
-def object_truths(truth: Truth, tcp: np.ndarray, goal: Goal | None) -> tuple[ObjectTruth, ...]:
+def object_truths(truth: Truth, tcp: np.ndarray, goal: PickGoal | None) -> tuple[ObjectTruth, ...]:
     """Without a goal, no object has a role."""
     scene, centres, yaw = truth.case.scene, truth.object_poses[:, :3], float(yaw_of(tcp))
     radii = np.array(

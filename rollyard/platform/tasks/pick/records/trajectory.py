@@ -4,12 +4,11 @@ from collections import Counter
 
 import numpy as np
 
-from rollyard.platform.core.case import SIDES, Goal
 from rollyard.platform.core.episode import Episode
-from rollyard.platform.core.policy import Phase, Status
+from rollyard.platform.core.policy import Status
 from rollyard.platform.core.seeding import pick, stable_id
 from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.records.labels import Takeover, is_clean, measured_future
+from rollyard.platform.records.labels import is_clean, measured_future
 from rollyard.platform.records.moment import (
     decision_frames,
     group_of,
@@ -19,6 +18,7 @@ from rollyard.platform.records.moment import (
 )
 from rollyard.platform.records.record import Pair, PairKind, Record, Targets
 from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.tasks.pick.case import SIDES, Phase, PickCase, PickGoal
 from rollyard.platform.tasks.pick.instructions import (
     CARRY_ON,
     is_held_out,
@@ -27,6 +27,7 @@ from rollyard.platform.tasks.pick.instructions import (
     write_goal,
 )
 from rollyard.platform.tasks.pick.records.object_truth import object_truths, truth_at
+from rollyard.platform.tasks.pick.records.takeover import Takeover
 
 _OLD_NEWS = (
     "The lab closes at six.",
@@ -47,7 +48,7 @@ class TrajectoryRecords:
         random: np.random.Generator,
         counts: Counter[str],
     ) -> None:
-        self._episode, self._case = episode, episode.info.case
+        self._episode, self._case = episode, PickCase.of(episode.info.case)
         self._catalogue, self._config = catalogue, config
         self._random, self._counts = random, counts
         self._takeover = Takeover(episode, catalogue)
@@ -130,7 +131,12 @@ class TrajectoryRecords:
         return []
 
     def _record(
-        self, frame: int, targets: Targets, teacher: str, verifier: str, goal: Goal | None = None
+        self,
+        frame: int,
+        targets: Targets,
+        teacher: str,
+        verifier: str,
+        goal: PickGoal | None = None,
     ) -> Record:
         inputs = inputs_at(self._episode, frame)
         goal = goal or self._case.goal_at(inputs.observed_until)
@@ -148,12 +154,11 @@ class TrajectoryRecords:
             provenance=provenance_of(self._episode, teacher, verifier),
         )
 
-    def _other_goal(self, frame: int, kind: str) -> Goal | None:
+    def _other_goal(self, frame: int, kind: str) -> PickGoal | None:
         """The goal in force with one thing changed."""
         scene, random = self._case.scene, self._random
         goal = self._case.goal_at(self._episode.times[frame])
         naming, target, side, zone = goal.naming, goal.target, goal.approach, goal.keep_out
-        assert naming
 
         if kind == "target":
             taken = (target, zone and zone.anchor)

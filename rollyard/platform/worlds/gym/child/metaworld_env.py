@@ -106,4 +106,4 @@ def _published_goals(benchmark: str, seed: int) -> dict[str, list[metaworld.Task
     return goals
 
 
-gymnasium.register("MetaWorld", MetaWorld)
+gymnasium.register("MetaWorld", MetaWorld)  # type: ignore[arg-type]

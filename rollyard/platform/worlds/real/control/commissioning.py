@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.geometry.pose import angle_between, top_down
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.robots.rizon import CONTROL_PERIOD
 from rollyard.platform.worlds.real.client import Client
 from rollyard.platform.worlds.real.control.moves import Leg, route, travel
 from rollyard.platform.worlds.real.devices.flexiv import same_pose

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.observation import CONTROL_PERIOD
+from rollyard.platform.robots.rizon import CONTROL_PERIOD
 from rollyard.platform.worlds.real.clock import Clock
 from rollyard.platform.worlds.real.control import guard
 from rollyard.platform.worlds.real.control.logbook import Logbook

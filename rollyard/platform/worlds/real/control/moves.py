@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rollyard.platform.core.geometry.pose import angle_between
-from rollyard.platform.core.observation import CONTROL_PERIOD, ArmState
+from rollyard.platform.core.observation import ArmState
+from rollyard.platform.robots.rizon import CONTROL_PERIOD
 from rollyard.platform.worlds.real.rig_file import RigFile
 from rollyard.platform.worlds.real.setpoints import Setpoints, between
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from threading import RLock
 from typing import TYPE_CHECKING
 
-from rollyard.platform.core.case import Case
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.worlds.real.clock import Clock
@@ -122,7 +122,7 @@ class Station:
             rig.cameras.poll()
             return {name: each.count for name, each in rig.cameras.streams.items()}
 
-    def stage(self, ticket: str, case: Case, catalogue: Catalogue, attempt: int) -> None:
+    def stage(self, ticket: str, case: SceneCase, catalogue: Catalogue, attempt: int) -> None:
         """Do for a twin what the operator does for a real table."""
         with self._holding(ticket) as tenancy:
             assert tenancy.twin

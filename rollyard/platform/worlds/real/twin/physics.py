@@ -5,11 +5,9 @@ import math
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Case
-from rollyard.platform.core.observation import CONTROL_PERIOD
-from rollyard.platform.robots.arm import JOINTS
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.robots.kinematics import Kinematics
-from rollyard.platform.robots.rizon import RIZON
+from rollyard.platform.robots.rizon import CONTROL_PERIOD, JOINTS, RIZON
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 
@@ -21,7 +19,7 @@ _STILL = 0.005  # m/s
 
 
 class ArmPhysics:
-    def __init__(self, case: Case, catalogue: Catalogue) -> None:
+    def __init__(self, case: SceneCase, catalogue: Catalogue) -> None:
         self.simulation = Simulation(case, catalogue)
         self._kinematics = Kinematics(RIZON, case.scene.rig.gripper)
         self.state = self.simulation.measure()

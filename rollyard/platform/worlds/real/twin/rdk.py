@@ -13,7 +13,7 @@ import mujoco
 import numpy as np
 from flexivrdk import Mode, OperationalStatus
 
-from rollyard.platform.robots.arm import JOINTS
+from rollyard.platform.robots.rizon import JOINTS
 from rollyard.platform.worlds.real.twin.cabinet import Cabinet
 from rollyard.platform.worlds.real.twin.physics import STEP
 

@@ -7,11 +7,11 @@ from threading import Lock
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.case import Case, Rig
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.scene import Rig
+from rollyard.platform.rollout.case_list import any_case
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.sampler import CaseSampler
-from rollyard.platform.tasks.pick.settings import SceneConfig
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 from rollyard.platform.worlds.real.clock import Clock
@@ -61,7 +61,7 @@ class Twin:
             raise RollyardError("A twin's lenses are ideal. Leave `calibration` out of its file.")
         self._rig, self._clock, self._filming = rig, clock, Lock()
         # They begin as far out of step as cameras can be, and drift through every other phase.
-        self._cameras = {
+        self._cameras: dict[str, _FreeCamera] = {
             name: _FreeCamera(
                 SoftwareCamera(each.serial, _ideal_lens(each), each.fps),
                 period=1 / each.fps / (1 + index * _DRIFT),
@@ -73,12 +73,12 @@ class Twin:
         self.problem: RollyardError | None = None  # why it cannot draw
         self._filmed = -math.inf
 
-        case = CaseSampler(SceneConfig(), Catalogue(), "twin", "").case(0)
+        case = any_case("twin")
         physics = self._build(case, Catalogue(), np.array(case.scene.start_joints))
         self.cabinet = Cabinet(rig, physics, clock)
         self.rdk = rdk_of(self.cabinet)
 
-    def stage(self, case: Case, catalogue: Catalogue, attempt: int) -> None:
+    def stage(self, case: SceneCase, catalogue: Catalogue, attempt: int) -> None:
         """Lay the case's objects out under the arm, which stays where it is."""
         assert self._rig.twin
         cabinet = self.cabinet
@@ -125,10 +125,10 @@ class Twin:
             self._cameras = {}
         self.cabinet.note("disconnect")
 
-    def _build(self, case: Case, catalogue: Catalogue, joints: np.ndarray) -> ArmPhysics:
-        def seen_by(rig: Rig) -> Case:
+    def _build(self, case: SceneCase, catalogue: Catalogue, joints: np.ndarray) -> ArmPhysics:
+        def seen_by(rig: Rig) -> SceneCase:
             scene = case.scene.model_copy(update={"rig": rig, "start_joints": tuple(joints)})
-            return case.model_copy(update={"scene": scene, "troubles": ()})
+            return case.model_copy(update={"scene": scene, "disturbances": ()})
 
         for name, camera in self._cameras.items():
             camera.scene = Simulation(seen_by(self._drawn_rig(name)), catalogue)

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pydantic import ValidationError
 
 from rollyard.platform.core.config import Config
-from rollyard.platform.core.episode import CUT_SHORT, Episode, Outcome
+from rollyard.platform.core.episode import CUT_SHORT, Episode
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import PolicyInfo
 from rollyard.platform.evaluation.rig_report import ATTEMPTS, PROTOCOL
@@ -60,7 +60,7 @@ class Ruling(Config):
 
     format_version: Literal[1] = 1
     trial: int
-    outcome: Literal["success", "wrong_object", "not_lifted", "slip"]
+    outcome: str
     judge: str
     at: float
 
@@ -94,10 +94,10 @@ class RigRun:
         return EpisodeStore(self.store.root / ATTEMPTS)
 
     @cached_property
-    def recorded(self) -> dict[int, Outcome]:
+    def recorded(self) -> dict[int, str]:
         """Of each finished trial, before any judging."""
         outcomes = [each.outcome for each in self.episodes.summaries()] if self.episode_of else []
-        return {trial: Outcome(outcomes[index]) for trial, index in self.episode_of.items()}
+        return {trial: outcomes[index] for trial, index in self.episode_of.items()}
 
     @property
     def to_run(self) -> list[int]:

@@ -1,51 +1,26 @@
 """Makes failure number i from a store of episodes."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
-from rollyard.platform.core.episode import Episode, EpisodeInfo, Perturbation, ViewTrack
+from rollyard.platform.core.episode import SIMULATOR, Episode, EpisodeInfo, Perturbation, ViewTrack
 from rollyard.platform.core.seeding import random_stream, stable_id
-from rollyard.platform.failures.config import Family, ReplayConfig
+from rollyard.platform.core.task import task_of
+from rollyard.platform.failures.config import family_of
+from rollyard.platform.failures.job import ReplayJob
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.storage.episodes import EpisodeStore, Summary, pack_episodes
-from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.episodes import EpisodeStore, pack_episodes
 from rollyard.platform.storage.part import Contents
 from rollyard.platform.tasks.pick.failures.families import MAKERS
 from rollyard.platform.tasks.pick.failures.source import Replay, Source
-from rollyard.platform.worlds.mujoco.render_backend import Backend
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 
 _SOURCES_PER_REPLAY = 10
-_GOLDEN = (5**0.5 - 1) / 2
 
 
-def can_replay(summary: Summary) -> bool:
-    """A simulated success with one closing, so that "before the gripper closes" is one moment.
-
-    Of an imported demonstration with simulator states, only a replay can tell.
-    """
-    if summary.simulator:
-        return summary.origin == "imported" and not (summary.failed or summary.family)
-    return summary.success and summary.origin == "simulated" and summary.closings == 1
-
-
-def family_of(mix: Mapping[Family, float], index: int) -> Family:
-    """Any run of indexes keeps close to the mix, so a larger count extends a smaller one."""
-    families = sorted(mix)
-    bounds = np.cumsum([mix[family] for family in families])
-    return families[bounds.searchsorted((0.5 + index * _GOLDEN) % 1 * bounds[-1], side="right")]
-
-
-@dataclass(frozen=True)
-class ReplayJob:
-    source: Location
-    config: ReplayConfig
-    backend: Backend
-
+class GraspJob(ReplayJob):
     def start(self) -> "Replayer":
         return Replayer(self)
 
@@ -55,7 +30,7 @@ class Replayer:
         self._config = job.config
         self._episodes = EpisodeStore(job.source)
         self._catalogue = Catalogue.of_store(job.source)
-        self._sources = [i for i, each in enumerate(self._episodes.summaries()) if can_replay(each)]
+        self._sources = job.indexes
         self._renderer = renderer_of(job.backend)
 
     def produce(self, units: range) -> Contents:
@@ -106,9 +81,9 @@ class Replayer:
         assert simulation
         case, reference = simulation.case, None
         states = replay.truth.integration_state
-        if case.goals[0].naming == "reference":
+        if case.goals[0].pictured:
             simulation.show(states[0])
-            reference = self._renderer.portrait(simulation, case.goals[0].target)
+            reference = self._renderer.portrait(simulation, case.goals[0].referents[0])
         frames = self._renderer.film(simulation, map(simulation.show, states))
 
         info = EpisodeInfo(
@@ -117,25 +92,29 @@ class Replayer:
             policy=source.episode.info.policy,
             case=case,
             outcome=replay.outcome,
-            events=find_events(case, times, replay.executed.gripper[:, 0], replay.truth),
+            events=find_events(case, times, replay.executed, replay.truth),
             perturbation=change,
+            simulator=SIMULATOR,
         )
         views = {view: ViewTrack(times, np.stack([f[view] for f in frames])) for view in frames[0]}
         tracks = (replay.measured, replay.executed, None, replay.truth)
-        return Episode(info, times, views, *tracks, reference)
+        progress = task_of(case).progress(case, replay.measured, replay.truth)
+        return Episode(info, times, views, *tracks, reference, progress=progress)
 
 
 def _describe(
-    source: Source, replay: Replay, family: Family, pair: str | None, verified: bool
+    source: Source, replay: Replay, family: str, pair: str | None, verified: bool
 ) -> Perturbation:
     return Perturbation(
         source=source.episode.info.id,
         family=family,
         start_frame=replay.start_frame,
         offset=replay.change.target_shift or replay.change.offset,
-        turn=replay.change.turn,
         pair=pair,
         verified=verified,
-        threshold=source.threshold,
-        displacement=replay.displacement,
+        figures={
+            "turn": replay.change.turn,
+            "threshold": source.threshold,
+            "displacement": replay.displacement,
+        },
     )

@@ -1,0 +1,100 @@
+"""What every kind of `--env` must say, and the two kinds that need little more."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.embodiment import Embodiment
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.plugins import UserClass
+from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.core.world import World
+from rollyard.platform.rollout.case_list import SeededCases, Stream
+from rollyard.platform.storage.location import Location
+from rollyard.platform.worlds.mujoco.render_backend import Backend
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a worker has, to open a world with."""
+
+    simulator: Callable[[], World]  # makes one for the job's scenes
+    backend: Backend
+    device: str
+
+
+class Environment:
+    """Small and picklable."""
+
+    lanes: ClassVar[int] = 2  # worlds on a worker, so that one moves while a policy thinks
+    needs_gpu: ClassVar[bool] = False  # under `--device cuda`
+
+    @property
+    def replays_as(self) -> str:
+        """Its name, if that and a case's seed are enough to run the case again."""
+        return ""
+
+    @property
+    def digests(self) -> dict[str, str]:
+        """Of all that decides its rollouts."""
+        return {}
+
+    @property
+    def reads(self) -> list[Location | None]:
+        return []
+
+    def seeded_cases(self, stream: Stream, seed: int, split: Split) -> SeededCases | None:
+        """None if tasks draw its scenes."""
+        return None
+
+    def open(self, opening: Opening) -> World:
+        raise NotImplementedError
+
+
+class Simulator(Environment):
+    def open(self, opening: Opening) -> World:
+        return opening.simulator()
+
+
+@dataclass(frozen=True)
+class UserWorld(Environment):
+    world: UserClass
+
+    @property
+    def replays_as(self) -> str:
+        return self.world.name
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {"env": stable_id(self.world.name, self.world.digest)}
+
+    def seeded_cases(self, stream: Stream, seed: int, split: Split) -> SeededCases:
+        name = self.world.name.partition(":")[2]
+        with closing(self._make()) as world:
+            if not isinstance(getattr(world, "embodiment", None), Embodiment):
+                raise RollyardError(
+                    f"{self.world.name} must have an `embodiment`, which is a rollyard.Embodiment."
+                )
+            tasks = {name: world.instruction or f"Do the task of {name}."}
+            return SeededCases(
+                tasks,
+                world.embodiment,
+                world.time_limit,
+                world.rule,
+                stream,
+                seed,
+                split,
+                self.digests["env"],
+            )
+
+    def open(self, opening: Opening) -> World:
+        return self._make()
+
+    def _make(self) -> World:
+        if not isinstance(world := self.world.make(), World):
+            raise RollyardError(
+                f"{self.world.name} is no world. Make it a subclass of rollyard.World."
+            )
+        return world

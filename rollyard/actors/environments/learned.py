@@ -1,0 +1,84 @@
+"""`--env world:DIR`"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from rollyard.actors.environments.environment import Environment, Opening
+from rollyard.models.card import Cameras, Card, read_card
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.world import World
+from rollyard.platform.records.resampling import Resampling
+from rollyard.platform.records.starts import Starts
+from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.store import Store
+
+if TYPE_CHECKING:
+    from rollyard.models.world.imagination import Imagination
+
+
+@dataclass(frozen=True)
+class Learned(Environment):
+    checkpoint: Location
+    judge: Location | None = None
+    starts: Location | None = None  # a store of first frames, in place of the simulator's
+
+    lanes = 1  # it gains more from one whole batch than from overlap with the policy
+    needs_gpu = True
+
+    @cached_property
+    def card(self) -> Card:
+        return read_card(self.checkpoint, "world")
+
+    @property
+    def digests(self) -> dict[str, str]:
+        folders = {"world": self.checkpoint, "judge": self.judge}
+        return {name: Store(folder).digest for name, folder in folders.items() if folder}
+
+    @property
+    def reads(self) -> list[Location | None]:
+        return [self.checkpoint, self.judge, self.starts]
+
+    def require_cameras(self, wanted: Sequence[Cameras]) -> None:
+        """The model and its judge must have been trained on them."""
+        judge = read_card(self.judge, "judge") if self.judge else None
+        for folder, card in ((self.checkpoint, self.card), (self.judge, judge)):
+            if card and (unknown := {*wanted} - {*card.cameras}):
+                raise RollyardError(
+                    f"{folder} knows {' and '.join(map(str, card.cameras))}, not {unknown.pop()}. "
+                    "Use those cameras, or train it further on the others with --init."
+                )
+
+    def require_robot(self, cases: Sequence[Case]) -> None:
+        """One robot, which the model has been trained on."""
+        robot, *others = {each.embodiment.key: each.embodiment for each in cases}.values()
+        if others:
+            raise RollyardError(f"Episodes of {robot} and {others[0]} are mixed. Give one kind.")
+        if not self.card.knows(robot.key):
+            raise RollyardError(
+                f"{self.checkpoint} has not learned {robot}. Train it further on such episodes "
+                "with --init."
+            )
+
+    def resampling(self, case: Case) -> Resampling:
+        """To the model's rate, and to what it knows of the case's cameras."""
+        robot = case.embodiment
+        sizes = [x.image_size for x in self.card.cameras if {*x.views} == {*robot.views}]
+        size = robot.side if robot.side in sizes or not sizes else sizes[0]
+        return Resampling(size, self.card.data.rate)
+
+    def imagination(self, device: str) -> "Imagination":
+        from rollyard.models.world.imagination import Imagination
+
+        return Imagination(self.checkpoint, self.judge, device)
+
+    def open(self, opening: Opening) -> World:
+        from rollyard.models.world.world import LearnedWorld
+
+        imagination = self.imagination(opening.device)
+        if not self.starts:
+            return LearnedWorld(imagination, opening.simulator().reset, "sim")
+        starts = Starts(self.starts, self.resampling)
+        return LearnedWorld(imagination, starts.first_frames, starts.domain)

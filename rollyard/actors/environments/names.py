@@ -1,0 +1,23 @@
+"""From the text after `--env` to an Environment."""
+
+from rollyard.actors.environments.environment import Environment, Simulator, UserWorld
+from rollyard.actors.environments.learned import Learned
+from rollyard.models.card import checkpoint_folder
+from rollyard.platform.core.episode import SIMULATOR
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.plugins import UserClass, names_a_class
+from rollyard.platform.storage.location import Location
+
+
+def environment_of(
+    name: str, judge: Location | None = None, starts: Location | None = None
+) -> Environment:
+    if name == SIMULATOR:
+        return Simulator()
+    if name.startswith("world:"):
+        return Learned(checkpoint_folder(name.removeprefix("world:"), "world"), judge, starts)
+    if names_a_class(name):
+        return UserWorld(UserClass(name))
+    raise RollyardError(
+        f"Unknown environment '{name}'. Give sim, world:DIR, real:RIG.yaml or module:Class."
+    )

@@ -1,0 +1,86 @@
+"""A tabletop scene, described: its objects, cameras and look, and what is staged in it."""
+
+from typing import Literal
+
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.embodiment import Camera
+
+type Engine = Literal["mujoco", "robosuite"]
+type DisturbanceKind = Literal["empty_grasp", "position_error", "object_moves", "view_drops"]
+type Rgb = tuple[float, float, float]
+VIEWS = ("wrist", "front", "side")
+# Troubles that no action explains, and that a world model therefore cannot stage.
+FROM_OUTSIDE: tuple[DisturbanceKind, ...] = ("empty_grasp", "object_moves", "view_drops")
+
+
+class SceneObject(Config):
+    asset: str
+    """A procedural family, an engine's object, or an object from a user's folder."""
+    colour: str | None = None
+    """The colour's name; an object that keeps its own look has none."""
+    rgb: Rgb | None = None
+    scale: float = 1.0
+    mass: float
+    friction: float
+    position: tuple[float, float]
+    """Of the centre of mass on the table (m)."""
+    yaw: float
+
+    @property
+    def noun(self) -> str:
+        return self.asset.replace("_", " ")
+
+    @property
+    def description(self) -> str:
+        return f"{self.colour} {self.noun}" if self.colour else self.noun
+
+
+class Gripper(Config):
+    """A parallel gripper, in metres. The TCP lies between the fingers, near their tips."""
+
+    stroke: float = 0.1
+    finger_length: float = 0.075
+    finger_width: float = 0.022
+    hand_radius: float = 0.066
+    """Of the circle that the open hand needs around a grasp."""
+
+
+class Rig(Config):
+    name: str
+    cameras: tuple[Camera, ...]
+    image_size: int
+    gripper: Gripper = Gripper()
+
+
+class Look(Config):
+    table: Rgb
+    table_pattern: int
+    background: Rgb
+    shine: float
+    light_direction: tuple[float, float, float]
+    light_strength: float
+
+
+class Scene(Config):
+    engine: Engine
+    objects: tuple[SceneObject, ...]
+    layout: str
+    rig: Rig
+    look: Look
+    start_joints: tuple[float, ...]
+
+
+class Disturbance(Config):
+    """Something staged to go wrong, whichever policy is running."""
+
+    kind: DisturbanceKind
+    time: float = 0.0
+    """When it strikes (s). An empty grasp waits for the first closing instead."""
+    duration: float = 0.0
+    offset: tuple[float, float, float] = (0, 0, 0)
+    turn: float = 0.0
+    """Of a position error, about the vertical (rad)."""
+    views: tuple[str, ...] = ()
+
+    def covers(self, time: float) -> bool:
+        return self.time <= time + 1e-6 < self.time + self.duration
