@@ -1,6 +1,6 @@
 """A Gymnasium environment of your own, and a policy that acts in it. From this folder:
 
-rollyard evaluate own_environment:Courier --env gym:own_environment:Delivery-v0 --out out/delivery
+rollyard evaluate --policy own_environment:Courier --env gym:own_environment:Delivery-v0 --out run
 """
 
 import gymnasium

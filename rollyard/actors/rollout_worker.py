@@ -15,7 +15,7 @@ from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.task import Oracle
 from rollyard.platform.core.world import Teacher
 from rollyard.platform.policies.isolated import Isolated
-from rollyard.platform.policies.reply import Responder, Trusted, ask_of
+from rollyard.platform.policies.reply import Ask, Responder, Trusted, ask_of
 from rollyard.platform.records.quality import records_module
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.rollout.case_list import CaseSource
@@ -120,9 +120,25 @@ class RolloutWorker:
             )
         else:
             ask, batch = (
-                ask_actor(job.servers[spec.name]),
-                -(-min(job.worlds, len(cases)) // len(worlds)),
+                _without_native(ask_actor(job.servers[spec.name])),
+                -(-min(job.environment.slots(job.worlds), len(cases)) // len(worlds)),
             )
+        for world in worlds:
+            world.drawing = "for_record" if policy and spec.kind != "sys1" else "for_policy"
         ask = spec.handicap.wrap(ask, spec.kind == "teacher")
         lanes = [Lane(each, ask, environment=job.environment.replays_as) for each in worlds]
         return roll_out(lanes, spec.name, cases, batch, job.serving.rules)
+
+
+def _without_native(ask: Ask) -> Ask:
+    """An environment's own observation may hold its objects' positions."""
+
+    def hidden(request: Request) -> Request:
+        now = request.observation
+        return (
+            request
+            if now.native is None
+            else replace(request, observation=replace(now, native=None))
+        )
+
+    return lambda requests: ask([hidden(each) for each in requests])

@@ -10,6 +10,7 @@ from pydantic import (
 )
 
 from rollyard.platform.core.config import Config, merge
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.robots.sys0_config import Sys0Config
@@ -59,3 +60,9 @@ def require_unset(config: Config, names: Iterable[str], reason: str) -> None:
     for name in names:
         if getattr(config, name) != type(config).model_fields[name].default:
             raise RollyardError(f"{reason}. Leave --{name.replace('_', '-')} out.")
+
+
+def require_image_size(config: Any, robot: Embodiment) -> None:
+    """Some environments draw at a size of their own, whatever `--image-size` says."""
+    if config.image_size not in {min(each.height, each.width) for each in robot.cameras}:
+        require_unset(config, ["image_size"], f"{config.env} decides the size of its pictures")

@@ -42,6 +42,18 @@ class Environment:
         return {}
 
     @property
+    def packages(self) -> dict[str, str]:
+        """The versions of any that it runs on, beside Rollyard's own."""
+        return {}
+
+    def slots(self, wanted: int) -> int:
+        """How many rollouts a worker has under way."""
+        return wanted
+
+    def require_teacher(self) -> None:
+        """Raises an error if it is known to have none."""
+
+    @property
     def reads(self) -> list[Location | None]:
         return []
 

@@ -21,6 +21,7 @@ from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import (
     Rollouts,
     WithPreset,
+    require_image_size,
     require_unset,
 )
 from rollyard.platform.core.config import Count, OneOrMany
@@ -46,7 +47,7 @@ class CollectConfig(Rollouts, WithPreset, SceneOptions):
     out: Location
     """The store to write, finish or grow."""
     env: str = "sim"
-    """sim, or a World of your own as module:Class."""
+    """sim, gym:ID[#CONFIG], metaworld:TASK, pusht, or a World of your own as module:Class."""
     task: Annotated[tuple[AnyTask, ...], OneOrMany] = Field(
         (DEFAULT_TASK,), min_length=1, validate_default=True
     )
@@ -77,7 +78,10 @@ def collect(config: CollectConfig) -> CollectResult:
         require_unset(config, ("objects", "engine", "views", "preset"), reason)
         if "task" in config.model_fields_set:
             raise RollyardError(f"{reason}. Leave --task out.")
+        require_image_size(config, seeded.embodiment)
         require_drivers([policy], seeded.embodiment, "G0")
+        if policy.kind == "teacher":
+            environment.require_teacher()
         cases, inputs = seeded, SceneInputs({}, [], {})
         largest = episodes_per_part(seeded.embodiment.pixels, seeded.frames)
     else:
@@ -87,6 +91,7 @@ def collect(config: CollectConfig) -> CollectResult:
         largest = episodes_per_part(config.views * config.image_size**2)
     digests = inputs.digests | environment.digests | {policy.name: policy.identity}
     manifest = manifest_of("episodes", "collect", config, digests)
+    manifest = manifest.model_copy(update={"packages": environment.packages})
 
     rules = Rules(sys0=config.sys0, geometry="G1" if policy.needs_calibration else "G0")
     job = RolloutJob(
@@ -119,4 +124,4 @@ def collect(config: CollectConfig) -> CollectResult:
 def _environment(config: CollectConfig) -> Environment:
     if config.env.startswith(("world:", "real:")):
         raise RollyardError(f"Use `rollyard evaluate` for {config.env}. Its run is a store too.")
-    return environment_of(config.env)
+    return environment_of(config.env, image_size=config.image_size, renderer=config.renderer)

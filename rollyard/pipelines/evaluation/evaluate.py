@@ -34,13 +34,14 @@ from rollyard.platform.storage.store import Store
 
 
 class EvaluateConfig(Rollouts, Rules):
-    """Run policies on a suite, in simulation, in a world model or on a real arm."""
+    """Run policies in simulation, in an environment, in a world model or on a real arm."""
 
     policy: Annotated[tuple[str, ...], OneOrMany] = Field(min_length=1)
     """One or more of teacher, sys1:reference, sys1:DIR, module:Class, ws://HOST:PORT[#MAPPING] and
     llm:CONFIG. Any of +bias=M, +noise=M and +delay=S may follow each."""
     env: str = "sim"
-    """sim, world:DIR, real:RIG.yaml, or a World of your own as module:Class."""
+    """sim, world:DIR, real:RIG.yaml, gym:ID[#CONFIG], metaworld:TASK, pusht, or a World of your
+    own as module:Class."""
     out: Location
     """The run to write, finish or grow."""
     task: Annotated[tuple[AnyTask, ...], OneOrMany] = ()
@@ -95,18 +96,23 @@ def evaluate(config: EvaluateConfig) -> Results:
         return evaluate_on_rig(config)
 
     policies = policies_of(config)
-    world = environment_of(config.env, config.judge, config.starts)
+    cards = [card for each in policies if (card := each.card)]
+    size = config.image_size or max((each.data.image_size for each in cards), default=96)
+    world = environment_of(config.env, config.judge, config.starts, size, config.renderer)
+    if any(each.kind == "teacher" for each in policies):
+        world.require_teacher()
     evidence = None
     if isinstance(world, Learned):
         _require_imaginable(policies, config)
         evidence = Evidence.find(world, config.calibration, config.paired)
 
     infos = [policy_info(each) for each in policies]
-    chosen = run_cases(config, world, [card for each in policies if (card := each.card)])
+    chosen = run_cases(config, world, cards)
     if chosen.robot:
         require_drivers(policies, chosen.robot, config.geometry)
     digests = chosen.digests | world.digests | {each.name: each.identity for each in infos}
     manifest = manifest_of("run", "evaluate", config, digests, **chosen.settings)
+    manifest = manifest.model_copy(update={"packages": world.packages})
     rules = Rules(**{name: getattr(config, name) for name in Rules.model_fields})
     job = RolloutJob(
         store=config.out,

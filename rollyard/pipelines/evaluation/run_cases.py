@@ -8,7 +8,7 @@ from rollyard.actors.environments.environment import Environment
 from rollyard.actors.environments.learned import Learned
 from rollyard.models.card import Cameras, Card
 from rollyard.pipelines.data.scene_inputs import prepare_scenes
-from rollyard.pipelines.settings import require_unset
+from rollyard.pipelines.settings import require_image_size, require_unset
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
@@ -89,13 +89,14 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
 def _seeded(config: "EvaluateConfig", cases: SeededCases) -> RunCases:
     reason = f"{config.env} makes its own scenes"
     require_unset(config, ("suite", "task", "objects", "engine", "views"), reason)
+    require_image_size(config, cases.embodiment)
     return RunCases(
         cases=cases,
         count=config.trials or _TRIALS_A_TASK * len(cases.instructions),
         per_part=episodes_per_part(cases.embodiment.pixels, cases.frames),
         by_object=dict.fromkeys(cases.instructions, False),
         engine=config.engine,
-        settings={"suite": config.env},
+        settings={"suite": config.env, "image_size": cases.embodiment.side},
         robot=cases.embodiment,
     )
 

@@ -12,6 +12,8 @@ type Split = Literal["train", "dev", "test"]
 type Variant = Literal["base", "other_target", "reworded", "other_target_reworded"]
 type Domain = Literal["real", "sim"]
 
+COLLECT_SEEDS = 1 << 30  # `collect` draws its seeds from here on, and `evaluate` stays below
+
 
 class Goal(Config):
     time: float = 0.0

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import Decision, Request
 
 type Motion = Sequence[ArmState]  # one command for each step: a set-point, or an action
+type Drawing = Literal["for_policy", "for_record", "nothing"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +34,9 @@ class World(ABC):
     """It holds a rollout in each of its numbered slots. Each slot resets and ends on its own."""
 
     origin: Origin = "simulated"
+    # Set before a reset. Unless it is `for_policy`, no one looks at the last views of a step, and
+    # a world may draw only what it wants recorded. With `nothing`, no recording is kept either.
+    drawing: Drawing = "for_policy"
 
     # A world that draws its own first states, from `case.seed`, also says what they are of.
     embodiment: Embodiment

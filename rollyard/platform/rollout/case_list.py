@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from rollyard.platform.core.case import Case, Goal, SceneCase, Split, Variant
+from rollyard.platform.core.case import COLLECT_SEEDS, Case, Goal, SceneCase, Split, Variant
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import UserClass, names_a_class
@@ -18,7 +18,6 @@ from rollyard.platform.scenes.settings import SceneConfig, TaskSettings
 
 type Stream = Literal["collect", "evaluate"]
 
-_FIRST_COLLECTED_SEED = 1 << 30  # and every seed of `evaluate` is below it
 _SEEDS_APART = 1 << 29
 
 
@@ -96,19 +95,20 @@ class SeededCases(CaseSource):
     split: Split
     salt: str = ""  # enters the ids, and nothing else
     frame_every: int = 1  # steps between the frames that are kept
+    seed_stride: int = 1  # `evaluate --seed S` begins at S times this
 
     def __post_init__(self) -> None:
-        if self.stream == "evaluate" and not 0 <= self.seed < _FIRST_COLLECTED_SEED // 2:
+        most = COLLECT_SEEDS // 2 // self.seed_stride - 1
+        if self.stream == "evaluate" and not 0 <= self.seed <= most:
             raise RollyardError(
-                f"Give a --seed from 0 to {_FIRST_COLLECTED_SEED // 2 - 1}. Higher ones are kept "
-                "for `collect`."
+                f"Give a --seed from 0 to {most}. Higher ones are kept for `collect`."
             )
 
     def cases(self, catalogue: Catalogue, units: range) -> list[Case]:
-        first = self.seed
+        first = self.seed * self.seed_stride
         if self.stream == "collect":
             offset = int(stable_id(self.seed, self.split), 16) % _SEEDS_APART
-            first = _FIRST_COLLECTED_SEED + offset
+            first = COLLECT_SEEDS + offset
         tasks = [*self.instructions]
         return [self._case(tasks[unit % len(tasks)], first + unit // len(tasks)) for unit in units]
 
@@ -130,6 +130,7 @@ class SeededCases(CaseSource):
             seed=seed,
             rule=self.rule,
             time_limit=self.time_limit,
+            details={"frame_every": self.frame_every},
         )
 
 

@@ -106,7 +106,7 @@ def open_output(root: Location, wanted: Manifest) -> Iterator[Output]:
         raise RollyardError(f"{root} holds other files. Choose a new or empty --out.")
 
     with sole_writer(root) as confirm:
-        manifest = wanted.model_copy(update={"packages": package_versions()})
+        manifest = wanted.model_copy(update={"packages": package_versions() | wanted.packages})
         if (root / FILE).exists():
             stored = read_manifest(root)
             # A command that failed before it stored anything has no claim on the folder.

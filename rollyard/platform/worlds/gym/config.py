@@ -1,13 +1,11 @@
 """What Rollyard is told about a Gymnasium environment, by a preset or by `gym:ID#CONFIG.yaml`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rollyard.platform.core.config import Config
-
-# `collect` draws its seeds from here up to twice as far, and `evaluate` stays below.
-COLLECT_SEEDS = 2**30
+from rollyard.platform.core.embodiment import VIEW_NAME, Channel
 
 
 class GymTask(Config):
@@ -25,6 +23,20 @@ class Figure(Config):
     take: Literal["max", "min", "last", "sum", "mean"] = "max"
 
 
+class StateChannel(Channel):
+    """Numbers of the observation that the robot senses of itself."""
+
+    key: str = "observation"
+    """Nested keys are joined by dots. An observation that is no Dict has the key `observation`."""
+    start: NonNegativeInt = 0
+    """The first of its numbers. Without a `size`, it has all from there on."""
+
+
+class ActionChannel(Channel):
+    starts_at: str | None = None
+    """The state channel that an absolute action equals before the first step."""
+
+
 class GymConfig(Config):
     arguments: dict[str, Any] = {}
     """For `gymnasium.make`."""
@@ -33,6 +45,16 @@ class GymConfig(Config):
     instruction: str | None = None
     tasks: dict[str, GymTask] = {}
     """Cases go round these. Without any, the environment is one task."""
+
+    cameras: dict[Annotated[str, Field(pattern=VIEW_NAME)], str] | None = None
+    """For each name, a key of the observation, or `render`. The default is every image in the
+    observation, or else what `render` draws."""
+    frame_every: PositiveInt | None = None
+    """Steps between the frames that a recording keeps."""
+    state: tuple[StateChannel, ...] | None = None
+    """All other numbers of the observation are privileged."""
+    action: tuple[ActionChannel, ...] | None = None
+    """What the numbers of an action are, in order. Those of a Dict go by its sorted keys."""
 
     rate: PositiveFloat | None = None
     """Steps a second. The default is its `render_fps`, or else 10."""
@@ -48,4 +70,4 @@ class GymConfig(Config):
     share_process: bool = False
     """Run a worker's copies in one process, which is safe only if they share no global state."""
     timeout: float = Field(60, gt=0, le=86_400)
-    """Seconds that a step may take."""
+    """Seconds that a call may take, and one more for each of its steps."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +14,8 @@ from OpenGL.raw.GL.VERSION.GL_1_0 import glReadPixels
 from OpenGL.raw.GL.VERSION.GL_1_5 import glGetBufferSubData
 
 _MOST_GEOMS = 1000
+_MOST_FACES = 2000  # of a mesh that is drawn as it is
+_GRAIN = 0.012  # m, of the others
 _WAITING_BYTES = 16 * 2**20
 
 
@@ -84,7 +87,7 @@ class Canvas:
         scene, flags = mujoco.MjvScene(model, _MOST_GEOMS), mujoco.mjtRndFlag
         for flag in (flags.mjRND_SHADOW, flags.mjRND_REFLECTION, flags.mjRND_SKYBOX):
             scene.flags[flag] = 0
-        return mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50), scene
+        return mujoco.MjrContext(_coarse(model), mujoco.mjtFontScale.mjFONTSCALE_50), scene
 
     def _aim(self, view: Viewpoint, model: mujoco.MjModel, data: mujoco.MjData) -> None:
         origin = data.body(view.follows).xpos if view.follows else np.zeros(3)
@@ -100,6 +103,28 @@ class Canvas:
         glReadPixels(0, 0, self._size, self._size, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, offset)
         self._waiting.append(np.empty((self._size, self._size, 3), np.uint8))
         return self._waiting[-1]
+
+
+def _coarse(model: mujoco.MjModel) -> mujoco.MjModel:
+    """A copy in whose fine meshes the vertices of each small cube have become one.
+
+    A robot's meshes have more triangles than its pictures have pixels.
+    """
+    coarse = copy.copy(model)
+    for mesh in np.flatnonzero(model.mesh_facenum > _MOST_FACES):
+        vertices = coarse.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
+        cubes = np.floor(vertices / _GRAIN).astype(int)
+        cube = np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
+        centres = np.column_stack([np.bincount(cube, each) for each in vertices.T])
+        vertices[:] = (centres / np.bincount(cube)[:, None])[cube]
+
+        start = model.mesh_faceadr[mesh]
+        a, b, c = cube[model.mesh_face[start : start + model.mesh_facenum[mesh]]].T
+        kept = start + np.flatnonzero((a != b) & (b != c) & (c != a))
+        for faces in (coarse.mesh_face, coarse.mesh_facenormal, coarse.mesh_facetexcoord):
+            faces[start : start + len(kept)] = faces[kept]
+        coarse.mesh_facenum[mesh] = len(kept)
+    return coarse
 
 
 @lru_cache(maxsize=1)

@@ -88,14 +88,21 @@ class Server:
             "versions": _versions(),
         }
 
+    def preview(self, order: dict[str, Any]) -> dict[str, Any]:
+        """The first moment of a rollout, from an environment that is made to be drawn."""
+        self.close()
+        self._settings["arguments"]["render_mode"] = "rgb_array"
+        return self.reset([order])[0]
+
     def reset(self, orders: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """An order has `slot`, `task`, `seed` and `draw`."""
         self._idle += [self._slots.pop(x["slot"]) for x in orders if x["slot"] in self._slots]
         moments = []
         for order in orders:
             slot = self._slots[order["slot"]] = self._take(order["task"])
-            observation, _ = slot.env.reset(seed=order["seed"])
+            observation, info = slot.env.reset(seed=order["seed"])
             moments.append(self._moment(slot, observation, order["draw"]))
+            moments[-1]["success"] = False if set(info) & {*self._settings["success"]} else None
 
         while len(self._idle) > _MOST_IDLE:
             self._idle.pop(0).env.close()
@@ -113,6 +120,7 @@ class Server:
     def close(self) -> None:
         for slot in [*self._slots.values(), *self._idle]:
             slot.env.close()
+        self._slots, self._idle = {}, []
 
     def _make(self, task: str) -> Any:
         import gymnasium
@@ -157,7 +165,7 @@ class Server:
         if hasattr(slot.env.unwrapped, "finish_rendering"):
             moment["pictures"], self._unfinished = drawn, slot.env.unwrapped
         else:
-            named = drawn if isinstance(drawn, dict) else {"render": drawn}
+            named = drawn if isinstance(drawn, dict) else {"": drawn}
             moment["pictures"] = {name: _picture(each) for name, each in named.items()}
         return moment
 

@@ -1,11 +1,28 @@
 """Meta-World: a Sawyer arm, 50 tasks with 50 fixed goals each, and a scripted expert for each."""
 
+from rollyard.platform.core.case import COLLECT_SEEDS
 from rollyard.platform.core.errors import RollyardError, unknown_name
-from rollyard.platform.worlds.gym.config import COLLECT_SEEDS
 from rollyard.platform.worlds.gym.presets.preset import Preset
 
 _PACKAGES = ("metaworld==3.1.2", "gymnasium==1.4.0")  # the first pins MuJoCo 3.3.0
 _GOALS = 50
+
+# The other 35 numbers of an observation hold the positions of the objects and the goal.
+_STATE = [
+    {"name": "hand", "size": 3, "kind": "tcp_pose", "frame": "world", "unit": "m"},
+    {"name": "opening", "start": 3, "size": 1, "kind": "gripper", "low": [0], "high": [1]},
+]
+_ACTION = [
+    {
+        "name": "move",
+        "size": 3,
+        "kind": "tcp_delta",
+        "frame": "world",
+        "unit": "cm",
+        "meaning": "delta",
+    },
+    {"name": "grip", "kind": "gripper", "meaning": "absolute"},
+]
 
 _MT10 = {
     "reach-v3": "Move the gripper to the red marker.",
@@ -80,12 +97,14 @@ def preset(task: str, image_size: int) -> Preset:
             each: {"instruction": words, "arguments": {"task": each, "views": _views(each)}}
             for each, words in tasks.items()
         },
+        "state": _STATE,
+        "action": _ACTION,
         "step_limit": 500,
         "stop_at_success": True,
         "teacher": "expert_action",
         "share_process": True,
     }
-    return Preset("metaworld_env:MetaWorld", _PACKAGES, config, _GOALS * len(tasks), _GOALS)
+    return Preset("metaworld_sawyer", "metaworld_env:MetaWorld", _PACKAGES, config, _GOALS)
 
 
 def _views(task: str) -> dict[str, tuple]:

@@ -11,9 +11,24 @@ def preset(task: str, image_size: int) -> Preset:
     if task:
         raise RollyardError(f"PushT has one task. Write pusht, not pusht:{task}.")
     config = {
-        "arguments": {"obs_type": "pixels_agent_pos"},
+        "arguments": {
+            "obs_type": "pixels_agent_pos",
+            "observation_width": image_size,
+            "observation_height": image_size,
+        },
         "instruction": "Push the T-shaped block onto the T-shaped target.",
+        "cameras": {"img": "pixels"},
+        "state": [{"name": "agent_pos", "key": "agent_pos", "unit": "px"}],
+        "action": [
+            {
+                "name": "action",
+                "size": 2,
+                "unit": "px",
+                "meaning": "absolute",
+                "starts_at": "agent_pos",
+            }
+        ],
         "figures": {"best_coverage": {"info": "coverage", "take": "max"}},
         "share_process": True,
     }
-    return Preset("gym_pusht:gym_pusht/PushT-v0", _PACKAGES, config)
+    return Preset("pusht", "gym_pusht:gym_pusht/PushT-v0", _PACKAGES, config)

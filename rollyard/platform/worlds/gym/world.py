@@ -1,0 +1,167 @@
+"""A Gymnasium environment as a World."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import numpy as np
+
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.observation import ArmState, Observation
+from rollyard.platform.core.policy import Decision, Plan, Request, Status
+from rollyard.platform.core.world import Motion, Verdict, World
+from rollyard.platform.worlds.gym.process import EnvProcess
+from rollyard.platform.worlds.gym.profile import GymProfile
+from rollyard.platform.worlds.mujoco.render_backend import Backend
+
+MOST_STEPS = 10_000  # of an environment that has no step limit
+
+_TAKE = {"max": max, "min": min, "last": lambda x: x[-1], "sum": sum, "mean": np.mean}
+
+
+@dataclass
+class _Rollout:
+    case: Case
+    steps: int = 0
+    success: bool | None = None  # None until the environment has said either
+    channels: dict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    info: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+
+class GymWorld(World):
+    """Each slot has a process of its own, unless the config lets them share one."""
+
+    def __init__(self, profile: GymProfile, renderer: Backend) -> None:
+        self.embodiment = profile.embodiment
+        self._profile, self._config = profile, profile.spec.config
+        self._launch = profile.spec.launch(renderer, profile.observations.renders)
+        self._processes: dict[int, EnvProcess] = {}
+        self._rollouts: dict[int, _Rollout] = {}
+
+    def reset(self, cases: Mapping[int, Case]) -> dict[int, Observation]:
+        draws = self.drawing != "nothing"
+        orders = {
+            slot: {"task": case.task, "seed": case.seed, "draw": draws and self._renders}
+            for slot, case in cases.items()
+        }
+        firsts = {}
+        for slot, moment in self._call("reset", orders, None).items():
+            self._rollouts[slot] = _Rollout(cases[slot])
+            start = self._profile.actions.at_rest(self._own(moment))
+            firsts[slot] = self._observe(slot, moment, ArmState.of_vector(start), draws)
+        return firsts
+
+    def step(self, motions: Mapping[int, Motion]) -> dict[int, list[Observation]]:
+        moving = {slot: motion for slot, motion in motions.items() if motion}
+        wanted = {slot: self._frames_wanted(slot, len(motion)) for slot, motion in moving.items()}
+        draws_end, native = self.drawing != "nothing", self._profile.actions.native
+        orders = {
+            slot: {
+                "actions": [native(np.asarray(each.vector)) for each in motion],
+                "draw": [each and self._renders for each in wanted[slot]],
+                "draw_end": draws_end and self._renders,
+            }
+            for slot, motion in moving.items()
+        }
+
+        seen: dict[int, list[Observation]] = {slot: [] for slot in motions}
+        for slot, moments in self._call("step", orders, sum(map(len, moving.values()))).items():
+            for moment, action, shown in zip(moments, moving[slot], wanted[slot], strict=False):
+                self._count_step(self._rollouts[slot], moment)
+                shown = shown or (draws_end and moment["ended"])
+                seen[slot].append(self._observe(slot, moment, action, shown))
+        return seen
+
+    def score(self, slots: Sequence[int]) -> dict[int, Verdict]:
+        return {slot: self._verdict(self._rollouts[slot]) for slot in slots}
+
+    def teach(self, request: Request) -> Decision:
+        slot = next(x for x, each in self._rollouts.items() if each.case.id == request.rollout)
+        (action,) = self._process(slot).call("teach", [slot])
+        return Decision(Status.EXECUTE, Plan.of_actions([self._profile.actions.row(action)]))
+
+    def close(self) -> None:
+        while self._processes:
+            self._processes.popitem()[1].close()
+
+    @property
+    def _renders(self) -> bool:
+        return self._profile.observations.renders
+
+    def _frames_wanted(self, slot: int, count: int) -> list[bool]:
+        """Those that the recording keeps, and the last if the policy is to look at it."""
+        rollout = self._rollouts[slot]
+        done, every = rollout.steps, cast(int, rollout.case.details.get("frame_every", 1))
+        wanted = [
+            self.drawing != "nothing" and (done + x) % every == 0 for x in range(1, count + 1)
+        ]
+        wanted[-1] |= self.drawing == "for_policy"
+        return wanted
+
+    def _process(self, slot: int) -> EnvProcess:
+        number = 0 if self._config.share_process else slot
+        if number not in self._processes:
+            self._processes[number] = EnvProcess(self._launch)
+        return self._processes[number]
+
+    def _call(self, call: str, orders: Mapping[int, dict], steps: int | None) -> dict[int, Any]:
+        slots_of: dict[EnvProcess, list[int]] = defaultdict(list)
+        for slot in orders:
+            slots_of[self._process(slot)].append(slot)
+        for process, slots in slots_of.items():
+            process.ask(call, [orders[slot] | {"slot": slot} for slot in slots], steps)
+
+        answers: dict[int, Any] = {}
+        for process, slots in slots_of.items():
+            answers.update(zip(slots, process.answer(), strict=True))
+        return answers
+
+    def _own(self, moment: Mapping[str, Any]) -> dict[str, np.ndarray]:
+        return self._profile.observations.own(moment["observation"])
+
+    def _count_step(self, rollout: _Rollout, moment: Mapping[str, Any]) -> None:
+        rollout.steps += 1
+        for key, value in moment["info"].items():
+            rollout.info[key].append(value)
+        if rollout.steps >= MOST_STEPS and not (self._profile.step_limit or moment["ended"]):
+            raise RollyardError(
+                f"A rollout of {self._launch.name} has not ended after {MOST_STEPS:,} steps. "
+                "Register it with `max_episode_steps`, or give `step_limit` in its config."
+            )
+
+    def _observe(
+        self, slot: int, moment: Mapping[str, Any], action: ArmState, shown: bool
+    ) -> Observation:
+        rollout, reader = self._rollouts[slot], self._profile.observations
+        native = moment["observation"]
+        if moment["success"] is not None:
+            rollout.success = rollout.success or moment["success"]
+        for key, value in reader.privileged(native).items():
+            rollout.channels[key].append(value)
+        rollout.channels["env.reward"].append(moment.get("reward", 0.0))
+
+        return Observation(
+            time=round(rollout.steps / self.embodiment.rate, 9),
+            views=reader.views(native, moment.get("pictures", {})) if shown else {},
+            state=ArmState.of_vector(np.concatenate([[], *self._own(moment).values()])),
+            commanded=action,
+            ended=moment.get("ended", False),
+            native=native,
+        )
+
+    def _verdict(self, rollout: _Rollout) -> Verdict:
+        figures = {"return": sum(rollout.channels["env.reward"])}
+        for name, figure in self._config.figures.items():
+            if values := rollout.info[figure.info]:
+                figures[name] = float(_TAKE[figure.take](values))
+            elif rollout.steps:
+                raise RollyardError(
+                    f"{self._launch.name} never had '{figure.info}' in its info. Correct the "
+                    f"figure {name} in its config."
+                )
+        outcome = {True: Outcome.SUCCESS, False: Outcome.FAILED, None: Outcome.UNJUDGED}
+        channels = {key: np.array(rows) for key, rows in rollout.channels.items()}
+        return Verdict(outcome[rollout.success], figures=figures, channels=channels)
