@@ -24,6 +24,7 @@ from rollyard.platform.tasks.pick.instructions import (
     write_goal,
 )
 from rollyard.platform.tasks.pick.settings import PickSettings
+from rollyard.platform.tasks.pick.wordings import require_paraphrase
 
 _TRIES = 300
 
@@ -43,6 +44,9 @@ class CaseSampler:
         assert isinstance(config.task, PickSettings)
         self._draw, self._task, self._catalogue = draw, config.task, draw.catalogue
         self._scenes = scenes or SceneSampler(config, draw.catalogue)
+        # Not in the settings themselves: a stored protocol must open whatever its wordings are.
+        for wording in self._task.wordings:
+            require_paraphrase(wording)
         self._language = self._task.held_out.wordings or config.split
         self._wordings = self._task.wordings or WORDINGS[self._language]
         self._naming: dict[Naming, float] = dict(self._task.naming)

@@ -23,7 +23,7 @@ class PickSettings(TaskSettings):
     }
     """How often instructions name the target in each way."""
     wordings: tuple[Annotated[str, Field(pattern=r"\{object\}")], ...] = ()
-    """Sentences with `{object}` in them, in place of the split's own."""
+    """Sentences with `{object}` in them, in place of the split's own. Each must ask for a lift."""
     approach_share: Share = 0.1
     """Of instructions that add a side to approach from."""
     keep_out_share: Share = 0.1
