@@ -247,3 +247,13 @@ def test_a_rigs_trials_can_still_be_judged(run):
     assert all(each["arrays"] in [x["arrays"] for x in attempts] for each in judged)
     assert run("verify run-rig-unjudged")["ok"]
     assert facts.scores_of(Path("run-rig-unjudged"))[0]["rate"] == 0.5
+
+
+def test_old_runs_state_the_rule_that_scored_them(run):
+    run(f"report {' '.join(facts.RUNS)} --examples 1 --videos 0 --out report.html")
+    runs = json.loads(Path("report-figures.json").read_text())["runs"]
+    rules = {each["run"].split()[0]: each["results"][0]["rule"] for each in runs}
+    assert rules["run-sim"].startswith("The right object, and no other, is at least 50 mm up")
+    assert rules["run-world"] == f"As a learned judge reads the generated video: {rules['run-sim']}"
+    assert rules["run-rig"].startswith("As a person reads the video: The right object")
+    assert rules["run-starts"] == "Nothing says whether a rollout succeeded."

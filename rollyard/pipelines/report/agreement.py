@@ -73,11 +73,16 @@ def agreement_section(found: RunAgreement, title: str) -> Section:
     overall = Table("Agreement", heads, figures)
     tables = [overall, *paired_cases(found.per_case), corrected_table(found.corrected)]
 
+    notices = []
+    if found.unmatched:
+        notices.append(f"The runs cannot be compared for {', '.join(found.unmatched)}.")
+    if found.faults:
+        notices.append(f"{found.faults} cases in which a policy gave no usable reply are left out.")
     plot = Figure(scatter_plot(found), "Each point is one policy on one task")
     return Section(
         f"Agreement: {title}",
         f"{found.n} policy-task pairs. Above the diagonal, the estimate flatters a policy.",
-        [f"Only one run has {', '.join(found.unmatched)}."] * bool(found.unmatched),
+        notices,
         tables,
         [Gallery("Estimate against reference", [[plot]], wide=True)],
     )

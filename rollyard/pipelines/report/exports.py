@@ -64,6 +64,7 @@ def _rollout(run: Run, row: RolloutRow) -> dict[str, Any]:
         "target": row.family,
         "outcome": row.outcome,
         "success": int(row.success) if row.scored else None,
+        "withheld": row.withheld,
         "seed": row.case.seed,
         **{f"figure_{name}": value for name, value in row.figures.items()},
         "closings": row.closings,

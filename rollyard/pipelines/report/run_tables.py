@@ -19,7 +19,7 @@ def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
     columns = ("", *(names[each.policy] for each in board))
     leaders = [
         (
-            rank,
+            "" if s.rate is None and s.mean_return is None else rank,
             names[s.policy],
             f"{s.successes} / {s.trials}" if s.rate is not None else "",
             _rate(s),
@@ -31,7 +31,7 @@ def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
     tasks = dict.fromkeys(task for task, _ in bars)
     by_task: _Rows = [(task, *(bars[task, s.policy] for s in board)) for task in tasks]
 
-    reasons = sorted({name for s in board for name in s.outcomes} - {"success"})
+    reasons = sorted({name for s in board for name in s.outcomes} - {"success", "unjudged"})
     failures: _Rows = [
         (_words(name), *(s.outcomes.get(name, 0) for s in board)) for name in reasons
     ]

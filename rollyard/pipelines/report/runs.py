@@ -46,7 +46,7 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
         f"Suite {manifest.config['suite']} ({results.suite_digest[:12]}), seed {manifest.seed}, "
         f"{results.track} track, geometry {results.geometry}. "
         "Intervals allow for rollouts that share a scene or an object.",
-        notices,
+        [*results.notices, *notices],
         tables,
         [
             *plots,
@@ -75,8 +75,9 @@ def _names(results: Results) -> dict[str, str]:
 
 def _contrasts(run: Run) -> list[tuple[int, int]]:
     """A success and a failure of one case, taking each policy's kinds of failure in turn."""
-    passed = {row.case.id: row.index for row in reversed(run.rows) if row.success}
-    failed = [row for row in run.rows if not row.success and row.case.id in passed]
+    scored = [row for row in run.rows if row.scored]
+    passed = {row.case.id: row.index for row in reversed(scored) if row.success}
+    failed = [row for row in scored if not row.success and row.case.id in passed]
     order = varied(failed, lambda row: (row.policy, row.outcome), len(failed))
     return [(passed[failed[i].case.id], failed[i].index) for i in order]
 
@@ -89,7 +90,8 @@ def _listing(run: Run, episodes: EpisodeStore, names: Mapping[str, str], most: i
             task=row.case.task,
             outcome=row.outcome.replace("_", " "),
             instruction=row.instruction,
-            detail=f"Episode {row.index}, {row.duration:.1f} s. {row.conduct.detail}",
+            detail=f"Episode {row.index}, {row.duration:.1f} s. {row.conduct.detail}"
+            + " Not scored." * bool(row.withheld),
             video=video(episodes[row.index]) if row.index in filmed else "",
         )
         for row in run.rows

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from rollyard.platform.core.episode import Episode, Outcome
 from rollyard.platform.core.task import task_of
-from rollyard.platform.evaluation.results import RESULTS, Results, results_of
+from rollyard.platform.evaluation.results import RESULTS, Results, Run, results_of
 from rollyard.platform.evaluation.rig_report import RigReport, StopRow
 from rollyard.platform.evaluation.rig_run import RigRun
 from rollyard.platform.evaluation.rollout_row import read_rows
@@ -43,7 +43,7 @@ def seal(output: Output) -> None:
 def results_so_far(run: RigRun) -> Results:
     """Before the run is sealed they hold no rates, so the operator and the judge stay blind."""
     if run.store.manifest.finished:
-        return Results.model_validate_json(run.store.read(RESULTS))
+        return Run.read(run.store).results
 
     following = f"rollyard robot judge {shlex.quote(str(run.store.root))}"
     manifest = run.store.manifest

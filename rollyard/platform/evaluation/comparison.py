@@ -14,7 +14,7 @@ from rollyard.platform.evaluation.statistics.paired import MARGIN, PairedDiffere
 class Comparison(BaseModel):
     first: str
     second: str
-    """The first has the higher or equal rate."""
+    """The first has the higher or equal rate on the cases that are scored for both."""
     difference: float
     low: float
     high: float
@@ -27,16 +27,25 @@ class Comparison(BaseModel):
     """For each policy, at the difference seen; None if no number would do."""
 
 
+def difference_of(
+    first: Sequence[RolloutRow], second: Sequence[RolloutRow]
+) -> PairedDifference | None:
+    """Of rows of the same cases in the same order. None if no case is scored in both."""
+    both = [(a, b) for a, b in zip(first, second, strict=True) if a.scored and b.scored]
+    if not both:
+        return None
+    ours, theirs = [a.success for a, _ in both], [b.success for _, b in both]
+    return PairedDifference(ours, theirs, [a.case.scene_id for a, _ in both])
+
+
 def compare(ranked: Mapping[str, Sequence[RolloutRow]]) -> list[Comparison]:
-    """`ranked` has the best policy first, each with the same cases in the same order."""
-    pairs = {
-        (first, second): PairedDifference(
-            [row.success for row in ranked[first]],
-            [row.success for row in ranked[second]],
-            [row.case.scene_id for row in ranked[first]],
-        )
-        for first, second in combinations(ranked, 2)
-    }
+    """`ranked` has the best policy first. Each pair is compared on the cases scored for both."""
+    pairs: dict[tuple[str, str], PairedDifference] = {}
+    for names in combinations(ranked, 2):
+        for first, second in (names, names[::-1]):
+            if (found := difference_of(ranked[first], ranked[second])) and found.value >= 0:
+                pairs[first, second] = found
+                break
     if not pairs:
         return []
 

@@ -12,7 +12,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.comparison import Comparison, compare
 from rollyard.platform.evaluation.rig_report import PROTOCOL, RigReport
 from rollyard.platform.evaluation.rollout_row import RolloutRow, read_rows
-from rollyard.platform.evaluation.score import Score, score_of
+from rollyard.platform.evaluation.score import Score, rule_behind, score_of
 from rollyard.platform.evaluation.statistics.intervals import mean_interval
 from rollyard.platform.evaluation.trust.card import TrustCard
 from rollyard.platform.policies.reply import RETRIES
@@ -59,6 +59,8 @@ class Results(BaseModel):
     infrastructure: dict[str, int]
     """Faults that were retried. No policy is charged with them."""
     policies: list[PolicyInfo]
+    notices: list[str] = []
+    """Which rollouts are kept out of the rates, and why."""
     trust: TrustCard | None = None
     """Of a run in a world model."""
     rig: RigReport | None = None
@@ -84,9 +86,7 @@ def results_of(
         if (chosen := [row for row in own[name] if row.case.task == task])
     ]
     overall = {name: score_of(name, OVERALL, x, all(by_object.values())) for name, x in own.items()}
-    ranked = sorted(
-        overall.values(), key=lambda x: -(x.rate if x.rate is not None else x.mean_return or 0)
-    )
+    ranked = sorted(overall.values(), key=_standing, reverse=True)
     rates = {score.policy: score.rate for score in ranked if score.rate is not None}
 
     faults = Counter(under(run.counts, "infrastructure"))
@@ -104,7 +104,17 @@ def results_of(
         training_seeds=_seed_spreads(policies, rates),
         infrastructure=+faults,
         policies=policies,
+        notices=[
+            f"{count} of {len(rows)} rollouts are not scored. {reason}"
+            for reason, count in Counter(row.withheld for row in rows if row.withheld).items()
+        ],
     )
+
+
+def _standing(score: Score) -> tuple[int, float]:
+    if score.rate is not None:
+        return 2, score.rate
+    return (0, 0) if score.mean_return is None else (1, score.mean_return)
 
 
 def _seed_spreads(policies: Sequence[PolicyInfo], overall: dict[str, float]) -> list[SeedSpread]:
@@ -138,7 +148,13 @@ class Run:
             )
         store.require_finished()
         results = Results.model_validate_json(store.read(RESULTS))
-        return cls(store, results, read_rows(store.root))
+        rows = read_rows(store.root)
+        for score in (each for each in results.results + results.leaderboard if not each.rule):
+            own = [
+                x for x in rows if x.policy == score.policy and score.task in (OVERALL, x.case.task)
+            ]
+            score.rule = rule_behind(own)
+        return cls(store, results, rows)
 
     @property
     def name(self) -> str:

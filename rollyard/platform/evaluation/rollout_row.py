@@ -1,13 +1,23 @@
 """One rollout, reduced to what is scored and listed."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import Conduct, Episode, Outcome
-from rollyard.platform.core.task import task_of
+from rollyard.platform.core.episode import FAULTS, Conduct, Episode, EpisodeInfo, Outcome
+from rollyard.platform.core.task import rule_of, task_of
+from rollyard.platform.evaluation.rig_report import PROTOCOL
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
+from rollyard.platform.storage.output import Output
+from rollyard.platform.storage.store import Store
+
+_WITHHELD = "withheld.json"  # for each reason, the indexes of the rollouts that it keeps out
+_NO_RULE = "Nothing says whether a rollout succeeded."
+_LIKE_THE_RECORDINGS = "It ends as the recorded successes do."
 
 
 @dataclass(frozen=True)
@@ -24,11 +34,19 @@ class RolloutRow:
     conduct: Conduct
     figures: Mapping[str, float]  # that its world measured
     measures: Mapping[str, float | None]  # its task's own
-    scored: bool = True  # False if its task has no verdicts in this run
+    rule: str  # what counts as success, and who reads that
+    idle: bool  # it commanded no motion at all
+    scored: bool = True  # False if it is withheld, or its task has no verdicts in this run
+    withheld: str = ""  # why its outcome, whatever that is, would mislead
 
     @property
     def success(self) -> bool:
         return self.outcome == Outcome.SUCCESS
+
+    @property
+    def faulted(self) -> bool:
+        """Whether the policy gave no usable reply. That says nothing of the world."""
+        return self.outcome in FAULTS
 
     @property
     def instruction(self) -> str:
@@ -41,13 +59,42 @@ class RolloutRow:
 
 
 def read_rows(run: Location) -> list[RolloutRow]:
-    store = EpisodeStore(run)
-    rows = [row_of(index, store.load(index, images=False)) for index in range(len(store))]
+    store, episodes = Store(run), EpisodeStore(run)
+    files = store.manifest.files
+    by_person = PROTOCOL in files and json.loads(store.read(PROTOCOL))["scored_by"] == "judge"
+    rows = [row_of(i, episodes.load(i, images=False), by_person) for i in range(len(episodes))]
+    reasons = json.loads(store.read(_WITHHELD)) if _WITHHELD in files else {}
+    return _without(_settled(rows), reasons)
+
+
+def withhold(
+    run: Output, rows: Sequence[RolloutRow], reasons: Mapping[str, list[int]]
+) -> list[RolloutRow]:
+    """Keeps rollouts out of every score, now and whenever the run is read.
+
+    `reasons` gives their indexes, and replaces any earlier reasons.
+    """
+    if reasons or _WITHHELD in run.manifest.files:
+        run.add_files({_WITHHELD: json.dumps(reasons).encode()})
+    return _without(rows, reasons)
+
+
+def _without(rows: Sequence[RolloutRow], reasons: Mapping[str, list[int]]) -> list[RolloutRow]:
+    why = {index: reason for reason, indexes in reasons.items() for index in indexes}
+    return [
+        replace(row, scored=False, withheld=why[row.index])
+        if row.index in why
+        else replace(row, scored=row.rule != _NO_RULE, withheld="")
+        for row in rows
+    ]
+
+
+def _settled(rows: Sequence[RolloutRow]) -> list[RolloutRow]:
     # An environment may speak of success only when it happens. Its silence is then a failure.
     spoken = {row.case.task for row in rows if row.outcome in (Outcome.SUCCESS, Outcome.FAILED)}
     silent = {row.case.task for row in rows if row.outcome == Outcome.UNJUDGED} - spoken
     return [
-        replace(row, scored=False)
+        replace(row, scored=False, rule=_NO_RULE)
         if row.case.task in silent
         else replace(row, outcome=Outcome.FAILED)
         if row.outcome == Outcome.UNJUDGED
@@ -56,8 +103,9 @@ def read_rows(run: Location) -> list[RolloutRow]:
     ]
 
 
-def row_of(index: int, episode: Episode) -> RolloutRow:
-    info = episode.info
+def row_of(index: int, episode: Episode, by_person: bool = False) -> RolloutRow:
+    info, asked = episode.info, episode.executed
+    commands = (asked.tcp, asked.gripper, asked.vector)
     return RolloutRow(
         index=index,
         policy=info.policy,
@@ -71,4 +119,13 @@ def row_of(index: int, episode: Episode) -> RolloutRow:
         figures=info.figures,
         measures=task_of(info.case).measures(episode),
         conduct=episode.conduct,
+        rule=_rule(info, by_person),
+        idle=all(np.allclose(each, each[:1], atol=1e-4) for each in commands if each is not None),
     )
+
+
+def _rule(info: EpisodeInfo, by_person: bool) -> str:
+    rule = rule_of(info.case)
+    if info.origin == "generated":
+        return f"As a learned judge reads the generated video: {rule or _LIKE_THE_RECORDINGS}"
+    return f"As a person reads the video: {rule}" if by_person else rule

@@ -24,4 +24,6 @@ class RunAgreement(Agreement):
     """The Pearson and Spearman that two runs of the reference on other cases would reach."""
     corrected: list[Corrected] = []
     unmatched: list[str] = []
-    """Policy-task pairs that only one run has."""
+    """Policy-task pairs that only one run has a rate for, faults aside."""
+    faults: int = 0
+    """Cases left out of both runs, since the policy gave no usable reply in one."""

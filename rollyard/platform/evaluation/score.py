@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from rollyard.platform.core.task import rule_of
+from rollyard.platform.core.episode import CUT_SHORT, Outcome
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.statistics.intervals import Estimate, rate_interval
 
@@ -41,42 +41,58 @@ class Score(BaseModel):
     task_kind: str
     successes: int
     trials: int
+    """The rollouts that the rate is of, or all of them if there is no rate."""
+    unscored: int = 0
+    """Rollouts that nothing judged, or that the run's `notices` keep out of the rate."""
     rate: float | None
-    """None if its rollouts were not scored."""
+    """None if no rollout was scored."""
     low: float | None
     high: float | None
     mean_return: float | None = None
     figures: dict[str, float | None] = {}
     """The mean of each that the world measures."""
     rule: str = ""
-    """What counted as success."""
+    """What counted as success, and who read that."""
     outcomes: dict[str, int]
     measures: Measures
 
 
 def score_of(policy: str, task: str, rows: Sequence[RolloutRow], by_object: bool) -> Score:
     """With `by_object`, the interval is the wider of those by scene and by target family."""
-    successes = [row.success for row in rows]
-    by_object &= all(row.family for row in rows)  # a case may name no object
-    groupings = [[row.case.scene_id for row in rows], *[[row.family for row in rows]] * by_object]
-    intervals = [rate_interval(successes, clusters) for clusters in groupings]
-    is_scored, figures = all(row.scored for row in rows), _means([row.figures for row in rows])
-    kinds = {row.case.task_kind for row in rows}
+    scored = [row for row in rows if row.scored]
+    successes = [row.success for row in scored]
+    groupings = [[row.case.scene_id for row in scored]]
+    if by_object and all(row.family for row in scored):  # a case may name no object
+        groupings.append([row.family for row in scored])
+    intervals = [rate_interval(successes, clusters) for clusters in groupings if scored]
+    figures = _means([row.figures for row in rows if not row.withheld])
+    kinds, shown = {row.case.task_kind for row in rows}, scored or rows
     return Score(
         policy=policy,
         task=task,
         task_kind=kinds.pop() if len(kinds) == 1 else task,
         successes=sum(successes),
-        trials=len(rows),
-        rate=fmean(successes) if is_scored else None,
-        low=min(each.low for each in intervals) if is_scored else None,
-        high=max(each.high for each in intervals) if is_scored else None,
+        trials=len(shown),
+        unscored=len(rows) - len(scored),
+        rate=fmean(successes) if scored else None,
+        low=min((each.low for each in intervals), default=None),
+        high=max((each.high for each in intervals), default=None),
         mean_return=figures.get("return"),
         figures=figures,
-        rule=" ".join(dict.fromkeys(rule_of(row.case) for row in rows)),
-        outcomes=dict(Counter(row.outcome for row in rows).most_common()),
-        measures=_measures(rows),
+        rule=rule_behind(rows),
+        outcomes=dict(Counter(map(_outcome, shown)).most_common()),
+        measures=_measures(shown),
     )
+
+
+def rule_behind(rows: Sequence[RolloutRow]) -> str:
+    scored = [row for row in rows if row.scored]
+    return " ".join(dict.fromkeys(row.rule for row in scored or rows))
+
+
+def _outcome(row: RolloutRow) -> str:
+    """A verdict that is withheld is as good as none."""
+    return row.outcome if row.scored or row.outcome in CUT_SHORT else Outcome.UNJUDGED
 
 
 def _measures(rows: Sequence[RolloutRow]) -> Measures:
@@ -90,7 +106,8 @@ def _measures(rows: Sequence[RolloutRow]) -> Measures:
         duration_s=_percentiles([row.duration for row in rows]),
         latency_ms=_percentiles(latencies),
         mean_batch=fmean(size for row in rows for size in row.conduct.batches),
-        **_means([row.measures for row in rows]),
+        # A task's own measures are shares of success of one sort or another.
+        **_means([row.measures if row.scored else dict.fromkeys(row.measures) for row in rows]),
         usage=sum((Counter(row.conduct.usage) for row in rows), Counter()),
     )
 
@@ -99,7 +116,7 @@ def _over_pairs(
     rows: Sequence[RolloutRow], pairs: Sequence[tuple[str, str]], test: Callable[[bool, bool], bool]
 ) -> Estimate | None:
     success: dict[tuple[str, str], bool] = {
-        (row.case.scene_id, row.case.variant): row.success for row in rows
+        (row.case.scene_id, row.case.variant): row.success for row in rows if row.scored
     }
     found = [
         (scene, test(success[scene, first], success[scene, second]))

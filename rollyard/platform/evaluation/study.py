@@ -5,9 +5,9 @@ from statistics import fmean
 
 from pydantic import BaseModel
 
+from rollyard.platform.evaluation.comparison import difference_of
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.score import score_of
-from rollyard.platform.evaluation.statistics.paired import PairedDifference
 from rollyard.platform.rollout.suite import OVERALL, Suite
 
 type Seeds = Sequence[Sequence[RolloutRow]]  # each training seed's rollouts, of the same cases
@@ -40,8 +40,8 @@ def arm_scores(arms: Mapping[str, Seeds], suite: Suite) -> list[ArmScore]:
     scores = []
     for arm, seeds in arms.items():
         for task in (OVERALL, *by_object):
-            own = [_of_task(rows, task) for rows in seeds]
-            if not own[0]:
+            own = [[row for row in _of_task(rows, task) if row.scored] for rows in seeds]
+            if not all(own):
                 continue
             pooled = score_of(
                 arm, task, [r for rows in own for r in rows], by_object.get(task, False)
@@ -66,10 +66,9 @@ def contrast(arms: Mapping[str, Seeds], arm: str, against: str, task: str) -> Co
     """On the seeds that both arms have. None if either was left out, or the task."""
     both = list(zip(arms.get(arm, ()), arms.get(against, ()), strict=False))
     first, second = ([row for pair in both for row in _of_task(pair[i], task)] for i in (0, 1))
-    if not first:
+    if not (difference := difference_of(first, second)):
         return None
-    ours, theirs = ([row.success for row in rows] for rows in (first, second))
-    span = PairedDifference(ours, theirs, [row.case.scene_id for row in first]).interval()
+    span = difference.interval()
     figures = {"difference": span.value, "low": span.low, "high": span.high}
     return Contrast(arm=arm, against=against, task=task, **figures)
 

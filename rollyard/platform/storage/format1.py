@@ -20,6 +20,7 @@ type _Json = dict[str, Any]
 _RATE = 10.0  # Hz: of both of its own arms, and of every shard and model
 _ARMS = {"mujoco": "rizon4", "robosuite": "panda"}
 _JOINTS, _STROKE = 7, 0.1
+_SHARES = {"paired", "same_when_reworded", "first_try", "within_one_retry", "right_object"}
 _PHASES = ["approach", "align", "close", "lift", "verify", "recover"]
 
 
@@ -172,5 +173,7 @@ def _results(results: _Json) -> _Json:
             ].keys().isdisjoint(("failed", "unjudged"))
             score["task_kind"] = "pick" if is_pick else score["task"]
             if "unjudged" in score["outcomes"]:
-                score |= dict.fromkeys(("rate", "low", "high"))
+                score |= dict.fromkeys(("rate", "low", "high")) | {"unscored": score["trials"]}
+                score["measures"] |= dict.fromkeys(_SHARES & score["measures"].keys())
+                results |= {"comparisons": [], "training_seeds": []}
     return results
