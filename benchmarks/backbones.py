@@ -64,7 +64,7 @@ def latencies(card: Card, network: Sys1Network) -> dict[str, float]:
 
     def write(seed: int, tokens: int = tokens) -> None:
         prompt = prompt_of(usual_request(_IMAGE_SIZE, seed), card)
-        write_reply(reader, prompt, min_new_tokens=tokens, max_new_tokens=tokens)
+        write_reply(reader, prompt, ASK, min_new_tokens=tokens, max_new_tokens=tokens)
 
     write(0, tokens=3)
     typed = milliseconds(lambda seed: model.decide(usual_request(_IMAGE_SIZE, seed)), 15)

@@ -54,6 +54,7 @@ _HOMES = {
         "TextBlock",
         "ImageBlock",
         "StateBlock",
+        "ChannelBlock",
         "TransitionBlock",
         "Question",
         "Region",

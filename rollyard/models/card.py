@@ -7,7 +7,7 @@ import numpy as np
 
 from rollyard.models.config import ModelConfigs, ModelKind
 from rollyard.platform.core.config import Config
-from rollyard.platform.core.embodiment import Embodiment
+from rollyard.platform.core.embodiment import UNNAMED, Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.scene import VIEWS
 from rollyard.platform.records.shard import ShardsInfo
@@ -24,6 +24,18 @@ class Scale(Config):
 
     mean: tuple[float, ...]
     spread: tuple[float, ...]
+
+
+class Port(Config):
+    """How Sys1 reads and predicts the channels of one robot."""
+
+    state: Scale
+    action: Scale
+    anchors: tuple[int | None, ...]
+    """For each number of an action, the number of the state that it is a change from."""
+    horizon: int
+    worded: bool = False
+    """False if its episodes had no instruction. It is then given none."""
 
 
 class Cameras(Config):
@@ -53,6 +65,8 @@ class Card(Config):
     judged: tuple[str, ...] = ()
     """The keys of those whose rollouts its judge has learned to score."""
     scales: dict[str, Scale] = {}
+    ports: dict[str, Port] = {}
+    """Of a Sys1, by the key of each robot whose own channels it has learned."""
     words: tuple[str, ...] = ()
     """The compact Sys1's vocabulary."""
     steps: int = 0
@@ -61,6 +75,14 @@ class Card(Config):
     @property
     def cameras(self) -> tuple[Cameras, ...]:
         return cameras_of(self.data), *self.other_cameras
+
+    def robot(self, key: str) -> Embodiment:
+        return next(each for each in self.embodiments if each.key == key)
+
+    def port_for(self, robot: Embodiment) -> str | None:
+        """A recording that names no robot serves any with the same numbers."""
+        keys = (robot.key, robot.model_copy(update={"name": UNNAMED}).key)
+        return next((key for key in keys if key in self.ports), None)
 
     def knows(self, body: str) -> bool:
         """Whether a world model has learned this robot. Rollyard's own arms have no key."""

@@ -18,7 +18,7 @@ from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.policy import HORIZON
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.records.record import KINDS, Clip, Record
-from rollyard.platform.records.shard import ShardSet
+from rollyard.platform.records.shard import ShardSet, ShardsInfo
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.part import Part
 
@@ -64,7 +64,7 @@ class ShardDataset(Dataset[Item]):
         (row,) = part.rows.slice(index - self._firsts[number], 1).to_pylist()
         if self._kind == "clips":
             return part.clip(Clip.model_validate(row))
-        return part.record(Record.model_validate(row), self.info.image_size)
+        return part.record(Record.model_validate(row), self.info)
 
     def shuffled(self, seed: int) -> list[int]:
         """An order for a DataLoader's `sampler` that reads each part once, at any size."""
@@ -92,13 +92,13 @@ class _OpenPart:
         told = {"text": clip.text, "failure": clip.failure, "episode": clip.group.episode}
         return self._frames(np.array([*clip.context, *clip.future])) | told
 
-    def record(self, record: Record, size: int) -> Item:
+    def record(self, record: Record, info: ShardsInfo) -> Item:
         inputs, targets = record.inputs, record.targets
         item: Item = {"episode": record.group.episode, "notes": "\n".join(inputs.notes)}
         if inputs.frame is not None:
             item |= self._frames(np.array(inputs.frame)) | {"instruction": inputs.instruction}
         for name, row in (("picture", inputs.picture), ("reference", inputs.reference)):
-            blank = np.zeros((size, size, 3), np.uint8)
+            blank = np.zeros((info.image_size, info.image_size, 3), np.uint8)
             item[name] = torch.tensor(blank if row is None else self._images["picture"][row])
 
         if record.kind != "T":
@@ -108,6 +108,10 @@ class _OpenPart:
                 "candidates": candidates,
                 "answers": answers,
             }
+        if info.horizon and (own := item.get("executed.vector")) is not None:
+            item["target_actions"] = actions = torch.zeros(info.horizon, len(own))
+            item["has_action"] = torch.arange(info.horizon) < len(targets.actions)
+            actions[: len(targets.actions)] = torch.tensor(targets.actions).reshape(-1, len(own))
         return item | {
             "delay": inputs.plan_start - inputs.observed_until,
             "target_tcp": torch.tensor(targets.tcp or [[0.0] * 7] * HORIZON),

@@ -10,9 +10,10 @@ from torch import Tensor
 from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.compact_inputs import CompactInputs, compact_inputs
 from rollyard.models.sys1.backbones.interface import Phrase, VlmInputs
+from rollyard.models.sys1.channels import scaled_state
 from rollyard.models.sys1.hand_frame import HandFrame
 from rollyard.models.sys1.numbers import MAX_OBJECTS, PER_METRE
-from rollyard.models.sys1.prompt import CONTROLS, Prompt, view_slot
+from rollyard.models.sys1.prompt import CONTROLS, Prompt, controls_of, view_slot
 from rollyard.models.sys1.request import Candidate, ObjectRecord, Region
 
 PLACE_SIZE = 9  # a region's view from 1 and its box; then 1 and a position in the hand's frame
@@ -26,6 +27,8 @@ class PromptBatch:
     has_view: Tensor  # [B, V]
     numbers: Tensor  # [B, S, ROW_SIZE]
     has_numbers: Tensor  # [B, S]
+    port: Tensor  # [B]: the index of the robot among the card's ports, or -1
+    channels: Tensor  # [B, widest]: that robot's state
     questions: Tensor  # [B, Q] phrases
     candidates: Tensor  # [B, Q, C] phrases
     places: Tensor  # [B, Q, C, PLACE_SIZE]
@@ -42,18 +45,19 @@ def pack(
     def number(*phrase: str | int) -> int:
         return phrases.setdefault(phrase, len(phrases))
 
-    most = max(len(q.candidates) for q in (*CONTROLS, *(q for p in prompts for q in p.questions)))
-    longest = len(CONTROLS) + max(len(prompt.questions) for prompt in prompts)
+    controls = controls_of(card)
+    most = max(len(q.candidates) for q in (*controls, *(q for p in prompts for q in p.questions)))
+    longest = CONTROLS + max(len(prompt.questions) for prompt in prompts)
     table = np.zeros((len(prompts), longest, 1 + most), np.int64)
     places = np.zeros((len(prompts), longest, most, PLACE_SIZE), np.float32)
     names = np.zeros((2, len(prompts), MAX_OBJECTS), np.int64)
 
-    for column, question in enumerate(CONTROLS):
+    for column, question in enumerate(controls):
         texts = (question.text, *map(words_of, question.candidates))
         table[:, column, : len(texts)] = [number(text) for text in texts]
 
     for row, prompt in enumerate(prompts):
-        for column, question in enumerate(prompt.questions, len(CONTROLS)):
+        for column, question in enumerate(prompt.questions, CONTROLS):
             asked = (row, question.text) if in_context else (question.text,)
             lead = asked if in_context else ()
             numbers = [number(*asked), *(number(*lead, words_of(c)) for c in question.candidates)]
@@ -64,12 +68,23 @@ def pack(
         for kind, given in enumerate((prompt.objects, sought[row] if sought else ())):
             names[kind, row, : len(given)] = [number(name) for name in given]
 
+    ports = {key: index for index, key in enumerate(card.ports)}
+    widest = max((len(each.state.mean) for each in card.ports.values()), default=0)
+    channels = np.zeros((len(prompts), widest), np.float32)
+    for row, prompt in enumerate(prompts):
+        if prompt.channels is not None and prompt.robot in ports:
+            channels[row, : len(prompt.channels)] = scaled_state(
+                card.ports[prompt.robot], prompt.channels
+            )
+
     listed = tuple(phrases)
     return PromptBatch(
         inputs=VlmInputs(prompts, listed) if in_context else compact_inputs(prompts, listed, card),
         has_view=torch.tensor([[view is not None for view in each.views] for each in prompts]),
         numbers=torch.from_numpy(np.stack([each.numbers for each in prompts])),
         has_numbers=torch.from_numpy(np.stack([each.has_numbers for each in prompts])),
+        port=torch.tensor([ports.get(each.robot, -1) for each in prompts]),
+        channels=torch.from_numpy(channels),
         questions=torch.from_numpy(table[..., 0].copy()),
         candidates=torch.from_numpy(table[..., 1:].copy()),
         places=torch.from_numpy(places),

@@ -53,6 +53,8 @@ class Sys1Config(Config):
     """Whole paths to choose from."""
     readout: Literal["regression", "binned"] = "regression"
 
+    actions_per_round: PositiveInt = 8
+    """Of a robot's own actions, how many of each predicted chunk are run before it looks again."""
     layers: PositiveInt = 2
     """Of the compact backbone."""
     channels: int = Field(32, ge=4, multiple_of=4)

@@ -3,11 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from rollyard.models.sys1.request import Block, ImageBlock, StateBlock, TextBlock, TransitionBlock
+from rollyard.models.sys1.request import (
+    Block,
+    ChannelBlock,
+    ImageBlock,
+    StateBlock,
+    TextBlock,
+    TransitionBlock,
+)
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import HISTORY
 
-_NEEDED = ("task", "constraint", "body", "view", "reference")
+_NEEDED = ("task", "constraint", "body", "channels", "view", "reference")
 _WANTED = ("history", "failure", "note", "analysis")  # in this order, the newest of each first
 _LATEST_ROUNDS = 2  # these go before any failure; older rounds go after
 
@@ -59,4 +66,6 @@ def _subject(block: Block) -> str | None:
         return f"the view '{block.view_id}'"
     if isinstance(block, StateBlock):
         return "the body state"
+    if isinstance(block, ChannelBlock):
+        return "the robot's channels"
     return "the task" if block.role == "task" else None

@@ -12,18 +12,18 @@ import torch
 from rollyard.models.card import Card, checkpoint_folder, read_card
 from rollyard.models.checkpoint import load_weights
 from rollyard.models.sys1.batch import pack
+from rollyard.models.sys1.channels import codec_of, unscaled_actions
 from rollyard.models.sys1.hand_frame import HandFrame
 from rollyard.models.sys1.layers.network import Sys1Network
 from rollyard.models.sys1.learning.loss import Sys1Learner
-from rollyard.models.sys1.prompt import CONTROLS, Prompt, prompt_of
+from rollyard.models.sys1.prompt import CONTROLS, Prompt, controls_of, prompt_of
 from rollyard.models.sys1.reply import Answer, Sys1Reply
 from rollyard.models.sys1.request import Sys1Request
 from rollyard.models.training.learner import to_device
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.geometry.pose import grasp_turn
-from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Status
+from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Plan, Status
 from rollyard.platform.storage.user_files import load_config
-from rollyard.platform.tasks.pick.case import Phase
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,7 @@ class Thought:
     choices: Sequence[np.ndarray]  # probabilities, for the controls and then each question
     modes: np.ndarray  # [K]
     paths: np.ndarray | None  # [K, E, H, 5]: x, y, z, yaw, and 1 for an open gripper
+    own_plan: Plan | None = None
 
 
 class Thinker(Protocol):
@@ -83,7 +84,7 @@ class Sys1:
         self, requests: Sequence[Sys1Request], prompts: Sequence[Prompt]
     ) -> list[Sys1Reply]:
         thoughts = self._thinker.think(prompts, any(each.schema.trajectory for each in requests))
-        return [_reply(*each) for each in zip(requests, prompts, thoughts, strict=True)]
+        return [_reply(*each, self._card) for each in zip(requests, prompts, thoughts, strict=True)]
 
 
 class TypedThinker:
@@ -101,6 +102,9 @@ class TypedThinker:
         shift *= self._card.scales["shift"].spread
         turns = np.unwrap(grasp_turn(0, np.arctan2(heading[..., 1], heading[..., 0])), period=np.pi)
 
+        sampled = zip(self._card.ports, self._network.readouts, outputs.summaries, strict=True)
+        chunks = {key: readout.sample(x).cpu().double().numpy() for key, readout, x in sampled}
+
         thoughts = []
         for row, prompt in enumerate(prompts):
             path = None
@@ -108,23 +112,36 @@ class TypedThinker:
                 hand = HandFrame.at(prompt.tcp)
                 rest = np.stack([hand.yaw + turns[row], opening[row] > 0], axis=-1)
                 path = np.concatenate([hand.to_base(shift[row]), rest], axis=-1)
-            questions = enumerate((*CONTROLS, *prompt.questions))
+            questions = enumerate((*controls_of(self._card), *prompt.questions))
             given = [np.exp(choices[row, index, : len(q.candidates)]) for index, q in questions]
-            thoughts.append(Thought(given, np.exp(modes[row]), path))
+            own = (
+                self._own_plan(prompt, chunks[prompt.robot][row])
+                if prompt.robot in chunks
+                else None
+            )
+            thoughts.append(Thought(given, np.exp(modes[row]), None if own else path, own))
         return thoughts
+
+    def _own_plan(self, prompt: Prompt, chunk: np.ndarray) -> Plan:
+        assert prompt.channels is not None
+        rows = unscaled_actions(self._card.ports[prompt.robot], prompt.channels, chunk)
+        return codec_of(self._card.robot(prompt.robot)).plan(rows)
 
 
 def _with_budget(card: Card, budget: int) -> dict[str, object]:
     return card.models.model_dump() | {"sys1": card.models.sys1.model_dump() | {"budget": budget}}
 
 
-def _reply(request: Sys1Request, prompt: Prompt, thought: Thought) -> Sys1Reply:
+def _reply(request: Sys1Request, prompt: Prompt, thought: Thought, card: Card) -> Sys1Reply:
     schema, picks = request.schema, [int(each.argmax()) for each in thought.choices]
     status, phase = Status.COMPLETE, None
     if schema.trajectory and not prompt.can_plan:
         status = Status.OBSERVE
+    elif schema.trajectory and thought.own_plan and thought.own_plan.actions is not None:
+        status = Status.EXECUTE  # a robot's own actions go on until its world ends the rollout
     elif schema.trajectory:
-        status, phase = list(Status)[picks[0]], list(Phase)[picks[1]]
+        status = list(Status)[picks[0]]
+        phase = card.data.phases[picks[1]] if card.data.phases else None
 
     trajectory = np.zeros((len(thought.modes), 1, HORIZON, 7))
     trajectory[..., 6] = WAYPOINT_SPACING * np.arange(1, HORIZON + 1)
@@ -135,7 +152,7 @@ def _reply(request: Sys1Request, prompt: Prompt, thought: Thought) -> Sys1Reply:
 
     answers = [
         Answer(picks[index], question.candidates[picks[index]], thought.choices[index])
-        for index, question in enumerate(request.questions, len(CONTROLS))
+        for index, question in enumerate(request.questions, CONTROLS)
     ]
     return Sys1Reply(
         status=status,
@@ -149,4 +166,5 @@ def _reply(request: Sys1Request, prompt: Prompt, thought: Thought) -> Sys1Reply:
         request_version=request.version,
         observed_at=prompt.observed_at,
         plan_start=prompt.observed_at + request.delay,
+        own_plan=thought.own_plan if status is Status.EXECUTE else None,
     )

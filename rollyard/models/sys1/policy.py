@@ -1,16 +1,20 @@
 """A trained Sys1 as a Policy."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from itertools import batched, cycle, islice
 
 import numpy as np
 
+from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.compact_inputs import shape_key
+from rollyard.models.sys1.channels import state_numbers
 from rollyard.models.sys1.model import Sys1
 from rollyard.models.sys1.prompt import prompt_of
 from rollyard.models.sys1.request import (
     Block,
+    ChannelBlock,
     ImageBlock,
     OutputSchema,
     StateBlock,
@@ -19,7 +23,7 @@ from rollyard.models.sys1.request import (
     TransitionBlock,
 )
 from rollyard.platform.core.geometry.pose import yaw_of
-from rollyard.platform.core.policy import Decision, Request
+from rollyard.platform.core.policy import Decision, Plan, Request
 from rollyard.platform.core.scene import Gripper
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.storage.location import Location
@@ -40,7 +44,7 @@ class Sys1Policy:
 
     def decide(self, requests: Sequence[Request], seer: Seer | None = None) -> list[Decision]:
         """A privileged model needs a `seer`."""
-        asked = [sys1_request(each, self._card.data.views, self._schema) for each in requests]
+        asked = [sys1_request(each, self._card, self._schema) for each in requests]
         truths = [seer(each) if seer else () for each in requests]
         prompts = [prompt_of(a, self._card, t) for a, t in zip(asked, truths, strict=True)]
 
@@ -55,34 +59,64 @@ class Sys1Policy:
                 full = list(islice(cycle(some), rows))
                 replies = self._model._replies([asked[i] for i in full], [prompts[i] for i in full])
                 for index, reply in zip(some, replies, strict=False):
-                    decisions[index] = Decision(reply.status, reply.plan, reply.phase)
+                    plan = reply.plan and self._for_one_round(reply.plan, requests[index])
+                    decisions[index] = Decision(reply.status, plan, reply.phase)
         return [decisions[index] for index in range(len(requests))]
 
+    def _for_one_round(self, plan: Plan, request: Request) -> Plan:
+        if plan.actions is None or not request.embodiment:
+            return plan
+        needed = math.ceil(request.lasts * request.embodiment.rate - 1e-6)
+        return Plan.of_actions(
+            plan.actions[: max(self._card.models.sys1.actions_per_round, needed)]
+        )
 
-def sys1_request(request: Request, views: Sequence[str], schema: OutputSchema) -> Sys1Request:
+
+def sys1_request(request: Request, card: Card, schema: OutputSchema) -> Sys1Request:
     now, cameras = request.observation, {each.name: each for each in request.cameras}
-    context: list[Block] = [TextBlock(note, "note") for note in request.notes]
-    context.append(TextBlock(request.instruction))
+    views, robot = card.data.views, request.embodiment
+    key, context = card.port_for(robot) if robot else None, list[Block]()
+    if not key or card.ports[key].worded:
+        context += [
+            *(TextBlock(note, "note") for note in request.notes),
+            TextBlock(request.instruction),
+        ]
     if request.reference is not None:
         context.append(ImageBlock(request.reference, role="reference"))
 
+    # Where each side has one camera, its name does not matter.
+    seen = (
+        dict(zip(views, now.views.values(), strict=True))
+        if len(views) == len(now.views) == 1
+        else now.views
+    )
     context += [
-        ImageBlock(now.views[name], name, camera=cameras.get(name), timestamp=now.time)
+        ImageBlock(seen[name], name, camera=cameras.get(name), timestamp=now.time)
         for name in views
-        if name in now.views
+        if name in seen
     ]
+    if robot and key:
+        context.append(
+            ChannelBlock(tuple(state_numbers(robot, now.state)), key, timestamp=now.time)
+        )
+    if len(now.state.tcp):
+        context += _hand_blocks(request)
+    delay = max(request.plan_start - now.time, 0)
+    return Sys1Request(tuple(context), schema=schema, version=request.version, delay=delay)
+
+
+def _hand_blocks(request: Request) -> list[Block]:
+    now = request.observation
     tcp, commanded = now.state.tcp.tolist(), now.commanded.gripper
-    context.append(StateBlock(tcp, now.state.gripper, commanded, timestamp=now.time))
+    blocks: list[Block] = [StateBlock(tcp, now.state.gripper, commanded, timestamp=now.time)]
 
     results = [*(each.state for each in request.history[1:]), now.state]
     for past, result in zip(request.history, results, strict=False):
         plan, last = past.requested.plan, past.executed[-1] if past.executed else past.state
-        requested = _arm(plan.tcp[-1], plan.gripper[-1]) if plan else None
+        requested = _arm(plan.tcp[-1], plan.gripper[-1]) if plan and len(plan.tcp) else None
         state, executed, reached = (_arm(s.tcp, s.gripper) for s in (past.state, last, result))
-        context.append(TransitionBlock(state, requested, executed, reached, timestamp=past.time))
-
-    delay = max(request.plan_start - now.time, 0)
-    return Sys1Request(tuple(context), schema=schema, version=request.version, delay=delay)
+        blocks.append(TransitionBlock(state, requested, executed, reached, timestamp=past.time))
+    return blocks
 
 
 def _arm(tcp: np.ndarray, opening: float) -> tuple[float, ...]:

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.costs import budget_and_cost
+from rollyard.models.sys1.channels import codec_of
 from rollyard.models.sys1.context import pack_context
 from rollyard.models.sys1.numbers import number_rows
 from rollyard.models.sys1.request import (
-    PHASE,
     PICTURE,
     STATUS,
     WHICH_TARGET,
+    ChannelBlock,
     ImageBlock,
     Question,
     Region,
@@ -22,10 +24,11 @@ from rollyard.models.sys1.request import (
     TextBlock,
     TransitionBlock,
 )
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.records.record import ObjectTruth
 
-CONTROLS = (STATUS, PHASE)  # every prompt's first questions
+CONTROLS = 2  # every prompt's first questions are its status and its phase
 
 _TEXT_ORDER = ("note", "failure", "analysis", "task", "constraint")
 
@@ -41,10 +44,21 @@ class Prompt:
     tcp: tuple[float, ...] | None
     observed_at: float
     objects: tuple[str, ...] = ()  # a privileged model's, one for each of its object slots
+    robot: str = ""  # the key of the one whose own channels it has
+    channels: np.ndarray | None = None  # its state, as its codec gives it
 
     @property
     def can_plan(self) -> bool:
-        return self.tcp is not None and any(view is not None for view in self.views)
+        return bool(self.tcp or self.robot) and any(view is not None for view in self.views)
+
+
+def controls_of(card: Card) -> tuple[Question, Question]:
+    return _controls(card.data.phases)
+
+
+@cache
+def _controls(phases: tuple[str, ...]) -> tuple[Question, Question]:
+    return STATUS, Question("What is the phase?", phases or ("none",))
 
 
 def prompt_of(request: Sys1Request, card: Card, truth: Sequence[ObjectTruth] = ()) -> Prompt:
@@ -69,6 +83,11 @@ def prompt_of(request: Sys1Request, card: Card, truth: Sequence[ObjectTruth] = (
     objects = truth if config.privileged else ()
     numbers, filled = number_rows(card, state, request.delay, rounds, cameras, objects)
 
+    own = next((each for each in blocks if isinstance(each, ChannelBlock)), None)
+    robot = _robot(card, own) if own else None
+    if robot:
+        filled[0] = True  # its state enters through the body's slot
+
     questions = request.questions
     if request.targets:
         questions += (Question(WHICH_TARGET, request.targets),)
@@ -84,9 +103,26 @@ def prompt_of(request: Sys1Request, card: Card, truth: Sequence[ObjectTruth] = (
         has_numbers=filled,
         questions=questions,
         tcp=state.tcp if state else None,
-        observed_at=max((each.timestamp for each in (state, *views) if each), default=0.0),
+        observed_at=max((each.timestamp for each in (state, own, *views) if each), default=0.0),
         objects=tuple(each.description for each in objects),
+        robot=robot.key if robot else "",
+        channels=codec_of(robot).state(own.state) if robot and own else None,
     )
+
+
+def _robot(card: Card, block: ChannelBlock) -> Embodiment:
+    """Before a training has fitted its ports, any of its robots may be named by its key."""
+    learned = [each for each in card.embodiments if each.key in card.ports]
+    named = [each for each in card.embodiments if each.key == block.robot]
+    named = named or [each for each in learned if block.robot in ("", each.name)]
+    fitting = [x for x in named if sum(each.size for each in x.state) == len(block.state)]
+    if len(fitting) != 1:
+        known = "; ".join(f"{x.name}, with {sum(c.size for c in x.state)}" for x in learned)
+        raise RollyardError(
+            f"A ChannelBlock has {len(block.state)} numbers, and must fit one robot that this "
+            f"model has learned ({known or 'none'}). Correct its `state`, or name its `robot`."
+        )
+    return fitting[0]
 
 
 def view_slot(card: Card, view_id: str) -> int:

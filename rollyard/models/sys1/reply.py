@@ -8,7 +8,6 @@ from scipy.spatial.transform import RigidTransform, Rotation
 
 from rollyard.models.sys1.request import Candidate
 from rollyard.platform.core.policy import Plan, Status
-from rollyard.platform.tasks.pick.case import Phase
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +20,7 @@ class Answer:
 @dataclass(frozen=True, slots=True)
 class Sys1Reply:
     status: Status
-    phase: Phase | None
+    phase: str | None
     target_ref: int | None  # an index into the request's `targets`
     answers: tuple[Answer, ...]  # one for each question
     mode_probabilities: np.ndarray  # [K]
@@ -34,10 +33,13 @@ class Sys1Reply:
     plan_start: float
     tcp: str = "tcp"  # the point that the trajectory moves
     frame: str = "base"
+    own_plan: Plan | None = None  # for a ChannelBlock, in place of the trajectory
 
     @property
     def plan(self) -> Plan | None:
         """The likeliest mode, whole, if there is a path to execute."""
+        if self.own_plan:
+            return self.own_plan
         mode = self.mode_probabilities.argmax()
         if not self.valid_mask[mode].any():
             return None

@@ -9,7 +9,6 @@ from pydantic.dataclasses import dataclass
 
 from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.policy import HORIZON, Status
-from rollyard.platform.tasks.pick.case import Phase
 
 PICTURE = "picture"  # the view id of an image that no camera of the robot took
 
@@ -101,7 +100,17 @@ class TransitionBlock(_SpatialBlock):
     role: Literal["history", "failure"] = "history"
 
 
-type Block = TextBlock | ImageBlock | StateBlock | TransitionBlock
+@dataclass(frozen=True, config=_CHECKED)
+class ChannelBlock(_Block):
+    """The state of any robot: the numbers of its embodiment's state channels, end to end."""
+
+    type: ClassVar[str] = "channels"
+    state: tuple[float, ...]
+    robot: str = ""  # its name, for a model that has learned several
+    role: Literal["channels"] = "channels"
+
+
+type Block = TextBlock | ImageBlock | StateBlock | ChannelBlock | TransitionBlock
 
 
 @dataclass(frozen=True, config=_CHECKED)
@@ -150,5 +159,4 @@ class Sys1Request:
 
 
 STATUS = Question("What is the status?", tuple(each.value for each in Status))
-PHASE = Question("What is the phase?", tuple(each.value for each in Phase))
 WHICH_TARGET = "Which of these is the target?"

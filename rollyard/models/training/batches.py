@@ -16,7 +16,6 @@ from rollyard.platform.core.config import merge
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.seeding import random_stream
-from rollyard.platform.formats.importing import advice
 from rollyard.platform.records.record import KINDS, RecordKind
 from rollyard.platform.records.shard import Shard, ShardSet
 from rollyard.platform.storage.location import Location
@@ -47,10 +46,10 @@ class Batches:
         self._loaded: tuple[int, Examples] | None = None
 
     def fitted(self) -> Card:
-        """A robot may be absent from the first window, so with imported ones all are read."""
+        """A robot may be absent from the first window, so with several all are read."""
         card = self._card
         for turn in reversed(
-            range(self._windows if card.embodiments and card.kind == "world" else 1)
+            range(self._windows if card.embodiments and card.kind != "judge" else 1)
         ):
             card = self.examples(turn).fitted(card)
         return card
@@ -100,8 +99,8 @@ class Batches:
     def _nothing_in(self, root: Location, robots: Sequence[Embodiment] = ()) -> RollyardError:
         if self._records and robots:
             return RollyardError(
-                f"{root} has no T records of the train split. An imported episode gives them if it "
-                f"did not fail, and has an instruction and poses. {advice.for_arm()}"
+                f"{root} has no T records of the train split. An episode gives them if it did not "
+                "fail, and has actions or else an instruction and poses. Build from such episodes."
             )
         return RollyardError(
             f"{root} has nothing of the train split for {self._card.kind} to learn from. Build it "

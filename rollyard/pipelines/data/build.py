@@ -78,6 +78,9 @@ def build(config: BuildConfig) -> BuildResult:
         clip_future=config.clip_future,
         data_tag=plan.data_tag,
         rate=config.rate,
+        horizon=max(
+            (config.horizon_of(x) for x in plan.robots.embodiments if x.action_size), default=0
+        ),
         phases=plan.phases,
         embodiments=plan.robots.embodiments,
         judged=plan.robots.judged,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rollyard.actors.policy_spec import PolicySpec
+from rollyard.models.card import Card
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import PolicyInfo
-from rollyard.platform.formats.importing import advice
 
 if TYPE_CHECKING:
     from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
@@ -46,10 +46,28 @@ def require_drivers(policies: Sequence[PolicySpec], robot: Embodiment, geometry:
                 f"+bias and +noise move waypoints, and {robot} takes actions of its own. Leave "
                 f"them out of {each.name}."
             )
-        if robot.action_size and each.card:
-            poses = "  action: []" if robot.hands else f"  action: []\n{advice.ARM}"
-            raise RollyardError(
-                f"{each.name} works on waypoints, and {robot} takes actions of its own. "
-                "Give a module:Class that answers with rollyard.Plan.of_actions(rows). Or, for a "
-                f"world model that waypoints drive, import and train with this --mapping:\n{poses}"
-            )
+        if card := each.card:
+            _require_learned(each.name, card, robot)
+
+
+def _require_learned(name: str, card: Card, robot: Embodiment) -> None:
+    key, views = card.port_for(robot), card.data.views
+    if not key and (robot.action_size or not robot.hands):
+        known = (
+            " and ".join(str(card.robot(each)) for each in card.ports) or "only hands from above"
+        )
+        raise RollyardError(
+            f"{name} has not learned {robot}; it knows {known}. Train it on that robot's "
+            "episodes. A recording's --mapping must give the same `robot`, `state` and `action`."
+        )
+    if key and robot.action_size and (rate := card.robot(key).rate) != robot.rate:
+        raise RollyardError(
+            f"{name} learned actions at {rate:g} Hz, and {robot} takes them at {robot.rate:g} Hz. "
+            "Train it on episodes of that rate."
+        )
+    if not (len(views) == len(robot.views) == 1 or {*views} <= {*robot.views}):
+        raise RollyardError(
+            f"{name} reads the cameras {', '.join(views)}, and {robot} has "
+            f"{', '.join(robot.views) or 'none'}. Give them the same names in its config, or in "
+            "the recording's --mapping."
+        )

@@ -27,7 +27,7 @@ _NATURE = {
 }
 # What may differ from the checkpoint that a training continues.
 _FREE = {
-    "sys1": {"learning", "budget"},
+    "sys1": {"learning", "budget", "actions_per_round"},
     "world": {"learning", "sampling_steps", "context", "views", "video_shift", "state_shift"},
 }
 
@@ -72,7 +72,8 @@ def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:
         )
     # Once real data has been in a model, it stays there.
     tag = "S-mix" if any(each.data_tag == "S-mix" for each in (card.data, *sets)) else "S-sim"
-    data = sets[0].model_copy(update={"data_tag": tag})
+    phases = tuple(dict.fromkeys(phase for each in (card.data, *sets) for phase in each.phases))
+    data = sets[0].model_copy(update={"data_tag": tag, "phases": phases})
     robots = {
         x.key: x for x in (*card.embodiments, *(x for each in sets for x in each.embodiments))
     }

@@ -13,6 +13,7 @@ type ChannelKind = Literal["tcp_pose", "tcp_delta", "joint", "gripper", "unknown
 type Track = Literal["vector", "joints", "tcp", "gripper"]
 type ActionMeaning = Literal["absolute", "delta"]
 
+UNNAMED = "unnamed"  # the robot of a recording that names none
 VIEW_NAME = r"^\w[\w.-]{0,63}$"  # a camera's name becomes that of a folder
 
 

@@ -128,6 +128,7 @@ class Request:
     reference: np.ndarray | None = None  # uint8 RGB: the picture that the instruction points to
     cameras: Sequence[Camera] = ()  # calibration, under geometry condition G1 only
     embodiment: Embodiment | None = None  # None only from a client that does not say
+    lasts: float = 0.0  # s until the next request, in a world that does not wait for a plan's end
 
 
 class Policy(Protocol):

@@ -1,6 +1,5 @@
 """Turns a run of planned units, episodes or general questions, into one shard."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,7 +11,7 @@ from rollyard.platform.core.episode import SIMULATOR, Episode
 from rollyard.platform.core.seeding import random_stream, stable_id
 from rollyard.platform.records.clips import make_clips
 from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.records.demonstrated import demonstrated_records
+from rollyard.platform.records.demonstrated import action_chunks, demonstrated_records
 from rollyard.platform.records.quality import (
     episode_fault,
     records_module,
@@ -63,8 +62,10 @@ def build_shard(units: Sequence[Unit], config: RecordConfig, image_size: int) ->
         match unit:
             case EpisodeUnit():
                 episodes, catalogue = _open(unit.store, unit.digest)
-                episode = Resampling(image_size, config.rate).episode(episodes[unit.index])
-                add_episode(packer, episode, catalogue, config, unit.clips)
+                episode, resampling = episodes[unit.index], Resampling(image_size, config.rate)
+                chunks = action_chunks(episode, resampling, config.horizon_of(episode.embodiment))
+                episode = resampling.episode(episode)
+                add_episode(packer, episode, catalogue, config, unit.clips, chunks)
             case GeneralUnit():
                 for index in range(unit.first, unit.first + unit.count):
                     name = stable_id("general", config.seed, unit.split, index)
@@ -79,7 +80,12 @@ def build_shard(units: Sequence[Unit], config: RecordConfig, image_size: int) ->
 
 
 def add_episode(
-    packer: ShardPacker, episode: Episode, catalogue: Catalogue, config: RecordConfig, clips: int
+    packer: ShardPacker,
+    episode: Episode,
+    catalogue: Catalogue,
+    config: RecordConfig,
+    clips: int,
+    chunks: Sequence[np.ndarray] = (),
 ) -> None:
     random = random_stream("build", config.seed, episode.info.id)
     fault = episode_fault(episode)
@@ -90,21 +96,13 @@ def add_episode(
         packer.counts[f"filtered_episodes.{fault}"] += 1
         return
 
-    records = _records(episode, catalogue, config, random, packer.counts) if config.records else []
+    records, own = list[Record](), records_module(episode.info.case)
+    if config.records and own and episode.info.simulator == SIMULATOR:
+        records = own.records_of(episode, catalogue, config, random, packer.counts)
+    elif config.records:
+        shown = demonstrated_records(episode, chunks, packer.counts)
+        records = sound_records(episode, shown, packer.counts)
     packer.add_episode(episode, records, make_clips(episode, config, clips, random))
-
-
-def _records(
-    episode: Episode,
-    catalogue: Catalogue,
-    config: RecordConfig,
-    random: np.random.Generator,
-    counts: Counter[str],
-) -> list[Record]:
-    own = records_module(episode.info.case)
-    if own and episode.info.simulator == SIMULATOR:
-        return own.records_of(episode, catalogue, config, random, counts)
-    return sound_records(episode, demonstrated_records(episode, counts), counts)
 
 
 @lru_cache(maxsize=1)

@@ -1,20 +1,28 @@
 """What `build` makes of each episode."""
 
+import math
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
 
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.config import MOST_COUNT, Config, Share
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import Origin
 
 _Questions = Annotated[int, Field(ge=0, le=MOST_COUNT)]
+
+
+_HORIZON, _HORIZON_TIME = 16, 0.4  # actions, and s: a world model's round
 
 
 class RecordConfig(Config):
     seed: int = 0
     rate: float = Field(10.0, ge=1, le=100)
     """Frames a second of the shards, and so of a world model. Rollyard's own scenes keep theirs."""
+    horizon: int | None = Field(None, ge=1, le=256)
+    """How many of a robot's own actions a T record holds. By default 16, or 0.4 s of them if
+    that is more."""
     pair_share: Share = 0.5
     """Of teacher episodes that get a counterfactual pair, made by executing again."""
     corrections: NonNegativeInt = 2
@@ -32,6 +40,9 @@ class RecordConfig(Config):
     """Of episodes that are simulated again, to check that they reproduce."""
     general: dict[Split, _Questions] = {"train": 2000, "dev": 500, "test": 500}
     """How many built-in G questions to make for each split."""
+
+    def horizon_of(self, robot: Embodiment) -> int:
+        return self.horizon or max(_HORIZON, math.ceil(_HORIZON_TIME * robot.rate))
 
 
 class Selection(Config):

@@ -1,25 +1,39 @@
 """T records of a demonstration: its own motion is the target."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from rollyard.platform.core.episode import Episode, Round
+import numpy as np
+
+from rollyard.platform.core.episode import Episode, EpisodeInfo, Round
 from rollyard.platform.core.policy import Status
 from rollyard.platform.records.labels import PATH_TIME, is_clean, measured_future
 from rollyard.platform.records.moment import decision_frames, group_of, inputs_at, provenance_of
 from rollyard.platform.records.record import Mask, Record, Targets
+from rollyard.platform.records.resampling import Resampling
 
 
-def demonstrated_records(episode: Episode, counts: Counter[str]) -> list[Record]:
-    info = episode.info
-    if reason := _unfit(episode):
-        counts[f"filtered_records.{reason}"] += len(decision_frames(episode))
+def action_chunks(episode: Episode, resampling: Resampling, horizon: int) -> list[np.ndarray]:
+    """For each frame that resampling keeps, the robot's own actions that followed it."""
+    if not episode.embodiment.action_size or episode.info.case.step_rate:
         return []
+    actions = episode.executed.vector
+    assert actions is not None
+    return [actions[row + 1 : row + 1 + horizon] for row in resampling.source_rows(episode)[1]]
 
-    if info.rounds:  # a teacher's own decisions
-        clean = (each for each in info.rounds if is_clean(episode, each))
-        labelled = [(each.frame, measured_future(episode, each)) for each in clean]
-    else:
-        labelled = _moments(episode)
+
+def demonstrated_records(
+    episode: Episode, chunks: Sequence[np.ndarray], counts: Counter[str]
+) -> list[Record]:
+    info = episode.info
+    if not _is_demonstration(info):
+        counts["filtered_records.no_demonstration"] += len(chunks) or len(decision_frames(episode))
+        return []
+    labelled = [(frame, Targets(actions=x.tolist())) for frame, x in enumerate(chunks) if len(x)]
+    if episode.embodiment.hands and all(goal.instruction for goal in info.case.goals):
+        labelled += _decisions(episode) if info.rounds else _moments(episode)
+    elif not chunks:
+        counts["filtered_records.no_instruction"] += len(decision_frames(episode))
     provenance = provenance_of(episode, "demonstration", "source" if info.success else "none")
     return [
         Record(
@@ -33,15 +47,16 @@ def demonstrated_records(episode: Episode, counts: Counter[str]) -> list[Record]
     ]
 
 
-def _unfit(episode: Episode) -> str | None:
-    info = episode.info
-    if not episode.measured.tcp.shape[1]:
-        return "no_poses"
-    if not all(goal.instruction for goal in info.case.goals):
-        return "no_instruction"
-    if info.failed or info.perturbation or info.policy not in ("teacher", "recorded"):
-        return "no_demonstration"
-    return None
+def _is_demonstration(info: EpisodeInfo) -> bool:
+    """Where Sys0 drives, a student's path is never one, since its task's teacher can relabel it."""
+    if info.failed or info.perturbation or info.origin == "generated":
+        return False
+    return info.policy in ("teacher", "recorded") or not info.case.embodiment.has_servos
+
+
+def _decisions(episode: Episode) -> list[tuple[int, Targets]]:
+    clean = (each for each in episode.info.rounds if is_clean(episode, each))
+    return [(each.frame, measured_future(episode, each)) for each in clean]
 
 
 def _moments(episode: Episode) -> list[tuple[int, Targets]]:

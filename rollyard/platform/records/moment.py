@@ -48,9 +48,10 @@ def inputs_at(episode: Episode, frame: int) -> Inputs:
         plan_start=time + case.delay,
         frame=frame,
         reference=0 if has_reference else None,
+        embodiment=case.embodiment.key,
         instruction=case.goal_at(time).instruction,
         notes=case.notes_at(time),
-        history=_history(episode, frame),
+        history=_history(episode, frame) if case.embodiment.hands else (),
         output_schema="trajectory",
     )
 

@@ -44,6 +44,8 @@ class Inputs(Config):
     frame: int | None = None
     picture: int | None = None
     reference: int | None = None
+    embodiment: str = ""
+    """Its key."""
     instruction: str = ""
     notes: tuple[str, ...] = ()
     history: tuple[Step, ...] = ()
@@ -85,6 +87,8 @@ class Targets(Config):
     tcp: tuple[tuple[float, ...], ...] = ()
     """Poses at 0.1 s, 0.2 s and so on after the plan's start."""
     gripper: tuple[float, ...] = ()
+    actions: tuple[tuple[float, ...], ...] = ()
+    """The robot's own, at its own rate. There are fewer near an episode's end."""
     phase: str | None = None
     status: str | None = None
     answers: tuple[int, ...] = ()

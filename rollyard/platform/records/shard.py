@@ -125,6 +125,8 @@ class ShardsInfo(Config):
     """`S-sim` for simulated and general data alone; `S-mix` with real data added."""
     rate: float
     """Frames a second."""
+    horizon: int = 0
+    """The most actions in a T record."""
     phases: tuple[str, ...] = ()
     """Those of its tasks."""
     embodiments: tuple[Embodiment, ...] = ()

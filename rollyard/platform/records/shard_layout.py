@@ -82,7 +82,7 @@ def robots_of(chosen: Sequence[tuple[Location, int, Summary]], wants_records: bo
                 f"{root} has no actions to learn from. {advice.for_actions(columns)}"
             )
         robots[key] = episode.embodiment
-        if wants_records and (lack := _lack(episode.info, columns)):
+        if wants_records and (lack := _lack(episode.info)):
             notices.append(f"{root} {lack}")
 
     train = [summary for _, _, summary in chosen if summary.split == "train"]
@@ -90,13 +90,12 @@ def robots_of(chosen: Sequence[tuple[Location, int, Summary]], wants_records: bo
     return Robots(tuple(robots.values()), tuple(sorted(judged - {""})), notices)
 
 
-def _lack(info: EpisodeInfo, columns: advice.Shapes) -> str | None:
-    if info.perturbation:
+def _lack(info: EpisodeInfo) -> str | None:
+    robot = info.case.embodiment
+    if info.perturbation or not robot.hands:
         return None
-    if not info.case.embodiment.hands:
-        return f"gives no T records, which need end-effector poses. {advice.for_arm(columns)}"
     if not info.case.goals[0].instruction:
-        return f"gives no T records, which need an instruction. {advice.INSTRUCTION}"
+        return f"gives no T records of poses, which need an instruction. {advice.INSTRUCTION}"
     if not info.case.delay_known:
         return f"has no known delay, so Sys1 will not learn its T records' paths. {advice.DELAY}"
     return None

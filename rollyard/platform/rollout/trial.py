@@ -78,6 +78,7 @@ class Trial:
             reference=self._observations[0].reference if version == 0 else None,
             cameras=case.calibration if self._rules.geometry == "G1" else (),
             embodiment=case.embodiment,
+            lasts=self._rules.sys0.replan_steps * self._period if case.step_rate else 0.0,
         )
 
     def execute(self, request: Request, reply: Reply) -> Motion:

@@ -17,7 +17,7 @@ from rollyard.models.sys1.prompt import prompt_of
 from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.core.geometry.pose import angle_between
 from rollyard.platform.core.world import Teacher
-from rollyard.platform.policies.reply import Trusted
+from rollyard.platform.policies.reply import Trusted, ask_of
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -52,9 +52,9 @@ def test_a_rollout_and_its_records_give_the_model_the_same_prompts(shards, episo
     teacher, live = Trusted(Teacher(world)), {}
 
     def ask(requests):
-        asked = sys1_request(requests[0], card.data.views, moment(shards).schema)
+        asked = sys1_request(requests[0], card, moment(shards).schema)
         live[requests[0].observation.time] = prompt_of(asked, card)
-        return teacher.ask(requests)
+        return ask_of(teacher)(requests)
 
     roll_out([Lane(world, ask)], "teacher", [episodes[0].info.case], 1, Rules(geometry="G1"))
     records = [r for r in shards[0].records("T") if r.group.episode == episodes[0].info.id]

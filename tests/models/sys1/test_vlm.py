@@ -27,7 +27,7 @@ def test_qwens_reply_ends_with_its_turn(shards, qwen):
         logits[:, -1, next(script)] = 1e4
 
     reader.model.lm_head.register_forward_hook(speak)
-    assert write_reply(reader, prompt_of(moment(shards), card), max_new_tokens=20) == "{}"
+    assert write_reply(reader, prompt_of(moment(shards), card), "Reply.", max_new_tokens=20) == "{}"
 
 
 @pytest.mark.parametrize("name", ["qwen", "smolvlm", "smolvlm2"])

@@ -98,7 +98,7 @@ def rolled_out(work, name, decide):
 def test_poses_give_t_records_of_the_measured_future(work):
     records = [each for shard in shards_of(work / "shards") for each in shard.records("T")]
     paths = [each for each in records if each.targets.mask.path]
-    assert len({each.group.episode for each in records}) == 2 and len(paths) == 8
+    assert len({each.group.episode for each in paths}) == 2 and len(paths) == 8
     for record in paths:
         times = (record.inputs.observed_until + 0.1 + 0.1 * np.arange(1, 9)).clip(max=2)
         wanted = (0.5, 0, 0.2) + SPEED * times[:, None]
@@ -112,9 +112,6 @@ def test_poses_give_t_records_of_the_measured_future(work):
 
 
 def test_build_shows_the_mapping_that_t_records_lack(work, tmp_path, capfd):
-    assert built(tmp_path / "a", work / "plain").records["T"] == 0
-    assert 'position: {key: "COLUMN[0:3]", unit: m}' in (said := capfd.readouterr().err)
-    assert "pose (8)" in said
 
     stored(work / "cups.zarr", tmp_path / "untimed", POSED)
     built(tmp_path / "b", tmp_path / "untimed")
@@ -207,7 +204,7 @@ def test_an_imported_robots_cached_rollout_equals_its_uncached_one(work, name):
 
 
 def test_a_policy_or_a_suite_that_does_not_fit_the_robot_is_refused(work, tmp_path):
-    for starts, message in ((work / "plain", r"Plan\.of_actions"), (None, "as --starts")):
+    for starts, message in ((work / "plain", "has not learned"), (None, "as --starts")):
         settings = {"policy": "sys1:reference", "env": f"world:{work}/model", "starts": starts}
         with pytest.raises(RollyardError, match=message):
             rollyard.evaluate(rollyard.EvaluateConfig(out=tmp_path / "run", **settings))
@@ -228,6 +225,7 @@ def test_a_verdict_labels_the_frames_that_it_implies_and_no_label_is_false(
         told = {
             "origin": "real",
             "simulator": "",
+            "policy": "student",
             "events": events,
             "outcome": verdicts.get(outcome, "slip"),
         }

@@ -95,9 +95,7 @@ class VlmBackbone(nn.Module):
         choices = torch.full(batch.candidates.shape, -1e9, device=batch.candidates.device)
         with self._without_lora():
             for row, prompt in enumerate(batch.inputs.prompts):
-                for column, each in enumerate(
-                    option_likelihoods(self.reader, prompt), len(CONTROLS)
-                ):
+                for column, each in enumerate(option_likelihoods(self.reader, prompt), CONTROLS):
                     choices[row, column, : len(each)] = each
         return choices.log_softmax(dim=-1)
 

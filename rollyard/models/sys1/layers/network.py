@@ -1,6 +1,7 @@
 """Sys1: a backbone, and one query decoder that serves the choice and trajectory readouts."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from rollyard.models.sys1.backbones.compact import CompactBackbone
 from rollyard.models.sys1.backbones.interface import AIMS, Reading
 from rollyard.models.sys1.batch import PLACE_SIZE, PromptBatch
 from rollyard.models.sys1.layers.adapter import WAVES, NumericAdapter, with_waves
+from rollyard.models.sys1.layers.channel_readout import ChannelReadout
 from rollyard.models.sys1.layers.path_readout import PathReadout, Paths
 from rollyard.models.sys1.layers.pointer import Pointer, Pointing, SpatialTokens
 from rollyard.models.sys1.numbers import CAMERA, slot_kinds
@@ -24,6 +26,7 @@ class Outputs:
     paths: Paths
     pointing: Pointing  # at the aims, then at what the batch seeks
     centres: Tensor  # [G, 2] of the pointer's cells
+    summaries: tuple[Tensor, ...]  # what each robot's readout makes of every prompt
 
 
 class Sys1Network(nn.Module):
@@ -54,9 +57,20 @@ class Sys1Network(nn.Module):
         self.choice = nn.Linear(width, width)
         self.place = nn.Linear(cell_width + PLACE_SIZE * WAVES, width, bias=False)
         self.prior_weight = nn.Parameter(torch.ones(1))
+        self.bodies = nn.ModuleDict(
+            {key: ChannelReadout(x, width, cell_width, views) for key, x in card.ports.items()}
+        )
+
+    @property
+    def readouts(self) -> list[ChannelReadout]:
+        """In the order of the card's ports."""
+        return cast(list[ChannelReadout], [*self.bodies.values()])
 
     def forward(self, batch: PromptBatch) -> Outputs:
         numbers = self.adapter(batch.numbers, batch.has_numbers)
+        for index, readout in enumerate(self.readouts):
+            token = readout.token(batch.channels) * (batch.port == index)[:, None]
+            numbers = torch.cat([numbers[:, :1] + token[:, None], numbers[:, 1:]], dim=1)
         reading: Reading = self.backbone(batch, numbers)
         body = numbers[:, :1]
 
@@ -90,7 +104,8 @@ class Sys1Network(nn.Module):
             path, answers = decode(queries, memory, slice(None)).tensor_split([count], dim=1)
 
         choices = self._choose(self.choice(answers), batch, reading)
-        return Outputs(choices, self.path(path), pointing, reading.centres)
+        summaries = tuple(x(reading, batch.channels, batch.has_view) for x in self.readouts)
+        return Outputs(choices, self.path(path), pointing, reading.centres, summaries)
 
     def _choose(self, asked: Tensor, batch: PromptBatch, reading: Reading) -> Tensor:
         offered = functional.embedding(batch.candidates, reading.phrases)

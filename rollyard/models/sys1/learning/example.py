@@ -8,13 +8,13 @@ import numpy as np
 
 from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.interface import AIMS
+from rollyard.models.sys1.channels import codec_of
 from rollyard.models.sys1.hand_frame import HandFrame
 from rollyard.models.sys1.learning.from_records import request_of
 from rollyard.models.sys1.learning.loss import BRIDGE, CONTROL, GENERAL
 from rollyard.models.sys1.numbers import grasp_features
 from rollyard.models.sys1.prompt import Prompt, prompt_of
 from rollyard.models.sys1.request import (
-    PHASE,
     STATUS,
     WHICH_TARGET,
     Candidate,
@@ -23,11 +23,13 @@ from rollyard.models.sys1.request import (
     Region,
 )
 from rollyard.platform.core.case import Split
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.records.record import ObjectTruth, Record
 from rollyard.platform.records.shard import Shard
 
+_MOST_TILT = np.radians(15)  # of a hand whose path can stand as one from above
 _NOWHERE = 9.0  # a point outside every view
 _TARGET_SHARE = 0.3  # of moments at which the target is also asked for among regions or records
 
@@ -45,6 +47,7 @@ class Example:
     shows: tuple[bool, ...]  # for each view
     answers: Sequence[_Answer]  # the controls' first
     path: np.ndarray | None = None  # [H, 5]: the shift (m), the turn, and 1 for an open gripper
+    actions: np.ndarray | None = None  # [H, A], as the robot's codec gives them
     spots: np.ndarray | None = None  # [AIMS + N, 2 V + GRASP_SIZE]: points, then the grasp
     names: Sequence[Sequence[str]] = ()  # the phrases that single out each of the N objects
     spare_noun: str = ""  # a word of the goal that its colour makes needless
@@ -63,7 +66,7 @@ class Example:
 
 
 def examples_of(shard: Shard, card: Card, split: Split = "train") -> list[Example]:
-    """An arm with no weight on B or G does not see those records."""
+    """A variant with no weight on B or G does not see those records."""
     learning, bridges = card.models.sys1.learning, defaultdict(list)
     for row in shard.questions("B", split) if learning.bridge_weight else ():
         bridges[row.frame, row.instruction].append(row)
@@ -72,7 +75,7 @@ def examples_of(shard: Shard, card: Card, split: Split = "train") -> list[Exampl
     for record in shard.records("T", split):
         rows = bridges[record.inputs.frame, record.inputs.instruction]
         asked = [(Question(row.question, row.candidates), row.answers) for row in rows]
-        examples.append(_robot(shard, record, asked, card))
+        examples += _robot(shard, record, asked, card)
     for record in shard.records("G", split) if learning.general_weight else ():
         prompt = prompt_of(request_of(shard, record.inputs), card)
         answers = [(0, ()), (0, ()), (GENERAL, record.targets.answers)]
@@ -82,6 +85,37 @@ def examples_of(shard: Shard, card: Card, split: Split = "train") -> list[Exampl
 
 def _robot(
     shard: Shard, record: Record, asked: list[tuple[Question, Sequence[int]]], card: Card
+) -> list[Example]:
+    """A hand that points down teaches the trajectory, which all such hands share. Any robot but
+    those under Sys0 also has a readout of its own, for whatever drives it."""
+    targets, examples = record.targets, []
+    robot = card.robot(record.inputs.embodiment) if record.inputs.embodiment else None
+    if not targets.actions and _points_down(shard, record):
+        examples.append(_from_above(shard, record, asked, card))
+    if robot and (targets.actions or not robot.action_size):
+        examples.append(_own_channels(shard, record, robot, card))
+    return examples
+
+
+def _points_down(shard: Shard, record: Record) -> bool:
+    assert shard.measured and record.inputs.frame is not None
+    poses = np.array([shard.measured.tcp[record.inputs.frame, 0], *record.targets.tcp])
+    # The tool's z axis, along the vertical.
+    return bool((1 - 2 * (poses[:, 4:6] ** 2).sum(axis=1) < -np.cos(_MOST_TILT)).all())
+
+
+def _own_channels(shard: Shard, record: Record, robot: Embodiment, card: Card) -> Example:
+    targets, prompt = record.targets, prompt_of(request_of(shard, record.inputs, (), robot), card)
+    answers = [(CONTROL, [STATUS.candidates.index(targets.status)])] if targets.status else []
+    rows = np.array(targets.actions)
+    if targets.mask.path and targets.mask.timing:
+        rows = np.column_stack([targets.tcp, targets.gripper])
+    actions = codec_of(robot).actions(rows) if len(rows) else None
+    return replace(_without_pixels(prompt, record, answers), actions=actions)
+
+
+def _from_above(
+    shard: Shard, record: Record, asked: list[tuple[Question, Sequence[int]]], card: Card
 ) -> Example:
     targets, objects = record.targets, record.targets.objects
     grounded = bool(objects and card.models.sys1.learning.bridge_weight)
@@ -90,9 +124,10 @@ def _robot(
 
     request = request_of(shard, record.inputs, [question for question, _ in asked])
     prompt = prompt_of(request, card, objects)
+    phases = card.data.phases if targets.mask.phase else ()
     answers: list[_Answer] = [
         (CONTROL, [STATUS.candidates.index(targets.status)]),
-        (CONTROL, [PHASE.candidates.index(targets.phase)]) if targets.mask.phase else (0, ()),
+        (CONTROL, [phases.index(targets.phase)]) if targets.phase in phases else (0, ()),
         *((BRIDGE, valid) for _, valid in asked),
     ]
     assert prompt.tcp

@@ -1,12 +1,13 @@
 """Sys1's training set in memory, and the batches drawn from it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
 
-from rollyard.models.card import Card, Scale, fit_scale
+from rollyard.models.card import Card, Port, Scale, fit_scale
 from rollyard.models.sys1.backbones.interface import AIMS
 from rollyard.models.sys1.backbones.words import (
     MAX_WORDS,
@@ -15,11 +16,12 @@ from rollyard.models.sys1.backbones.words import (
     split_words,
 )
 from rollyard.models.sys1.batch import pack, words_of
+from rollyard.models.sys1.channels import fit_port, scaled_actions
 from rollyard.models.sys1.layers.pointer import GRASP_SIZE
 from rollyard.models.sys1.learning.example import Example, examples_of
 from rollyard.models.sys1.learning.loss import Sys1Batch
 from rollyard.models.sys1.numbers import MAX_OBJECTS
-from rollyard.models.sys1.prompt import CONTROLS, Prompt
+from rollyard.models.sys1.prompt import Prompt, controls_of
 from rollyard.models.training.loading import map_in_processes
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.policy import HISTORY, HORIZON
@@ -45,13 +47,17 @@ class Sys1Examples:
         scales, words = card.scales or {"shift": self._shift_scale()}, card.words
         if card.models.sys1.is_compact:
             examples = [each for _, each in (*self._robot, *self._general)]
-            questions = {*CONTROLS, *(q for each in examples for q in each.prompt.questions)}
+            questions = {
+                *controls_of(card),
+                *(q for each in examples for q in each.prompt.questions),
+            }
             texts = [text for each in examples for _, text in each.prompt.texts]
             texts += [name for each in examples for name in each.prompt.objects]
             texts += [names[0] for each in examples for names in each.names]
             texts += [t for q in questions for t in (q.text, *map(words_of, q.candidates))]
             words = extend_vocabulary(words, texts)
-        return card.model_copy(update={"scales": scales, "words": words})
+        ports = card.ports | self._ports(card)
+        return card.model_copy(update={"scales": scales, "words": words, "ports": ports})
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> Sys1Batch:
         general = round(size * card.models.sys1.learning.general_share) * bool(self._general)
@@ -90,14 +96,43 @@ class Sys1Examples:
             term=torch.from_numpy(terms),
             path=torch.from_numpy(paths),
             has_path=torch.tensor([each.path is not None for _, each in drawn]),
+            actions=torch.from_numpy(_chunks([each for _, each in drawn], card)),
+            has_action=torch.tensor([each.actions is not None for _, each in drawn]),
             points=labels[..., :pointed].unflatten(-1, (-1, 2)).contiguous(),
             grasps=labels[..., pointed:].contiguous(),
             has_point=torch.from_numpy(~np.isnan(spots[..., 0])),
         )
 
+    def _ports(self, card: Card) -> dict[str, Port]:
+        found = defaultdict(list)
+        for _, each in self._robot:
+            if each.actions is not None:
+                found[each.prompt.robot].append(
+                    (each.prompt.channels, each.actions, each.prompt.texts)
+                )
+        ports = {}
+        for key, rows in sorted(found.items()):
+            states, chunks, texts = zip(*rows, strict=True)
+            port = card.ports.get(key) or fit_port(states, chunks)
+            ports[key] = port.model_copy(update={"worded": port.worded or any(texts)})
+        return ports
+
     def _shift_scale(self) -> Scale:
         paths = [each.path[:, :3] for _, each in self._robot if each.path is not None]
         return fit_scale(np.array(paths or np.zeros((1, 3)), float), floor=0.01, centred=False)
+
+
+def _chunks(examples: Sequence[Example], card: Card) -> np.ndarray:
+    """`[B, H, A]`, padded to the longest and the widest of any robot."""
+    longest = max((each.horizon for each in card.ports.values()), default=0)
+    widest = max((len(each.anchors) for each in card.ports.values()), default=0)
+    actions = np.zeros((len(examples), longest, widest), np.float32)
+    for row, each in enumerate(examples):
+        if each.actions is not None and each.prompt.channels is not None:
+            own = scaled_actions(card.ports[each.prompt.robot], each.prompt.channels, each.actions)
+            actions[row, :, : own.shape[1]] = own[-1]  # which stands in past the episode's end
+            actions[row, : len(own), : own.shape[1]] = own
+    return actions
 
 
 def _varied(
@@ -114,7 +149,7 @@ def _varied(
         filled = prompt.has_numbers.copy()
         filled[1 : 1 + HISTORY] = False
         prompt = replace(prompt, has_numbers=filled)
-    if not config.is_compact or prompt.tcp is None:
+    if not (config.is_compact and prompt.texts and example.frame is not None):
         return prompt
 
     *older, (role, goal) = prompt.texts

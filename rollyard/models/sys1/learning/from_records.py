@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from rollyard.models.sys1.channels import state_numbers
 from rollyard.models.sys1.request import (
     Block,
+    ChannelBlock,
     ImageBlock,
     OutputSchema,
     Question,
@@ -12,12 +14,18 @@ from rollyard.models.sys1.request import (
     TextBlock,
     TransitionBlock,
 )
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.records.record import Inputs
 from rollyard.platform.records.shard import Shard
 
 
-def request_of(shard: Shard, inputs: Inputs, questions: Sequence[Question] = ()) -> Sys1Request:
-    """A B or G record brings its own question."""
+def request_of(
+    shard: Shard,
+    inputs: Inputs,
+    questions: Sequence[Question] = (),
+    robot: Embodiment | None = None,
+) -> Sys1Request:
+    """A B or G record brings its own question. With `robot`, it holds that one's channels."""
     now, frame = inputs.observed_until, inputs.frame
     context: list[Block] = [TextBlock(note, "note") for note in inputs.notes]
     if inputs.instruction:
@@ -33,8 +41,13 @@ def request_of(shard: Shard, inputs: Inputs, questions: Sequence[Question] = ())
             ImageBlock(shard.views[name][frame], name, camera=camera, timestamp=now)
             for name, camera in shard.cameras_at(frame).items()
         ]
-        state, commanded = shard.measured.at(frame), shard.executed.gripper[frame, 0]
-        context.append(StateBlock(state.tcp.tolist(), state.gripper, commanded, timestamp=now))
+        state, commanded = shard.measured.at(frame), shard.executed.at(frame).gripper
+        if len(state.tcp):
+            context.append(StateBlock(state.tcp.tolist(), state.gripper, commanded, timestamp=now))
+        if robot:
+            context.append(
+                ChannelBlock(tuple(state_numbers(robot, state)), robot.key, timestamp=now)
+            )
         context += [
             TransitionBlock(s.state, s.requested, s.executed, s.result, timestamp=s.time)
             for s in inputs.history

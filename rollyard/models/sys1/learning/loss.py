@@ -32,6 +32,8 @@ class Sys1Batch:
     term: Tensor  # [B, Q]; 0 where there is nothing to learn
     path: Tensor  # [B, E, H, 5]: the shift in spreads, the turn (rad), and 1 for an open gripper
     has_path: Tensor  # [B]
+    actions: Tensor  # [B, H, A]: a robot's own, scaled and padded
+    has_action: Tensor  # [B]
     points: Tensor  # [B, P, V, 2], outside -1 .. 1 for what a view does not show
     grasps: Tensor  # [B, P, GRASP_SIZE]
     has_point: Tensor  # [B, P]
@@ -63,12 +65,23 @@ class Sys1Learner(Learner):
             **_pointer_losses(outputs, batch, learning.bridge_weight),
             "general": (choice, learning.general_weight),
         }
+        if outputs.summaries:
+            losses["actions"] = self._action_errors(outputs, batch), learning.action_weight
         if anchor is not None:
             apart = functional.kl_div(outputs.choices, anchor, reduction="none", log_target=True)
             losses["anchor"] = apart.sum(-1), learning.anchor_weight
 
         valid = _valid_samples(batch)
         return {name: masked_term(loss, valid[name], w) for name, (loss, w) in losses.items()}
+
+    def _action_errors(self, outputs: Outputs, batch: Sys1Batch) -> Tensor:
+        """Every readout runs on every example, so that all workers take the same steps."""
+        pairs = zip(self.network.readouts, outputs.summaries, strict=True)
+        errors = [
+            readout.errors(summary, batch.actions) * (batch.prompts.port == index)
+            for index, (readout, summary) in enumerate(pairs)
+        ]
+        return torch.stack(errors).sum(dim=0)
 
     @torch.no_grad()
     def _anchor_choices(self, prompts: PromptBatch) -> Tensor:
@@ -85,6 +98,7 @@ def _valid_samples(batch: Sys1Batch) -> dict[str, Tensor]:
     pointed = batch.has_point[:, None] & batch.prompts.has_view[..., None]
     shown = (pointed & _inside(batch)).any(dim=1)
     return dict.fromkeys([*_PATH_WEIGHTS, "mode"], batch.has_path) | {
+        "actions": batch.has_action,
         "control": batch.term == CONTROL,
         "bridge": batch.term == BRIDGE,
         "general": batch.term == GENERAL,

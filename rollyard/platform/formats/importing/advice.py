@@ -21,10 +21,6 @@ INSTRUCTION = f"{_LEAD}:\n  instruction: Pick up the cup"
 RATE = "Add --fps F, or write in a file for --mapping:\n  fps: 10"
 
 
-def for_arm(columns: Shapes | None = None) -> str:
-    return f"{_LEAD}{_listed(columns)}:\n{ARM}"
-
-
 def for_actions(columns: Shapes | None = None) -> str:
     return (
         f"{_LEAD}{_listed(columns)}:\n  state: [COLUMN]\n  action: [COLUMN]\n"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rollyard.platform.core.case import Case, Goal, Split
-from rollyard.platform.core.embodiment import Channel, Embodiment, View, arm_channels
+from rollyard.platform.core.embodiment import UNNAMED, Channel, Embodiment, View, arm_channels
 from rollyard.platform.core.episode import (
     ROBOSUITE,
     ArmTrack,
@@ -27,7 +27,6 @@ from rollyard.platform.formats.importing.timing import Timing
 from rollyard.platform.formats.reader import Develop, Footage, RawCamera, RawEpisode
 from rollyard.platform.storage.digest import digest_arrays
 
-_UNNAMED = "unnamed"
 _ARM_NAMES = ("joints", "tcp", "gripper")
 
 
@@ -169,7 +168,7 @@ def _embodiment(
     assert mapping.fps
     shapes = {name: view.frames.shape for name, view in views.items()}
     return Embodiment(
-        name=mapping.robot or _UNNAMED,
+        name=mapping.robot or UNNAMED,
         state=tuple(state),
         action=tuple(action),
         cameras=tuple(View(name=name, height=x[1], width=x[2]) for name, x in shapes.items()),
