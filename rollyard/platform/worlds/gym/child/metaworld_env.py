@@ -63,7 +63,9 @@ class MetaWorld(gymnasium.Env):
         return self._env.step(action)
 
     def expert_action(self, observation: np.ndarray) -> np.ndarray:
-        return self._expert.get_action(observation.copy())  # some experts write into it
+        """Within the action space, so that a student learns what the arm really got."""
+        wanted = self._expert.get_action(observation.copy())  # some experts write into it
+        return np.clip(wanted, -1, 1)
 
     def render(self) -> Any:
         """Pictures by camera, which `finish_rendering` fills."""
