@@ -25,6 +25,7 @@ _HOMES = {
     "pipelines.evaluation.serve": ["serve", "ServeConfig"],
     "pipelines.evaluation.agree": ["agree", "AgreeConfig"],
     "pipelines.report.page": ["report", "ReportConfig"],
+    "pipelines.check": ["check", "CheckConfig"],
     "pipelines.demo": ["demo", "DemoConfig"],
     "pipelines.cluster.doctor": ["doctor", "DoctorConfig"],
     "pipelines.cluster.recipe": ["run", "RunConfig"],
@@ -65,11 +66,11 @@ _HOMES = {
     "platform.core.observation": ["ArmState", "Observation"],
     "platform.core.policy": ["Decision", "Plan", "Policy", "Request", "Status"],
     "platform.core.embodiment": ["Channel", "Embodiment", "View"],
-    "platform.core.case": ["Case"],
+    "platform.core.case": ["Case", "SceneCase"],
     "platform.core.task": ["Draw", "Task", "Truth"],
     "platform.core.world": ["Verdict", "World"],
     "platform.tasks.pick.case": ["Phase"],
-    "platform.core.episode": ["Episode"],
+    "platform.core.episode": ["ArmTrack", "Episode", "TruthTrack"],
     "platform.storage.episodes": ["EpisodeStore"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}

@@ -20,6 +20,10 @@ COMMANDS = {
     ),
     "collect": Command("Collect episodes in simulation, or in an environment."),
     "tasks": Command("List the built-in tasks."),
+    "check": Command(
+        "Check an Embodiment, Task, World or Policy of your own, or a store's episodes.",
+        ("subject",),
+    ),
     "import": Command(
         "Import a LeRobot, robomimic, LIBERO, diffusion_policy or UMI data set.", ("path",)
     ),

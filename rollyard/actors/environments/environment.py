@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.embodiment import Embodiment
-from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import UserClass
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.core.world import World
 from rollyard.platform.rollout.case_list import SeededCases, Stream
+from rollyard.platform.rollout.guards import GuardedWorld
 from rollyard.platform.storage.location import Location
 from rollyard.platform.worlds.mujoco.render_backend import Backend
 
@@ -83,30 +82,23 @@ class UserWorld(Environment):
         return {"env": stable_id(self.world.name, self.world.digest)}
 
     def seeded_cases(self, stream: Stream, seed: int, split: Split) -> SeededCases:
-        name = self.world.name.partition(":")[2]
-        with closing(self._make()) as world:
-            if not isinstance(getattr(world, "embodiment", None), Embodiment):
-                raise RollyardError(
-                    f"{self.world.name} must have an `embodiment`, which is a rollyard.Embodiment."
-                )
-            tasks = {name: world.instruction or f"Do the task of {name}."}
-            return SeededCases(
-                tasks,
-                world.embodiment,
-                world.time_limit,
-                world.rule,
-                stream,
-                seed,
-                split,
-                self.digests["env"],
-            )
+        with closing(GuardedWorld(self.world.make())) as world:
+            cases = seeded_cases_of(world, self.world.name.partition(":")[2], stream, seed, split)
+        return replace(cases, salt=self.digests["env"])
 
     def open(self, opening: Opening) -> World:
-        return self._make()
+        return GuardedWorld(self.world.make())
 
-    def _make(self) -> World:
-        if not isinstance(world := self.world.make(), World):
-            raise RollyardError(
-                f"{self.world.name} is no world. Make it a subclass of rollyard.World."
-            )
-        return world
+
+def seeded_cases_of(
+    world: World, name: str, stream: Stream, seed: int, split: Split
+) -> SeededCases:
+    return SeededCases(
+        {name: world.instruction},
+        world.embodiment,
+        world.time_limit,
+        world.rule,
+        stream,
+        seed,
+        split,
+    )

@@ -1,6 +1,7 @@
 """The Embodiment interface: what a robot senses and what it takes."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal, Self
 
 import numpy as np
@@ -98,16 +99,16 @@ class Embodiment(Config):
     @property
     def state_size(self) -> int:
         """Of `vector` in a measured state."""
-        return _size(self.state, "vector")
+        return size_on(self.state, "vector")
 
     @property
     def action_size(self) -> int:
         """Of `vector` in a command. A robot with none follows waypoints."""
-        return _size(self.action, "vector")
+        return size_on(self.action, "vector")
 
     @property
     def joints(self) -> int:
-        return _size(self.state, "joints")
+        return size_on(self.state, "joints")
 
     @property
     def hands(self) -> int:
@@ -123,7 +124,7 @@ class Embodiment(Config):
     @property
     def has_servos(self) -> bool:
         """Whether Sys0 gives it a set-point for each joint."""
-        return bool(_size(self.action, "joints"))
+        return bool(size_on(self.action, "joints"))
 
     @property
     def key(self) -> str:
@@ -174,5 +175,5 @@ def arm_channels(joints: int, stroke: float) -> tuple[Channel, ...]:
     )
 
 
-def _size(channels: tuple[Channel, ...], track: Track) -> int:
+def size_on(channels: Iterable[Channel], track: Track) -> int:
     return sum(each.size for each in channels if each.track == track)

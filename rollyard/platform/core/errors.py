@@ -1,8 +1,11 @@
 """The errors that a user can act on."""
 
 import re
+import sysconfig
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class RollyardError(Exception):
@@ -31,3 +34,15 @@ def unknown_name(what: str, name: str, valid: Iterable[str]) -> str:
     nearest = get_close_matches(name, names, n=1)
     hint = f" Did you mean '{nearest[0]}'?" if nearest else ""
     return f"Unknown {what} '{name}'.{hint} Valid: {', '.join(names)}."
+
+
+def described(error: Exception) -> str:
+    """What a user's code raised, and the last of that code's own lines that it came through."""
+    libraries = (str(Path(__file__).parents[2]) + "/", sysconfig.get_path("stdlib"), "<")
+    places = [
+        f" at {each.filename}:{each.lineno}"
+        for each in traceback.extract_tb(error.__traceback__)
+        if not each.filename.startswith(libraries) and "site-packages" not in each.filename
+    ]
+    words = " ".join(str(error).split()).rstrip(".")
+    return f"{type(error).__name__}({words:.300})" + "".join(places[-1:])

@@ -14,7 +14,7 @@ from typing import Any
 
 import xxhash
 
-from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError, described, unknown_name
 
 _TASKS = "rollyard.platform.tasks"
 
@@ -41,17 +41,23 @@ class UserClass:
     name: str  # `module:Class`
     folder: Path = field(default_factory=Path.cwd)  # where the module is looked for first
 
-    def make(self, **arguments: Any) -> Any:
+    def find(self) -> Any:
         module, _, attribute = self.name.partition(":")
         if str(self.folder) not in sys.path:
             sys.path.insert(0, str(self.folder))
         try:
-            return getattr(import_module(module), attribute)(**arguments)
+            names = vars(import_module(module))
         except Exception as error:  # the user's code may raise anything
-            raise RollyardError(
-                f"Cannot make {self.name}: {error!r:.300}. The module must be installed or in "
-                f"{self.folder}."
-            ) from error
+            is_absent = isinstance(error, ModuleNotFoundError) and not self.digest
+            remedy = f"It must be installed or in {self.folder}" if is_absent else "Fix that"
+            raise RollyardError(f"Cannot import {module}: {described(error)}. {remedy}.") from error
+        if attribute not in names:
+            classes = [name for name, each in names.items() if isinstance(each, type)]
+            raise RollyardError(f"In {module}: {unknown_name('class', attribute, classes)}")
+        return names[attribute]
+
+    def make(self, **arguments: Any) -> Any:
+        return made(self.find(), self.name, **arguments)
 
     @property
     def digest(self) -> str | None:
@@ -63,3 +69,16 @@ class UserClass:
         if not (found and found.origin):
             return None
         return xxhash.xxh3_128_hexdigest(Path(found.origin).read_bytes())
+
+
+def made(maker: Any, name: str, /, **arguments: Any) -> Any:
+    """An instance of a user's class."""
+    if missing := sorted(getattr(maker, "__abstractmethods__", ())):
+        raise RollyardError(f"{name} is not whole. Give it a `{missing[0]}` method.")
+    try:
+        return maker(**arguments)
+    except Exception as error:  # the user's code may raise anything
+        given = f"the arguments {', '.join(arguments)}" if arguments else "no arguments"
+        raise RollyardError(
+            f"Cannot make {name}: {described(error)}. It must be a class that takes {given}."
+        ) from error

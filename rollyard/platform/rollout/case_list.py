@@ -12,6 +12,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import UserClass, names_a_class
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.core.task import Task, built_in_task
+from rollyard.platform.rollout.guards import GuardedTask
 from rollyard.platform.scenes.draw import SceneDraw
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.settings import SceneConfig, TaskSettings
@@ -65,20 +66,13 @@ class CaseList(CaseSource):
             place = (self.stream, self.salt, index, self.variants[variant], paired, self.kit)
             task = tasks[config.task.name]
             case = task.draw(SceneDraw(config, catalogue, *place))
-            if not isinstance(case, SceneCase):
-                raise RollyardError(
-                    f"The `draw` of {config.task.kind} must return `draw.case(...)`."
-                )
             cases.append(case.model_copy(update={"rule": task.rule_for(case)}))
         return cases
 
     def _task(self, settings: TaskSettings) -> Task:
         if not names_a_class(settings.kind):
             return built_in_task(settings.kind)
-        task = UserClass(settings.kind, self.folder).make(**settings.arguments)
-        if not isinstance(task, Task):
-            raise RollyardError(f"{settings.kind} is no task. Make it a subclass of rollyard.Task.")
-        return task
+        return GuardedTask(UserClass(settings.kind, self.folder).make(**settings.arguments))
 
 
 @dataclass(frozen=True)

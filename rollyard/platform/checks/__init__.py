@@ -1,0 +1,1 @@
+"""What `rollyard check` asks of an implementation of each of the five interfaces."""
