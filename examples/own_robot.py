@@ -47,7 +47,7 @@ class Reach(ry.World):
     embodiment = TWO_ARMS
     instruction = "Put each hand on the dot of its own colour."
     rule = "Both hands are within 4 cm of their dots at once."
-    time_limit = 5.0
+    time_limit = 3.0
 
     def __init__(self):
         self.slots = {}
@@ -55,7 +55,7 @@ class Reach(ry.World):
     def reset(self, cases):
         for slot, case in cases.items():
             random = np.random.default_rng(case.seed)  # the only source of chance
-            goal = random.uniform((0.5, 0.4, 1.5, -1.4), (1.6, 1.4, 2.6, -0.4))
+            goal = random.uniform((1.7, -1.6, 0.6, 0.5), (2.5, -0.5, 1.4, 1.6))
             joints = np.array([2.6, -2.2, 0.5, 2.2])
             self.slots[slot] = SimpleNamespace(id=case.id, joints=joints, goal=goal, gaps=[])
         return {slot: self.observe(self.slots[slot], np.zeros(4)) for slot in cases}

@@ -300,3 +300,10 @@ def test_what_a_rig_cannot_run_is_refused_at_once(lab, tmp_path, flags, message)
         f"evaluate --env real:rig.yaml --policy teacher --out r {flags}", code=2
     )
     assert not (tmp_path / "r").exists()
+
+
+def test_a_users_task_runs_on_a_twin(lab, tmp_path):
+    rig_file(tmp_path)
+    settings = "--task own_task:Point --policy teacher --trials 1 --image-size 32 --out run"
+    (score,) = lab.run(f"evaluate --env real:rig.yaml {settings}")["results"]
+    assert score["outcomes"] == {"success": 1} and score["task_kind"] == "own_task:Point"

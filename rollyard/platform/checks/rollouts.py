@@ -124,10 +124,15 @@ def check_world(bench: Bench, has_teacher: bool, findings: Findings) -> None:
                 f"a rollout had other {part} when other slots were in use. Keep each slot's state "
                 "and random generator apart, and touch only the slots that a call names."
             )
-        elif part := _difference(alone, short.run(wander, worlds=2)):
+            return
+        try:
+            problem = _difference(alone, short.run(wander, worlds=2)) and "a rollout changed."
+        except RollyardError as error:
+            problem = str(error)
+        if problem:
             yield (
-                f"a rollout had other {part} beside a second instance. Make the slots in "
-                "`__init__`, not in the class or the module."
+                f"beside a second instance, {problem} Make the slots in `__init__`, not in the "
+                "class or the module."
             )
 
     if not findings.attempt("reset, step and score fit the interface", run):

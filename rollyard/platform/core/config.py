@@ -73,11 +73,11 @@ def _ordered[T: tuple](pair: T) -> T:
     return pair
 
 
-def _some_weight[T: dict](weights: T) -> T:
+def some_weight[T: dict](weights: T) -> T:
     if not sum(weights.values()):
         raise ValueError("give at least one entry a weight above 0")
     return weights
 
 
-Ordered, SomeWeight = AfterValidator(_ordered), AfterValidator(_some_weight)
+Ordered, SomeWeight = AfterValidator(_ordered), AfterValidator(some_weight)
 OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
-from rollyard.platform.core.config import Config, Ordered, SomeWeight
+from rollyard.platform.core.config import Config, Ordered, some_weight
 from rollyard.platform.core.errors import RollyardError, unknown_name
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -14,7 +14,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 class ReplayConfig(Config):
     seed: int = 0
-    mix: Annotated[dict[str, NonNegativeFloat], SomeWeight] = {}
+    mix: dict[str, NonNegativeFloat] = {}
     """The weight of each family of failure, such as offset=3,slip=1. By default, all that the
     episodes allow."""
     offset: Annotated[tuple[PositiveFloat, Annotated[float, Field(le=0.15)]], Ordered] = (
@@ -28,6 +28,11 @@ class ReplayConfig(Config):
     """Also store offset replays that held or slipped, under that label."""
     attempts: int = Field(60, ge=1)
     """Replays to spend on each failure before giving it up."""
+
+    @field_validator("mix")
+    @classmethod
+    def _has_weight(cls, mix: dict[str, float]) -> dict[str, float]:
+        return mix and some_weight(mix)
 
 
 def with_mix(config: ReplayConfig, usual: Mapping[str, float]) -> ReplayConfig:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from rollyard.platform.core.episode import SIMULATOR
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import task_module, task_names
 from rollyard.platform.failures.config import ReplayConfig
@@ -37,6 +38,13 @@ def replay_job(
         module = task_module(name, "failures")
         if module and (job := module.job_for(source, summaries, config, backend)):
             return job
+    own = {x.task_kind for x in summaries if x.simulator == SIMULATOR} - {*task_names()}
+    if own and all(each.task_kind in own for each in summaries):
+        raise RollyardError(
+            f"`perturb` has no families of failure for {min(own)}. It has them for the built-in "
+            "tasks and for environments. For failures of your own task, spoil its teacher: "
+            f"`rollyard collect --task {min(own)} --policy teacher+bias=0.04`."
+        )
     raise RollyardError(
         f"{source} has no simulated episode that succeeded at the first try, so there is nothing "
         "to replay. Give a store from `rollyard collect`, or imported robomimic demonstrations "

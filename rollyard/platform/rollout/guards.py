@@ -134,7 +134,7 @@ class GuardedWorld(World):
         self._frames: dict[int, int] = {}  # so far, in each slot
 
     def reset(self, cases: Mapping[int, Case]) -> dict[int, Observation]:
-        call = _Call(self._world, "reset")
+        call, self._world.drawing = _Call(self._world, "reset"), self.drawing
         self._frames |= dict.fromkeys(cases, 0)
         return {slot: self._seen(call, slot, each) for slot, each in call.by_slot(cases).items()}
 
@@ -142,14 +142,18 @@ class GuardedWorld(World):
         call, seen = _Call(self._world, "step"), {}
         for slot, given in call.by_slot(motions).items():
             call.require(isinstance(given, Sequence), "a list of observations for a slot", given)
-            seen[slot], count = [self._seen(call, slot, each) for each in given], len(motions[slot])
-            ends = [row + 1 for row, each in enumerate(seen[slot]) if each.ended]
+            count = len(motions[slot])
+            ends = [row + 1 for row, each in enumerate(given) if getattr(each, "ended", False)]
             call.require(
                 len(given) == min([count, *ends]),
                 "one observation after each command, up to the first that has `ended`: "
                 f"{min([count, *ends])} here",
                 len(given),
             )
+            seen[slot] = [self._seen(call, slot, each) for each in given]
+            is_read = self.drawing == "for_policy" and self.embodiment.cameras and not ends
+            if is_read and given:
+                call.require(given[-1].views, "views in the last observation", given[-1].views)
         return seen
 
     def score(self, slots: Sequence[int]) -> dict[int, Verdict]:
@@ -173,7 +177,8 @@ class GuardedWorld(World):
         call.require(on_time, f"the `time` {time:g} s after {frame} steps", given.time)
 
         call.require(isinstance(given.views, Mapping), "`views` as a dict", given.views)
-        is_whole = {*given.views} == {*robot.views} or (frame and not given.views)
+        may_be_blind = frame or self.drawing == "nothing"
+        is_whole = {*given.views} == {*robot.views} or (may_be_blind and not given.views)
         call.require(is_whole, f"the embodiment's views, {[*robot.views]}", [*given.views])
         for view in robot.cameras if given.views else ():
             image, shape = given.views[view.name], (view.height, view.width, 3)
