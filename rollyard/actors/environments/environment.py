@@ -19,7 +19,7 @@ from rollyard.platform.worlds.mujoco.render_backend import Backend
 class Opening:
     """What a worker has, to open a world with."""
 
-    simulator: Callable[[], World]  # makes one for the job's scenes
+    simulator: Callable[[], World] | None  # makes one for the job's scenes, if it has any
     backend: Backend
     device: str
 
@@ -66,6 +66,7 @@ class Environment:
 
 class Simulator(Environment):
     def open(self, opening: Opening) -> World:
+        assert opening.simulator
         return opening.simulator()
 
 

@@ -79,6 +79,7 @@ class Learned(Environment):
 
         imagination = self.imagination(opening.device)
         if not self.starts:
+            assert opening.simulator
             return LearnedWorld(imagination, opening.simulator().reset, "sim")
         starts = Starts(self.starts, self.resampling)
         return LearnedWorld(imagination, starts.first_frames, starts.domain)

@@ -7,20 +7,28 @@ from pydantic import (
     BaseModel,
 )
 
+from rollyard.actors.environments.environment import Environment, Opening, Simulator
+from rollyard.actors.environments.names import environment_of
 from rollyard.actors.part_writers import write_parts
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import (
     RayConfig,
     Rendering,
+    require_unset,
 )
 from rollyard.platform.core.config import Count
+from rollyard.platform.core.episode import EpisodeInfo
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
-from rollyard.platform.failures.config import ReplayConfig, family_of
-from rollyard.platform.failures.job import replay_job
+from rollyard.platform.failures.action_families import usual_mix
+from rollyard.platform.failures.config import ReplayConfig, family_of, with_mix
+from rollyard.platform.failures.from_seed import SeedJob, changeable_channels, replays_from_seed
+from rollyard.platform.failures.job import ReplayJob, replay_job
 from rollyard.platform.storage.episodes import EpisodeStore, episodes_per_part
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.store import Store, under
+from rollyard.platform.worlds.gym.spec import names_a_preset
 
 
 class PerturbConfig(RayConfig, Rendering, ReplayConfig):
@@ -28,6 +36,8 @@ class PerturbConfig(RayConfig, Rendering, ReplayConfig):
 
     store: Location
     """The episodes to replay."""
+    env: str | None = None
+    """The environment that they were collected in. A benchmark without a config needs none."""
     out: Location
     """The store to write, finish or grow."""
     count: Count | None = None
@@ -56,11 +66,14 @@ def perturb(config: PerturbConfig) -> PerturbResult:
     source = Store(config.store, "episodes", "run")
     source.require_finished()
     episodes = EpisodeStore(config.store)
-    replay = ReplayConfig(**{name: getattr(config, name) for name in ReplayConfig.model_fields})
-    job = replay_job(config.store, episodes.summaries(), replay, config.renderer)
+    replay = ReplayConfig(
+        **config.model_dump(include={*ReplayConfig.model_fields}, exclude_defaults=True)
+    )
+    job, environment = _job(config, episodes, replay)
     count, robot = config.count or len(job.indexes), next(episodes.infos()).case.embodiment
-    inputs = {"store": source.digest}
+    inputs = {"store": source.digest} | environment.digests
     manifest = manifest_of("episodes", "perturb", config, inputs, mix=job.config.mix)
+    manifest = manifest.model_copy(update={"packages": environment.packages})
     with open_output(config.out, manifest) as output:
         output.add_files(source.object_files() | source.licence_files())
         # A unit can add a near miss to its failure.
@@ -76,6 +89,41 @@ def perturb(config: PerturbConfig) -> PerturbResult:
                 "Raise --attempts, or leave the family out of --mix."
             )
     return result
+
+
+def _job(
+    config: PerturbConfig, episodes: EpisodeStore, replay: ReplayConfig
+) -> tuple[ReplayJob, Environment]:
+    summaries = episodes.summaries()
+    if not (seeded := tuple(index for index, x in enumerate(summaries) if replays_from_seed(x))):
+        job = replay_job(config.store, summaries, replay, config.renderer)
+        require_unset(config, ["env"], f"{config.store} was not collected in an environment")
+        return job, Simulator()
+
+    require_unset(config, ["offset", "threshold"], "An environment's actions are not in metres")
+    first = episodes.load(seeded[0], images=False)
+    environment = _environment(config, first.info, {summaries[x].task_kind for x in seeded})
+    replay = with_mix(replay, usual_mix(changeable_channels(first.embodiment)))
+    opener = partial(environment.open, Opening(None, config.renderer, "cpu"))
+    return SeedJob(config.store, seeded, replay, config.renderer, opener), environment
+
+
+def _environment(config: PerturbConfig, info: EpisodeInfo, tasks: set[str]) -> Environment:
+    name, robot = config.env or info.simulator, info.case.embodiment
+    if not (config.env or names_a_preset(name)):
+        raise RollyardError(
+            f"{config.store} says that it was collected in {name!r}, and a store never chooses "
+            "the code that runs. Give that environment again as --env."
+        )
+    size = min((min(each.height, each.width) for each in robot.cameras), default=96)
+    environment = environment_of(name, image_size=size, renderer=config.renderer)
+    cases = environment.seeded_cases("collect", 0, "train")
+    if not cases or cases.embodiment != robot or tasks - {*cases.instructions}:
+        raise RollyardError(
+            f"{name} has other tasks, channels or cameras than {config.store}, which was "
+            f"collected in {info.simulator!r}. Give --env as it was then, with the same config."
+        )
+    return environment
 
 
 def summarise_replays(store: Store) -> PerturbResult:

@@ -28,6 +28,11 @@ def names_gym(name: str) -> bool:
     return kind == "gym" or kind in PRESETS
 
 
+def names_a_preset(name: str) -> bool:
+    """Such a name runs Rollyard's own choice of code, and reads no file of the user's."""
+    return "#" not in name and name.partition(":")[0] in PRESETS
+
+
 @dataclass(frozen=True)
 class GymSpec:
     """All that is known of it without running it."""
