@@ -46,15 +46,15 @@ class UserClass:
         if str(self.folder) not in sys.path:
             sys.path.insert(0, str(self.folder))
         try:
-            names = vars(import_module(module))
+            found = import_module(module)
         except Exception as error:  # the user's code may raise anything
             is_absent = isinstance(error, ModuleNotFoundError) and not self.digest
             remedy = f"It must be installed or in {self.folder}" if is_absent else "Fix that"
             raise RollyardError(f"Cannot import {module}: {described(error)}. {remedy}.") from error
-        if attribute not in names:
-            classes = [name for name, each in names.items() if isinstance(each, type)]
+        if not hasattr(found, attribute):
+            classes = [name for name, each in vars(found).items() if isinstance(each, type)]
             raise RollyardError(f"In {module}: {unknown_name('class', attribute, classes)}")
-        return names[attribute]
+        return getattr(found, attribute)
 
     def make(self, **arguments: Any) -> Any:
         return made(self.find(), self.name, **arguments)

@@ -1,0 +1,419 @@
+"""Every fenced block of README.md and docs/ is a test, and so is each of the last release's.
+
+An example is used as written. The public functions behind the commands are wrapped, so that the
+config that an example makes is cut down before it runs, or stopped if it needs more than this
+machine. The files that an example assumes are in `GIVEN`, mostly as fixtures of format 1.
+"""
+
+import json
+import re
+import runpy
+import shlex
+import shutil
+import sys
+import textwrap
+import tomllib
+from contextlib import ExitStack
+from dataclasses import dataclass
+from inspect import isfunction
+from pathlib import Path
+from string import Template
+from threading import Thread
+
+import msgpack
+import numpy as np
+import pytest
+import yaml
+import zarr
+from chat_server import chat_server
+from commands import Command
+from format1.facts import unpack
+from PIL import Image
+from websockets.sync.server import serve
+
+import rollyard
+
+ROOT = Path(__file__).parents[1]
+
+# A path that examples read, and the fixture that stands for it unless the block has made it.
+GIVEN = {
+    "scenes.yaml": "inputs/plain.yaml",
+    "rates.csv": "rates.csv",
+    "pusht.zarr": "inputs/vectors.zarr",
+    "data/pusht": "import-vectors",
+    **dict.fromkeys(("data/episodes", "out/first/episodes"), "episodes"),
+    **dict.fromkeys(("held-out/episodes", "rig/episodes", "rig/held-out"), "episodes"),
+    **dict.fromkeys(("data/failures", "held-out/failures"), "failures"),
+    **dict.fromkeys(("rig/failures", "rig/held-out-failures"), "failures"),
+    **dict.fromkeys(("shards", "data/shards", "out/first/shards"), "shards"),
+    **dict.fromkeys(("stage1", "stage2"), "sys1"),
+    **dict.fromkeys(("out/run", "runs/sim", "runs/world"), "run-sim"),
+    "runs/pilot": "run-rig",
+}
+# Those that must fit a reference model, and the command that makes each.
+MADE = {
+    "episodes": "collect --preset sys1",
+    "data/clips": "build data/episodes --no-records --clip-future 32",
+}
+RATES = "policy,task,reference,estimate\na,t,0.1,0.2\nb,t,0.5,0.4\nc,t,0.9,0.8\nd,t,0.7,0.7\n"
+
+# How the blocks without a language begin. They are diagrams and formulas; label a new one `text`.
+FIGURES = ("L = λT",)
+
+# The others need a cluster, a rig or the network, or make sizes of their own.
+RUNNABLE = {
+    *("collect", "perturb", "build", "import_", "export", "inspect", "verify", "report"),
+    *("train", "probe", "calibrate", "evaluate", "agree", "run", "doctor", "robot_judge"),
+    *("check", "tasks"),
+}
+SMALL = {
+    "collect": {"episodes": 2},
+    "perturb": {"count": 1},
+    "build": {"general": {"train": 4}, "pair_share": 0, "corrections": 0},
+    "train": {"steps": 1, "batch": 2, "device": "cpu", "precision": "fp32"}
+    | {"loaders": 0, "compile": False},
+    "evaluate": {"trials": 1},
+    "check": {"cases": 2},
+    "calibrate": {"replays": 1},
+    "report": {"examples": 1, "videos": 1},
+}
+# Each takes a quarter of a minute or more at any size.
+SLOW = re.compile(r"rollyard (train (?!.*--dry-run)|run |doctor)")
+
+
+@dataclass(frozen=True)
+class Block:
+    page: str
+    line: int
+    language: str
+    text: str
+    file: str | None  # that the reader is told to save it as
+
+    def __str__(self):
+        return f"{self.page}:{self.line}"
+
+
+def blocks_of(page, text):
+    fence = r"^(?P<indent> *)(?P<mark>```+|~~~+)(?P<language>[^\n]*)\n(?P<body>.*?)^ *(?P=mark) *$"
+    for found in re.finditer(fence, text, re.MULTILINE | re.DOTALL):
+        before = text[: found.start()]
+        saved = re.search(r"Save this as `([^`]+)`", before.rstrip().rpartition("\n\n")[2])
+        yield Block(
+            page=page,
+            line=before.count("\n") + 1,
+            language=found["language"].strip(),
+            text=textwrap.dedent(found["body"]),
+            file=saved and saved[1],
+        )
+
+
+def released_pages():
+    _, *parts = re.split(
+        r"(?m)^# (\S+\.md)$", (ROOT / "tests/format1/examples.md").read_text("utf-8")
+    )
+    return {f"released/{name}": text for name, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
+PAGES = {
+    str(page.relative_to(ROOT)): page.read_text("utf-8")
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")))
+} | released_pages()
+BLOCKS = [block for page, text in PAGES.items() for block in blocks_of(page, text)]
+
+
+def in_language(*languages):
+    return [block for block in BLOCKS if block.language in languages]
+
+
+def cases_in(*languages, where=lambda block: True):
+    """A released block that today's docs still hold runs once."""
+    blocks = {each.text: each for each in reversed(in_language(*languages)) if where(each)}
+    return [
+        pytest.param(each, id=str(each), marks=[pytest.mark.slow] * bool(SLOW.search(each.text)))
+        for each in reversed(blocks.values())
+    ]
+
+
+def commands_of(block):
+    """Each command's words, and the variables that its page has set by then."""
+    variables = {}
+    for each in in_language("sh"):
+        if each.page != block.page or each.line > block.line:
+            continue
+        for line in each.text.replace("\\\n", " ").splitlines():
+            words = shlex.split(Template(line).safe_substitute(variables), comments=True)
+            words = words[1:] if words[:1] == ["export"] else words
+            while words and re.match(r"\w+=", words[0]):
+                name, _, variables[name] = words.pop(0).partition("=")
+            if words and each is block:
+                yield words, dict(variables)
+
+
+def is_rollyard(words):
+    return Path(words[0]).name == "rollyard"
+
+
+class NotRun(Exception):
+    """The example made a valid config, and went no further."""
+
+
+def is_beyond_this_machine(name, config, own_servers):
+    settings = config.model_dump_json(fallback=str)
+    for url in own_servers:
+        settings = settings.replace(url, "")
+    names_a_host_or_rig = re.search(r'://|"(llm|real|lerobot|metaworld):|"pusht"', settings)
+    if name not in RUNNABLE or names_a_host_or_rig or getattr(config, "address", None):
+        return True
+    if name == "train":
+        return {config.models.sys1.backbone, config.models.world.backbone} != {"compact"}
+    return getattr(config, "lpips", False)  # it downloads weights
+
+
+class Reader:
+    """Someone who follows the docs, in a folder of their own."""
+
+    def __init__(self, fixtures, monkeypatch, capfd):
+        self._fixtures, self._monkeypatch, self._capfd = fixtures, monkeypatch, capfd
+        self.parses_only, self.own_servers = True, []
+        self.unwrapped = {
+            name: each for name in rollyard.__all__ if isfunction(each := getattr(rollyard, name))
+        }
+        for name in self.unwrapped:
+            monkeypatch.setattr(rollyard, name, self._wrapped(name))
+
+        # If the command line went round the wrappers, examples would run at their full size, and
+        # against their own addresses.
+        with pytest.raises(NotRun):
+            self.type("inspect", "nowhere")
+        self.parses_only = False
+
+    def _wrapped(self, name):
+        def function(config):
+            if name == "check" and not isinstance(config, rollyard.CheckConfig):
+                config = rollyard.CheckConfig(subject=config)
+            if self.parses_only or is_beyond_this_machine(name, config, self.own_servers):
+                raise NotRun(name)
+            small = SMALL.get(name, {})
+            if "workers" in type(config).model_fields:
+                small = small | {"workers": 1}
+            if name == "collect" and "image_size" not in config.model_fields_set:
+                small = small | {"image_size": 32}
+            if getattr(config, "dry_run", False):
+                small = {}
+            return self.unwrapped[name](config.model_copy(update=small))
+
+        return function
+
+    def is_given_what_it_reads(self, text):
+        for name in GIVEN | MADE:
+            first = re.search(rf"""(--out|out=)?["' :]{re.escape(name)}(?![\w-])""", text)
+            if not first or first[1] or Path(name).exists():
+                continue
+            if name in GIVEN:
+                Path(name).parent.mkdir(parents=True, exist_ok=True)
+                source = self._fixtures / GIVEN[name]
+                (shutil.copytree if source.is_dir() else shutil.copy)(source, name)
+            elif not self.parses_only:
+                self.type(*MADE[name].split(), "--out", name)
+
+    def type(self, *words, code=0):
+        """Gives what the command printed."""
+        self.is_given_what_it_reads(" " + " ".join(words))
+        self._capfd.readouterr()
+        self._monkeypatch.setattr("sys.argv", ["rollyard", *words])
+        with pytest.raises(SystemExit) as ended:
+            runpy.run_module("rollyard", run_name="__main__")
+        out, err = self._capfd.readouterr()
+        assert (ended.value.code or 0) == code, f"rollyard {shlex.join(words)}\n{err}{out}"
+        return err if code else out
+
+    def result(self, line):
+        return json.loads(self.type(*line.split(), "--json"))
+
+
+@pytest.fixture(scope="module")
+def fixtures(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("given")
+    unpack(folder)
+    (folder / "rates.csv").write_text(RATES)
+    return folder
+
+
+@pytest.fixture
+def reader(block, fixtures, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", [*sys.path])
+    for each in (ROOT / "cluster", ROOT / "benchmarks", *ROOT.glob("examples/*.py")):
+        Path(each.name).symlink_to(each)
+    for each in BLOCKS:
+        if each.page == block.page and each.file:
+            Path(each.file).write_text(each.text, "utf-8")
+    return Reader(fixtures, monkeypatch, capfd)
+
+
+def test_every_block_has_a_rule():
+    fences = (re.findall(r"(?m)^[ >]*(?:```|~~~)", text) for text in PAGES.values())
+    assert sum(map(len, fences)) == 2 * len(BLOCKS) > 0
+
+    covered = in_language("sh", "python", "yaml", "json", "text")
+    covered += [block for block in in_language("") if block.text.startswith(FIGURES)]
+    assert [str(block) for block in BLOCKS if block not in covered] == []
+
+
+@pytest.mark.parametrize("block", in_language("sh"), ids=str)
+def test_a_shell_block_parses(block, reader, monkeypatch):
+    reader.parses_only = True
+    for words, variables in commands_of(block):
+        with monkeypatch.context() as patch:
+            for name, value in variables.items():
+                patch.setenv(name, value)
+            check_command(words, reader)
+
+
+def check_command(words, reader):
+    match words:
+        case [_, *arguments] if is_rollyard(words):
+            with pytest.raises(NotRun):
+                reader.type(*arguments)
+            if arguments[0] == "submit":
+                sent = arguments[arguments.index("--") + 1 :]
+                check_command(sent if is_rollyard(sent) else ["rollyard", *sent], reader)
+        case ["make", target]:
+            assert re.search(rf"(?m)^{target}:", (ROOT / "Makefile").read_text())
+        case ["pip", "install", package] if package.startswith("."):
+            project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+            assert {*re.findall(r"[\w-]+", package)} <= project["optional-dependencies"].keys()
+        case ["ray", "start", *arguments]:
+            from ray.scripts.scripts import start
+
+            start.make_context("start", arguments)  # parses them, and starts nothing
+        case _:
+            pytest.fail(f"No rule covers `{shlex.join(words)}`. Add one to check_command.")
+
+
+@pytest.mark.parametrize("block", cases_in("sh", where=lambda block: "rollyard " in block.text))
+def test_a_shell_block_runs_at_a_small_size(block, local_ray, reader, record_property):
+    served = {}
+    with ExitStack() as servers:
+        for words, _ in commands_of(block):
+            if not is_rollyard(words) or words[1] in ("submit", "status", "stop"):
+                continue
+            arguments = [served.get(word, word) for word in words[1:]]
+            if arguments[0] == "serve":
+                port = arguments[arguments.index("--port") + 1]
+                served[f"ws://127.0.0.1:{port}"] = url = start_server(arguments, servers)
+                reader.own_servers.append(url)
+                continue
+            try:
+                reader.type(*arguments)
+            except NotRun:
+                record_property("only parsed", shlex.join(words))
+
+
+def start_server(arguments, servers):
+    """On a free port, in place of the example's."""
+    command = Command(*arguments, "--host", "127.0.0.1", "--port", 0)
+    servers.callback(command.finish)
+    servers.callback(command.process.terminate)
+    said = (re.search(r"ws://127\.0\.0\.1:\d+", line) for line in command.process.stderr)
+    return next(filter(None, said))[0]
+
+
+@pytest.mark.parametrize("block", cases_in("python"))
+def test_a_python_block_runs(block, local_ray, reader):
+    reader.is_given_what_it_reads(block.text)
+    wrist, front = np.random.default_rng(0).integers(256, size=(2, 96, 96, 3), dtype=np.uint8)
+    assumed = {"rollyard": rollyard, "wrist": wrist, "front": front}
+    exec(compile(block.text, str(block), "exec"), assumed)
+
+
+@pytest.mark.parametrize("block", cases_in("yaml", "json"))
+def test_a_file_is_read_by_its_command(block, local_ray, reader):
+    values = yaml.safe_load(block.text)
+    rule = next((rule for key, rule in RULES.items() if key in values), None)
+    assert rule, f"No rule covers a file with the keys {[*values]}. Add one to RULES."
+    Path("example").write_text(block.text, "utf-8")
+    rule(reader, values)
+
+
+def read_scenes(reader, values):
+    assert reader.result("collect --config example --out made")["episodes"]
+
+
+def read_suite(reader, values):
+    assert reader.result("evaluate --policy teacher --suite example --out made")["results"]
+
+
+def read_recipe(reader, values):
+    assert len(reader.result("run example --out made")["steps"]) == len(values["steps"])
+
+
+def read_questions(reader, values):
+    Image.new("RGB", (32, 32), "red").save(values.get("image", "unused.png"))
+    made = reader.result("build data/episodes --questions example --out made")
+    assert made["records"]["G"] == SMALL["build"]["general"]["train"] + 1
+
+
+def read_import_mapping(reader, values):
+    pose = np.tile([0.5, 0, 0.2, np.pi, 0, 0, 0.08], (12, 1))
+    columns = {"pose": pose, "done": np.ones(12)}
+    for camera in values["cameras"].values():
+        columns[camera["key"]] = np.full((12, 32, 32, 3), 100, np.uint8)
+    source = zarr.open_group("source.zarr", mode="w")
+    source.create_array("meta/episode_ends", data=np.array([12]))
+    for name, column in columns.items():
+        source.create_array(f"data/{name}", data=column)
+
+    assert reader.result("import source.zarr --mapping example --out made")["episodes"] == 1
+
+
+def read_rig(reader, values):
+    """A fragment goes into the shipped twin. The refusal comes once the whole file is accepted."""
+    rig = yaml.safe_load(Path("cluster/rigs/twin.yaml").read_text()) | values
+    Path("rig.yaml").write_text(yaml.safe_dump(rig))
+    config = rollyard.EvaluateConfig(env="real:rig.yaml", policy="teacher", attended=True, out="r")
+    with pytest.raises(rollyard.RollyardError, match="not been frozen"):
+        reader.unwrapped["evaluate"](config)
+
+
+def read_openpi_mapping(reader, values):
+    requests = []
+
+    def stand_still(connection):
+        connection.send(msgpack.packb({}))
+        for frame in connection:
+            requests.append(msgpack.unpackb(frame))
+            connection.send(msgpack.packb({"actions": [[0.0] * 7] * 8}))
+
+    with serve(stand_still, "127.0.0.1", 0) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        reader.own_servers.append(url := f"ws://127.0.0.1:{server.socket.getsockname()[1]}")
+        made = reader.result(f"evaluate --policy {url}#example --image-size 32 --out made")
+    assert made["results"][0]["outcomes"] == {"miss": 1}
+    assert {*values["images"], *values["state"]} <= {*requests[0]}
+
+
+def read_llm(reader, values):
+    """Only its address is changed, to that of the test's own server."""
+    with (
+        chat_server(lambda body: '{"status": "complete"}') as (url, calls),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv(values.get("key_variable", "UNUSED"), "key")
+        Path("example").write_text(Path("example").read_text().replace(values["url"], url))
+        reader.own_servers.append("llm:example")
+        reader.result("evaluate --policy llm:example --image-size 32 --out made")
+    assert calls[0].body["model"] == values["model"]
+
+
+# The first of these keys that a file has says what kind of file it is.
+RULES = {
+    "steps": read_recipe,
+    "conditions": read_suite,
+    "task": read_scenes,
+    "question": read_questions,
+    "twin": read_rig,
+    "fps": read_import_mapping,
+    "actions": read_openpi_mapping,
+    "url": read_llm,
+}
