@@ -50,7 +50,7 @@ COMMANDS = {
         "Ask Sys1 checkpoints the held-out B and G questions of a shard set.", ("shards",)
     ),
     "study": Command(
-        "Train Sys1's experimental arms on equal data and steps, and compare them on `study`."
+        "Train Sys1's experimental variants on equal data and steps, and compare them on `study`."
     ),
     "serve": Command(
         "Offer a policy over the openpi WebSocket protocol, until interrupted.", ("policy",)

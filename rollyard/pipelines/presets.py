@@ -3,11 +3,11 @@
 from typing import Any, Literal, get_args
 
 type Size = Literal["debug", "cpu", "gpu"]
-type Arm = Literal["T", "T+G", "T+B+G", "O", "G1"]
+type StudyVariant = Literal["T", "T+G", "T+B+G", "O", "G1"]
 
-ARMS: tuple[Arm, ...] = get_args(Arm.__value__)
+STUDY_VARIANTS: tuple[StudyVariant, ...] = get_args(StudyVariant.__value__)
 
-# What Sys1 learns from: more troubles than the default task, pushes, and no long hold at the end.
+# What Sys1 learns from: more disturbances than the default task, pushes, and a short final hold.
 _SYS1_TASK: dict[str, Any] = {
     "hold_time": 0.4,
     "noise": 0.012,
@@ -41,7 +41,7 @@ def _video_model(backbone: str, weights: str) -> dict[str, Any]:
     return _CLUSTER | {"batch": 16, "learning_rate": 2e-5} | world
 
 
-def _arm(bridge: float, general: float, privileged: bool = False) -> dict[str, Any]:
+def _study_variant(bridge: float, general: float, privileged: bool = False) -> dict[str, Any]:
     learning = {"bridge_weight": bridge, "general_weight": general}
     return _sys1(learning=learning, privileged=privileged)
 
@@ -107,10 +107,10 @@ TRAIN: dict[str, dict[str, Any]] = {
     "causal": _world(learning={"stage": "causal"}),
     "adapt": _world(learning={"stage": "causal", "failure_share": 0.1}),
     "distil": _world(learning={"stage": "distil"}, sampling_steps=2),
-    "T": _arm(bridge=0, general=0),
-    "T+G": _arm(bridge=0, general=0.1),
-    "T+B+G": _arm(bridge=0.3, general=0.1),
-    "O": _arm(bridge=0.3, general=0.1, privileged=True),
+    "T": _study_variant(bridge=0, general=0),
+    "T+G": _study_variant(bridge=0, general=0.1),
+    "T+B+G": _study_variant(bridge=0.3, general=0.1),
+    "O": _study_variant(bridge=0.3, general=0.1, privileged=True),
     "N": _sys1(backbone=_SMOLVLM, interface="native"),
     **{name: _sys1(geometry=name) for name in ("G0", "G1", "G2")},
 }

@@ -15,6 +15,7 @@ from rollyard.actors.resources import available, on_node, require_cpu, working_n
 from rollyard.actors.session import job_address, ray_session, variables_set
 from rollyard.actors.shared_paths import require_shared
 from rollyard.pipelines.settings import Rendering
+from rollyard.platform.checks.findings import Check
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.files import read_intact, write_atomically
 from rollyard.platform.storage.location import Location
@@ -53,13 +54,6 @@ gpus = torch.cuda.device_count()
 assert not gpus or torch.cuda.is_available(), f"the driver is too old for CUDA {torch.version.cuda}"
 print(f"torch {torch.__version__}, DeepSpeed {deepspeed.__version__}, {gpus} GPUs")
 """
-
-
-class Check(BaseModel):
-    name: str
-    ok: bool
-    detail: str
-    node: str | None = None
 
 
 class DoctorResult(BaseModel):

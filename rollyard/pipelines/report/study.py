@@ -1,11 +1,11 @@
-"""The report's section on a study of Sys1's arms."""
+"""The report's section on a study of Sys1's variants."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rollyard.models.sys1.probes import ProbeScore
 from rollyard.pipelines.report.blocks import Bar, Cell, Section, Table
-from rollyard.platform.evaluation.study import ArmScore, Contrast
+from rollyard.platform.evaluation.study import Contrast, VariantScore
 
 if TYPE_CHECKING:
     from rollyard.pipelines.training.study import StudyConfig
@@ -15,16 +15,16 @@ _NAMES = {"O": "O (privileged)", "G1": "T+B+G under G1"}
 
 def study_section(
     config: "StudyConfig",
-    scores: Sequence[ArmScore],
+    scores: Sequence[VariantScore],
     contrasts: Sequence[Contrast],
     probes: Sequence[ProbeScore],
 ) -> Section:
     summary = (
-        f"Each arm trained for {config.training.steps:,} steps on the same {config.episodes:,} "
+        f"Each variant trained for {config.training.steps:,} steps on the same {config.episodes:,} "
         "episodes, under G0 unless it says otherwise. Intervals are 95% and clustered by scene."
     )
     tasks = dict.fromkeys(each.task for each in scores)
-    columns = ("Arm", "Success", "Both targets", "By training seed")
+    columns = ("Variant", "Success", "Both targets", "By training seed")
     tables = [Table(t, columns, [_row(each) for each in scores if each.task == t]) for t in tasks]
 
     differences = [
@@ -42,18 +42,20 @@ def study_section(
     ]
     tables += [
         Table(
-            "Paired differences", ("Arm", "Against", "Task", "Difference", "Interval"), differences
+            "Paired differences",
+            ("Variant", "Against", "Task", "Difference", "Interval"),
+            differences,
         ),
         Table("Held-out questions", ("Checkpoint", "Kind", "Accuracy", "Chance"), answers),
     ]
     return Section("Study of Sys1", summary, tables=[each for each in tables if each.rows])
 
 
-def _row(score: ArmScore) -> Sequence[Cell]:
+def _row(score: VariantScore) -> Sequence[Cell]:
     paired = "" if score.paired is None else f"{score.paired:.0%}"
     seeds = ", ".join(f"{rate:.0%}" for rate in score.by_seed)
     return _name(score.arm), Bar(score.rate, score.low, score.high), paired, seeds
 
 
-def _name(arm: str) -> str:
-    return _NAMES.get(arm, arm)
+def _name(variant: str) -> str:
+    return _NAMES.get(variant, variant)

@@ -1,13 +1,13 @@
 """`rollyard robot check`"""
 
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.cluster.doctor import Check
 from rollyard.pipelines.robot.frozen import setup_of
 from rollyard.pipelines.robot.settings import Checked, OnARig
+from rollyard.platform.checks.findings import Check
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.worlds.real.client import Client, reserve
 from rollyard.platform.worlds.real.clock import Clock
-from rollyard.platform.worlds.real.control.commissioning import Survey
+from rollyard.platform.worlds.real.commissioning import Survey
 from rollyard.platform.worlds.real.control.logbook import Commissioning
 from rollyard.platform.worlds.real.operator import Operator, Paused
 from rollyard.platform.worlds.real.rig_file import load_rig

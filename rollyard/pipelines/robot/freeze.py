@@ -7,10 +7,10 @@ import yaml
 from pydantic import Field, PositiveInt
 
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.cluster.doctor import Check
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
 from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
 from rollyard.pipelines.robot.settings import Checked, OnARig
+from rollyard.platform.checks.findings import Check
 from rollyard.platform.core.config import OneOrMany
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.rig_run import RigRun

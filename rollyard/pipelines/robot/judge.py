@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from pydantic import Field
 
-from rollyard.pipelines.cluster.doctor import Check
 from rollyard.pipelines.robot.judging_server import JudgingServer
 from rollyard.pipelines.robot.settings import Checked
 from rollyard.pipelines.robot.trials_to_judge import TrialsToJudge
+from rollyard.platform.checks.findings import Check
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.progress import console
 from rollyard.platform.evaluation.rig_run import RigRun

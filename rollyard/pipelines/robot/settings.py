@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from rollyard.pipelines.cluster.doctor import Check
+from rollyard.platform.checks.findings import Check
 from rollyard.platform.core.config import Config
 from rollyard.platform.storage.location import Location
 

@@ -3,8 +3,8 @@
 from pydantic import BaseModel
 
 from rollyard.actors.rig import station_of
-from rollyard.pipelines.cluster.doctor import Check
 from rollyard.pipelines.robot.settings import Checked, OnARig
+from rollyard.platform.checks.findings import Check
 from rollyard.platform.worlds.real.client import reserve
 from rollyard.platform.worlds.real.clock import Clock
 from rollyard.platform.worlds.real.operator import Operator

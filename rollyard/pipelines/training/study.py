@@ -1,4 +1,4 @@
-"""`rollyard study`: Sys1's arms, trained on the same episodes and run on the same cases."""
+"""`rollyard study`: Sys1's variants, trained on the same episodes and run on the same cases."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -26,7 +26,7 @@ from rollyard.pipelines.training.train import TrainConfig, TrainingBudget, train
 from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.evaluation.rollout_row import read_rows
-from rollyard.platform.evaluation.study import ArmScore, Contrast, arm_scores, contrast
+from rollyard.platform.evaluation.study import Contrast, VariantScore, contrast, variant_scores
 from rollyard.platform.rollout.suite import OVERALL, load_suite
 from rollyard.platform.storage.files import write_atomically
 from rollyard.platform.storage.location import Location
@@ -34,7 +34,7 @@ from rollyard.platform.storage.user_files import load_config
 
 
 class StudyConfig(RayConfig, Rendering, WithPreset):
-    """Train Sys1's experimental arms on equal data and steps, and compare them on `study`."""
+    """Train Sys1's experimental variants on equal data and steps, and compare them on `study`."""
 
     PRESETS = presets.STUDY
 
@@ -43,7 +43,9 @@ class StudyConfig(RayConfig, Rendering, WithPreset):
     preset: presets.Size = "cpu"
     """The defaults for the other settings."""
     seed: int = 0
-    arms: Annotated[tuple[presets.Arm, ...], OneOrMany] = Field(presets.ARMS, min_length=1)
+    arms: Annotated[tuple[presets.StudyVariant, ...], OneOrMany] = Field(
+        presets.STUDY_VARIANTS, min_length=1
+    )
     """G1 is T+B+G with calibration."""
     seeds: int = Field(3, gt=0, le=1000)
     """Training seeds of T and T+B+G."""
@@ -60,7 +62,7 @@ class StudyConfig(RayConfig, Rendering, WithPreset):
     training: TrainingBudget
 
 
-_REPEATED = ("T", "T+B+G")  # the arms that are trained with every seed
+_REPEATED = ("T", "T+B+G")  # the variants that are trained with every seed
 _CONTRASTS = (
     ("T+B+G", "T", OVERALL),
     ("T+B+G", "T", "unseen_instructions"),
@@ -73,41 +75,42 @@ _CONTRASTS = (
 
 class StudyResult(BaseModel):
     report: Location
-    results: list[ArmScore]
+    results: list[VariantScore]
     contrasts: list[Contrast]
     probes: list[ProbeScore]
 
 
 def study(config: StudyConfig) -> StudyResult:
     folders: dict[str, list[Location]] = {
-        arm: [
-            config.out / f"{arm}-{seed}" for seed in range(config.seeds if arm in _REPEATED else 1)
+        variant: [
+            config.out / f"{variant}-{seed}"
+            for seed in range(config.seeds if variant in _REPEATED else 1)
         ]
-        for arm in dict.fromkeys(config.arms)
+        for variant in dict.fromkeys(config.arms)
     }
     device, run = presets.TRAIN[config.preset].get("device", "cpu"), config.out / "run"
     with ray_session(config.address):
         shards = _make_data(config)
-        _train_arms(config, shards, folders)
+        _train_variants(config, shards, folders)
         # A G0 model has no input that calibration could enter, so one run serves both conditions.
         policies = [f"sys1:{folder}" for seeds in folders.values() for folder in seeds]
         terms = {"suite": "study", "geometry": "G1", "trials": config.trials, "device": device}
         evaluate(_settings(config, EvaluateConfig, policy=policies, out=run, **terms))
 
     rows = read_rows(run)
-    arms = {
-        arm: [[row for row in rows if row.policy == f"sys1:{folder}"] for folder in seeds]
-        for arm, seeds in folders.items()
+    variants = {
+        variant: [[row for row in rows if row.policy == f"sys1:{folder}"] for folder in seeds]
+        for variant, seeds in folders.items()
     }
     probes = []
-    if asked := [str(seeds[0]) for arm, seeds in folders.items() if arm != "O"]:
+    if asked := [str(seeds[0]) for variant, seeds in folders.items() if variant != "O"]:
         terms = {"checkpoint": asked, "questions": config.probes, "device": device}
         probes = probe(_settings(config, ProbeConfig, shards=shards, **terms)).results
 
     result = StudyResult(
         report=config.out / "report.html",
-        results=arm_scores(arms, load_suite("study")),
-        contrasts=[found for each in _CONTRASTS if (found := contrast(arms, *each))],
+        results=variant_scores(variants, load_suite("study")),
+        contrasts=[found for each in _CONTRASTS if (found := contrast(variants, *each))],
         probes=[p.model_copy(update={"checkpoint": Path(p.checkpoint).name}) for p in probes],
     )
     write_atomically(config.out / "study.json", result.model_dump_json(indent=1).encode())
@@ -131,7 +134,9 @@ def _make_data(config: StudyConfig) -> Location:
     return shards
 
 
-def _train_arms(config: StudyConfig, shards: Location, folders: dict[str, list[Location]]) -> None:
+def _train_variants(
+    config: StudyConfig, shards: Location, folders: dict[str, list[Location]]
+) -> None:
     jobs = [
         _settings(
             config,
@@ -139,17 +144,17 @@ def _train_arms(config: StudyConfig, shards: Location, folders: dict[str, list[L
             model="sys1",
             shards=shards,
             out=folder,
-            preset=f"{config.preset},{arm}",
+            preset=f"{config.preset},{variant}",
             seed=config.seed + seed,
             workers=1,
             gpu_share=int(1000 / config.side_by_side) / 1000,
             **config.training.model_dump(exclude_none=True),
         )
-        for arm, seeds in folders.items()
+        for variant, seeds in folders.items()
         for seed, folder in enumerate(seeds)
     ]
     with (
-        progress_bar("train the arms", len(jobs) * config.training.steps) as advance,
+        progress_bar("train the variants", len(jobs) * config.training.steps) as advance,
         ThreadPoolExecutor(config.side_by_side * max(available("GPU"), 1)) as pool,
     ):
         list(pool.map(lambda job: train_quietly(job, advance), jobs))

@@ -7,17 +7,18 @@ from pydantic import BaseModel
 from rollyard.platform.core.errors import RollyardError
 
 
-class Finding(BaseModel):
+class Check(BaseModel):
     name: str
     ok: bool
     detail: str = ""
-    """Of a breach: what is wrong, and the remedy."""
+    """What was measured, or what is wrong and the remedy."""
+    node: str | None = None
 
 
 class Findings(BaseModel):
     ok: bool = True
     interface: str
-    checks: list[Finding] = []
+    checks: list[Check] = []
     warnings: list[str] = []
     """What is allowed, but may not be meant."""
 
@@ -28,8 +29,8 @@ class Findings(BaseModel):
         except RollyardError as error:
             found = [str(error)]
         self.checks += [
-            Finding(name=name, ok=False, detail=each[0].upper() + each[1:]) for each in found
-        ] or [Finding(name=name, ok=True)]
+            Check(name=name, ok=False, detail=each[0].upper() + each[1:]) for each in found
+        ] or [Check(name=name, ok=True)]
         self.ok &= not found
         return not found
 

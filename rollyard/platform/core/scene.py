@@ -9,7 +9,7 @@ type Engine = Literal["mujoco", "robosuite"]
 type DisturbanceKind = Literal["empty_grasp", "position_error", "object_moves", "view_drops"]
 type Rgb = tuple[float, float, float]
 VIEWS = ("wrist", "front", "side")
-# Troubles that no action explains, and that a world model therefore cannot stage.
+# Disturbances that no action explains, and that a world model therefore cannot stage.
 FROM_OUTSIDE: tuple[DisturbanceKind, ...] = ("empty_grasp", "object_moves", "view_drops")
 
 

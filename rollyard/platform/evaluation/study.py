@@ -1,4 +1,4 @@
-"""The arms of a study side by side. An arm is one recipe, trained with one or more seeds."""
+"""The variants of a study side by side. A variant is one recipe, trained with one or more seeds."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -13,8 +13,9 @@ from rollyard.platform.rollout.suite import OVERALL, Suite
 type Seeds = Sequence[Sequence[RolloutRow]]  # each training seed's rollouts, of the same cases
 
 
-class ArmScore(BaseModel):
+class VariantScore(BaseModel):
     arm: str
+    """The variant."""
     task: str
     rate: float
     low: float
@@ -35,22 +36,22 @@ class Contrast(BaseModel):
     """Paired by case and seed, clustered by scene, and not corrected for the other contrasts."""
 
 
-def arm_scores(arms: Mapping[str, Seeds], suite: Suite) -> list[ArmScore]:
+def variant_scores(variants: Mapping[str, Seeds], suite: Suite) -> list[VariantScore]:
     by_object = suite.by_object
     scores = []
-    for arm, seeds in arms.items():
+    for variant, seeds in variants.items():
         for task in (OVERALL, *by_object):
             own = [[row for row in _of_task(rows, task) if row.scored] for rows in seeds]
             if not all(own):
                 continue
             pooled = score_of(
-                arm, task, [r for rows in own for r in rows], by_object.get(task, False)
+                variant, task, [r for rows in own for r in rows], by_object.get(task, False)
             )
             assert pooled.rate is not None and pooled.low is not None and pooled.high is not None
-            pairs = [score_of(arm, task, rows, False).measures.paired for rows in own]
+            pairs = [score_of(variant, task, rows, False).measures.paired for rows in own]
             scores.append(
-                ArmScore(
-                    arm=arm,
+                VariantScore(
+                    arm=variant,
                     task=task,
                     rate=pooled.rate,
                     low=pooled.low,
@@ -62,15 +63,17 @@ def arm_scores(arms: Mapping[str, Seeds], suite: Suite) -> list[ArmScore]:
     return scores
 
 
-def contrast(arms: Mapping[str, Seeds], arm: str, against: str, task: str) -> Contrast | None:
-    """On the seeds that both arms have. None if either was left out, or the task."""
-    both = list(zip(arms.get(arm, ()), arms.get(against, ()), strict=False))
+def contrast(
+    variants: Mapping[str, Seeds], variant: str, against: str, task: str
+) -> Contrast | None:
+    """On the seeds that both variants have. None if either was left out, or the task."""
+    both = list(zip(variants.get(variant, ()), variants.get(against, ()), strict=False))
     first, second = ([row for pair in both for row in _of_task(pair[i], task)] for i in (0, 1))
     if not (difference := difference_of(first, second)):
         return None
     span = difference.interval()
     figures = {"difference": span.value, "low": span.low, "high": span.high}
-    return Contrast(arm=arm, against=against, task=task, **figures)
+    return Contrast(arm=variant, against=against, task=task, **figures)
 
 
 def _of_task(rows: Sequence[RolloutRow], task: str) -> list[RolloutRow]:

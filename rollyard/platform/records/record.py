@@ -10,7 +10,6 @@ from rollyard.platform.core.config import Config
 from rollyard.platform.core.episode import OWN_LICENCE
 
 type RecordKind = Literal["T", "B", "G"]
-type PairKind = Literal["target", "approach", "keep_out", "history"]
 
 KINDS: tuple[RecordKind, ...] = ("T", "B", "G")
 UNKNOWN = "unknown"
@@ -108,7 +107,8 @@ class Provenance(Config):
 
 class Pair(Config):
     id: str
-    kind: PairKind
+    kind: str
+    """What differs between the two, in its task's own word."""
 
 
 class Record(Config):

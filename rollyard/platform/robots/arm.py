@@ -1,55 +1,16 @@
-"""What every simulated arm has in common, so that one simulator and one Sys0 serve them all.
+"""The arm that each engine simulates, and its Embodiment."""
 
-An arm has its joints, then two finger joints named `left` and `right` whose travel is half the
-opening. Its body `tcp` has z pointing out of the hand and y along the fingers' travel.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 
-import mujoco
-import numpy as np
-
 from rollyard.platform.core.embodiment import Embodiment, View, arm_channels
-from rollyard.platform.core.scene import Engine, Gripper, Rig
-
-FINGER_TIP = 0.01  # m from the TCP to the ends of the fingers
-FINGER_THICKNESS = 0.012
-
-# Collision bits: the robot touches objects and the table, but not itself.
-ROBOT_BIT, OBJECT_BIT = 1, 2
-
-_GRIP_FORCE = 30.0  # N, shared by the two fingers
-
-
-@dataclass(frozen=True)
-class Arm:
-    name: str
-    rate: float  # frames a second, each of which has a set-point
-    home: np.ndarray  # joint angles with the tool down over the table, at zero yaw
-    build: Callable[[Gripper], mujoco.MjSpec]  # a new spec with the arm's base at the origin
-    gripper: Gripper | None = None  # set where the hand's geometry cannot be varied
-
-    @property
-    def joints(self) -> int:
-        return len(self.home)
-
-    @property
-    def usual_gripper(self) -> Gripper:
-        """Cases may vary its fingers, but not its stroke."""
-        return self.gripper or Gripper()
+from rollyard.platform.core.scene import Engine, Rig
+from rollyard.platform.robots.arm_model import Arm
+from rollyard.platform.robots.panda import PANDA
+from rollyard.platform.robots.rizon import RIZON
 
 
 def arm_of(engine: Engine) -> Arm:
-    if engine == "robosuite":
-        from rollyard.platform.robots.panda import PANDA
-
-        return PANDA
-
-    from rollyard.platform.robots.rizon import RIZON
-
-    return RIZON
+    return PANDA if engine == "robosuite" else RIZON
 
 
 def embodiment_of(engine: Engine, rig: Rig) -> Embodiment:
@@ -66,32 +27,3 @@ def _embodiment(engine: Engine, views: tuple[str, ...], size: int, stroke: float
     return Embodiment(
         name=arm.name, state=channels, action=channels, cameras=cameras, rate=arm.rate
     )
-
-
-def add_joint_servo(spec: mujoco.MjSpec, joint: str, kp: float, kv: float, torque: float) -> None:
-    # The set-point is the actuator's own state and the control is its rate, so MuJoCo
-    # interpolates between set-points without a return to Python.
-    _add_servo(spec, joint, kp, kv, torque).dyntype = mujoco.mjtDyn.mjDYN_INTEGRATOR
-
-
-def add_finger_drive(spec: mujoco.MjSpec) -> None:
-    """Couple the fingers, and drive them by one servo of limited force."""
-    for name in ("left", "right"):
-        joint = spec.joint(name)
-        joint.damping[0], joint.armature, joint.frictionloss = 110, 1, 0
-
-    coupling = spec.add_equality(
-        type=mujoco.mjtEq.mjEQ_JOINT, name1="left", name2="right", solref=(0.008, 1)
-    )
-    coupling.data[:2] = (0, 1)
-    _add_servo(spec, "left", kp=6000, kv=0, limit=_GRIP_FORCE)
-
-
-def _add_servo(
-    spec: mujoco.MjSpec, joint: str, kp: float, kv: float, limit: float
-) -> mujoco.MjsActuator:
-    servo = spec.add_actuator(
-        target=joint, trntype=mujoco.mjtTrn.mjTRN_JOINT, forcerange=(-limit, limit)
-    )
-    servo.set_to_position(kp=kp, kv=kv)
-    return servo

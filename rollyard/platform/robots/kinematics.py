@@ -6,7 +6,8 @@ import mujoco
 import numpy as np
 
 from rollyard.platform.core.scene import Engine, Gripper
-from rollyard.platform.robots.arm import Arm, arm_of
+from rollyard.platform.robots.arm import arm_of
+from rollyard.platform.robots.arm_model import Arm
 
 _DAMPING = 1e-4 * np.eye(6)
 _TOLERANCE = 3e-4  # m and rad together

@@ -10,7 +10,7 @@ import numpy as np
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.scene import Gripper
-from rollyard.platform.robots.arm import ROBOT_BIT, Arm, add_finger_drive, add_joint_servo
+from rollyard.platform.robots.arm_model import ROBOT_BIT, Arm, add_finger_drive, add_joint_servo
 
 _TORQUES = (87, 87, 87, 87, 12, 12, 12)  # N·m
 _GAINS = ((2000, 200),) * 4 + ((600, 40),) * 3  # kp, kv

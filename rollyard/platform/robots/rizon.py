@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from rollyard.platform.core.scene import Gripper
-from rollyard.platform.robots.arm import (
+from rollyard.platform.robots.arm_model import (
     FINGER_THICKNESS,
     FINGER_TIP,
     ROBOT_BIT,

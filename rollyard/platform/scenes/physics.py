@@ -2,7 +2,7 @@
 
 import mujoco
 
-from rollyard.platform.robots.arm import OBJECT_BIT, ROBOT_BIT
+from rollyard.platform.robots.arm_model import OBJECT_BIT, ROBOT_BIT
 
 TIMESTEP = 0.005  # s
 

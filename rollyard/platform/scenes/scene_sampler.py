@@ -6,10 +6,10 @@ import numpy as np
 
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.errors import RollyardError, unknown_name
-from rollyard.platform.core.geometry.pose import top_down
 from rollyard.platform.core.scene import Gripper, Look, Rgb, Scene, SceneObject
 from rollyard.platform.core.seeding import pick
 from rollyard.platform.robots.arm import arm_of
+from rollyard.platform.robots.arm_model import start_pose
 from rollyard.platform.robots.kinematics import kinematics_of
 from rollyard.platform.scenes.layouts import sample_layout
 from rollyard.platform.scenes.objects.asset import Asset
@@ -20,7 +20,6 @@ from rollyard.platform.scenes.settings import SceneConfig
 MAX_RADIUS = 0.13  # m: a larger object leaves no room for others
 TABLE_PATTERNS = 4
 
-_START_LOW, _START_HIGH = (0.45, -0.12, 0.2), (0.6, 0.12, 0.27)
 _LOW_OBJECT = 0.1  # m; the arm starts higher by as much as any object is taller
 _LOOKALIKE = 0.25  # chance that an object shares its family, or else its colour, with the first
 
@@ -81,7 +80,7 @@ class SceneSampler:
         rig = sample_rig(random, rigs, gripper, task.camera_jitter, config.views, config.image_size)
 
         kinematics = kinematics_of(config.engine, gripper)
-        start = top_down(random.uniform(_START_LOW, _START_HIGH), random.uniform(-0.3, 0.3))
+        start = start_pose(random)
         tallest = max((a.rest_height + a.top) * s for a, s in zip(assets, scales, strict=True))
         start[2] += max(tallest - _LOW_OBJECT, 0)
         joints = kinematics.inverse(start, kinematics.home)

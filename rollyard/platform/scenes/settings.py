@@ -40,6 +40,8 @@ class HeldOut(Config):
 class TaskSettings(Config):
     """A built-in task adds its own in `settings.py` of its folder."""
 
+    # The ids of a suite's cases follow from these settings. Leaving two defaults out keeps them
+    # the same in every release, so that any run pairs with an older one.
     kind: str = Field(DEFAULT_TASK, exclude_if=lambda kind: kind == DEFAULT_TASK)
     """A name from `rollyard tasks`, or module:Class."""
     name: str

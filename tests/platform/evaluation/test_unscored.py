@@ -10,7 +10,7 @@ from rollyard import RollyardError
 from rollyard.platform.evaluation.comparison import compare
 from rollyard.platform.evaluation.rollout_row import row_of
 from rollyard.platform.evaluation.score import score_of
-from rollyard.platform.evaluation.study import arm_scores, contrast
+from rollyard.platform.evaluation.study import contrast, variant_scores
 from rollyard.platform.evaluation.trust.corrected import corrected_rates, grouped
 from rollyard.platform.evaluation.two_runs import agreement_of_runs
 from rollyard.platform.rollout.suite import load_suite
@@ -59,7 +59,7 @@ def test_with_nothing_scored_no_figure_of_success_is_given(rows, marks):
     assert score.mean_return == (0 if marks == "???" else None)
 
     arms = {"a": [rows(marks)], "b": [rows("110")]}
-    assert {each.arm for each in arm_scores(arms, load_suite("basic"))} == {"b"}
+    assert {each.arm for each in variant_scores(arms, load_suite("basic"))} == {"b"}
     assert contrast(arms, "a", "b", "all") is None
     assert compare({"b": rows("110"), "a": rows(marks)}) == []
     with pytest.raises(RollyardError, match="no rates to compare"):

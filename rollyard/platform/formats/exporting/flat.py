@@ -12,9 +12,12 @@ from rollyard.platform.core.embodiment import ActionMeaning, Channel, Embodiment
 from rollyard.platform.core.episode import ArmTrack, Episode, ViewTrack
 from rollyard.platform.core.geometry.resample import nearest_index
 from rollyard.platform.core.mapping import DataMapping
-from rollyard.platform.formats.importing.arm_tracks import IDENTITY
-from rollyard.platform.formats.importing.columns import joined
-from rollyard.platform.formats.lerobot.layout import CAMERA_PREFIX, INDEXES
+from rollyard.platform.formats.arm_tracks import IDENTITY
+from rollyard.platform.formats.columns import joined
+
+# LeRobot's names.
+CAMERA_PREFIX = "observation.images."
+INDEXES = ("frame_index", "episode_index", "index", "task_index")  # only number a row
 
 _POSE = ("x", "y", "z", "qw", "qx", "qy", "qz")
 

@@ -19,9 +19,9 @@ from rollyard.platform.core.episode import (
     ViewTrack,
 )
 from rollyard.platform.core.mapping import DataMapping, Imported
+from rollyard.platform.formats.arm_tracks import arm_tracks, led_to
+from rollyard.platform.formats.columns import joined, select
 from rollyard.platform.formats.files.bad_data import BadData, BadValues
-from rollyard.platform.formats.importing.arm_tracks import arm_tracks, led_to
-from rollyard.platform.formats.importing.columns import joined, select
 from rollyard.platform.formats.importing.pictures import developed
 from rollyard.platform.formats.importing.timing import Timing
 from rollyard.platform.formats.reader import Develop, Footage, RawCamera, RawEpisode

@@ -10,11 +10,11 @@ from rollyard.platform.core.case import Split
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.mapping import DataMapping, Format, Imported
+from rollyard.platform.formats.columns import parse_key
 from rollyard.platform.formats.exporting.flat import LEROBOT, ROBOMIMIC
 from rollyard.platform.formats.exporting.remainder import restored
 from rollyard.platform.formats.files.bad_data import BadData
 from rollyard.platform.formats.importing.assembly import Labels, assemble
-from rollyard.platform.formats.importing.columns import parse_key
 from rollyard.platform.formats.importing.splits import drawn_split
 from rollyard.platform.formats.reader import Place, RawEpisode, Reader
 from rollyard.platform.storage.episodes import pack_episodes

@@ -10,10 +10,10 @@ import numpy as np
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.mapping import UNKNOWN_LICENCE, DataMapping
 from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.formats.columns import parse_key
 from rollyard.platform.formats.config import ImportSettings
 from rollyard.platform.formats.importing import advice
 from rollyard.platform.formats.importing.assembly import has_commands
-from rollyard.platform.formats.importing.columns import parse_key
 from rollyard.platform.formats.importing.importer import SKIP_ADVICE, ImportJob
 from rollyard.platform.formats.importing.pictures import fitted
 from rollyard.platform.formats.importing.recognise import recognise

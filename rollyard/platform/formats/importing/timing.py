@@ -4,8 +4,8 @@ import numpy as np
 
 from rollyard.platform.core.geometry.resample import covered, nearest_index
 from rollyard.platform.core.mapping import CameraColumn, Clock, DataMapping
+from rollyard.platform.formats.columns import select
 from rollyard.platform.formats.files.bad_data import BadValues
-from rollyard.platform.formats.importing.columns import select
 from rollyard.platform.formats.reader import Footage, RawEpisode
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}

@@ -11,9 +11,6 @@ from rollyard.platform.formats.files.bad_data import reading
 from rollyard.platform.formats.files.tree import Tree
 
 INFO = "meta/info.json"
-CAMERA_PREFIX = "observation.images."
-# Columns that only number a row.
-INDEXES = ("frame_index", "episode_index", "index", "task_index")
 # Rollyard's own, which lerobot does not read.
 TEXTS = ("outcome", "failure")  # columns of every row
 EXPORT = "rollyard/export.json"

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from rollyard.platform.core.mapping import ArmColumns, DataMapping
-from rollyard.platform.formats.importing.arm_tracks import IDENTITY
+from rollyard.platform.formats.arm_tracks import IDENTITY
 
 _ROBOSUITE = 1  # robomimic's number for that kind of environment
 _PANDA_STROKE = 0.08  # m

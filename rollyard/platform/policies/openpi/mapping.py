@@ -12,7 +12,7 @@ from rollyard.platform.core.geometry.pose import top_down, yaw_of
 from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
 from rollyard.platform.policies.openpi.mapping_config import MappingConfig
-from rollyard.platform.robots.arm import Arm
+from rollyard.platform.robots.arm_model import Arm
 from rollyard.platform.robots.kinematics import Kinematics
 from rollyard.platform.robots.rizon import JOINTS
 

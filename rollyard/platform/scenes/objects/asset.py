@@ -11,7 +11,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.transform import Rotation
 
 from rollyard.platform.core.scene import Rgb
-from rollyard.platform.robots.arm import OBJECT_BIT, ROBOT_BIT
+from rollyard.platform.robots.arm_model import OBJECT_BIT, ROBOT_BIT
 
 OBJECT_GROUP = 2  # of visible geoms; the stage and the robot are in groups 0 and 1
 

@@ -39,7 +39,7 @@ class PickSettings(TaskSettings):
         "object_moves": 0.05,
         "view_drops": 0.05,
     }
-    """The share of episodes with each staged trouble; an episode has at most one."""
+    """The share of episodes with each disturbance; an episode has at most one."""
     noise: float = Field(0.0, ge=0, le=0.03)
     """Standard deviation of the pushes injected on the way to the object (m). Each also turns
     the hand, by 0.25 rad for 0.01 m."""

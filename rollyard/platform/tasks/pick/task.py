@@ -76,7 +76,7 @@ class Pick(Task):
         return {
             "Target named by": goal.naming,
             "Constraint": "approach" if goal.approach else "keep out" if goal.keep_out else "none",
-            "Staged trouble": twists[0] if twists else "changed goal" if case.goals[1:] else "none",
+            "Disturbance": twists[0] if twists else "changed goal" if case.goals[1:] else "none",
             "Camera rig": f"{case.split}: {case.rig_name}",
             "Target family": case.scene.objects[case.target].asset,
         }

@@ -7,7 +7,7 @@ import numpy as np
 from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Decision, Plan, Request, Status
 from rollyard.platform.core.task import Truth
-from rollyard.platform.robots.arm import FINGER_TIP
+from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.scenes.objects.grasp import Grasp, choose_grasp
 from rollyard.platform.tasks.pick.case import SIDES, KeepOut, Phase, PickCase, PickGoal

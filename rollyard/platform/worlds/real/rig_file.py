@@ -18,7 +18,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.scene import Gripper, Rig
 from rollyard.platform.storage.location import Location, is_url, locate
 from rollyard.platform.storage.user_files import load_config
-from rollyard.platform.worlds.real.devices.lens import Lens, read_camera_info
+from rollyard.platform.worlds.real.lens import Lens, read_camera_info
 
 type View = Literal["wrist", "front", "side"]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rollyard.platform.core.config import Config
 from rollyard.platform.worlds.real.devices.flexiv import ArmFacts, Reading
-from rollyard.platform.worlds.real.devices.lens import Lens
+from rollyard.platform.worlds.real.lens import Lens
 from rollyard.platform.worlds.real.stops import Stop
 
 TICK = 0.02  # s between two rounds of the watchdog, and between two set-points sent

@@ -16,9 +16,9 @@ from scipy.spatial.transform import Rotation
 from rollyard import RollyardError
 from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.worlds.real.control.moves import Leg
-from rollyard.platform.worlds.real.devices.lens import Lens, read_camera_info
 from rollyard.platform.worlds.real.devices.pinhole import Pinhole
 from rollyard.platform.worlds.real.devices.realsense import Cameras, Stream
+from rollyard.platform.worlds.real.lens import Lens, read_camera_info
 from rollyard.platform.worlds.real.rig_file import load_rig
 from rollyard.platform.worlds.real.stops import Cause, Hazard
 from rollyard.platform.worlds.real.twin.software_camera import SoftwareCamera

@@ -16,7 +16,7 @@ from rollyard.platform.records.moment import (
     is_blank,
     provenance_of,
 )
-from rollyard.platform.records.record import Pair, PairKind, Record, Targets
+from rollyard.platform.records.record import Pair, Record, Targets
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.tasks.pick.case import SIDES, Phase, PickCase, PickGoal
 from rollyard.platform.tasks.pick.instructions import (
@@ -36,7 +36,7 @@ _OLD_NEWS = (
     "A green box was delivered last week.",
 )
 _OLD_NEWS_SHARE = 0.1
-_CHANGES: tuple[PairKind, ...] = ("target", "target", "approach", "keep_out")
+_CHANGES = ("target", "target", "approach", "keep_out")
 
 
 class TrajectoryRecords:

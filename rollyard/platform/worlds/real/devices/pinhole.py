@@ -6,8 +6,8 @@ from PIL import Image
 from scipy.sparse import csr_array
 
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.worlds.real.devices.lens import Lens
 from rollyard.platform.worlds.real.devices.realsense import intrinsics_of
+from rollyard.platform.worlds.real.lens import Lens
 
 
 class Pinhole:

@@ -11,7 +11,7 @@ import pyrealsense2 as rs
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.worlds.real.clock import Clock
-from rollyard.platform.worlds.real.devices.lens import Lens
+from rollyard.platform.worlds.real.lens import Lens
 from rollyard.platform.worlds.real.rig_file import CameraSettings, RigFile
 from rollyard.platform.worlds.real.stops import Cause, Hazard
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pyrealsense2 as rs
 
-from rollyard.platform.worlds.real.devices.lens import Lens
 from rollyard.platform.worlds.real.devices.realsense import intrinsics_of
+from rollyard.platform.worlds.real.lens import Lens
 
 
 class SoftwareCamera:

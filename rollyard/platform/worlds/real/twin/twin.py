@@ -15,7 +15,7 @@ from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 from rollyard.platform.worlds.real.clock import Clock
-from rollyard.platform.worlds.real.devices.lens import Lens
+from rollyard.platform.worlds.real.lens import Lens
 from rollyard.platform.worlds.real.rig_file import CameraSettings, RigFile
 from rollyard.platform.worlds.real.take import TruthRow
 from rollyard.platform.worlds.real.twin.cabinet import Cabinet

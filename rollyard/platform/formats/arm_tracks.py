@@ -8,8 +8,8 @@ from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.core.geometry.pose import compose
 from rollyard.platform.core.mapping import Angles, ArmColumns, Attitude, Opening, Position
 from rollyard.platform.core.transforms import ROTATION_SIZES, Chain, Reform, Rescale, Transform
+from rollyard.platform.formats.columns import select
 from rollyard.platform.formats.files.bad_data import BadValues
-from rollyard.platform.formats.importing.columns import select
 
 type Columns = Mapping[str, np.ndarray]
 
