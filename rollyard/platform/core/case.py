@@ -92,6 +92,11 @@ class Case(Config):
         return self.goals[-1].instruction
 
     @property
+    def troubles(self) -> tuple[Disturbance, ...]:
+        """The disturbances, under the name of the setting that stages them."""
+        return self.disturbances
+
+    @property
     def disturbed_from_outside(self) -> bool:
         return any(each.kind in FROM_OUTSIDE for each in self.disturbances)
 
