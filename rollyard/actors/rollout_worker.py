@@ -94,7 +94,10 @@ class RolloutWorker:
         policies, first = self._job.policies, units.start // len(units) % len(self._job.policies)
         made = {x.name: self._roll_out(x, cases) for x in policies[first:] + policies[:first]}
         by_policy = [made[spec.name] for spec in policies]
-        return pack_episodes([each for trial in zip(*by_policy, strict=True) for each in trial])
+        episodes = [each for trial in zip(*by_policy, strict=True) for each in trial]
+        return pack_episodes(
+            episodes, self._job.environment.controls(self._worlds[0], cases, units)
+        )
 
     def _simulator(self) -> SimWorld:
         return SimWorld(self._catalogue, renderer_of(self._job.backend), self._job.cases.tasks())

@@ -25,7 +25,7 @@ _NOT_IDENTITY = {
     *("address", "workers", "renderer", "device", "preset", "worlds", "batch_limit"),
     *("out", "store", "stores", "shards", "init", "objects", "judge", "questions", "suite", "env"),
     *("episodes", "count", "trials", "loaders", "gpu_share"),
-    *("world", "starts", "calibration", "paired", "runs", "replays", "attended"),
+    *("world", "starts", "calibration", "paired", "runs", "replays", "attended", "keep_learned"),
     *("zero_stage", "accumulation", "activation_checkpointing", "dry_run", "gpu_memory_gb"),
     *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs", "compile"),
     *("path", "mapping", "skip_bad"),

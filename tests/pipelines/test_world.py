@@ -87,7 +87,11 @@ def test_a_calibration_and_a_few_true_rollouts_make_the_trust_card(
 ):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(work / "model", "model")
-    found = Command("calibrate", "model", store.root, failures.root, "--replays", 12).result()
+    with pytest.raises(rollyard.RollyardError, match="trained on its scene"):
+        rollyard.calibrate(rollyard.CalibrateConfig(world="model", stores=failures.root))
+    stores = (store.root, failures.root, "--keep-learned")
+    found = Command("calibrate", "model", *stores, "--replays", 12).result()
+    assert found["from_train_split"] == 12
     assert found["false_success"]["count"] + found["false_failure"]["count"] == 12
     assert rollyard.verify(rollyard.VerifyConfig(path="model")).ok
 

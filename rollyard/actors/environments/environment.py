@@ -1,11 +1,12 @@
 """What every kind of `--env` must say, and the two kinds that need little more."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from rollyard.platform.core.case import Split
+from rollyard.platform.core.case import Case, Split
 from rollyard.platform.core.plugins import UserClass
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.core.world import World
@@ -62,6 +63,10 @@ class Environment:
 
     def open(self, opening: Opening) -> World:
         raise NotImplementedError
+
+    def controls(self, world: World, cases: Sequence[Case], units: range) -> Counter[str]:
+        """Checks of the world itself, as counts to store with the rollouts of these cases."""
+        return Counter()
 
 
 class Simulator(Environment):

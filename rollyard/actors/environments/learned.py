@@ -1,5 +1,6 @@
 """`--env world:DIR`"""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,9 +8,13 @@ from typing import TYPE_CHECKING
 
 from rollyard.actors.environments.environment import Environment, Opening
 from rollyard.models.card import Cameras, Card, read_card
+from rollyard.models.exposure import read_exposure
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.progress import warn
 from rollyard.platform.core.world import World
+from rollyard.platform.evaluation.trust.reach import CONTROLS_PASSED, CONTROLS_TRIED
+from rollyard.platform.records.exposure import Exposure
 from rollyard.platform.records.resampling import Resampling
 from rollyard.platform.records.starts import Starts
 from rollyard.platform.storage.location import Location
@@ -17,6 +22,8 @@ from rollyard.platform.storage.store import Store
 
 if TYPE_CHECKING:
     from rollyard.models.world.imagination import Imagination
+
+_CONTROLS = 8  # the first so many cases of a run are also tried by doing nothing
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,25 @@ class Learned(Environment):
     @property
     def reads(self) -> list[Location | None]:
         return [self.checkpoint, self.judge, self.starts]
+
+    def exposures(self) -> dict[str, Exposure]:
+        folders = {"The world model": self.checkpoint, "The judge": self.judge}
+        return {name: read_exposure(folder) for name, folder in folders.items() if folder}
+
+    def stored_cases(self, keep_learned: bool) -> list[Case]:
+        """Those of `starts`. Any that it was trained on come last, if at all."""
+        assert self.starts
+        starts = Starts(self.starts, self.resampling, Exposure.union(self.exposures().values()))
+        if keep_learned or starts.unlearned == len(starts.cases):
+            return starts.cases
+        learned = (
+            f"{self.checkpoint} was trained on {len(starts.cases) - starts.unlearned} of the "
+            f"{len(starts.cases)} scenes of {self.starts}"
+        )
+        if not starts.unlearned:
+            raise RollyardError(f"{learned}. Give other episodes, or add --keep-learned.")
+        warn(f"{learned}. They are left out.")
+        return starts.cases[: starts.unlearned]
 
     def require_cameras(self, wanted: Sequence[Cameras]) -> None:
         """The model and its judge must have been trained on them."""
@@ -83,3 +109,13 @@ class Learned(Environment):
             return LearnedWorld(imagination, opening.simulator().reset, "sim")
         starts = Starts(self.starts, self.resampling)
         return LearnedWorld(imagination, starts.first_frames, starts.domain)
+
+    def controls(self, world: World, cases: Sequence[Case], units: range) -> Counter[str]:
+        from rollyard.models.world.world import LearnedWorld
+
+        assert isinstance(world, LearnedWorld)
+        counts = Counter[str]()
+        for case in cases[: max(_CONTROLS - units.start, 0)]:
+            counts[f"{CONTROLS_TRIED}.{case.id}"] += 1
+            counts[f"{CONTROLS_PASSED}.{case.id}"] += world.rewards_idling(case)
+        return counts

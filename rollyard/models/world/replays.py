@@ -11,9 +11,11 @@ from rollyard.models.vision import stacked_views
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
 from rollyard.models.world.likeness import Comparer
-from rollyard.platform.core.episode import Episode, Outcome
+from rollyard.platform.core.case import SceneCase
+from rollyard.platform.core.episode import CUT_SHORT, Episode, Outcome
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.seeding import random_stream
+from rollyard.platform.core.task import task_of
 from rollyard.platform.evaluation.trust.replay_row import Glimpse, ReplayRow
 from rollyard.platform.records.clips import clip_text
 from rollyard.platform.records.controls import INTERVAL
@@ -62,13 +64,16 @@ class Replays:
             _is_success(judged_outcome(self._imagination.judge, info.case, film))
             for film in (true, whole, hold)
         )
+        if _done_in_vain(episode):
+            # It fails by a rule that holds in the model too, whatever the video shows.
+            real = made = held = False
         offset = change.offset if change and change.family in ("offset", "boundary") else None
         return ReplayRow(
             id=info.id,
             source=info.source,
             origin=info.origin,
             instruction=info.case.goals[-1].instruction,
-            family=change.family if change else "",
+            family=change.family if change else info.outcome if info.outcome in CUT_SHORT else "",
             margin=np.linalg.norm(offset).item() if offset else None,
             actions=_actions(episode).tolist(),
             success=_is_success(info.outcome),
@@ -110,6 +115,18 @@ class Replays:
 
 def _is_success(outcome: str) -> bool | None:
     return None if outcome == Outcome.UNJUDGED else outcome == Outcome.SUCCESS
+
+
+def _done_in_vain(episode: Episode) -> bool:
+    """Whether it was cut short with the task truly done, as by never saying `complete`."""
+    case, truth = episode.info.case, episode.truth
+    if episode.info.outcome not in CUT_SHORT:
+        return False
+    if episode.progress is not None:
+        return bool((episode.progress[-case.hold_steps - 1 :] >= 1).all())
+    if not (truth and isinstance(case, SceneCase) and task_of(case).marks_every_frame):
+        return False
+    return task_of(case).score(case, episode.measured, truth) == Outcome.SUCCESS
 
 
 def _some_moment(episode: Episode) -> int:

@@ -1,14 +1,19 @@
 """A trained world model as a World. After the first frame it consults no simulator."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
 from rollyard.platform.core.case import Case, Domain
+from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.world import Motion, Verdict, World
 from rollyard.platform.records.clips import clip_text
+from rollyard.platform.records.controls import INTERVAL
+
+_IDLE_TIME = 4.0  # s that a do-nothing control may wait before its final hold
 
 
 class LearnedWorld(World):
@@ -38,3 +43,15 @@ class LearnedWorld(World):
     def score(self, slots: Sequence[int]) -> dict[int, Verdict]:
         judge, ended = self._imagination.judge, {slot: self._rollouts.pop(slot) for slot in slots}
         return {slot: Verdict(judged_outcome(judge, x.case, x.seen)) for slot, x in ended.items()}
+
+    def rewards_idling(self, case: Case) -> bool:
+        """Whether a robot that never moves succeeds, at any moment that it might stop at."""
+        first, judge = self._first_frames({0: case})[0], self._imagination.judge
+        rollout = Rollout(case, clip_text(case, self._domain), [first])
+        steps = round(min(case.time_limit, _IDLE_TIME) / case.period) + case.hold_steps
+        rest = first.commanded
+        if rest.vector is not None:
+            rest = replace(rest, vector=rest.vector * ~case.embodiment.action_is("delta"))
+        self._imagination.advance([rollout], [[rest] * max(steps, INTERVAL)])
+        ends = range(len(rollout.seen), max(case.hold_steps, 1), -INTERVAL)
+        return any(judged_outcome(judge, case, rollout.seen[:x]) == Outcome.SUCCESS for x in ends)

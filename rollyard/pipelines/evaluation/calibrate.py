@@ -1,9 +1,7 @@
 """`rollyard calibrate`"""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Self
 
@@ -22,9 +20,7 @@ from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import RayConfig
 from rollyard.platform.core.case import Case, Split
 from rollyard.platform.core.config import OneOrMany
-from rollyard.platform.core.episode import CUT_SHORT, EpisodeInfo
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.evaluation.results import Run
 from rollyard.platform.evaluation.run_agreement import RunAgreement
 from rollyard.platform.evaluation.statistics.agreement import Agreement, measure_agreement
@@ -32,18 +28,18 @@ from rollyard.platform.evaluation.trust.calibration import (
     CALIBRATION,
     Calibration,
     findings_of,
-    setup_of,
 )
 from rollyard.platform.evaluation.trust.card import doubts_about
+from rollyard.platform.evaluation.trust.recordings import Recording, recordings_of, replayable
 from rollyard.platform.evaluation.trust.replay_row import TABLE, ReplayRow
 from rollyard.platform.evaluation.two_runs import agreement_of_runs
 from rollyard.platform.policies.config import Device
 from rollyard.platform.policies.handicap import Handicap
-from rollyard.platform.records.controls import INTERVAL
+from rollyard.platform.records.coverage import Coverage, setup_of
+from rollyard.platform.records.exposure import Exposure
 from rollyard.platform.storage.digest import digest_set
-from rollyard.platform.storage.episodes import EpisodeStore, Summary
 from rollyard.platform.storage.location import Location
-from rollyard.platform.storage.output import open_output
+from rollyard.platform.storage.output import Output, open_output
 from rollyard.platform.storage.store import Store
 from rollyard.platform.storage.tables import from_table
 
@@ -54,7 +50,7 @@ class CalibrateConfig(RayConfig):
     world: str
     """A folder from `train world`."""
     stores: Annotated[tuple[Location, ...], OneOrMany] = Field(min_length=1)
-    """Successes and failures in the reference world, which the model has not been trained on."""
+    """Successes and failures in the reference world. Scenes that the model learned are left out."""
     out: Location | None = None
     """By default, `calibration` in the model's folder, where evaluate finds it."""
     split: Annotated[tuple[Split, ...], OneOrMany] = ()
@@ -65,6 +61,8 @@ class CalibrateConfig(RayConfig):
     """A checkpoint of `train judge`, in place of the one that the model carries."""
     replays: PositiveInt = 1000
     """The most episodes to replay."""
+    keep_learned: bool = False
+    """Also replay the scenes that the model was trained on."""
     lpips: bool = False
     """Also measure LPIPS, which downloads AlexNet's weights."""
     seed: int = 0
@@ -87,19 +85,12 @@ class CalibrateResult(Calibration):
     out: Location
 
 
-@dataclass(frozen=True)
-class _Recording:
-    store: Location
-    index: int
-    info: EpisodeInfo
-    for_training: bool
-
-
 def calibrate(config: CalibrateConfig) -> CalibrateResult:
     world = Learned(checkpoint_folder(config.world.removeprefix("world:"), "world"), config.judge)
     stores = [Store(path, "episodes", "run") for path in config.stores]
-    found = _recordings(stores, config.seed, world.card.data.rate)
-    chosen = [x for x in found if x.info.case.split in (config.split or [x.info.case.split])]
+    learned = Exposure.union(world.exposures().values())
+    found = recordings_of(stores, config.split, config.seed, world.card.data.rate, learned)
+    chosen, left_out = replayable(found, config.keep_learned)
     chosen = chosen[: config.replays]
     cases = [world.resampling(each.info.case).case(each.info.case) for each in chosen]
     _require_alike(chosen, cases, world)
@@ -110,6 +101,7 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
     places = tuple((each.store, each.index) for each in chosen)
     job = WorldReplayJob(world, places, _VIDEOS, config.lpips, config.device)
     with open_output(out, manifest_of("calibration", "calibrate", config, inputs)) as output:
+        _require_same_episodes(output, chosen)
         run = partial(write_parts, job, out, needs_gpu=config.device == "cuda")
         reads = [world.checkpoint, world.judge, *config.stores]
         fill(output, config, "calibrate", len(chosen), config.worlds, run, reads)
@@ -125,7 +117,11 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
             model=world.digests,
             reference=_reference(chosen[0]),
             setups=sorted({*map(setup_of, cases)}),
-            from_train_split=sum(each.for_training for each in chosen),
+            coverage=Coverage.union(map(Coverage.of, cases)),
+            from_train_split=sum(
+                x.learned or (not learned.complete and x.info.case.split == "train") for x in chosen
+            ),
+            left_out=left_out,
             agreement=agreement,
             agreement_without_wrappers=_without_wrappers(agreement) if agreement else None,
         )
@@ -134,42 +130,21 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
     return CalibrateResult(**dict(calibration), notices=doubts_about(calibration), out=out)
 
 
-def _recordings(stores: Sequence[Store], seed: int, rate: float) -> list[_Recording]:
-    """In random order, with each replay beside its source, so that any prefix holds pairs."""
-    families: dict[str, dict[str, _Recording]] = defaultdict(dict)
-    for store in stores:
-        store.require_finished()
-        episodes, is_run = EpisodeStore(store.root), store.manifest.kind == "run"
-        for index, (info, summary) in enumerate(
-            zip(episodes.infos(), episodes.summaries(), strict=True)
-        ):
-            whole = info.outcome not in CUT_SHORT and summary.steps_at(rate) > _least_steps(summary)
-            if whole and info.origin != "generated" and not info.case.disturbed_from_outside:
-                for_training = info.case.split == "train" and not is_run
-                families[info.source][info.id] = _Recording(store.root, index, info, for_training)
-
-    return [
-        each
-        for source in sorted(families, key=lambda name: stable_id(seed, name))
-        for _, each in sorted(families[source].items(), key=lambda x: (x[0] != source, x[0]))
-    ]
+def _require_same_episodes(output: Output, chosen: Sequence[Recording]) -> None:
+    for commit in output.commits:
+        wanted = (each.info.id for each in chosen[commit.start : commit.stop])
+        if any(entry.id != name for entry, name in zip(commit.entries, wanted, strict=False)):
+            raise RollyardError(
+                f"{output.root} holds replays of other episodes than these settings choose. Remove "
+                "it, or choose another --out."
+            )
 
 
-def _least_steps(summary: Summary) -> int:
-    """A resampled episode may lose up to half of its rows to a camera's offset."""
-    return 2 * INTERVAL + 1 if summary.embodiment else INTERVAL
-
-
-def _reference(recording: _Recording) -> str:
+def _reference(recording: Recording) -> str:
     return {"sim": "simulator", "real": "real", None: "imported"}[recording.info.domain]
 
 
-def _require_alike(chosen: Sequence[_Recording], cases: Sequence[Case], world: Learned) -> None:
-    if not chosen:
-        raise RollyardError(
-            "No episode can be replayed. Give episodes of the reference world that ran to their "
-            "end, and in which nothing moves an object or hides a view, of the --split asked for."
-        )
+def _require_alike(chosen: Sequence[Recording], cases: Sequence[Case], world: Learned) -> None:
     if len({*map(_reference, chosen)}) > 1:
         raise RollyardError("Real and simulated episodes are mixed. Calibrate against each alone.")
     cameras = [*{Cameras.of(each.embodiment) for each in cases}]

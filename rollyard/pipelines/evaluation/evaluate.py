@@ -16,6 +16,7 @@ from rollyard.actors.rollout_worker import RolloutJob
 from rollyard.pipelines.evaluation.run_cases import run_cases
 from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info, require_drivers
 from rollyard.pipelines.evaluation.trust import Evidence
+from rollyard.pipelines.evaluation.withheld import rows_to_score
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import Rollouts
 from rollyard.platform.core.config import Count, OneOrMany
@@ -24,7 +25,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
 from rollyard.platform.core.scene import Engine
 from rollyard.platform.evaluation.results import RESULTS, Results, results_of
-from rollyard.platform.evaluation.rollout_row import RolloutRow, read_rows
+from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.settings import AnyTask
@@ -65,6 +66,8 @@ class EvaluateConfig(Rollouts, Rules):
     """The output of calibrate, for the trust card. By default, the one in the model's folder."""
     paired: Location | None = None
     """A run of some of the same cases in the reference world, to correct the model's rates."""
+    keep_learned: bool = False
+    """Also score the scenes that a Sys1 or the world model was trained on."""
     attended: bool = False
     """On a rig's twin, prompt the operator as on a real rig."""
 
@@ -135,13 +138,13 @@ def evaluate(config: EvaluateConfig) -> Results:
         label = f"evaluate in {config.env.partition(':')[0]}"
         fill(output, config, label, chosen.count, largest, job.run, job.reads)
 
-        rows = read_rows(config.out)
+        rows = rows_to_score(output, policies, evidence, config.keep_learned)
         results = results_of(Store(config.out), rows, chosen.by_object, infos)
         results.trust = evidence.card(rows, infos) if evidence else None
         output.add_files({RESULTS: results.model_dump_json(indent=1).encode()})
         output.finish()
     _warn_of_faults(rows)
-    for notice in results.trust.notices if results.trust else ():
+    for notice in results.notices + (results.trust.notices if results.trust else []):
         warn(notice)
     return results
 

@@ -14,7 +14,6 @@ from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.scene import FROM_OUTSIDE, VIEWS, DisturbanceKind, Engine
 from rollyard.platform.core.seeding import stable_id
-from rollyard.platform.records.starts import Starts
 from rollyard.platform.rollout.case_list import CaseList, CaseSource, FixedCases, SeededCases
 from rollyard.platform.rollout.suite import Suite, load_suite
 from rollyard.platform.scenes.settings import SceneConfig
@@ -103,7 +102,7 @@ def _seeded(config: "EvaluateConfig", cases: SeededCases) -> RunCases:
 
 def _stored(config: "EvaluateConfig", model: Learned) -> RunCases:
     assert model.starts
-    store, cases = Store(model.starts), Starts(model.starts, model.resampling).cases
+    store, cases = Store(model.starts), model.stored_cases(config.keep_learned)
     store.require_finished()
     if (config.trials or 0) > len(cases):
         raise RollyardError(

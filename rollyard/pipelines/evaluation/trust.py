@@ -11,6 +11,8 @@ from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.trust.calibration import CALIBRATION, Calibration
 from rollyard.platform.evaluation.trust.card import TrustCard, trust_card
 from rollyard.platform.evaluation.trust.corrected import corrected_rates, grouped
+from rollyard.platform.records.coverage import Coverage
+from rollyard.platform.records.exposure import Exposure
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.manifest import FILE
 from rollyard.platform.storage.store import Store
@@ -22,6 +24,7 @@ BESIDE_THE_MODEL = "calibration"  # the folder within a checkpoint where one is 
 class Evidence:
     calibration: Calibration | None
     paired: Run | None
+    exposures: dict[str, Exposure]  # of the model and of any separate judge
 
     @classmethod
     def find(cls, world: Learned, given: Location | None, paired: Location | None) -> Self:
@@ -41,9 +44,30 @@ class Evidence:
             raise RollyardError(
                 f"{paired} is of a world model. Pair with the reference world's run."
             )
-        return cls(calibration, run)
+        return cls(calibration, run, world.exposures())
+
+    @property
+    def coverage(self) -> dict[str, Coverage]:
+        """What each was trained or calibrated on, where all of that is known."""
+        found = self.calibration
+        checked = [found.coverage, Coverage(cameras=tuple(found.setups))] if found else []
+        known = ((who, each) for who, each in self.exposures.items() if each.complete)
+        return {who: Coverage.union([each.coverage, *checked]) for who, each in known}
 
     def card(self, rows: Sequence[RolloutRow], policies: Sequence[PolicyInfo]) -> TrustCard:
+        card = self._corrected_card(rows, policies)
+        card.notices += [
+            f"{who} keeps no full account of its training, since an earlier Rollyard made it, its "
+            "shards or its --init. Its coverage is unknown: these tasks, objects or cameras may "
+            "be new to it, and it may have learned these scenes. Build and train it again."
+            for who, each in self.exposures.items()
+            if not each.complete
+        ]
+        return card
+
+    def _corrected_card(
+        self, rows: Sequence[RolloutRow], policies: Sequence[PolicyInfo]
+    ) -> TrustCard:
         if not self.paired:
             return trust_card(self.calibration, rows, [])
 
@@ -52,8 +76,8 @@ class Evidence:
         card = trust_card(self.calibration, rows, corrected_rates(true, cheap))
         if not card.corrected:
             card.notices.append(
-                f"{self.paired.name} corrects nothing. It must hold some of this run's cases, but "
-                "not all, for one of its policies."
+                f"{self.paired.name} corrects nothing. It must hold some of this run's scored "
+                "cases, but not all, for one of its policies."
             )
         return card
 

@@ -69,12 +69,16 @@ def _tables(found: Calibration) -> list[Table]:
             ("", "Pairs", "Pearson", "Spearman", "Fitted line (%)"),
             [(name, *_fit(each)) for name, each in fits.items() if each],
         ),
-        *paired_cases(found.agreement.per_case if found.agreement else None, "Trust card: "),
+        *paired_cases(
+            found.agreement.per_case if found.agreement else None,
+            "Trust card: with a policy in the loop, ",
+        ),
         Table(
-            "Trust card: outcomes of replays",
+            "Trust card: outcomes of replays, with recorded commands",
             ("", "Replays", "Share"),
             [(name, each.count, Bar.of(each)) for name, each in shares.items() if each],
         ),
+        Table("Trust card: episodes not replayed", ("Reason", "Count"), [*found.left_out.items()]),
         Table(
             "Trust card: contact and state",
             ("", "Value"),

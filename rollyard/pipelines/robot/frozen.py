@@ -12,6 +12,7 @@ from rollyard.actors.policy_spec import PolicySpec
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
 from rollyard.pipelines.evaluation.run_cases import RunCases, require_undisturbed, run_cases
 from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info
+from rollyard.pipelines.evaluation.withheld import require_unlearned
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.errors import RollyardError
@@ -75,6 +76,7 @@ class Frozen:
         drawn = chosen.cases.cases(catalogue, range(chosen.count))
         tasks = chosen.cases.tasks()
         cases = [on_rig(SceneCase.of(each), tasks[each.task], seen, rig.limits) for each in drawn]
+        require_unlearned(() if config.keep_learned else policies, cases)
 
         settings = chosen.settings | {
             "env": rig.env,

@@ -22,6 +22,7 @@ from rollyard.actors.shared_paths import require_shared
 from rollyard.actors.train_workers import run_training
 from rollyard.models.card import CARD, LOSSES, VALIDATION, WEIGHTS, Card, checkpoint_folder
 from rollyard.models.config import ModelConfigs, ModelKind, TrainerConfig
+from rollyard.models.exposure import EXPOSURE, exposure_file
 from rollyard.models.training.history import TOTAL
 from rollyard.models.training.train_job import Footprint, Trained, TrainJob
 from rollyard.pipelines import presets
@@ -158,7 +159,7 @@ def _trained_files(
             checkpoints.add,
         )
     checkpoints.log(trained.history)
-    return _files_of(trained)
+    return _files_of(trained) | {EXPOSURE: exposure_file(job.card.kind, config.shards, job.init)}
 
 
 def _files_of(trained: Trained) -> dict[str, bytes]:

@@ -138,6 +138,10 @@ class Task:
         """The outcome of a path `[T, 7]` that breaks a rule, whatever a judge has seen."""
         return None
 
+    def judged_as(self, case: Case) -> str:
+        """What a judge must have learned, to score this case."""
+        return case.task_kind
+
     def judged(
         self, case: Case, seen: Sequence[Observation], named: np.ndarray, other: np.ndarray
     ) -> str:

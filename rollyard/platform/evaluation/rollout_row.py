@@ -58,12 +58,13 @@ class RolloutRow:
         return target.asset if target else ""
 
 
-def read_rows(run: Location) -> list[RolloutRow]:
+def read_rows(run: Location, withheld: bool = True) -> list[RolloutRow]:
+    """Without `withheld`, as they were before any was kept out of the scores."""
     store, episodes = Store(run), EpisodeStore(run)
     files = store.manifest.files
     by_person = PROTOCOL in files and json.loads(store.read(PROTOCOL))["scored_by"] == "judge"
     rows = [row_of(i, episodes.load(i, images=False), by_person) for i in range(len(episodes))]
-    reasons = json.loads(store.read(_WITHHELD)) if _WITHHELD in files else {}
+    reasons = json.loads(store.read(_WITHHELD)) if withheld and _WITHHELD in files else {}
     return _without(_settled(rows), reasons)
 
 
@@ -82,9 +83,7 @@ def withhold(
 def _without(rows: Sequence[RolloutRow], reasons: Mapping[str, list[int]]) -> list[RolloutRow]:
     why = {index: reason for reason, indexes in reasons.items() for index in indexes}
     return [
-        replace(row, scored=False, withheld=why[row.index])
-        if row.index in why
-        else replace(row, scored=row.rule != _NO_RULE, withheld="")
+        replace(row, scored=False, withheld=why[row.index]) if row.index in why else row
         for row in rows
     ]
 
@@ -104,8 +103,7 @@ def _settled(rows: Sequence[RolloutRow]) -> list[RolloutRow]:
 
 
 def row_of(index: int, episode: Episode, by_person: bool = False) -> RolloutRow:
-    info, asked = episode.info, episode.executed
-    commands = (asked.tcp, asked.gripper, asked.vector)
+    info = episode.info
     return RolloutRow(
         index=index,
         policy=info.policy,
@@ -120,8 +118,14 @@ def row_of(index: int, episode: Episode, by_person: bool = False) -> RolloutRow:
         measures=task_of(info.case).measures(episode),
         conduct=episode.conduct,
         rule=_rule(info, by_person),
-        idle=all(np.allclose(each, each[:1], atol=1e-4) for each in commands if each is not None),
+        idle=is_idle(episode),
     )
+
+
+def is_idle(episode: Episode) -> bool:
+    """Whether its commands never change."""
+    commands = (episode.executed.tcp, episode.executed.gripper, episode.executed.vector)
+    return all(np.allclose(each, each[:1], atol=1e-4) for each in commands if each is not None)
 
 
 def _rule(info: EpisodeInfo, by_person: bool) -> str:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.records.exposure import TABLE, ExposureRow
 from rollyard.platform.records.questions.general import General
 from rollyard.platform.records.record import (
     Clip,
@@ -69,6 +70,9 @@ class ShardPacker:
             calibration=CALIBRATION.dump_json(episode.info.case.calibration).decode(),
         )
         self._tables.setdefault("episodes", []).append(source)
+        if episode.info.case.split == "train":
+            note = ExposureRow.noting(episode.info, bool(records), bool(clips))
+            self._tables.setdefault(TABLE, []).append(note)
 
     def add_general(self, name: str, general: General, random: np.random.Generator) -> None:
         candidates, answers = general.choice.shuffled(random)

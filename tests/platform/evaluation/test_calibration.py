@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from rollyard.platform.evaluation.rollout_row import row_of
-from rollyard.platform.evaluation.trust.calibration import Calibration, findings_of, setup_of
+from rollyard.platform.evaluation.trust.calibration import Calibration, findings_of
 from rollyard.platform.evaluation.trust.card import trust_card
 from rollyard.platform.evaluation.trust.replay_row import Glimpse, Likeness, ReplayRow
+from rollyard.platform.records.coverage import setup_of
 
 LIKENESS = Likeness(squared_error=0.01, moving_squared_error=0.1, ssim=0.5, lpips=None)
 GLIMPSE = Glimpse(model=LIKENESS, copied=LIKENESS, tcp_error=0.002)

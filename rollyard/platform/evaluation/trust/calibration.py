@@ -7,12 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from rollyard.platform.core.case import Case
 from rollyard.platform.evaluation.run_agreement import RunAgreement
 from rollyard.platform.evaluation.statistics.agreement import Agreement
 from rollyard.platform.evaluation.statistics.intervals import Estimate, rate_interval
 from rollyard.platform.evaluation.trust.replay_row import Glimpse, Likeness, ReplayRow
 from rollyard.platform.records.controls import INTERVAL
+from rollyard.platform.records.coverage import Coverage
 
 CALIBRATION = "calibration.json"
 
@@ -70,15 +70,14 @@ class Calibration(Findings):
     reference: Literal["simulator", "real", "imported"]
     """`imported` is a data set that does not say which of the two it is."""
     setups: list[str]
+    coverage: Coverage = Coverage()
+    """Of its replays."""
     from_train_split: int
+    """Replays of scenes that the model learned from, or may have."""
+    left_out: dict[str, int] = {}
+    """Episodes that were not replayed, by reason."""
     agreement: RunAgreement | None
     agreement_without_wrappers: Agreement | None
-
-
-def setup_of(case: Case) -> str:
-    """The robot and cameras."""
-    robot, name = case.embodiment, case.embodiment.key or case.source
-    return f"{name} rig {case.rig_name}, {len(robot.cameras)} views of {robot.side} px"
 
 
 def findings_of(rows: Sequence[ReplayRow], rate: float) -> Findings:

@@ -6,8 +6,9 @@ from pydantic import BaseModel
 
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.evaluation.rollout_row import RolloutRow
-from rollyard.platform.evaluation.trust.calibration import Calibration, setup_of
+from rollyard.platform.evaluation.trust.calibration import Calibration
 from rollyard.platform.evaluation.trust.corrected import Corrected
+from rollyard.platform.records.coverage import setup_of
 
 _FALSE_SUCCESSES, _FALSE_FAILURES = 0.1, 0.15  # the most for rates that can be believed
 _UNJUDGED = (
@@ -54,8 +55,15 @@ def doubts_about(calibration: Calibration) -> list[str]:
         notices.append("Its agreement with the reference world over policies was not measured.")
     if count := calibration.from_train_split:
         notices.append(
-            f"{count} of its {calibration.replays} replays were collected for training. If the "
-            "model learned from them, the calibration flatters it."
+            f"{count} of its {calibration.replays} replays are of scenes that it learned from, or "
+            "may have. Those flatter it."
+        )
+
+    closed = calibration.agreement.per_case if calibration.agreement else None
+    if closed and closed.false_success is not None and closed.false_failure is not None:
+        notices.append(
+            f"With a policy in the loop, it passes {closed.false_success:.1%} of true failures and "
+            f"fails {closed.false_failure:.1%} of true successes, over {closed.cases:,} cases."
         )
 
     for share, limit, verb, truth in (
@@ -66,7 +74,7 @@ def doubts_about(calibration: Calibration) -> list[str]:
             notices.append(f"No true {truth} were replayed in it.")
         elif share.value > limit:
             notices.append(
-                f"It {verb} {share.value:.0%} of {share.count} true {truth}. Above {limit:.0%}, "
-                "its rates should not be believed."
+                f"On replays it {verb} {share.value:.0%} of {share.count} true {truth}. Above "
+                f"{limit:.0%}, its rates should not be believed."
             )
     return notices

@@ -30,7 +30,7 @@ class ReplayRow(Config):
     origin: Origin
     instruction: str
     family: str
-    """Of the perturbation, or empty."""
+    """Of the perturbation; or else how it was cut short, or empty."""
     margin: float | None
     """The length of the offset of an `offset` or `boundary` replay (m)."""
     actions: tuple[float, ...]

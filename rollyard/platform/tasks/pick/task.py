@@ -97,6 +97,9 @@ class Pick(Task):
     def violation(self, case: Case, times: np.ndarray, tcp: np.ndarray) -> str | None:
         return PickOutcome.KEEP_OUT if entered_keep_out(PickCase.of(case), times, tcp) else None
 
+    def judged_as(self, case: Case) -> str:
+        return f"pick, lifted {1000 * PickCase.of(case).lift_height:.0f} mm"
+
     def judged(
         self, case: Case, seen: Sequence[Observation], named: np.ndarray, other: np.ndarray
     ) -> str:
