@@ -56,6 +56,8 @@ class DemoResult(BaseModel):
     training: dict[str, TrainResult]
     sim: list[Score]
     world_model: list[Score]
+    notices: list[str]
+    """Why any of those rollouts have no rate."""
 
 
 def demo(config: DemoConfig) -> DemoResult:
@@ -114,4 +116,5 @@ def demo(config: DemoConfig) -> DemoResult:
         training=training,
         sim=in_sim.results,
         world_model=in_world.results,
+        notices=in_sim.notices + in_world.notices,
     )
