@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import JsonValue
 
 from rollyard.platform.core.config import Config
+from rollyard.platform.core.dressing import LookName
 from rollyard.platform.core.embodiment import Camera, Embodiment
 from rollyard.platform.core.scene import FROM_OUTSIDE, Disturbance, Scene, SceneObject
 
@@ -82,6 +83,11 @@ class Case(Config):
         return self.task
 
     @property
+    def look(self) -> LookName:
+        """Only Rollyard's own scenes have another than the plain one."""
+        return "plain"
+
+    @property
     def subject(self) -> SceneObject | None:
         """The first object that the last instruction is about."""
         return None
@@ -128,6 +134,10 @@ class SceneCase(Case):
     @property
     def rig_name(self) -> str:
         return self.scene.rig.name
+
+    @property
+    def look(self) -> LookName:
+        return "realistic" if self.scene.dressing else "plain"
 
     @property
     def subject(self) -> SceneObject | None:

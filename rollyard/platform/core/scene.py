@@ -2,7 +2,10 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from rollyard.platform.core.config import Config
+from rollyard.platform.core.dressing import Dressing
 from rollyard.platform.core.embodiment import Camera
 
 type Engine = Literal["mujoco", "robosuite"]
@@ -68,6 +71,8 @@ class Scene(Config):
     rig: Rig
     look: Look
     start_joints: tuple[float, ...]
+    dressing: Dressing | None = Field(None, exclude_if=lambda dressing: dressing is None)
+    """In the realistic look, what is drawn in place of `look`."""
 
 
 class Disturbance(Config):

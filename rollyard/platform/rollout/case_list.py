@@ -65,7 +65,8 @@ class CaseList(CaseSource):
             config, index = self.conditions[condition], scene * len(self.conditions) + condition
             place = (self.stream, self.salt, index, self.variants[variant], paired, self.kit)
             task = tasks[config.task.name]
-            case = task.draw(SceneDraw(config, catalogue, *place))
+            draw = SceneDraw(config, catalogue, *place)
+            case = draw.dressed(task.draw(draw))
             cases.append(case.model_copy(update={"rule": task.rule_for(case)}))
         return cases
 

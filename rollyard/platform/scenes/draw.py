@@ -12,6 +12,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.scene import Scene
 from rollyard.platform.core.seeding import random_stream, stable_id
 from rollyard.platform.robots.arm import embodiment_of
+from rollyard.platform.scenes.looks.sampler import STOCKS, UNSEEN, sample_dressing
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.scene_sampler import SceneSampler
 from rollyard.platform.scenes.settings import SceneConfig
@@ -55,6 +56,15 @@ class SceneDraw:
         }
         delay = self.random.uniform(*self.config.task.delay)
         return SceneCase(**self.fields(scene), goals=(goal,), delay=delay, details=plain)
+
+    def dressed(self, case: SceneCase) -> SceneCase:
+        """The case in the run's look. That has a stream of its own, so all else stays the same."""
+        if self.config.look == "plain":
+            return case
+        stock = STOCKS[UNSEEN if self.config.task.held_out.looks else self.split]
+        dressing = sample_dressing(random_stream("look", *self._labels), case.scene, stock)
+        scene = case.scene.model_copy(update={"dressing": dressing})
+        return case.model_copy(update={"scene": scene})
 
     def fields(self, scene: Scene) -> dict[str, Any]:
         """Those of a case that do not depend on what is asked for."""

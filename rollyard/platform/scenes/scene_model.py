@@ -13,6 +13,10 @@ from rollyard.platform.scenes.physics import add_physics
 
 
 def compile_scene(scene: Scene, catalogue: Catalogue) -> mujoco.MjModel:
+    return scene_spec(scene, catalogue).compile()
+
+
+def scene_spec(scene: Scene, catalogue: Catalogue) -> mujoco.MjSpec:
     spec = arm_of(scene.engine).build(scene.rig.gripper)
     _add_stage(spec, scene)
 
@@ -29,7 +33,7 @@ def compile_scene(scene: Scene, catalogue: Catalogue) -> mujoco.MjModel:
         body.pos = (*each.position, asset.rest_height * each.scale)
         body.quat = (np.cos(each.yaw / 2), 0, 0, np.sin(each.yaw / 2))
 
-    return spec.compile()
+    return spec
 
 
 def _add_stage(spec: mujoco.MjSpec, scene: Scene) -> None:

@@ -14,6 +14,7 @@ from pydantic import (
 
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.config import Config, Ordered
+from rollyard.platform.core.dressing import LookName
 from rollyard.platform.core.errors import unknown_name
 from rollyard.platform.core.plugins import names_a_class, task_module, task_names
 from rollyard.platform.core.scene import DisturbanceKind, Engine, Rgb
@@ -117,6 +118,8 @@ class SceneOptions(Config):
     """Cameras: the wrist, the front and, with 3, the side."""
     image_size: int = Field(96, ge=32, le=512, multiple_of=16)
     """Pixels along each side of a view."""
+    look: LookName = "plain"
+    """realistic adds textures, shadows, varied lights and clutter, and is slower to draw."""
 
 
 class SceneConfig(SceneOptions):

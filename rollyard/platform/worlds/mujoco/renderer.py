@@ -4,6 +4,7 @@ import atexit
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from weakref import WeakKeyDictionary
 
 import mujoco
 import numpy as np
@@ -13,6 +14,7 @@ from rollyard.platform.scenes.objects.asset import OBJECT_GROUP
 from rollyard.platform.worlds.mujoco.gl_context import start_gl
 from rollyard.platform.worlds.mujoco.render_backend import Backend
 from rollyard.platform.worlds.mujoco.simulation import Simulation
+from rollyard.platform.worlds.mujoco.stand_in import StandIn
 
 type Views = dict[str, np.ndarray]
 
@@ -28,6 +30,8 @@ class Renderer:
         self._on_gpu = backend == "egl"
         self._contexts: OrderedDict[tuple, mujoco.MjrContext] = OrderedDict()
         self._scenes: dict[tuple, mujoco.MjvScene] = {}
+        self._stand_ins: WeakKeyDictionary[Simulation, StandIn] = WeakKeyDictionary()
+        self._last_dressed: tuple | None = None
         self._options = mujoco.MjvOption()
         self._options.sitegroup[:] = 0
         self._camera = mujoco.MjvCamera()
@@ -86,7 +90,7 @@ class Renderer:
 
     def _aimed(self, simulation: Simulation, scene: mujoco.MjvScene) -> Iterator[str]:
         """Sets `scene` to each camera in turn, and gives its name."""
-        model, data = simulation.model, simulation.data
+        model, data = self._drawn(simulation)
         mujoco.mj_camlight(model, data)
         self._camera.fixedcamid = 0
         mujoco.mjv_updateScene(model, data, self._options, None, self._camera, _ALL, scene)
@@ -97,7 +101,7 @@ class Renderer:
 
     def portrait(self, simulation: Simulation, index: int) -> np.ndarray:
         """One object alone on black, from a direction that no camera of the rig has."""
-        model, data = simulation.model, simulation.data
+        model, data = self._drawn(simulation)
         size, body = simulation.case.scene.rig.image_size, simulation.object_bodies[index]
         context, scene = self._prepare(simulation)
 
@@ -120,12 +124,22 @@ class Renderer:
             self._contexts.popitem()[1].free()
         del self._gl
 
+    def _drawn(self, simulation: Simulation) -> tuple[mujoco.MjModel, mujoco.MjData]:
+        """The simulation as its look shows it."""
+        if not simulation.case.scene.dressing:
+            return simulation.model, simulation.data
+        if simulation not in self._stand_ins:
+            self._stand_ins[simulation] = StandIn(simulation.case.scene, simulation.catalogue)
+        stand_in = self._stand_ins[simulation]
+        stand_in.follow(simulation.data)
+        return stand_in.model, stand_in.data
+
     def _prepare(self, simulation: Simulation) -> tuple[mujoco.MjrContext, mujoco.MjvScene]:
         """A context holds a model's meshes and textures, so scenes of primitives share one."""
-        model, scene = simulation.model, simulation.case.scene
+        model, scene = self._drawn(simulation)[0], simulation.case.scene
         size, count = scene.rig.image_size, len(scene.rig.cameras)
         meshes = tuple((each.asset, each.scale) for each in scene.objects) if model.nmesh else ()
-        key = (scene.engine, size, count, meshes)
+        key = (scene.engine, size, count, meshes, simulation.case.look, model.nmat)
 
         if key not in self._contexts:
             if len(self._contexts) == _KEPT_CONTEXTS:
@@ -135,10 +149,13 @@ class Renderer:
             columns, rows = (_GPU_COLUMNS, count) if self._on_gpu else (1, 1)
             model.vis.global_.offwidth, model.vis.global_.offheight = columns * size, rows * size
             self._contexts[key] = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
-            self._scenes[key] = _new_scene(model)
+            self._scenes[key] = _new_scene(model, shadows=scene.dressing is not None)
 
         self._contexts.move_to_end(key)
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._contexts[key])
+        if scene.dressing and self._last_dressed != (key, scene.dressing):
+            self._stand_ins[simulation].upload_surfaces(self._contexts[key])
+            self._last_dressed = key, scene.dressing
         return self._contexts[key], self._scenes[key]
 
 
@@ -174,9 +191,10 @@ def _read_sheet(
         yield time, {each.name: pixels[row, ::-1, column] for row, each in enumerate(rig.cameras)}
 
 
-def _new_scene(model: mujoco.MjModel) -> mujoco.MjvScene:
+def _new_scene(model: mujoco.MjModel, shadows: bool) -> mujoco.MjvScene:
     scene = mujoco.MjvScene(model, _MAX_GEOMS)
     flags = mujoco.mjtRndFlag
-    for flag in (flags.mjRND_SHADOW, flags.mjRND_REFLECTION, flags.mjRND_SKYBOX, flags.mjRND_HAZE):
+    for flag in (flags.mjRND_REFLECTION, flags.mjRND_SKYBOX, flags.mjRND_HAZE):
         scene.flags[flag] = 0
+    scene.flags[flags.mjRND_SHADOW] = shadows
     return scene

@@ -20,7 +20,7 @@ class Simulation:
     """Steps a case one set-point at a time, and keeps the truth of every frame."""
 
     def __init__(self, case: SceneCase, catalogue: Catalogue) -> None:
-        self.case = case
+        self.case, self.catalogue = case, catalogue
         self.model = model = compile_scene(case.scene, catalogue)
         self.data = mujoco.MjData(model)
         self._joints, self._period = arm_of(case.scene.engine).joints, case.period
