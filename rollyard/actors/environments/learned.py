@@ -10,6 +10,7 @@ from rollyard.actors.environments.environment import Environment, Opening
 from rollyard.models.card import Cameras, Card, read_card
 from rollyard.models.exposure import read_exposure
 from rollyard.platform.core.case import Case
+from rollyard.platform.core.dressing import LookName
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
 from rollyard.platform.core.world import World
@@ -75,6 +76,16 @@ class Learned(Environment):
                 raise RollyardError(
                     f"{folder} knows {' and '.join(map(str, card.cameras))}, not {unknown.pop()}. "
                     "Use those cameras, or train it further on the others with --init."
+                )
+
+    def require_look(self, look: LookName) -> None:
+        """The model and its judge must have been trained on it."""
+        judge = read_card(self.judge, "judge") if self.judge else None
+        for folder, card in ((self.checkpoint, self.card), (self.judge, judge)):
+            if card and look not in (card.data.looks or ("plain",)):
+                raise RollyardError(
+                    f"{folder} has not seen the {look} look, so it can give no rate for it. Train "
+                    f"it further with --init, on episodes of `collect --look {look}`."
                 )
 
     def require_robot(self, cases: Sequence[Case]) -> None:

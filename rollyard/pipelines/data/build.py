@@ -82,6 +82,7 @@ def build(config: BuildConfig) -> BuildResult:
             (config.horizon_of(x) for x in plan.robots.embodiments if x.action_size), default=0
         ),
         phases=plan.phases,
+        looks=plan.looks,
         embodiments=plan.robots.embodiments,
         judged=plan.robots.judged,
     )

@@ -75,7 +75,7 @@ def collect(config: CollectConfig) -> CollectResult:
     cases: SeededCases | CaseList
     if seeded := environment.seeded_cases("collect", config.seed, config.split):
         reason = f"{config.env} makes its own scenes"
-        require_unset(config, ("objects", "engine", "views", "preset"), reason)
+        require_unset(config, ("objects", "engine", "views", "look", "preset"), reason)
         if "task" in config.model_fields_set:
             raise RollyardError(f"{reason}. Leave --task out.")
         require_image_size(config, seeded.embodiment)
@@ -94,9 +94,11 @@ def collect(config: CollectConfig) -> CollectResult:
     manifest = manifest.model_copy(update={"packages": environment.packages})
 
     rules = Rules(sys0=config.sys0, geometry="G1" if policy.needs_calibration else "G0")
+    # A case has one id in both looks, since a handicap's noise follows from it.
+    identity = {name: each for name, each in manifest.identity.items() if name != "look"}
     job = RolloutJob(
         store=config.out,
-        cases=replace(cases, salt=stable_id(manifest.identity, manifest.inputs)),
+        cases=replace(cases, salt=stable_id(identity, manifest.inputs)),
         policies=(policy,),
         environment=environment,
         serving=Serving.of(config, config.engine, rules),

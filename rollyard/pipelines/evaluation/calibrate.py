@@ -15,6 +15,7 @@ from rollyard.actors.environments.learned import Learned
 from rollyard.actors.part_writers import write_parts
 from rollyard.actors.world_replayer import WorldReplayJob
 from rollyard.models.card import Cameras, checkpoint_folder
+from rollyard.pipelines.evaluation.run_look import require_same_look
 from rollyard.pipelines.evaluation.trust import BESIDE_THE_MODEL
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import RayConfig
@@ -164,6 +165,7 @@ def _agreement(paths: Sequence[Location], world: Learned) -> RunAgreement:
             f"--runs takes a run in the reference world, then one with --env world:"
             f"{world.checkpoint} and the same --judge. {paths[0]} and {paths[1]} are not those."
         )
+    require_same_look(reference, estimate.results.look)
     return agreement_of_runs(reference, estimate)
 
 

@@ -14,12 +14,14 @@ from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
 from rollyard.pipelines.evaluation.run_cases import run_cases
+from rollyard.pipelines.evaluation.run_look import require_same_look
 from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info, require_drivers
 from rollyard.pipelines.evaluation.trust import Evidence
 from rollyard.pipelines.evaluation.withheld import rows_to_score
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import Rollouts
 from rollyard.platform.core.config import Count, OneOrMany
+from rollyard.platform.core.dressing import LookName
 from rollyard.platform.core.episode import FAULTS
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
@@ -60,6 +62,8 @@ class EvaluateConfig(Rollouts, Rules):
     """By default what the checkpoints were trained on, or 2."""
     image_size: int | None = Field(None, ge=32, le=512, multiple_of=16)
     """By default what the checkpoints were trained on, or 96."""
+    look: LookName | None = None
+    """Of Rollyard's own scenes. By default what the checkpoints were trained on, or plain."""
     starts: Location | None = None
     """Episodes whose cases and first frames a world model begins from, in place of the suite's."""
     calibration: Location | None = None
@@ -78,12 +82,14 @@ class EvaluateConfig(Rollouts, Rules):
             raise ValueError("a rig's arm is a Rizon. Leave --engine out.")
         if on_rig and self.track != "deployment" and "track" in self.model_fields_set:
             raise ValueError("a rig never waits for a policy. Leave --track out.")
+        if on_rig and self.look:
+            raise ValueError("a rig's cameras see what is there. Leave --look out.")
         if self.attended and not on_rig:
             raise ValueError("--attended is for a rig. Add --env real:RIG.yaml.")
         for name in ("judge", "starts", "calibration", "paired"):
             if not self.env.startswith("world:") and getattr(self, name):
                 raise ValueError(f"--{name} is for a world model. Add --env world:DIR.")
-        for name in ("suite", "task", "objects", "views", "image_size"):
+        for name in ("suite", "task", "objects", "views", "image_size", "look"):
             if self.starts and getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"--starts gives the cases. Leave --{name.replace('_', '-')} out.")
         return self
@@ -111,6 +117,8 @@ def evaluate(config: EvaluateConfig) -> Results:
 
     infos = [policy_info(each) for each in policies]
     chosen = run_cases(config, world, cards)
+    if evidence and evidence.paired:
+        require_same_look(evidence.paired, chosen.settings.get("look"))
     if chosen.robot:
         require_drivers(policies, chosen.robot, config.geometry)
     digests = chosen.digests | world.digests | {each.name: each.identity for each in infos}

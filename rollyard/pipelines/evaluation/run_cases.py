@@ -8,6 +8,7 @@ from rollyard.actors.environments.environment import Environment
 from rollyard.actors.environments.learned import Learned
 from rollyard.models.card import Cameras, Card
 from rollyard.pipelines.data.scene_inputs import prepare_scenes
+from rollyard.pipelines.evaluation.run_look import look_for
 from rollyard.pipelines.settings import require_image_size, require_unset
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.embodiment import Embodiment
@@ -52,6 +53,12 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
     suite, cards = load_suite(config.suite, config.task), [model.card] if model else policies
     views = config.views or max((len(each.data.views) for each in cards), default=2)
     size = config.image_size or max((each.data.image_size for each in cards), default=96)
+    # A rig's cameras see what is there.
+    look = (
+        "plain"
+        if config.env.startswith("real:")
+        else look_for(config.look, [*cards, *(policies if model else ())])
+    )
     if model:
         require_undisturbed(suite, FROM_OUTSIDE, "a world model cannot do")
         if not model.card.knows(""):
@@ -60,11 +67,12 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
                 "episodes as --starts."
             )
         model.require_cameras([Cameras(views=VIEWS[:views], image_size=size)])
+        model.require_look(look)
 
     cameras = {"views": views, "image_size": size}
     shared = {"seed": config.seed, "engine": config.engine, **cameras}
     conditions = tuple(
-        SceneConfig.model_validate(shared | {"split": each.split, "task": each.task})
+        SceneConfig.model_validate(shared | {"split": each.split, "task": each.task, "look": look})
         for each in suite.conditions
     )
     cases = CaseList(conditions, "evaluate", variants=suite.variants, kit=suite.kit)
@@ -73,12 +81,13 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
         mode="json", exclude={"scenes"} if suite.kit else {"scenes", "kit"}
     )
     return RunCases(
+        # The look is no part of the salt, so that runs in two looks pair by case.
         cases=replace(cases, salt=stable_id(definition, shared, inputs.digests)),
         count=config.trials or suite.size,
         per_part=episodes_per_part(views * size**2),
         by_object=suite.by_object,
         engine=config.engine,
-        settings=definition | cameras,
+        settings=definition | cameras | {"look": look},
         digests=inputs.digests,
         files=inputs.files,
         suite=suite,
@@ -87,7 +96,7 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
 
 def _seeded(config: "EvaluateConfig", cases: SeededCases) -> RunCases:
     reason = f"{config.env} makes its own scenes"
-    require_unset(config, ("suite", "task", "objects", "engine", "views"), reason)
+    require_unset(config, ("suite", "task", "objects", "engine", "views", "look"), reason)
     require_image_size(config, cases.embodiment)
     return RunCases(
         cases=cases,
@@ -111,6 +120,8 @@ def _stored(config: "EvaluateConfig", model: Learned) -> RunCases:
         )
     model.require_robot(cases)
     model.require_cameras([Cameras.of(each.embodiment) for each in cases])
+    if any(each.look == "realistic" for each in cases):
+        model.require_look("realistic")
     first = cases[0]
     return RunCases(
         cases=FixedCases(cases),

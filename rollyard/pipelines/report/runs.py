@@ -44,7 +44,8 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
     return Section(
         f"{place}: {run.store.root.name}",
         f"Suite {manifest.config['suite']} ({results.suite_digest[:12]}), seed {manifest.seed}, "
-        f"{results.track} track, geometry {results.geometry}. "
+        f"{results.track} track, geometry {results.geometry}"
+        f"{', realistic look' if results.look == 'realistic' else ''}. "
         "Intervals allow for rollouts that share a scene or an object.",
         [*results.notices, *notices],
         tables,

@@ -73,7 +73,8 @@ def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:
     # Once real data has been in a model, it stays there.
     tag = "S-mix" if any(each.data_tag == "S-mix" for each in (card.data, *sets)) else "S-sim"
     phases = tuple(dict.fromkeys(phase for each in (card.data, *sets) for phase in each.phases))
-    data = sets[0].model_copy(update={"data_tag": tag, "phases": phases})
+    looks = tuple(sorted({look for each in (card.data, *sets) for look in each.looks}))
+    data = sets[0].model_copy(update={"data_tag": tag, "phases": phases, "looks": looks})
     robots = {
         x.key: x for x in (*card.embodiments, *(x for each in sets for x in each.embodiments))
     }

@@ -50,6 +50,8 @@ class Results(BaseModel):
     env: str
     track: str
     geometry: str
+    look: str = "plain"
+    """realistic, if any of its scenes had that look."""
     suite_digest: str
     """Of the cases themselves."""
     results: list[Score]
@@ -97,6 +99,7 @@ def results_of(
         env=config["env"],
         track=config["track"],
         geometry=config["geometry"],
+        look="realistic" if any(row.case.look == "realistic" for row in rows) else "plain",
         suite_digest=digest_set({row.case.model_dump_json() for row in rows}),
         results=by_task,
         leaderboard=ranked,

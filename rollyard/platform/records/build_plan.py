@@ -34,6 +34,7 @@ class BuildPlan:
     data_tag: str
     robots: Robots
     phases: tuple[str, ...]
+    looks: tuple[str, ...]
 
     @property
     def question_digests(self) -> dict[str, str]:
@@ -104,8 +105,9 @@ def plan_build(
     tag = "S-mix" if outside else "S-sim"
     tasks = map(built_in_task, sorted({each.summary.task_kind for each in kept}))
     phases = tuple(dict.fromkeys(phase for task in tasks for phase in task.phases))
+    looks = tuple(sorted({each.summary.look for each in kept} - {""}))
     return BuildPlan(
-        shards, views, image_size, len(chosen), failure_rate, filtered, tag, robots, phases
+        shards, views, image_size, len(chosen), failure_rate, filtered, tag, robots, phases, looks
     )
 
 

@@ -54,6 +54,7 @@ class Coverage(Config):
 
 
 def setup_of(case: Case) -> str:
-    """The robot and cameras."""
+    """The robot and cameras, and any look but the plain one."""
     robot, name = case.embodiment, case.embodiment.key or case.source
-    return f"{name} rig {case.rig_name}, {len(robot.cameras)} views of {robot.side} px"
+    look = "" if case.look == "plain" else f", {case.look} look"
+    return f"{name} rig {case.rig_name}, {len(robot.cameras)} views of {robot.side} px{look}"

@@ -129,6 +129,8 @@ class ShardsInfo(Config):
     """The most actions in a T record."""
     phases: tuple[str, ...] = ()
     """Those of its tasks."""
+    looks: tuple[str, ...] = ("plain",)
+    """Those of its simulated scenes. In a checkpoint, of all its trainings."""
     embodiments: tuple[Embodiment, ...] = ()
     """All but the arms under Sys0, which share one form."""
     judged: tuple[str, ...] = ()

@@ -122,8 +122,9 @@ class Trial:
             self._time_out()
 
     def episode(self, policy: str, origin: Origin, verdict: Verdict, simulator: str) -> Episode:
+        look = () if self.case.look == "plain" else (self.case.look,)
         info = EpisodeInfo(
-            id=stable_id(self.case.id, policy, origin),
+            id=stable_id(self.case.id, policy, origin, *look),
             origin=origin,
             policy=policy,
             case=self.case,

@@ -11,6 +11,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 import pyarrow as pa
 
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import (
     ArmTrack,
     Conduct,
@@ -87,6 +88,7 @@ class Summary:
     embodiment: str  # its key
     rate: float  # rows a second
     simulator: str
+    look: str  # of a scene that Rollyard drew, or ""
 
     @classmethod
     def of(cls, info: EpisodeInfo, frames: int) -> "Summary":
@@ -108,6 +110,7 @@ class Summary:
             embodiment=case.embodiment.key,
             rate=1 / case.period,
             simulator=info.simulator,
+            look=case.look if isinstance(case, SceneCase) and info.domain == "sim" else "",
         )
 
     def steps_at(self, rate: float) -> int:

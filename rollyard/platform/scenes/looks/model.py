@@ -91,7 +91,9 @@ def _detail_arms(spec: mujoco.MjSpec) -> None:
 def _add_room(spec: mujoco.MjSpec, dressing: Dressing) -> None:
     """A context holds each plane's size and each texture's scale, so no scene changes them."""
     world, (x, y), (deep, wide) = spec.worldbody, dressing.table_centre, TABLE_HALF
-    for name, surface, repeats in zip(SURFACES, (dressing.table, dressing.floor), (4, 1.6), strict=True):
+    for name, surface, repeats in zip(
+        SURFACES, (dressing.table, dressing.floor), (4, 1.6), strict=True
+    ):
         material = add_textured_material(spec, name, image_of(surface))
         material.texuniform, material.texrepeat = True, (repeats, repeats)
         material.specular, material.shininess = 0.25, 0.25

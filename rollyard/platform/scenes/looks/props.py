@@ -124,7 +124,12 @@ def _power_supply() -> list[Piece]:
 def _computer() -> list[Piece]:
     fins = [_box((0.09, 0.002, 0.008), (0, y, 0.066)) for y in np.linspace(-0.11, 0.11, 12)]
     ports = [_box((0.001, 0.009, 0.005), (0.09, y, 0.028), BLACK) for y in (-0.08, -0.05, -0.02)]
-    return [_box((0.09, 0.12, 0.03), (0, 0, 0.03)), *fins, *ports, _knob(0.008, (0.087, 0.08, 0.03))]
+    return [
+        _box((0.09, 0.12, 0.03), (0, 0, 0.03)),
+        *fins,
+        *ports,
+        _knob(0.008, (0.087, 0.08, 0.03)),
+    ]
 
 
 def _monitor() -> list[Piece]:

@@ -131,7 +131,11 @@ def _clutter(
 def _workspace(scene: Scene) -> np.ndarray:
     """The corners `[2, 3]` of a box that holds the objects, and the hand wherever Sys0 takes it."""
     limits = Sys0Config()
-    points = [limits.workspace_low, limits.workspace_high, *((*x.position, 0) for x in scene.objects)]
+    points = [
+        limits.workspace_low,
+        limits.workspace_high,
+        *((*x.position, 0) for x in scene.objects),
+    ]
     return np.array([np.min(points, axis=0) - _HAND, np.max(points, axis=0) + _HAND])
 
 

@@ -129,7 +129,9 @@ def _chips(random: _Random, rgb: _Rgb, count: int, contrast: float) -> np.ndarra
 
 
 def _tiles(random: _Random, rgb: _Rgb, count: int) -> np.ndarray:
-    tone = random.normal(0, 0.04, (count, count))[(_V * count).astype(int), (_U * count).astype(int)]
+    tone = random.normal(0, 0.04, (count, count))[
+        (_V * count).astype(int), (_U * count).astype(int)
+    ]
     grout = np.minimum(_U * count % 1, _V * count % 1) < 2.5 * count / SIZE
     return _shaded(rgb, tone + 0.025 * _clouds(random) - 0.35 * grout)
 
@@ -162,7 +164,9 @@ _PAINTERS: dict[str, Callable[[_Random], np.ndarray]] = {
     "tiles": partial(_tiles, rgb=(0.7, 0.69, 0.66), count=3),
     "carpet": partial(_mottled, rgb=(0.3, 0.33, 0.38), grain=0.8, fine=0.16, broad=0.04),
     "linoleum": partial(_mottled, rgb=(0.5, 0.55, 0.52), grain=2, fine=0.04, broad=0.03),
-    "parquet": partial(_wood, light=(0.66, 0.53, 0.4), dark=(0.36, 0.26, 0.18), boards=10, joints=1),
+    "parquet": partial(
+        _wood, light=(0.66, 0.53, 0.4), dark=(0.36, 0.26, 0.18), boards=10, joints=1
+    ),
     "slate": partial(_tiles, rgb=(0.33, 0.34, 0.36), count=2),
     "terrazzo": partial(_chips, rgb=(0.68, 0.66, 0.62), count=6000, contrast=0.12),
 }
