@@ -6,7 +6,6 @@ from functools import lru_cache, partial
 from typing import Any
 
 import ray
-import ray.data
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.location import Location
@@ -17,6 +16,8 @@ def stream_tasks(
     name: str, task: Callable[[range], str], work: Sequence[range], workers: int
 ) -> Iterator[str]:
     """Each task's answer, as it ends. Frames stay inside a task, so no block of them waits."""
+    import ray.data  # it loads pandas
+
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)

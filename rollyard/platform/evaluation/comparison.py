@@ -5,7 +5,6 @@ from itertools import combinations
 from typing import Literal
 
 from pydantic import BaseModel
-from statsmodels.stats.multitest import multipletests
 
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.statistics.paired import MARGIN, PairedDifference
@@ -40,6 +39,8 @@ def difference_of(
 
 def compare(ranked: Mapping[str, Sequence[RolloutRow]]) -> list[Comparison]:
     """`ranked` has the best policy first. Each pair is compared on the cases scored for both."""
+    from statsmodels.stats.multitest import multipletests  # slow to load
+
     pairs: dict[tuple[str, str], PairedDifference] = {}
     for names in combinations(ranked, 2):
         for first, second in (names, names[::-1]):

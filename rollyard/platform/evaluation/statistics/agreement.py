@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import scipy  # it loads `stats` on first use
 from pydantic import BaseModel
-from scipy import stats
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.statistics.intervals import Z
@@ -45,9 +45,10 @@ def measure_agreement(points: Sequence[Point]) -> Agreement:
         )
 
     reference, estimate = _rates(points)
-    pearson, line = stats.pearsonr(reference, estimate), stats.linregress(reference, estimate)
-    spearman, count = stats.spearmanr(reference, estimate).statistic, len(points)
-    factor = stats.t.ppf(0.975, count - 2) * np.array([-1, 1])
+    pearson = scipy.stats.pearsonr(reference, estimate)
+    line = scipy.stats.linregress(reference, estimate)
+    spearman, count = scipy.stats.spearmanr(reference, estimate).statistic, len(points)
+    factor = scipy.stats.t.ppf(0.975, count - 2) * np.array([-1, 1])
     return Agreement(
         n=count,
         pearson=pearson.statistic,
@@ -84,8 +85,8 @@ def sampling_ceiling(points: Sequence[Point], rollouts: Sequence[int]) -> dict[s
     runs = np.random.default_rng(0).binomial(rollouts, _rates(points)[0], shape) / rollouts
     runs = runs[:, np.ptp(runs, axis=2).all(axis=0)]  # a constant has no correlation
     return {
-        name: float(stats.pearsonr(*values, axis=1).statistic.mean())
-        for name, values in (("pearson", runs), ("spearman", stats.rankdata(runs, axis=2)))
+        name: float(scipy.stats.pearsonr(*values, axis=1).statistic.mean())
+        for name, values in (("pearson", runs), ("spearman", scipy.stats.rankdata(runs, axis=2)))
     }
 
 
@@ -119,4 +120,4 @@ def _leave_one_out(points: Sequence[Point]) -> dict[str, Span]:
         values = [correlation(*_rates(rest)).statistic for rest in rests]
         return min(values), max(values)
 
-    return {"pearson": span(stats.pearsonr), "spearman": span(stats.spearmanr)}
+    return {"pearson": span(scipy.stats.pearsonr), "spearman": span(scipy.stats.spearmanr)}

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Hashable, Sequence
+from statistics import NormalDist
 
 import numpy as np
+import scipy  # it loads `stats` on first use
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
-from scipy import stats
-from statsmodels.stats.proportion import proportion_confint
 
-Z = stats.norm.ppf(0.975)
+Z = NormalDist().inv_cdf(0.975)
 
 
 class Estimate(BaseModel):
@@ -27,6 +27,8 @@ def cluster_sums(values: ArrayLike, clusters: Sequence[Hashable]) -> tuple[np.nd
 
 def rate_interval(successes: Sequence[bool], clusters: Sequence[Hashable]) -> Estimate:
     """Wilson's interval, on as many independent trials as the clusters are worth."""
+    from statsmodels.stats.proportion import proportion_confint  # slow to load
+
     totals, sizes = cluster_sums(successes, clusters)
     rate, worth = totals.sum() / sizes.sum(), _effective_trials(totals, sizes)
     low, high = proportion_confint(rate * worth, worth, method="wilson")
@@ -46,14 +48,15 @@ def _effective_trials(totals: np.ndarray, sizes: np.ndarray) -> float:
     prior = 2 * (2 * rate - 1) ** 4
     effect = (spread + prior * typical**2) / (trials * rate * (1 - rate) + prior * typical)
     freedom = max(trials / typical - 1, 1)
-    worth = trials / max(effect, 1) * (Z / stats.t.ppf(0.975, freedom)) ** 2
+    worth = trials / max(effect, 1) * (Z / scipy.stats.t.ppf(0.975, freedom)) ** 2
     # However unsure the spread, a cluster is worth nearly one trial.
     return max(worth, 0.75 * trials / typical)
 
 
 def mean_interval(values: Sequence[float]) -> Estimate:
     """Student's interval for the mean of two or more rates, such as those of training seeds."""
-    mean, half = np.mean(values), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+    mean = np.mean(values)
+    half = scipy.stats.t.ppf(0.975, len(values) - 1) * scipy.stats.sem(values)
     return Estimate(value=mean, low=max(mean - half, 0), high=min(mean + half, 1))
 
 

@@ -4,8 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 
 import numpy as np
-from scipy import stats
-from statsmodels.stats.power import normal_sample_size_one_tail
+import scipy  # it loads `stats` on first use
 
 from rollyard.platform.evaluation.statistics.intervals import Estimate, cluster_sums
 
@@ -27,7 +26,7 @@ class PairedDifference:
     def interval(self) -> Estimate:
         if len(self._sizes) == 1:
             return Estimate(value=self.value, low=-1, high=1)
-        half = stats.t.ppf(0.975, len(self._sizes) - 1) * self._error()
+        half = scipy.stats.t.ppf(0.975, len(self._sizes) - 1) * self._error()
         return Estimate(
             value=self.value, low=max(self.value - half, -1), high=min(self.value + half, 1)
         )
@@ -42,6 +41,8 @@ class PairedDifference:
 
     def cases_to_show(self, gap: float) -> int | None:
         """Cases like these that give the interval an 80% chance to clear a point `gap` away."""
+        from statsmodels.stats.power import normal_sample_size_one_tail  # slow to load
+
         if gap < 1e-9:
             return None
         typical, spread = self._typical, self._error() * math.sqrt(self._cases)
