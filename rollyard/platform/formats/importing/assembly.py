@@ -42,7 +42,7 @@ class Labels:
 def assemble(raw: RawEpisode, rows: int, labels: Labels) -> Episode:
     mapping = labels.imported.mapping
     with _naming(raw.file):
-        _require_sound(raw.columns, rows)
+        _require_sound(raw.columns, rows, mapping)
         timing = Timing(raw, rows, mapping)
         measured, executed = _tracks(raw.columns, rows, mapping)
         outcome = _outcome(raw, mapping)
@@ -96,13 +96,16 @@ def _naming(file: str) -> Iterator[None]:
         raise BadData(f"{file} {error}") from None
 
 
-def _require_sound(columns: Mapping[str, np.ndarray], rows: int) -> None:
+def _require_sound(columns: Mapping[str, np.ndarray], rows: int, mapping: DataMapping) -> None:
+    """A number that the mapping does not use may be missing."""
     if not rows:
         raise BadValues("has no frames for it. Take it out of the data set.")
     for name, values in columns.items():
         if len(values) != rows:
             raise BadValues(f"has {len(values)} rows of '{name}', not {rows}. Restore it.")
-        if len(bad := np.flatnonzero(~np.isfinite(values).reshape(rows, -1).all(axis=1))):
+    for name in mapping.column_keys:
+        values = select(columns, name)
+        if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
             kind = "NaN" if np.isnan(values[bad[0]]).any() else "infinity"
             raise BadValues(f"has {kind} in '{name}' at frame {bad[0]}. Correct it.")
 
