@@ -14,6 +14,8 @@ _HOMES = {
     "pipelines.data.tasks": ["tasks", "TasksConfig"],
     "pipelines.data.importing": ["import_", "ImportConfig"],
     "pipelines.data.exporting": ["export", "ExportConfig"],
+    "pipelines.data.listing": ["list_", "ListConfig"],
+    "pipelines.data.selecting": ["select", "SelectConfig"],
     "pipelines.data.perturb": ["perturb", "PerturbConfig"],
     "pipelines.data.build": ["build", "BuildConfig"],
     "pipelines.data.inspect": ["inspect", "InspectConfig", "verify", "VerifyConfig"],
@@ -71,6 +73,7 @@ _HOMES = {
     "platform.core.world": ["Verdict", "World"],
     "platform.tasks.pick.case": ["Phase"],
     "platform.core.episode": ["ArmTrack", "Episode", "TruthTrack"],
+    "platform.formats.importing.episode_writer": ["EpisodeWriter"],
     "platform.storage.episodes": ["EpisodeStore"],
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names}
@@ -79,6 +82,8 @@ __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "list":  # not in `__all__`, where a star import would hide Python's own
+        name = "list_"
     if name not in _MODULES:
         raise AttributeError(f"module 'rollyard' has no attribute '{name}'")
     return getattr(import_module(f"rollyard.{_MODULES[name]}"), name)

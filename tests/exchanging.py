@@ -48,19 +48,26 @@ def stored(path, folder, mapping=None, **settings):
     return rollyard.EpisodeStore(folder)
 
 
+def in_process(output, config, label, total, largest, run, reads):
+    """Stands in for `fill`, with one part for each unit."""
+    for unit in (unit for gap in output.missing(total) for unit in gap):
+        units = range(unit, unit + 1)
+        output.commit(write_part(output.root, units, run.args[1](units)))
+
+
 def built(out, *stores, image_size=None, **settings):
     """What `rollyard build` does."""
     config = rollyard.BuildConfig(
         stores=stores, out=out, image_size=image_size, general={}, **settings
     )
-
-    def in_process(output, config, label, total, largest, run, reads):
-        for unit in (unit for gap in output.missing(total) for unit in gap):
-            units = range(unit, unit + 1)
-            output.commit(write_part(out, units, run.args[1](units)))
-
     with mock.patch("rollyard.pipelines.data.build.fill", in_process):
         return rollyard.build(config)
+
+
+def selected(out, *stores, **settings):
+    with mock.patch("rollyard.pipelines.data.selecting.fill", in_process):
+        rollyard.select(rollyard.SelectConfig(stores=stores, out=out, **settings))
+    return rollyard.EpisodeStore(out)
 
 
 def exported(store, format, out, codec="h264"):

@@ -64,7 +64,7 @@ FIGURES = ("L = λT",)
 RUNNABLE = {
     *("collect", "perturb", "build", "import_", "export", "inspect", "verify", "report"),
     *("train", "probe", "calibrate", "evaluate", "agree", "run", "doctor", "robot_judge"),
-    *("check", "tasks"),
+    *("check", "list_", "select", "tasks"),
 }
 SMALL = {
     "collect": {"episodes": 2},

@@ -11,6 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 _LONG = 250  # characters
+_PAGE = 500  # rows of a table, which is laid out in memory
+_FLATTENED = ("failure",)  # any other nested value in a table is left to --json
 
 
 def print_result(result: dict[str, Any]) -> None:
@@ -21,11 +23,14 @@ def print_result(result: dict[str, Any]) -> None:
     for key, value in _sections(result):
         if value not in ([], {}, None):
             # Paths and digests stay on one line, so that they can be copied.
-            shown = _render(value)
+            is_long = _is_table(value) and len(value) > _PAGE
+            shown = _render(value[:_PAGE] if is_long else value)
             is_table = isinstance(shown, Table)
             console.print(Text(f"{key}:", "bold"), *[shown] * (not is_table), soft_wrap=True)
             if is_table:
                 console.print(shown)
+            for start in range(_PAGE, len(value), _PAGE) if is_long else ():
+                console.print(_render(value[start : start + _PAGE]))
 
 
 def _sections(result: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -50,7 +55,8 @@ def _render(value: Any) -> RenderableType:
     if not _is_table(value):
         return Text(_text(value))
 
-    columns = [name for name in value[0] if not isinstance(value[0][name], dict | list)]
+    nested = {name for name, each in value[0].items() if isinstance(each, dict | list)}
+    columns = [name for name in value[0] if name in _FLATTENED or name not in nested]
     columns = [name for name in columns if any(row[name] is not None for row in value)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False)
     for name in columns:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from keyword import iskeyword
 from typing import Any, NamedTuple
 
 from rollyard.platform.core.config import Config
@@ -30,6 +29,8 @@ COMMANDS = {
     "perturb": Command(
         "Replay successful episodes with perturbations, and keep the physical failures.", ("store",)
     ),
+    "list": Command("List a store's episodes, with their outcomes and failures.", ("store",)),
+    "select": Command("Merge, filter, sample and split episodes into a new store.", ("stores",)),
     "build": Command("Build T, B and G records and video clips into Zarr shards.", ("stores",)),
     "export": Command(
         "Export episodes, with their outcomes and kinds of failure, for other tools.", ("store",)
@@ -89,8 +90,8 @@ ROBOT_COMMANDS = {
 
 
 def function_of(command: str) -> Callable[[Any], Any]:
-    """`import` is a keyword, so its function is `import_`."""
-    return getattr(import_module("rollyard"), command + "_" * iskeyword(command))
+    """Python has its own `import` and `list`, so those functions end in an underscore."""
+    return getattr(import_module("rollyard"), command + "_" * (command in ("import", "list")))
 
 
 def config_of(command: str) -> type[Config]:

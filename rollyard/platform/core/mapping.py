@@ -155,7 +155,9 @@ class DataMapping(Config):
         return keys + ([self.success] if self.success else [])
 
 
-type Format = Literal["lerobot", "robomimic", "libero", "zarr"]
+type Format = Literal[
+    "lerobot", "robomimic", "libero", "zarr", "aloha", "maniskill", "rlds", "arrays"
+]
 
 UNKNOWN_LICENCE = "unknown"
 

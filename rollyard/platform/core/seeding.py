@@ -1,7 +1,7 @@
 """Ids and random streams that follow from their labels alone, on any machine."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import xxhash
@@ -14,6 +14,12 @@ def stable_id(*labels: object) -> str:
 
 def random_stream(*labels: object) -> np.random.Generator:
     return np.random.default_rng(int(stable_id(*labels), 16))
+
+
+def drawn_by_share[T: str](shares: Mapping[T, float], *labels: object) -> T:
+    names = sorted(shares)
+    bounds = np.cumsum([shares[each] for each in names])
+    return names[bounds.searchsorted(random_stream(*labels).random() * bounds[-1], side="right")]
 
 
 def pick[T](random: np.random.Generator, options: Iterable[T]) -> T:

@@ -134,10 +134,10 @@ def usual_columns(names: Collection[str]) -> DataMapping:
     )
 
 
-def named_cameras(keys: Iterable[str]) -> dict[str, CameraColumn]:
+def named_cameras(keys: Iterable[str], colours_only: bool = True) -> dict[str, CameraColumn]:
     """Those that show colours, each under its short name, which becomes that of a folder."""
     cameras: dict[str, CameraColumn] = {}
-    for key in (each for each in keys if not _NOT_COLOUR.search(each)):
+    for key in (each for each in keys if not (colours_only and _NOT_COLOUR.search(each))):
         name = re.sub(r"[^\w.-]|^[.-]", "_", _DECORATION.sub("", key))[:56] or "camera"
         cameras[f"{name}_{len(cameras)}" if name in cameras else name] = CameraColumn(key=key)
     return cameras

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import batched, groupby
 
 from rollyard.platform.core.episode import ROBOSUITE
-from rollyard.platform.core.errors import RollyardError, unknown_name
-from rollyard.platform.core.task import built_in_task, known_outcomes
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.task import built_in_task
 from rollyard.platform.records.builder import EpisodeUnit, GeneralUnit, Unit, UserUnit
 from rollyard.platform.records.clips import clip_starts
 from rollyard.platform.records.config import RecordConfig, Selection
@@ -15,6 +15,7 @@ from rollyard.platform.records.questions.general import split_of_source
 from rollyard.platform.records.questions.user_file import read_questions
 from rollyard.platform.records.shard_layout import Robots, robots_of, shared_cameras
 from rollyard.platform.scenes.objects.families import split_of
+from rollyard.platform.selection.filters import Sieve
 from rollyard.platform.storage.digest import digest_arrays, digest_set
 from rollyard.platform.storage.episodes import EpisodeStore, Summary, episodes_per_part
 from rollyard.platform.storage.location import Location
@@ -74,13 +75,11 @@ def plan_build(
             found.setdefault(summary.id, _Candidate(store.root, digest, index, summary))
 
     everything = [each.summary for each in found.values()]
-    _require_known(selection, everything)
-    chosen = [each for each in found.values() if _is_selected(each.summary, selection)]
+    sieve = Sieve(selection)
+    chosen = [each for each in found.values() if sieve.passes(each.summary)]
+    sieve.require_known()
     if not chosen:
-        outcomes = dict(Counter(f"{s.split} {s.origin} {s.outcome}" for s in everything))
-        raise RollyardError(
-            f"No episode passes the filters. Loosen them; the stores hold {outcomes}."
-        )
+        raise sieve.none_passed()
 
     leaks = find_leaks(everything)
     kept = [each for each in chosen if each.summary.id not in leaks]
@@ -126,25 +125,6 @@ def find_leaks(summaries: Sequence[Summary]) -> set[str]:
             and (split_of(each.asset) != "train" if each.procedural else each.asset in held_out)
         )
     }
-
-
-def _require_known(selection: Selection, summaries: Sequence[Summary]) -> None:
-    families = {name for each in summaries for name in (each.family, each.asset)} - {""}
-    outcomes = {"failure", *known_outcomes(), *(each.outcome for each in summaries)}
-    for what, known in (("family", families), ("outcome", outcomes)):
-        for name in getattr(selection, what):
-            if name not in known:
-                raise RollyardError(unknown_name(what, name, known))
-
-
-def _is_selected(summary: Summary, selection: Selection) -> bool:
-    tests: list[tuple[Sequence[str], set[str]]] = [
-        (selection.outcome, {summary.outcome, "failure" if summary.failed else summary.outcome}),
-        (selection.family, {summary.family, summary.asset}),
-        (selection.split, {summary.split}),
-        (selection.origin, {summary.origin}),
-    ]
-    return all(not wanted or not own.isdisjoint(wanted) for wanted, own in tests)
 
 
 def _clip_limits(summaries: Sequence[Summary], config: RecordConfig) -> list[int]:

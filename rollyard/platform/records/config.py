@@ -9,6 +9,7 @@ from rollyard.platform.core.case import Split
 from rollyard.platform.core.config import MOST_COUNT, Config, Share
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import Origin
+from rollyard.platform.selection.filters import EpisodeFilter
 
 _Questions = Annotated[int, Field(ge=0, le=MOST_COUNT)]
 
@@ -45,13 +46,9 @@ class RecordConfig(Config):
         return self.horizon or max(_HORIZON, math.ceil(_HORIZON_TIME * robot.rate))
 
 
-class Selection(Config):
+class Selection(EpisodeFilter):
     """Which episodes a build takes. An empty list takes all."""
 
-    outcome: tuple[str, ...] = ()
-    """Only these outcomes; `failure` is any but success and unjudged."""
-    family: tuple[str, ...] = ()
-    """Only these families of failure, or of the object that the goal is about."""
     split: tuple[Split, ...] = ()
     """Only these splits, of episodes and of G questions."""
     origin: tuple[Origin, ...] = ("simulated", "replayed", "imported", "real")

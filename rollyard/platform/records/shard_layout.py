@@ -20,8 +20,11 @@ def shared_cameras(
     stores: Sequence[Store], size: int | None, rate: float
 ) -> tuple[tuple[str, ...], int]:
     """Frames without a calibration are resized: to `size`, or else to that of the other stores."""
-    firsts = ((store.root, next(EpisodeStore(store.root).infos(), None)) for store in stores)
-    cases = {root: info.case for root, info in firsts if info}
+    cases = {
+        (store.root, info.case.embodiment): info.case
+        for store in stores
+        for info in EpisodeStore(store.root).first_infos()
+    }
     if not cases:
         raise RollyardError(f"{stores[0].root} holds no episodes. Collect some first.")
     fixed = [each.embodiment for each in cases.values() if each.calibration]
@@ -37,7 +40,7 @@ def shared_cameras(
     size = size or (fixed[0].side if fixed else _kept_size([*cases.values()]))
 
     cameras = {}
-    for root, case in cases.items():
+    for (root, _), case in cases.items():
         if not (robot := Resampling(size, rate).case(case).embodiment).cameras:
             raise RollyardError(f"{root} has no camera's frames. Give episodes that have some.")
         cameras[robot.views, robot.side] = root

@@ -1,10 +1,13 @@
 """Episodes in parts: each track is one array, with the episodes end to end along its first axis."""
 
 import json
+import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -34,12 +37,36 @@ _TRACKS: dict[str, Any] = {
     "truth": TruthTrack,
 }
 _PART_BYTES = 1 << 30
+_PART_EPISODES = 64
 _TYPICAL_FRAMES = 70
 
 
 def episodes_per_part(pixels: int, frames: int = _TYPICAL_FRAMES) -> int:
     """Enough to keep under one file an episode, unless so many would not fit in memory."""
-    return int(np.clip(_PART_BYTES // (frames * pixels * 3 or 1), 1, 64))
+    return int(np.clip(_PART_BYTES // (frames * pixels * 3 or 1), 1, _PART_EPISODES))
+
+
+class PartFiller:
+    """Divides episodes among parts as they come, for a writer that knows each one's size."""
+
+    def __init__(self) -> None:
+        self._layout: object = None
+        self._count = self._bytes = 0
+
+    def begins_part(self, layout: object, size: int) -> bool:
+        """A part holds episodes of one `layout`. Packing copies their `size` bytes twice over."""
+        is_full = self._count == _PART_EPISODES or self._bytes + size > _PART_BYTES // 4
+        if is_full or layout != self._layout:
+            self._layout, self._count, self._bytes = layout, 0, 0
+        self._count, self._bytes = self._count + 1, self._bytes + size
+        return self._count == 1
+
+
+def entry_of(episode: Episode) -> Entry:
+    arrays, text = arrays_of(episode), episode.info.model_dump_json()
+    state = digest_arrays(text, {k: v for k, v in arrays.items() if not _is_image(k)})
+    digest = digest_arrays(state, {k: v for k, v in arrays.items() if _is_image(k)})
+    return Entry(id=episode.info.id, frames=len(episode), digest=digest, state_digest=state)
 
 
 def pack_episodes(episodes: Sequence[Episode], counts: Counter[str] | None = None) -> Contents:
@@ -53,11 +80,8 @@ def pack_episodes(episodes: Sequence[Episode], counts: Counter[str] | None = Non
             extents[name] = [sum(map(len, earlier)), *array.shape]
             earlier += [array] if array.size else []
 
-        state = digest_arrays(text, {k: v for k, v in arrays.items() if not _is_image(k)})
-        digest = digest_arrays(state, {k: v for k, v in arrays.items() if _is_image(k)})
-        info = episode.info
-        entries.append(Entry(id=info.id, frames=len(episode), digest=digest, state_digest=state))
-        summary = vars(Summary.of(info, len(episode)))
+        entries.append(entry_of(episode))
+        summary = vars(Summary.of(episode.info, len(episode)))
         conduct = episode.conduct.model_dump_json()
         rows.append(summary | {"info": text, "conduct": conduct, "extents": json.dumps(extents)})
 
@@ -125,33 +149,70 @@ class Summary:
     def failed(self) -> bool:
         return self.outcome not in (Outcome.SUCCESS, Outcome.UNJUDGED)
 
+    @property
+    def failure(self) -> str:
+        """The perturbation's family, or else the outcome. Empty unless it failed."""
+        return str(self.family or self.outcome) if self.failed else ""
+
+
+@dataclass(frozen=True)
+class Described:
+    """All that the index says of an episode."""
+
+    info: EpisodeInfo
+    shapes: dict[str, tuple[int, ...]]  # of its arrays
+
+    @property
+    def frames(self) -> int:
+        return self.shapes["time"][0]
+
+    @property
+    def pixels(self) -> int:
+        return sum(math.prod(x[:3]) for name, x in self.shapes.items() if _is_image(name))
+
 
 class EpisodeStore(Sequence[Episode]):
     """The episodes of a store or a run, read one at a time. Workers never affect the order."""
 
     def __init__(self, path: str | Location) -> None:
         self._store = Store(locate(path), "episodes", "run")
-        self._places = [
-            (part, row)
-            for part, commit in enumerate(self._store.commits)
-            for row in range(len(commit.entries))
-        ]
+        self._starts = [0, *accumulate(len(each.entries) for each in self._store.commits)]
         self._part = lru_cache(maxsize=2)(self._open_part)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return self._starts[-1]
 
     def __getitem__(self, index: int) -> Episode:  # type: ignore[override]
         return self.load(index)
 
     def load(self, index: int, images: bool = True) -> Episode:
         """Without `images`, each view keeps its times and has no frames."""
-        part, row = self._places[index]
-        return self._part(part).episode(row, images)
+        index = range(len(self))[index]
+        part = bisect_right(self._starts, index) - 1
+        return self._part(part).episode(index - self._starts[part], images)
 
     def infos(self) -> Iterator[EpisodeInfo]:
         for row in self._rows(["info"]):
             yield EpisodeInfo.model_validate_json(row["info"])
+
+    def first_infos(self) -> Iterator[EpisodeInfo]:
+        """Of each part. Merged episodes of different robots never share one."""
+        for part in self._store.parts():
+            for row in _rows_of(part, ["info"])[:1]:
+                yield EpisodeInfo.model_validate_json(row["info"])
+
+    def described(self) -> Iterator[Described]:
+        for row in self._rows(["info", "extents"]):
+            shapes = {k: tuple(extent[1:]) for k, extent in json.loads(row["extents"]).items()}
+            yield Described(EpisodeInfo.model_validate_json(row["info"]), shapes)
+
+    def progress(self) -> Iterator[float | None]:
+        """The furthest that each episode got, from 0 to 1, if its task can tell."""
+        for part in self._store.parts():
+            arrays = part.read({"progress"} & {*part.array_names})
+            for row in _rows_of(part, ["extents"]):
+                start, length = json.loads(row["extents"]).get("progress", (0, 0))
+                yield float(arrays["progress"][start : start + length].max()) if length else None
 
     def summaries(self) -> list[Summary]:
         names, found = [each.name for each in fields(Summary)], list[Summary]()

@@ -27,7 +27,8 @@ from rollyard.platform.storage.location import Location, remove_folder
 _CHUNK_BYTES = 1 << 20
 
 
-class Entry(Config):
+@dataclass(frozen=True, slots=True)  # a command holds one for each episode
+class Entry:
     """One episode of a part, or one general question."""
 
     id: str

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.seeding import random_stream
+from rollyard.platform.core.seeding import drawn_by_share
 from rollyard.platform.formats.reader import RawEpisode, usual_columns
 from rollyard.platform.storage.digest import digest_bytes
 
@@ -16,10 +16,7 @@ def drawn_split(raw: RawEpisode, name: str, shares: Mapping[Split, float], seed:
     So a test episode stays one when its source grows, is renamed or renumbered, or is merged with
     another, and two copies of an episode share a split. The price is that shares are not exact.
     """
-    names = sorted(shares)
-    bounds = np.cumsum([shares[each] for each in names])
-    draw = random_stream("splits", seed, raw.lineage or _identity(raw, name)).random()
-    return names[bounds.searchsorted(draw * bounds[-1], side="right")]
+    return drawn_by_share(shares, "splits", seed, raw.lineage or _identity(raw, name))
 
 
 def _identity(raw: RawEpisode, name: str) -> str:

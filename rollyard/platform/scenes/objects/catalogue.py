@@ -54,7 +54,7 @@ class Catalogue:
         return [i for i, (asset, each) in pairs if fits(asset, scene.rig.gripper, each.scale)]
 
     def asset(self, engine: Engine, name: str) -> Asset:
-        if self._users:
+        if name in self._users:  # a merged store has scenes of built-in objects too
             return self._users[name]
         if engine == "robosuite":
             from rollyard.platform.scenes.objects.robosuite_assets import build_object

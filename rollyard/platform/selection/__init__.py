@@ -1,0 +1,1 @@
+"""Choosing episodes from one store or several."""

@@ -1,0 +1,67 @@
+"""Which episodes `list`, `select` and `build` take."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.config import Config
+from rollyard.platform.core.episode import Origin
+from rollyard.platform.core.errors import RollyardError, unknown_name
+from rollyard.platform.core.plugins import task_names
+from rollyard.platform.core.task import known_outcomes
+from rollyard.platform.storage.episodes import Summary
+
+
+class EpisodeFilter(Config):
+    """An empty list takes all."""
+
+    outcome: tuple[str, ...] = ()
+    """Only these outcomes; `failure` is any but success and unjudged."""
+    task: tuple[str, ...] = ()
+    """Only these tasks."""
+    family: tuple[str, ...] = ()
+    """Only these families of failure, or of the object that the goal is about."""
+    split: tuple[Split, ...] = ()
+    """Only these splits."""
+    origin: tuple[Origin, ...] = ()
+    """Only episodes that came from these."""
+
+
+class Sieve:
+    """Applies a filter to episodes one by one, and remembers what kinds it has seen."""
+
+    def __init__(self, wanted: EpisodeFilter) -> None:
+        self._wanted, self._kinds = wanted, Counter[str]()
+        self._known = {
+            "outcome": {"failure", *known_outcomes()},
+            "task": {*task_names()},
+            "family": set[str](),
+        }
+
+    def passes(self, summary: Summary) -> bool:
+        own = {
+            "outcome": {summary.outcome, "failure" if summary.failed else summary.outcome},
+            "task": {summary.task_kind},
+            "family": {summary.family, summary.failure, summary.asset} - {""},
+            "split": {summary.split},
+            "origin": {summary.origin},
+        }
+        for what, known in self._known.items():
+            known |= own[what]
+        self._kinds[f"{summary.split} {summary.origin} {summary.outcome}"] += 1
+        return all(not self._asked(x) or not own[x].isdisjoint(self._asked(x)) for x in own)
+
+    def require_known(self) -> None:
+        """After the last episode. A mistyped name would leave episodes out in silence."""
+        for what, known in self._known.items():
+            for name in self._asked(what):
+                if name not in known:
+                    raise RollyardError(unknown_name(what, name, known))
+
+    def none_passed(self) -> RollyardError:
+        return RollyardError(
+            f"No episode passes the filters. Loosen them; the stores hold {dict(self._kinds)}."
+        )
+
+    def _asked(self, what: str) -> Sequence[str]:
+        return getattr(self._wanted, what)
