@@ -23,12 +23,13 @@ SURFACES = ("look_table", "look_floor")
 
 _GEOM = mujoco.mjtGeom
 _HIDDEN = 3  # a group of geoms that no view shows
+_STAGGER = 5e-6  # m
 _FLOOR, _ROOM = -0.75, 2.2  # m: the floor's height, and from the middle to each wall
 _SHINE: dict[Finish, tuple[float, float]] = {  # specular, shininess
-    "plastic": (0.45, 0.45),
-    "painted_wood": (0.15, 0.2),
-    "rubber": (0.05, 0.05),
-    "glazed": (0.7, 0.8),
+    "plastic": (0.2, 0.5),
+    "painted_wood": (0.08, 0.2),
+    "rubber": (0.03, 0.05),
+    "glazed": (0.3, 0.9),
 }
 
 
@@ -51,8 +52,8 @@ def compile_dressed(scene: Scene, catalogue: Catalogue) -> mujoco.MjModel:
 
     quality = spec.visual.quality
     quality.shadowsize, quality.offsamples = 1024 if scene.rig.image_size <= 128 else 2048, 4
-    quality.numslices, quality.numstacks, quality.numquads = 20, 8, 1
-    spec.visual.map.shadowscale = 0.45
+    quality.numslices, quality.numstacks, quality.numquads = 18, 6, 1
+    spec.visual.map.shadowscale = 0.33
     return spec.compile()
 
 
@@ -69,23 +70,49 @@ def _finish_objects(spec: mujoco.MjSpec, dressing: Dressing) -> None:
         spec.texture(name).type = mujoco.mjtTexture.mjTEXTURE_CUBE
 
     for index, finish in enumerate(dressing.finishes):
-        for geom in spec.body(f"object{index}").geoms:
+        for rank, geom in enumerate(spec.body(f"object{index}").geoms):
+            # Two faces in one plane would each add a lamp's light.
+            geom.size = np.where(geom.size, geom.size + _STAGGER * rank, 0)
             geom.material = geom.material or f"look_{finish}"
 
 
 def _detail_arms(spec: mujoco.MjSpec) -> None:
-    """A housing and a seal at each joint of an arm that is made of capsules."""
+    """Fittings that lie close on an arm of plain shapes, so that its outline stays the same."""
     for body in (each for each in spec.bodies if each.gravcomp):
+        axes = [x.axis for x in body.joints if x.type == mujoco.mjtJoint.mjJNT_HINGE]
         for geom in body.geoms:
-            geom.material = geom.material or "look_gloss"
-        hinges = [each for each in body.joints if each.type == mujoco.mjtJoint.mjJNT_HINGE]
-        shells = [each for each in body.geoms if each.type == _GEOM.mjGEOM_CAPSULE]
-        for joint, shell in zip(hinges, shells, strict=False):
-            radius = shell.size[0]
-            for grown, half, rgb in ((0.003, 0.6, STEEL), (0.004, 0.08, BLACK)):
-                ends = np.outer((-half, half), radius * joint.axis).ravel()
-                size = (radius + grown, 0, 0)
-                _add(body, _GEOM.mjGEOM_CYLINDER, rgb, "gloss", fromto=ends, size=size)
+            if geom.type == _GEOM.mjGEOM_CAPSULE and axes:
+                geom.material = "look_gloss"
+                _detail_joint(body, axes[0], geom.size[0])
+            elif geom.type == _GEOM.mjGEOM_BOX and geom.group != _HIDDEN:
+                geom.material = "look_plastic"
+                (_detail_finger if body.joints else _detail_palm)(body, geom.pos, geom.size)
+
+
+def _detail_joint(body: mujoco.MjsBody, axis: np.ndarray, radius: float) -> None:
+    for grown, half, rgb in ((0.002, 0.6, STEEL), (0.003, 0.08, BLACK)):
+        ends, size = np.outer((-half, half), radius * axis).ravel(), (radius + grown, 0, 0)
+        _add(body, _GEOM.mjGEOM_CYLINDER, rgb, "gloss", fromto=ends, size=size)
+
+
+def _detail_palm(body: mujoco.MjsBody, centre: np.ndarray, half: np.ndarray) -> None:
+    rail = {"pos": centre + half * (0, 0, 0.62), "size": half * (1.01, 0.96, 0.1)}
+    _add(body, _GEOM.mjGEOM_BOX, BLACK, "gloss", **rail)
+    for across in (-0.8, -0.3, 0.3, 0.8):
+        for radius, out, rgb in ((0.0032, 1.02, STEEL), (0.0014, 1.03, BLACK)):
+            ends = centre + half * [(side * out, across, 0) for side in (-1, 1)]
+            _add(
+                body, _GEOM.mjGEOM_CYLINDER, rgb, "gloss", fromto=ends.ravel(), size=(radius, 0, 0)
+            )
+
+
+def _detail_finger(body: mujoco.MjsBody, centre: np.ndarray, half: np.ndarray) -> None:
+    """A metal root and a ribbed pad."""
+    root = {"pos": centre - half * (0, 0, 0.6), "size": half * (1.03, 1.05, 0.4)}
+    _add(body, _GEOM.mjGEOM_BOX, STEEL, "painted_wood", **root)
+    for along in (0.4, 0.6, 0.8):
+        rib = {"pos": centre + half * (0, 0, along), "size": half * (1.02, 1.04, 0.04)}
+        _add(body, _GEOM.mjGEOM_BOX, (0.22, 0.22, 0.24), "matte", **rib)
 
 
 def _add_room(spec: mujoco.MjSpec, dressing: Dressing) -> None:

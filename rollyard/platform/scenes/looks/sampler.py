@@ -51,14 +51,14 @@ STOCKS = {
 def sample_dressing(random: np.random.Generator, scene: Scene, stock: Stock) -> Dressing:
     centre = np.array([random.uniform(0.25, 0.42), random.uniform(-0.15, 0.15)])
     white = _white(random)
-    ambient = random.uniform(0.26, 0.38)
+    ambient = random.uniform(0.34, 0.48)
     return Dressing(
         table=_surface(random, stock.tables),
         table_centre=_rounded(centre),
         floor=_surface(random, stock.floors),
         wall=_rounded(colorsys.hsv_to_rgb(*random.uniform((0, 0, 0.6), (1, 0.15, 0.95)))),
         ambient=_rounded(ambient * (white + _COOL) / 2),
-        lamps=_lamps(random, white, random.uniform(1.0, 1.25) - ambient),
+        lamps=_lamps(random, white, random.uniform(1.05, 1.22) - ambient),
         finishes=tuple(pick(random, get_args(Finish.__value__)) for _ in scene.objects),
         clutter=_clutter(random, scene, stock, centre),
     )
@@ -69,7 +69,7 @@ def _rounded(values: object) -> list[float]:
 
 
 def _surface(random: np.random.Generator, kinds: tuple[str, ...]) -> Surface:
-    tint = random.uniform(0.82, 0.98) + random.uniform(-0.02, 0.02, 3)
+    tint = random.uniform(0.88, 0.98) + random.uniform(-0.02, 0.02, 3)
     return Surface(kind=pick(random, kinds), variant=random.integers(VARIANTS), tint=_rounded(tint))
 
 
@@ -79,23 +79,27 @@ def _white(random: np.random.Generator) -> np.ndarray:
 
 
 def _lamps(random: np.random.Generator, white: np.ndarray, power: float) -> tuple[Lamp, ...]:
-    """A key light that casts the shadows, and two low ones that light what it misses."""
-    bearing, share = random.uniform(-2.2, 2.2), random.uniform(0.45, 0.75)
-    places = [(bearing, random.uniform(0.75, 1.3))]
-    places += [(side * random.uniform(0.5, 1.5), random.uniform(0.35, 0.7)) for side in (1, -1)]
-    colours = [share * white, *((1 - share) * 0.85 * _white(random) for _ in range(2))]
+    """One or two overhead that cast shadows, and two low ones that light what those miss.
 
-    lamps = []
-    for index, ((turn, rise), colour) in enumerate(zip(places, colours, strict=True)):
-        toward = np.array([np.cos(turn), np.sin(turn), np.tan(rise)]) * np.cos(rise)
-        lamp = Lamp(
-            position=_rounded(MIDDLE + random.uniform(2.0, 2.6) * toward),
-            rgb=_rounded(power * colour),
-            spread=round(random.uniform(2, 14), 2),
-            casts_shadows=index == 0,
+    The face that is best lit gets `power` from them. More would bleach its colour.
+    """
+    overhead, bearing = random.integers(1, 3), random.uniform(-2.2, 2.2)
+    turns = [bearing, bearing - np.sign(bearing) * random.uniform(0.25, 2)][:overhead]
+    turns += [side * random.uniform(0.5, 1.5) for side in (1, -1)]
+    rises = np.concatenate([random.uniform(0.85, 1.35, overhead), random.uniform(0.4, 0.7, 2)])
+    towards = np.stack([np.cos(turns), np.sin(turns), np.tan(rises)], 1) * np.cos(rises)[:, None]
+
+    strengths = np.concatenate([random.uniform(0.5, 1, overhead), random.uniform(0.15, 0.45, 2)])
+    strengths *= power / np.linalg.norm(strengths @ towards)
+    return tuple(
+        Lamp(
+            position=_rounded(MIDDLE + random.uniform(2.1, 2.5) * toward),
+            rgb=_rounded(strength * (white + _white(random)) / 2),
+            spread=round(random.uniform(1, 9), 2),
+            casts_shadows=index < overhead,
         )
-        lamps.append(lamp)
-    return tuple(lamps)
+        for index, (toward, strength) in enumerate(zip(towards, strengths, strict=True))
+    )
 
 
 def _clutter(

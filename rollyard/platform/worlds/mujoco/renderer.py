@@ -94,6 +94,8 @@ class Renderer:
         mujoco.mj_camlight(model, data)
         self._camera.fixedcamid = 0
         mujoco.mjv_updateScene(model, data, self._options, None, self._camera, _ALL, scene)
+        if simulation.case.scene.dressing:
+            self._stand_ins[simulation].spare_planes(scene)
         for camera in simulation.case.scene.rig.cameras:
             self._camera.fixedcamid = model.camera(camera.name).id
             mujoco.mjv_updateCamera(model, data, self._camera, scene)

@@ -18,6 +18,12 @@ class StandIn:
         data.mocap_quat = simulated.mocap_quat
         mujoco.mj_kinematics(self.model, data)
 
+    def spare_planes(self, scene: mujoco.MjvScene) -> None:
+        """Decor casts no shadow. A table's own would only speckle it, and take time."""
+        for geom in scene.geoms[: self.model.body_geomnum[0]]:
+            if geom.type == mujoco.mjtGeom.mjGEOM_PLANE:
+                geom.category = mujoco.mjtCatBit.mjCAT_DECOR
+
     def upload_surfaces(self, context: mujoco.MjrContext) -> None:
         """Into a context that another scene has used."""
         for name in SURFACES:
