@@ -16,6 +16,7 @@ import tomllib
 from contextlib import ExitStack
 from dataclasses import dataclass
 from inspect import isfunction
+from itertools import pairwise
 from pathlib import Path
 from string import Template
 from threading import Thread
@@ -50,10 +51,11 @@ GIVEN = {
     **dict.fromkeys(("out/run", "runs/sim", "runs/world"), "run-sim"),
     "runs/pilot": "run-rig",
 }
-# Those that must fit a reference model, and the command that makes each.
+# Those that no fixture can stand for, and the command that makes each.
 MADE = {
     "episodes": "collect --preset sys1",
     "data/clips": "build data/episodes --no-records --clip-future 32",
+    "demos.hdf5": "export data/episodes --format robomimic",
 }
 RATES = "policy,task,reference,estimate\na,t,0.1,0.2\nb,t,0.5,0.4\nc,t,0.9,0.8\nd,t,0.7,0.7\n"
 
@@ -78,7 +80,7 @@ SMALL = {
     "report": {"examples": 1, "videos": 1},
 }
 # Each takes a quarter of a minute or more at any size.
-SLOW = re.compile(r"rollyard (train (?!.*--dry-run)|run |doctor)")
+SLOW = re.compile(r"rollyard (train (?!.*--dry-run)|run |doctor)|^steps:|--paired|--suite study")
 
 
 @dataclass(frozen=True)
@@ -196,7 +198,11 @@ class Reader:
             small = SMALL.get(name, {})
             if "workers" in type(config).model_fields:
                 small = small | {"workers": 1}
-            if name == "collect" and "image_size" not in config.model_fields_set:
+            if (
+                name == "collect"
+                and config.env == "sim"
+                and "image_size" not in config.model_fields_set
+            ):
                 small = small | {"image_size": 32}
             if getattr(config, "dry_run", False):
                 small = {}
@@ -293,7 +299,7 @@ def check_command(words, reader):
 
 @pytest.mark.parametrize("block", cases_in("sh", where=lambda block: "rollyard " in block.text))
 def test_a_shell_block_runs_at_a_small_size(block, local_ray, reader, record_property):
-    served = {}
+    served, unmade = {}, set()
     with ExitStack() as servers:
         for words, _ in commands_of(block):
             if not is_rollyard(words) or words[1] in ("submit", "status", "stop"):
@@ -304,9 +310,12 @@ def test_a_shell_block_runs_at_a_small_size(block, local_ray, reader, record_pro
                 served[f"ws://127.0.0.1:{port}"] = url = start_server(arguments, servers)
                 reader.own_servers.append(url)
                 continue
+            reader.parses_only = any(out in word for out in unmade for word in arguments)
             try:
                 reader.type(*arguments)
             except NotRun:
+                outs = {after for flag, after in pairwise(arguments) if flag == "--out"}
+                unmade |= outs - GIVEN.keys()
                 record_property("only parsed", shlex.join(words))
 
 
@@ -323,7 +332,7 @@ def start_server(arguments, servers):
 def test_a_python_block_runs(block, local_ray, reader):
     reader.is_given_what_it_reads(block.text)
     wrist, front = np.random.default_rng(0).integers(256, size=(2, 96, 96, 3), dtype=np.uint8)
-    assumed = {"rollyard": rollyard, "wrist": wrist, "front": front}
+    assumed = {"rollyard": rollyard, "wrist": wrist, "front": front, "action": np.zeros(1)}
     exec(compile(block.text, str(block), "exec"), assumed)
 
 
