@@ -80,7 +80,9 @@ SMALL = {
     "report": {"examples": 1, "videos": 1},
 }
 # Each takes a quarter of a minute or more at any size.
-SLOW = re.compile(r"rollyard (train (?!.*--dry-run)|run |doctor)|^steps:|--paired|--suite study")
+SLOW = re.compile(
+    r"(?m)^ *rollyard (train (?!.*--dry-run)|run |doctor)|^steps:|--paired|--suite study"
+)
 
 
 @dataclass(frozen=True)

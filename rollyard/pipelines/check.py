@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import Field
 
-from rollyard.actors.environments.environment import Opening, seeded_cases_of
+from rollyard.actors.environments.environment import Environment, Opening, seeded_cases_of
 from rollyard.actors.environments.names import environment_of
 from rollyard.pipelines.settings import Rendering, require_unset
 from rollyard.platform.checks.findings import Findings
@@ -29,6 +29,7 @@ from rollyard.platform.scenes.settings import DEFAULT_TASK, AnyTask, SceneConfig
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.user_files import load_config
+from rollyard.platform.worlds.gym.spec import names_gym
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
 
@@ -39,7 +40,7 @@ class CheckConfig(Rendering):
     """Check an Embodiment, Task, World or Policy of your own, or a store's episodes."""
 
     subject: Any
-    """module:NAME, or a store. In Python, also the class or the object itself."""
+    """module:NAME, gym:ID or a store. In Python, also the class or the object itself."""
     env: str = SIMULATOR
     """Where a policy is tried, named as for evaluate."""
     task: AnyTask = Field(DEFAULT_TASK, validate_default=True)
@@ -52,7 +53,7 @@ class CheckConfig(Rendering):
 def check(config: CheckConfig | Any) -> Findings:
     """`rollyard.check(MyWorld)` is short for `rollyard.check(CheckConfig(subject=MyWorld))`."""
     config = config if isinstance(config, CheckConfig) else CheckConfig(subject=config)
-    subject = _found(config.subject)
+    subject = _found(config)
     interface = _interface_of(subject)
     if interface != "Policy":
         require_unset(config, ["env"], f"Only a policy is tried in a world, and no {interface}")
@@ -62,13 +63,18 @@ def check(config: CheckConfig | Any) -> Findings:
         check_embodiment(subject, findings)
     elif isinstance(subject, Episode | EpisodeStore):
         check_episodes([subject] if isinstance(subject, Episode) else subject, findings)
+    elif isinstance(subject, Environment):
+        _gym(subject, config, findings)
     else:
         make = _maker(subject, config.task.arguments if interface == "Task" else {})
         {"Task": _task, "World": _world, "Policy": _policy}[interface](make, config, findings)
     return findings
 
 
-def _found(subject: Any) -> Any:
+def _found(config: CheckConfig) -> Any:
+    subject = config.subject
+    if isinstance(subject, str) and names_gym(subject):
+        return environment_of(subject, renderer=config.renderer)
     if isinstance(subject, str) and names_a_class(subject):
         return UserClass(subject).find()
     return EpisodeStore(locate(subject)) if isinstance(subject, str | PathLike) else subject
@@ -80,7 +86,7 @@ def _interface_of(subject: Any) -> str:
         return "Episode"
     if isinstance(subject, Embodiment):
         return "Embodiment"
-    if issubclass(kind, Task | World):
+    if issubclass(kind, Task | World | Environment):
         return "Task" if issubclass(kind, Task) else "World"
     if hasattr(kind, "decide") or hasattr(kind, "act"):
         return "Policy"
@@ -135,16 +141,27 @@ def _world(make: Callable[[], Any], config: CheckConfig, findings: Findings) -> 
 def _policy(make: Callable[[], Any], config: CheckConfig, findings: Findings) -> None:
     if config.env.startswith(("world:", "real:")):
         raise RollyardError(
-            f"A check needs a world that repeats exactly, unlike {config.env}. Use sim."
+            f"A check needs a world that repeats exactly, not {config.env}. Use sim."
         )
-    environment, listed = (
-        environment_of(config.env),
-        CaseList((SceneConfig(seed=config.seed, task=config.task),), "check"),
+    check_policy(
+        make, _bench(environment_of(config.env, renderer=config.renderer), config), findings
     )
+
+
+def _gym(environment: Environment, config: CheckConfig, findings: Findings) -> None:
+    try:
+        environment.require_teacher()
+        has_teacher = True
+    except RollyardError:
+        has_teacher = False
+    check_world(_bench(environment, config), has_teacher, findings)
+
+
+def _bench(environment: Environment, config: CheckConfig) -> Bench:
+    listed = CaseList((SceneConfig(seed=config.seed, task=config.task),), "check")
     source = environment.seeded_cases("evaluate", config.seed, "test") or listed
     opening = Opening(partial(_simulator, listed, config), config.renderer, "cpu")
-    cases = source.cases(Catalogue(), range(config.cases))
-    check_policy(make, Bench(partial(environment.open, opening), cases), findings)
+    return Bench(partial(environment.open, opening), source.cases(Catalogue(), range(config.cases)))
 
 
 def _simulator(cases: CaseList, config: CheckConfig) -> World:

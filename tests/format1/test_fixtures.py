@@ -257,3 +257,8 @@ def test_old_runs_state_the_rule_that_scored_them(run):
     assert rules["run-world"] == f"As a learned judge reads the generated video: {rules['run-sim']}"
     assert rules["run-rig"].startswith("As a person reads the video: The right object")
     assert rules["run-starts"] == "Nothing says whether a rollout succeeded."
+
+
+@pytest.mark.parametrize("name", [*facts.STORES, *facts.RUNS])
+def test_old_episodes_fit_the_embodiment_that_they_are_given(name, run):
+    assert run(f"check {name}")["ok"]

@@ -15,7 +15,7 @@ def check_embodiment(robot: Embodiment, findings: Findings) -> None:
     for each in robot.action:
         if each.track == "vector" and each.kind != "tcp_delta" and not each.meaning:
             findings.warnings.append(
-                f"The action {each.name} is repeated while the robot waits for a policy. Set its "
+                f"The action `{each.name}` is repeated while the robot waits for a policy. Set its "
                 "`meaning` to absolute, or to delta if it should then be 0."
             )
     if not robot.cameras:

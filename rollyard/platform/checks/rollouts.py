@@ -224,7 +224,7 @@ def _check_scoring(bench: Bench, idle: Status, has_teacher: bool, findings: Find
     if not findings.look("doing nothing fails", idle_fails):
         return
     if not has_teacher:
-        findings.warnings.append("It has no `teach`, so `collect` needs a --policy.")
+        findings.warnings.append("It has no teacher, so `collect` needs a --policy.")
     elif findings.look("the teacher succeeds", teacher_succeeds):
         findings.look("the teacher repeats", teacher_repeats)
         findings.look("success is full progress", agrees)

@@ -21,6 +21,8 @@ from rollyard.platform.core.world import Motion, Verdict, World
 from rollyard.platform.policies.reply import reply_of
 from rollyard.platform.robots.executors import fitted
 
+_TRACK_SIZES, _KIND_SIZES = {"tcp": [7], "gripper": [1]}, {"tcp_pose": [2, 3, 7]}
+
 
 class _Call:
     """One method of a user's object."""
@@ -173,7 +175,7 @@ class GuardedWorld(World):
 
         # The loop ends a rollout by this clock, and would never end one whose clock stood still.
         time = frame / robot.rate
-        on_time = isinstance(given.time, Real) and abs(given.time - time) * robot.rate < 1e-3
+        on_time = isinstance(given.time, Real) and abs(float(given.time) - time) * robot.rate < 1e-3
         call.require(on_time, f"the `time` {time:g} s after {frame} steps", given.time)
 
         call.require(isinstance(given.views, Mapping), "`views` as a dict", given.views)
@@ -229,8 +231,7 @@ def embodiment_flaws(robot: Embodiment) -> Iterator[str]:
     if not robot.action_size and robot.action and not robot.hands:
         yield "a robot that follows waypoints must measure its hand on the track `tcp`. Add that."
     for each in (*robot.state, *robot.action):
-        sizes = {"tcp": (7,), "gripper": (1,)}.get(each.track)
-        sizes = sizes or ((2, 3, 7) if each.kind == "tcp_pose" else (each.size,))
+        sizes = _TRACK_SIZES.get(each.track) or _KIND_SIZES.get(each.kind) or [each.size]
         if each.size not in sizes:
             allowed = " or ".join(map(str, sizes))
             yield f"{each.name} has {each.size} numbers. Give it {allowed}, or another `kind`."

@@ -5,7 +5,7 @@ the shape of what it is given, and leaves anything newer as it is.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.mapping import DataMapping
 
 type _Json = dict[str, Any]
+type _Shapes = Mapping[str, Sequence[int]]
 
 _RATE = 10.0  # Hz: of both of its own arms, and of every shard and model
 _ARMS = {"mujoco": "rizon4", "robosuite": "panda"}
@@ -42,14 +43,15 @@ def file(name: str, content: bytes) -> bytes:
     return json.dumps(upgrades[name](json.loads(content))).encode() if name in upgrades else content
 
 
-def table(name: str, stored: pa.Table) -> pa.Table:
-    """Some columns of one of a part's tables."""
+def table(name: str, stored: pa.Table, read: Callable[[list[str]], pa.Table]) -> pa.Table:
+    """Some columns of one of a part's tables. `read` gives any others."""
     if name != "episodes":
         return stored
     if "rig" in stored.column_names:
         return pa.Table.from_pylist([*map(_shard_row, stored.to_pylist())])
     if "info" in stored.column_names and '"task_kind":' not in stored["info"][0].as_py():
-        infos = [json.dumps(episode_info(json.loads(x))) for x in stored["info"].to_pylist()]
+        rows = zip(stored["info"].to_pylist(), read(["extents"])[0].to_pylist(), strict=True)
+        infos = [json.dumps(episode_info(json.loads(x), _shapes(extents))) for x, extents in rows]
         return stored.set_column(stored.column_names.index("info"), "info", pa.array(infos))
     return stored
 
@@ -63,13 +65,18 @@ def export_header(header: bytes) -> bytes:
     return (lead + json.dumps(text[len(lead) : end]) + text[end:]).encode()
 
 
-def episode_info(info: _Json) -> _Json:
+def episode_info(info: _Json, shapes: _Shapes) -> _Json:
+    """`shapes` are those of its stored arrays. The info kept only a picture's longest side."""
     if "task_kind" in info["case"]:
         return info
     case, imported = dict(info["case"]), info.get("imported")
     case["disturbances"] = case.pop("troubles")
     robot = case["scene"].get("robot")
-    new = info | {"case": _recording(case, imported) if robot else _pick(case)}
+    views = tuple(
+        View(name=name, height=shapes[f"view.{name}"][1], width=shapes[f"view.{name}"][2])
+        for name in (each["name"] for each in case["scene"]["rig"]["cameras"])
+    )
+    new = info | {"case": _recording(case, imported, views) if robot else _pick(case, views)}
 
     has_truth = info["origin"] in ("simulated", "replayed", "twin") and not robot
     new["simulator"] = SIMULATOR if has_truth else ""
@@ -91,10 +98,10 @@ def episode_info(info: _Json) -> _Json:
     return new
 
 
-def _pick(case: _Json) -> _Json:
+def _pick(case: _Json, cameras: tuple[View, ...]) -> _Json:
     rig = case["scene"]["rig"]
     channels = arm_channels(_JOINTS, rig["gripper"]["stroke"])
-    name, cameras = _ARMS[case["scene"]["engine"]], _views(rig)
+    name = _ARMS[case["scene"]["engine"]]
     robot = Embodiment(name=name, state=channels, action=channels, cameras=cameras, rate=_RATE)
     goals = [
         {key: value for key, value in goal.items() if key != "target"}
@@ -104,7 +111,7 @@ def _pick(case: _Json) -> _Json:
     return case | {"task_kind": "pick", "embodiment": robot.model_dump(), "goals": goals}
 
 
-def _recording(case: _Json, imported: _Json | None) -> _Json:
+def _recording(case: _Json, imported: _Json | None, cameras: tuple[View, ...]) -> _Json:
     """Without `imported`, it is a world model's rollout that began from a recording."""
     robot, rig = case["scene"]["robot"], case["scene"]["rig"]
     mapping = imported["mapping"] if imported else {}
@@ -112,7 +119,7 @@ def _recording(case: _Json, imported: _Json | None) -> _Json:
     embodiment = _embodiment(robot["body"], robot, rig["gripper"]["stroke"], commanded)
     return {key: value for key, value in case.items() if key not in ("scene", "lift_height")} | {
         "task_kind": case["task"],
-        "embodiment": embodiment.model_copy(update={"cameras": _views(rig)}).model_dump(),
+        "embodiment": embodiment.model_copy(update={"cameras": cameras}).model_dump(),
         "goals": [{"time": x["time"], "instruction": x["instruction"]} for x in case["goals"]],
         "delay_known": not imported or mapping["delay"] is not None,
         "step_rate": None if imported else _RATE,
@@ -133,10 +140,8 @@ def _embodiment(body: _Json, robot: _Json, stroke: float, commanded: _Json) -> E
     return Embodiment(name=body["name"], state=tuple(state), action=tuple(action), rate=rate)
 
 
-def _views(rig: _Json) -> tuple[View, ...]:
-    """Only the longest side was kept. The frames themselves have their true shape."""
-    size = rig["image_size"]
-    return tuple(View(name=each["name"], height=size, width=size) for each in rig["cameras"])
+def _shapes(extents: str) -> _Shapes:
+    return {name: extent[1:] for name, extent in json.loads(extents).items()}
 
 
 def _shard_row(row: _Json) -> _Json:

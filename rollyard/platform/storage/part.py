@@ -5,6 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -145,5 +146,5 @@ class Part:
         if (file := f"{name}.parquet") not in self.commit.files:
             return None
         content = read_intact(self._folder, {file: self.commit.files[file]})[file]
-        table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
-        return format1.table(name, table)
+        read = partial(pq.ParquetFile(pa.BufferReader(content)).read, use_threads=False)
+        return format1.table(name, read(columns), read)

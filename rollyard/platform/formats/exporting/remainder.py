@@ -59,8 +59,9 @@ def restored(read: Episode, remainder: bytes, naming: Naming, file: str) -> Epis
         if digest_arrays(header.info, arrays) != header.digest:
             raise ValueError("its digest does not match")
 
-        info = EpisodeInfo.model_validate(format1.episode_info(json.loads(header.info)))
         frames = {f"view.{name}": view.frames for name, view in read.views.items()}
+        shapes = {name: each.shape for name, each in frames.items()}
+        info = EpisodeInfo.model_validate(format1.episode_info(json.loads(header.info), shapes))
         episode = episode_from(arrays | frames, info, header.conduct)
         episode = replace(episode, channels={k: episode.channels[k] for k in header.channels})
         whole = all(len(view.frames) == len(episode) for view in read.views.values())
