@@ -13,7 +13,6 @@ from rollyard.actors.task_stream import stream_tasks
 from rollyard.pipelines.settings import RayConfig
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import progress_bar, warn
-from rollyard.platform.formats.config import Codec
 from rollyard.platform.formats.exporting.flat import LEROBOT, ROBOMIMIC
 from rollyard.platform.formats.exporting.note import read_note, require_same
 from rollyard.platform.formats.exporting.plan import ExportPlan, plan_export

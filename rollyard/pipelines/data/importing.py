@@ -11,9 +11,8 @@ from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import RayConfig
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
-from rollyard.platform.formats.config import ImportSettings
 from rollyard.platform.formats.importing.importer import SOURCES
-from rollyard.platform.formats.importing.plan import ImportPlan, plan_import
+from rollyard.platform.formats.importing.plan import ImportPlan, ImportSettings, plan_import
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import Output, open_output
 from rollyard.platform.storage.part import Commit, Part

@@ -7,15 +7,16 @@ from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from threading import get_native_id
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import av
 import numpy as np
 import psutil
 
-from rollyard.platform.formats.config import Codec
 from rollyard.platform.formats.files.bad_data import RESTORE, BadValues
 from rollyard.platform.formats.reader import Develop, Footage
+
+type Codec = Literal["h264", "av1"]
 
 # A key frame in every two, as LeRobot has it: training reads single frames at random.
 _ENCODERS: dict[Codec, tuple[str, dict[str, str]]] = {

@@ -4,24 +4,58 @@ import math
 import re
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Self
 
 import numpy as np
+from pydantic import Field, NonNegativeFloat, model_validator
 
+from rollyard.platform.core.case import Split
+from rollyard.platform.core.config import Config
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.mapping import UNKNOWN_LICENCE, DataMapping
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.formats.columns import parse_key
-from rollyard.platform.formats.config import ImportSettings
 from rollyard.platform.formats.importing import advice
 from rollyard.platform.formats.importing.assembly import has_commands
 from rollyard.platform.formats.importing.importer import SKIP_ADVICE, ImportJob
 from rollyard.platform.formats.importing.pictures import fitted
 from rollyard.platform.formats.importing.recognise import recognise
 from rollyard.platform.formats.reader import Contents
+from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.user_files import load_config
 
 _PART_BYTES = 256 << 20
 _PART_EPISODES = 64
+
+
+class ImportSettings(Config):
+    path: Location
+    """A LeRobot folder; a robomimic or LIBERO HDF5 file, or a folder of them; or a
+    diffusion_policy or UMI Zarr, as a folder or a zip."""
+    fps: float | None = Field(None, ge=1, le=1000)
+    """The frame rate, for a source that does not state it."""
+    mapping: Location | None = None
+    """A YAML file that says what the columns mean."""
+    skip_bad: bool = False
+    """Go on past damaged episodes, and list them."""
+    splits: dict[Split, NonNegativeFloat] = {}
+    """Each episode's chances, such as train=8,dev=1,test=1. By default, the source's own."""
+    seed: int = 0
+    """Of the splits."""
+    image_size: int | None = Field(None, ge=16)
+    """Shrink frames until no side is longer. By default they are kept as they are."""
+    source: str | None = Field(None, min_length=1)
+    """The data set's name, for records and reports. By default, the path's."""
+    licence: str | None = Field(None, min_length=1)
+    """By default, what the source states."""
+    restore: bool = True
+    """Of Rollyard's own export, also bring back what its format has no place for."""
+
+    @model_validator(mode="after")
+    def _has_a_share(self) -> Self:
+        if self.splits and not any(self.splits.values()):
+            raise ValueError("--splits needs a share above 0")
+        return self
 
 
 @dataclass(frozen=True)

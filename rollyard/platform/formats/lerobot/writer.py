@@ -15,7 +15,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from rollyard.platform.core.episode import Episode, Outcome
-from rollyard.platform.formats.config import Codec
 from rollyard.platform.formats.exporting.flat import (
     LEROBOT,
     columns_of,
