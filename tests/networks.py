@@ -16,8 +16,8 @@ from rollyard.models.world.loss import WorldLearner
 from rollyard.pipelines.presets import TRAIN
 from rollyard.platform.core.config import merge
 from rollyard.platform.records.shard import ShardsInfo
+from rollyard.platform.skills.motion import GRASP_PHASES
 from rollyard.platform.storage.output import open_output
-from rollyard.platform.tasks.pick.case import Phase
 
 
 def prepared(kind, shards, **settings):
@@ -32,7 +32,7 @@ def prepared(kind, shards, **settings):
         clip_future=12,
         data_tag="S-sim",
         rate=10,
-        phases=tuple(Phase),
+        phases=GRASP_PHASES,
     )
     models = ModelConfigs(**merge(TRAIN["debug"]["models"], {kind: settings}))
     card = Card(kind=kind, models=models, data=data)

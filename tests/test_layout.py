@@ -36,7 +36,7 @@ RULES = {
         r"|(case|goal)\.(target|keep_out|approach|naming)"
         r"|'(approach|align|lift|recover|wrong_object|not_lifted|keep_out)'",
         "rise > case.lift_height",
-        ("platform/tasks/", OLD_FORMAT, "__init__.py"),
+        ("platform/tasks/", "platform/skills/", OLD_FORMAT, "__init__.py"),
     ),
     "no particular arm, and no rate of one": (
         r".*\.robots\.(rizon|panda)|RIZON|PANDA|CONTROL_PERIOD|JOINTS",
@@ -51,7 +51,7 @@ RULES = {
         r"(.*\.)?top_down",
         "Plan.top_down(path, 0, 0)",
         (
-            *("platform/robots/", "platform/tasks/", "platform/worlds/real/"),
+            *("platform/robots/", "platform/tasks/", "platform/skills/", "platform/worlds/real/"),
             # These offer it, as a form that a policy may choose to answer in.
             *("platform/core/geometry/", "platform/core/policy.py", "platform/policies/"),
             "models/sys1/reply.py",

@@ -6,7 +6,7 @@ import rollyard
 from rollyard.models.card import checkpoint_folder
 from rollyard.pipelines.training.first_card import first_card
 from rollyard.platform.records.shard import ShardsInfo
-from rollyard.platform.tasks.pick.case import Phase
+from rollyard.platform.skills.motion import GRASP_PHASES
 
 
 def card_of(clip_future=12, model="world", init=None, **settings):
@@ -17,7 +17,7 @@ def card_of(clip_future=12, model="world", init=None, **settings):
         image_size=96,
         data_tag="S-sim",
         rate=10,
-        phases=tuple(Phase),
+        phases=GRASP_PHASES,
         **lengths,
     )
     return first_card(config, [data], init and checkpoint_folder(init, model))

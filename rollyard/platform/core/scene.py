@@ -1,6 +1,8 @@
 """A tabletop scene, described: its objects, cameras and look, and what is staged in it."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import Field
 
 from pydantic import Field
 
@@ -16,9 +18,43 @@ VIEWS = ("wrist", "front", "side")
 FROM_OUTSIDE: tuple[DisturbanceKind, ...] = ("empty_grasp", "object_moves", "view_drops")
 
 
+class Part(Config):
+    """A box, or an upright cylinder, in the frame of its assembly."""
+
+    size: tuple[float, float, float]
+    """Half of it along each axis (m)."""
+    position: tuple[float, float, float] = (0, 0, 0)
+    quaternion: tuple[float, float, float, float] = (1, 0, 0, 0)
+    round: bool = False
+
+    @property
+    def pose(self) -> tuple[float, ...]:
+        return *self.position, *self.quaternion
+
+    def moved(self, offset: tuple[float, float, float]) -> Self:
+        position = tuple(a + b for a, b in zip(self.position, offset, strict=True))
+        return self.model_copy(update={"position": position})
+
+
+class Assembly(Config):
+    """An object that its case describes in full, such as a container, a mark or a drawer."""
+
+    noun: str
+    parts: tuple[Part, ...]
+    site: Part
+    """The space that a task refers to: a container's inside, a socket's hole, a handle."""
+    height: float
+    """Of its origin above the table (m). A free one has its centre of mass there."""
+    mount: Literal["free", "fixed", "slide", "painted"]
+    """A painted one is seen and never touched."""
+    travel: tuple[float, float] = (0, 0)
+    """How far one that slides can go along its x axis, either way from where it starts (m)."""
+
+
 class SceneObject(Config):
     asset: str
-    """A procedural family, an engine's object, or an object from a user's folder."""
+    """A procedural family, an engine's object, an object from a user's folder, or the style of
+    an assembly."""
     colour: str | None = None
     """The colour's name; an object that keeps its own look has none."""
     rgb: Rgb | None = None
@@ -28,10 +64,15 @@ class SceneObject(Config):
     position: tuple[float, float]
     """Of the centre of mass on the table (m)."""
     yaw: float
+    assembly: Assembly | None = Field(None, exclude_if=lambda assembly: assembly is None)
+
+    @property
+    def is_loose(self) -> bool:
+        return not self.assembly or self.assembly.mount == "free"
 
     @property
     def noun(self) -> str:
-        return self.asset.replace("_", " ")
+        return self.assembly.noun if self.assembly else self.asset.replace("_", " ")
 
     @property
     def description(self) -> str:

@@ -14,6 +14,7 @@ from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.plugins import task_module, task_names
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Rig, Scene
+from rollyard.platform.core.stage import Stage, passed
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,8 +78,14 @@ class Task:
             "another policy."
         )
 
+    def stages(self, case: SceneCase) -> Sequence[Stage]:
+        """In their order. A task need have none."""
+        return ()
+
     def progress(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
-        """For each frame, how far the task has come, from 0 to 1."""
+        """For each frame, how far the task has come, from 0 to 1: the share of stages passed."""
+        if stages := self.stages(case):
+            return passed(stages, case, measured, truth).mean(axis=1)
         raise RollyardError(f"{type(self).__name__} cannot be scored. Give it a `progress` method.")
 
     def score(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> str:

@@ -11,6 +11,10 @@ from rollyard.platform.core.seeding import pick
 AREA_LOW, AREA_HIGH = np.array([0.41, -0.19]), np.array([0.67, 0.19])
 _TRIES = 256
 
+type Area = tuple[tuple[float, float], tuple[float, float]]  # its least and its greatest corner
+WIDE_AREA: Area = (0.39, -0.235), (0.68, 0.235)
+_SPREAD_TRIES, _SPREAD_STEPS = 8, 40
+
 # Each pattern gives `[tries, count, 2]` positions in the unit square.
 type _Pattern = Callable[[np.random.Generator, int], np.ndarray]
 
@@ -64,12 +68,38 @@ def sample_layout(
     return (name, positions[roomy.argmax()]) if roomy.any() else None
 
 
+def spread_layout(
+    random: np.random.Generator, split: Split, radii: np.ndarray, hands: np.ndarray, area: Area
+) -> tuple[str, np.ndarray] | None:
+    """For a crowded table: a pattern whose objects are pushed apart until each has room.
+
+    `hands` is the radius that the hand needs around each, which is 0 for one that it never takes.
+    """
+    name, (low, high) = pick(random, LAYOUTS[split]), np.array(area)
+    points = LAYOUTS[split][name](random, len(radii))[:_SPREAD_TRIES]
+    positions = low + points[:, random.permutation(len(radii))] * (high - low)
+
+    needed = _needed(radii, hands)
+    for _ in range(_SPREAD_STEPS):
+        ways = positions[:, :, None] - positions[:, None]
+        gaps = np.linalg.norm(ways, axis=-1)
+        if (roomy := (gaps >= needed).all(axis=(1, 2))).any():
+            return name, positions[roomy.argmax()]
+        shares = (1.03 * needed - gaps).clip(0) / (gaps + 1e-9)
+        positions = (positions + 0.6 * (shares[..., None] * ways).sum(axis=2)).clip(low, high)
+    return None
+
+
+def _needed(radii: np.ndarray, hand: float | np.ndarray) -> np.ndarray:
+    """The least distance between each two objects `[N, N]`."""
+    needed = np.maximum(radii, hand)[:, None] + radii + 0.004
+    return np.maximum(needed, needed.T) * (1 - np.eye(len(radii)))
+
+
 def has_room(positions: np.ndarray, radii: np.ndarray, hand: float) -> np.ndarray:
     """For layouts `[..., N, 2]`, whether the hand can reach each object past the others."""
-    needed = np.maximum(radii, hand)[:, None] + radii + 0.004
-    needed = np.maximum(needed, needed.T) * (1 - np.eye(len(radii)))
     gaps = np.linalg.norm(positions[..., None, :] - positions[..., None, :, :], axis=-1)
-    return (gaps >= needed).all(axis=(-1, -2))
+    return (gaps >= _needed(radii, hand)).all(axis=(-1, -2))
 
 
 def free_shift(

@@ -7,6 +7,7 @@ import numpy as np
 
 from rollyard.platform.core.scene import Look, Scene
 from rollyard.platform.robots.arm import arm_of
+from rollyard.platform.scenes.objects.assemblies import add_assembly
 from rollyard.platform.scenes.objects.asset import add_textured_material
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.physics import add_physics
@@ -28,8 +29,11 @@ def scene_spec(scene: Scene, catalogue: Catalogue) -> mujoco.MjSpec:
         )
 
     for index, each in enumerate(scene.objects):
-        asset = catalogue.asset(scene.engine, each.asset)
-        body = asset.add_to(spec, f"object{index}", each.scale, each.rgb, each.friction, each.mass)
+        asset, name = catalogue.shape_of(scene.engine, each), f"object{index}"
+        if each.assembly:
+            body = add_assembly(spec, name, each)
+        else:
+            body = asset.add_to(spec, name, each.scale, each.rgb, each.friction, each.mass)
         body.pos = (*each.position, asset.rest_height * each.scale)
         body.quat = (np.cos(each.yaw / 2), 0, 0, np.sin(each.yaw / 2))
 

@@ -1,6 +1,8 @@
 """Random scenes: objects, layout, rig, look and the arm's start."""
 
 import colorsys
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from rollyard.platform.core.seeding import pick
 from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.robots.arm_model import start_pose
 from rollyard.platform.robots.kinematics import kinematics_of
-from rollyard.platform.scenes.layouts import sample_layout
+from rollyard.platform.scenes.layouts import Area, sample_layout, spread_layout
 from rollyard.platform.scenes.objects.asset import Asset
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.rigs import sample_rig
@@ -22,6 +24,15 @@ TABLE_PATTERNS = 4
 
 _LOW_OBJECT = 0.1  # m; the arm starts higher by as much as any object is taller
 _LOOKALIKE = 0.25  # chance that an object shares its family, or else its colour, with the first
+
+
+@dataclass(frozen=True)
+class Furniture:
+    """A task's assemblies."""
+
+    laid_out: Sequence[SceneObject]  # these get their places in the layout, with the objects
+    standing: Sequence[SceneObject]  # these have theirs, outside the area
+    area: Area
 
 
 class SceneSampler:
@@ -47,16 +58,16 @@ class SceneSampler:
             finger_width=pick(random, self._task.finger_widths),
         )
 
-    def sample(self, random: np.random.Generator, size_twins: bool) -> Scene | None:
+    def sample(
+        self, random: np.random.Generator, size_twins: bool, furniture: Furniture | None = None
+    ) -> Scene | None:
         """None if the objects drawn did not fit. `size_twins` makes two differ mainly in size."""
         config, task = self._config, self._task
         names, colours, scales = self._pick_objects(random, size_twins)
         assets = [self.asset(name) for name in names]
         radii = np.array([asset.radius for asset in assets]) * scales
         gripper = self.gripper(random)
-        layout = sample_layout(
-            random, self._split(task.held_out.layouts), radii, gripper.hand_radius
-        )
+        layout = self._layout(random, radii, gripper.hand_radius, furniture)
         if layout is None:
             return None
 
@@ -64,7 +75,7 @@ class SceneSampler:
             SceneObject(
                 asset=asset.name,
                 colour=colour,
-                rgb=_shade(random, task.colours[colour]) if colour else None,
+                rgb=shade(random, task.colours[colour]) if colour else None,
                 scale=scale,
                 mass=asset.mass * scale**3 * random.uniform(*task.mass_factor),
                 friction=random.uniform(*task.friction),
@@ -72,16 +83,21 @@ class SceneSampler:
                 yaw=random.uniform(-np.pi, np.pi),
             )
             for asset, colour, scale, position in zip(
-                assets, colours, scales.tolist(), layout[1].tolist(), strict=True
+                assets, colours, scales.tolist(), layout[1][: len(assets)].tolist(), strict=True
             )
         )
+        if furniture:
+            places = zip(furniture.laid_out, layout[1][len(assets) :].tolist(), strict=True)
+            objects += tuple(x.model_copy(update={"position": tuple(at)}) for x, at in places)
+            objects += tuple(furniture.standing)
 
         rigs = self._split(task.held_out.rigs)
         rig = sample_rig(random, rigs, gripper, task.camera_jitter, config.views, config.image_size)
 
         kinematics = kinematics_of(config.engine, gripper)
         start = start_pose(random)
-        tallest = max((a.rest_height + a.top) * s for a, s in zip(assets, scales, strict=True))
+        shapes = [(self._catalogue.shape_of(config.engine, x), x.scale) for x in objects]
+        tallest = max((asset.rest_height + asset.top) * scale for asset, scale in shapes)
         start[2] += max(tallest - _LOW_OBJECT, 0)
         joints = kinematics.inverse(start, kinematics.home)
         assert joints is not None, "the whole start region is within reach"
@@ -94,6 +110,21 @@ class SceneSampler:
             look=_sample_look(random, task.held_out.looks),
             start_joints=tuple(joints),
         )
+
+    def _layout(
+        self,
+        random: np.random.Generator,
+        radii: np.ndarray,
+        hand: float,
+        furniture: Furniture | None,
+    ) -> tuple[str, np.ndarray] | None:
+        split, engine = self._split(self._task.held_out.layouts), self._config.engine
+        if not furniture:
+            return sample_layout(random, split, radii, hand)
+        own = [self._catalogue.shape_of(engine, each).radius for each in furniture.laid_out]
+        loose = [True] * len(radii) + [each.is_loose for each in furniture.laid_out]
+        hands = np.where(loose, hand, 0)
+        return spread_layout(random, split, np.append(radii, own), hands, furniture.area)
 
     def _pick_objects(
         self, random: np.random.Generator, size_twins: bool
@@ -125,7 +156,7 @@ class SceneSampler:
         return override or self._config.split
 
 
-def _shade(random: np.random.Generator, rgb: Rgb) -> Rgb:
+def shade(random: np.random.Generator, rgb: Rgb) -> Rgb:
     red, green, blue = np.clip(rgb + random.uniform(-0.04, 0.04, 3), 0, 1).tolist()
     return red, green, blue
 

@@ -23,6 +23,7 @@ DEFAULT_TASK = "pick"
 
 _Span = Annotated[tuple[PositiveFloat, PositiveFloat], Ordered]
 _Count = Annotated[int, Field(ge=1, le=6)]
+ObjectCount = Annotated[tuple[_Count, _Count], Ordered]
 
 
 class HeldOut(Config):
@@ -49,7 +50,7 @@ class TaskSettings(Config):
     """What its results are reported under."""
     arguments: dict[str, JsonValue] = Field({}, exclude_if=lambda arguments: not arguments)
     """For the constructor of a user's class."""
-    objects: Annotated[tuple[_Count, _Count], Ordered] = (3, 4)
+    objects: ObjectCount = (3, 4)
     """The least and the most objects in a scene."""
     families: tuple[str, ...] = ()
     """Use only these of the split's families."""

@@ -126,7 +126,7 @@ class Summary:
             outcome=info.outcome,
             task_kind=case.task_kind,
             asset=target.asset if target else "",
-            procedural=bool(target and target.colour is not None),
+            procedural=bool(target and target.colour is not None and not target.assembly),
             family=info.perturbation.family if info.perturbation else "",
             closings=len(info.frames_of("close")),
             frames=frames,

@@ -38,3 +38,27 @@ def angle_between(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The angle of the rotation that takes one pose's attitude to the other's (rad)."""
     cosine = np.abs((first[..., 3:] * second[..., 3:]).sum(axis=-1))
     return 2 * np.arccos(np.minimum(cosine, 1.0))
+
+
+def turn_about(axis: ArrayLike, angle: float) -> np.ndarray:
+    """The quaternion of a turn about a unit axis."""
+    return np.append(np.cos(angle / 2), np.sin(angle / 2) * np.asarray(axis))
+
+
+def axes_of(pose: np.ndarray) -> np.ndarray:
+    """The rotation matrix `[..., 3, 3]`, whose columns are the pose's own axes."""
+    w, x, y, z = np.moveaxis(pose[..., 3:], -1, 0)
+    rows = np.array(
+        [
+            [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
+            [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
+            [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
+        ]
+    )
+    return 2 * np.moveaxis(rows, (0, 1), (-2, -1))
+
+
+def inverted(T_a_b: np.ndarray) -> np.ndarray:
+    """`T_b_a`"""
+    place = -np.einsum("...ij,...i->...j", axes_of(T_a_b), T_a_b[..., :3])
+    return np.concatenate([place, T_a_b[..., 3:] * (1, -1, -1, -1)], axis=-1)

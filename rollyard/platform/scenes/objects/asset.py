@@ -107,10 +107,12 @@ class Asset:
         rgb: Rgb | None = None,
         friction: float = 1.0,
         mass: float | None = None,
+        is_free: bool = True,
     ) -> mujoco.MjsBody:
-        """Add the object as a free body. Its mass is spread evenly through its colliding shapes."""
+        """Add the object as a body. Its mass is spread evenly through its colliding shapes."""
         body = spec.worldbody.add_body(name=name)
-        body.add_freejoint()
+        if is_free:
+            body.add_freejoint()
         mass = mass or self.mass
         if any(each.is_upright_cylinder for each in self.shapes):
             # MuJoCo loses a cylinder's contact with the plane at a tilt of about 1e-15, and it

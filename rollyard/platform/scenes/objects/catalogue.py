@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.scene import Engine, Scene
+from rollyard.platform.core.scene import Engine, Scene, SceneObject
+from rollyard.platform.scenes.objects.assemblies import asset_of
 from rollyard.platform.scenes.objects.asset import Asset
 from rollyard.platform.scenes.objects.families import build_family, families_of
 from rollyard.platform.scenes.objects.grasp import fits
@@ -42,16 +43,20 @@ class Catalogue:
         return list(families_of(split))
 
     def assets(self, scene: Scene) -> tuple[Asset, ...]:
-        return tuple(self.asset(scene.engine, each.asset) for each in scene.objects)
+        return tuple(self.shape_of(scene.engine, each) for each in scene.objects)
+
+    def shape_of(self, engine: Engine, placed: SceneObject) -> Asset:
+        return asset_of(placed.assembly) if placed.assembly else self.asset(engine, placed.asset)
 
     def radii(self, scene: Scene) -> np.ndarray:
         scales = [each.scale for each in scene.objects]
         return np.array([asset.radius for asset in self.assets(scene)]) * scales
 
     def graspable(self, scene: Scene) -> list[int]:
-        """The scene's objects that fit its gripper."""
+        """The scene's loose objects that fit its gripper."""
         pairs = enumerate(zip(self.assets(scene), scene.objects, strict=True))
-        return [i for i, (asset, each) in pairs if fits(asset, scene.rig.gripper, each.scale)]
+        gripper = scene.rig.gripper
+        return [i for i, (asset, x) in pairs if x.is_loose and fits(asset, gripper, x.scale)]
 
     def asset(self, engine: Engine, name: str) -> Asset:
         if name in self._users:  # a merged store has scenes of built-in objects too

@@ -18,15 +18,6 @@ SIDES: dict[Side, tuple[float, float]] = {
 }
 
 
-class Phase(StrEnum):
-    APPROACH = "approach"
-    ALIGN = "align"
-    CLOSE = "close"
-    LIFT = "lift"
-    VERIFY = "verify"
-    RECOVER = "recover"
-
-
 class PickOutcome(StrEnum):
     MISS = "miss"  # the target never moved up or down by the threshold
     SLIP = "slip"  # it did, but was not up for the whole hold

@@ -10,10 +10,13 @@ from rollyard.platform.core.episode import ArmTrack, Episode, TruthTrack
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Rig
+from rollyard.platform.core.stage import Stage
 from rollyard.platform.core.task import Draw, Marks, Task, Truth
 from rollyard.platform.scenes.draw import SceneDraw
+from rollyard.platform.skills.motion import GRASP_PHASES
+from rollyard.platform.skills.stages import Grasp, Lift, Reach
 from rollyard.platform.tasks.pick import measures, teacher, video
-from rollyard.platform.tasks.pick.case import Phase, PickCase, PickOutcome
+from rollyard.platform.tasks.pick.case import PickCase, PickOutcome
 from rollyard.platform.tasks.pick.instructions import as_seen
 from rollyard.platform.tasks.pick.kit import KitSampler
 from rollyard.platform.tasks.pick.sampler import CaseSampler
@@ -22,7 +25,7 @@ from rollyard.platform.tasks.pick.success import entered_keep_out, lifted, physi
 
 class Pick(Task):
     outcomes = tuple(PickOutcome)
-    phases = tuple(Phase)
+    phases = GRASP_PHASES
     verdicts: ClassVar[Mapping[str, str]] = {
         "success": "Success",
         "wrong_object": "Wrong object",
@@ -39,14 +42,9 @@ class Pick(Task):
     def teach(self, request: Request, truth: Truth) -> Decision:
         return teacher.decide(request, truth)
 
-    def progress(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
-        """A third each for reaching the target, holding it and lifting it."""
+    def stages(self, case: SceneCase) -> tuple[Stage, ...]:
         case = PickCase.of(case)
-        places, held = truth.object_poses[:, case.target, :3], truth.held[:, case.target]
-        distances = np.linalg.norm(measured.tcp[:, 0, :3] - places, axis=1)
-        reached = np.where(held, 1, 1 - distances / distances[0]).clip(0, 1)
-        risen = ((places[:, 2] - places[0, 2]) / case.lift_height).clip(0, 1)
-        return (reached + held + risen) / 3
+        return Reach(case.target), Grasp(case.target), Lift(case.target, height=case.lift_height)
 
     def score(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> str:
         times = case.period * np.arange(len(measured.tcp))

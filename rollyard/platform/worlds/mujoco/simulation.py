@@ -28,8 +28,14 @@ class Simulation:
 
         self._tcp = model.body("tcp").id
         self.object_bodies = [model.body(f"object{i}").id for i in range(len(case.scene.objects))]
-        self._poses = self.data.qpos[self._joints + 2 :].reshape(-1, 7)
-        self._geom_bodies = model.body_weldid[model.geom_bodyid].tolist()
+        # Where a loose object's pose lies in `qpos`. Any other is fixed or slides.
+        self._loose = np.array([each.is_loose for each in case.scene.objects])
+        first = model.jnt_qposadr[model.body_jntadr[self.object_bodies][self._loose]]
+        self._addresses = np.zeros((len(self._loose), 7), int)
+        self._addresses[self._loose] = first[:, None] + np.arange(7)
+        owners = model.body_weldid.copy()
+        owners[self.object_bodies] = self.object_bodies
+        self._geom_bodies = owners[model.geom_bodyid].tolist()
         self._fingers = model.jnt_bodyid[self._finger_joints].tolist()
         self._surroundings = {0, *self.object_bodies}
         self._state_size = mujoco.mj_stateSize(model, _INTEGRATION)
@@ -139,7 +145,8 @@ class Simulation:
             if due or (staged.kind == "empty_grasp" and first_closing):
                 # Someone moves the object on the table; they cannot take it out of the hand.
                 index = self.case.goals[0].referents[0]
-                self._poses[index, :3] += np.multiply(staged.offset, not self.held[index])
+                if self._loose[index] and not self.held[index]:
+                    self.data.qpos[self._addresses[index, :3]] += staged.offset
 
     def _finish_frame(self) -> None:
         # mj_step leaves poses and contacts one substep behind the state.
@@ -164,4 +171,8 @@ class Simulation:
 
         state = np.empty(self._state_size)
         mujoco.mj_getState(self.model, self.data, state, _INTEGRATION)
-        self._history.append((self._poses.copy(), np.array(held), state))
+        poses = self.data.qpos[self._addresses]
+        for index in np.flatnonzero(~self._loose):
+            body = self.object_bodies[index]
+            poses[index] = *self.data.xpos[body], *self.data.xquat[body]
+        self._history.append((poses, np.array(held), state))

@@ -4,7 +4,8 @@ import pytest
 
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.policy import Status
-from rollyard.platform.tasks.pick.case import SIDES, Phase
+from rollyard.platform.skills.motion import Phase
+from rollyard.platform.tasks.pick.case import SIDES
 
 
 def run_all(count, **task):

@@ -11,9 +11,10 @@ from rollyard.platform.records.record import UNKNOWN, Choice, Record, Targets
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.grasp import choose_grasp
-from rollyard.platform.tasks.pick.case import SIDES, Phase, PickCase
+from rollyard.platform.skills.motion import Phase
+from rollyard.platform.skills.take import ALIGNED_DISTANCE, ALIGNED_TURN
+from rollyard.platform.tasks.pick.case import SIDES, PickCase
 from rollyard.platform.tasks.pick.success import MISS_THRESHOLD
-from rollyard.platform.tasks.pick.teacher import ALIGNED_DISTANCE, ALIGNED_TURN
 
 _PLACES = ("first", "second", "third", "fourth", "fifth", "sixth")
 _FAILURES = ("none", "closed on nothing", "dropped the object", "took the wrong object")

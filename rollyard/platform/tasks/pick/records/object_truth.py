@@ -8,8 +8,8 @@ from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.task import Truth
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.skills.take import grasp_of
 from rollyard.platform.tasks.pick.case import PickCase, PickGoal
-from rollyard.platform.tasks.pick.teacher import grasp_of
 
 
 def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:

@@ -9,7 +9,8 @@ from rollyard.platform.records.labels import PATH_TIME, measured_future
 from rollyard.platform.records.record import Targets
 from rollyard.platform.rollout.loop import roll_out_one
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.case import Phase, PickGoal
+from rollyard.platform.skills.motion import Phase
+from rollyard.platform.tasks.pick.case import PickGoal
 from rollyard.platform.worlds.mujoco.world import BranchWorld
 
 _VERIFY_HOLD = 0.4  # s: enough to see that a second execution holds the object

@@ -18,7 +18,8 @@ from rollyard.platform.records.moment import (
 )
 from rollyard.platform.records.record import Pair, Record, Targets
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.case import SIDES, Phase, PickCase, PickGoal
+from rollyard.platform.skills.motion import Phase
+from rollyard.platform.tasks.pick.case import SIDES, PickCase, PickGoal
 from rollyard.platform.tasks.pick.instructions import (
     CARRY_ON,
     is_held_out,

@@ -1,0 +1,1 @@
+"""What tasks are made of: stages with their physical tests, and the skills that pass them."""

@@ -1,0 +1,125 @@
+"""A task that is a sequence of skills, which give it its stages, its teacher and its score."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from pydantic import JsonValue
+
+from rollyard.platform.core.case import Case, SceneCase, Split
+from rollyard.platform.core.episode import ArmTrack, Episode, Outcome, TruthTrack
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.policy import Decision, Request, Status
+from rollyard.platform.core.scene import Scene
+from rollyard.platform.core.stage import Stage, passed
+from rollyard.platform.core.task import Draw, Marks, Task, Truth
+from rollyard.platform.scenes.draw import SceneDraw
+from rollyard.platform.skills.motion import Phase
+from rollyard.platform.skills.put import Put
+from rollyard.platform.skills.skill import Skill, holds
+from rollyard.platform.skills.table import Table
+
+_TRIES = 300
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One thing that can be asked for in a scene."""
+
+    referents: Sequence[int]  # the first is the object that the case is about
+    words: Mapping[str, str]  # for the gaps of a wording
+    details: Mapping[str, JsonValue] = field(default_factory=dict)
+
+
+class StagedTask(Task, ABC):
+    """A subclass gives `wordings`, `scene`, `asks` and `skills`."""
+
+    wordings: ClassVar[Mapping[Split, Sequence[str]]]
+    phases = tuple(Phase)
+
+    @abstractmethod
+    def scene(self, table: Table) -> Scene | None:
+        """None to try again."""
+
+    @abstractmethod
+    def asks(self, table: Table, scene: Scene) -> tuple[Ask, Ask] | None:
+        """A request, and another with its referents swapped. None to try another scene."""
+
+    @abstractmethod
+    def skills(self, case: SceneCase) -> Sequence[Skill]:
+        """In the order in which a teacher uses them."""
+
+    def draw(self, draw: Draw) -> SceneCase:
+        assert isinstance(draw, SceneDraw)
+        settings, table = draw.config.task, Table(draw)
+        if draw.kit or settings.held_out.combinations:
+            raise RollyardError(
+                f"{settings.kind} has no `kit` and no `held_out.combinations`. Leave them out."
+            )
+        for _ in range(_TRIES):
+            scene = self.scene(table)
+            # Two objects of one description could not be told apart in words.
+            if not scene or len({each.description for each in scene.objects}) < len(scene.objects):
+                continue
+            if asks := self.asks(table, scene):
+                ask = asks[draw.variant.startswith("other_target")]
+                wordings = self.wordings[settings.held_out.wordings or draw.split]
+                wording = draw.random.permutation(wordings)[int(draw.variant.endswith("reworded"))]
+                words = str(wording).format(**ask.words)
+                return draw.case(scene, words[0].upper() + words[1:], ask.referents, **ask.details)
+        raise RollyardError(
+            f"No scene for {settings.kind} was found in {_TRIES} tries: its objects must fit the "
+            "table, the hand and their destination. Change task.objects, or give more or smaller "
+            "--objects."
+        )
+
+    def stages(self, case: SceneCase) -> tuple[Stage, ...]:
+        return tuple(stage for skill in self.skills(case) for stage in skill.stages)
+
+    def teach(self, request: Request, truth: Truth) -> Decision:
+        views = request.observation.views
+        if views and not any(view.any() for view in views.values()):
+            return Decision(Status.OBSERVE)
+
+        skills = self.skills(truth.case)
+        done = [each for each in skills if each.is_done(request, truth)]
+        skill = self.next_skill(request, truth, [each for each in skills if each not in done])
+        if not (skill and holds(request, truth, skill.object)):
+            for each in done:
+                if way_out := each.leave(request, truth):
+                    return way_out
+        if not skill:
+            return Decision(Status.COMPLETE, phase=Phase.VERIFY)
+        return skill.decide(request, truth)
+
+    def next_skill(self, request: Request, truth: Truth, left: Sequence[Skill]) -> Skill | None:
+        """The first of those that are left, once the hand has put down whatever else it holds."""
+        for index, each in enumerate(truth.case.scene.objects):
+            if each.is_loose and holds(request, truth, index):
+                if own := next((skill for skill in left if skill.object == index), None):
+                    return own
+                if truth.object_poses[index, 2] - truth.rest_heights[index] > 0.01:
+                    return Put(index)
+        return next(iter(left), None)
+
+    def score(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> str:
+        done = self.progress(case, measured, truth) >= 1
+        lasted = len(done) > case.hold_steps and done[-case.hold_steps - 1 :].all()
+        return Outcome.SUCCESS if lasted else Outcome.FAILED
+
+    def marks(self, episode: Episode) -> Marks:
+        if not episode.truth:
+            return super().marks(episode)
+        case = SceneCase.of(episode.info.case)
+        done = passed(self.stages(case), case, episode.measured, episode.truth).all(axis=1)
+        words = case.subject_words
+        return Marks((words,), [(words,) if each else () for each in done])
+
+    def facets(self, case: Case) -> dict[str, str]:
+        assert case.subject
+        return {
+            "Task": case.task_kind,
+            "Camera rig": f"{case.split}: {case.rig_name}",
+            "Target family": case.subject.asset,
+        }

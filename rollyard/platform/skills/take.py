@@ -1,0 +1,133 @@
+"""Grasping a loose object from above: up, across, down, close."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rollyard.platform.core.geometry.pose import angle_between, top_down, yaw_of
+from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Decision, Plan, Request, Status
+from rollyard.platform.core.task import Truth
+from rollyard.platform.robots.arm_model import FINGER_TIP
+from rollyard.platform.scenes.objects.grasp import Grasp, choose_grasp
+from rollyard.platform.skills.motion import DESCENT, SPEED, TURN_RATE, Aim, Phase, at_height, follow
+from rollyard.platform.skills.skill import in_reach, is_shut, tops_of
+
+ALIGNED_DISTANCE = 0.008  # m, across the table
+ALIGNED_TURN = 0.12  # rad
+
+_HOVER_GAP = 0.035  # m between the fingertips and the tallest object, in transit
+_MAX_YAW = 2.2  # rad, short of where the last joint runs out
+_MOST_TILT = 0.1  # rad, of a hand that counts as pointing down
+
+type Point = tuple[float, float, float]
+
+
+def grasp_of(truth: Truth, target: int, yaw: float) -> Grasp:
+    scene = truth.case.scene
+    scale, pose = scene.objects[target].scale, truth.object_poses[target]
+    return choose_grasp(truth.assets[target], scale, pose, scene.rig.gripper, yaw)
+
+
+def hover_height(truth: Truth, top: float = 0.0) -> float:
+    """At which an empty hand clears every object, and a point as high as `top`."""
+    return min(max(*tops_of(truth).tolist(), top) + FINGER_TIP + _HOVER_GAP, 0.3)
+
+
+def straighten(request: Request, truth: Truth, opening: float) -> Decision | None:
+    """For a tilted hand: up, and then round to point down."""
+    pose, hover = request.observation.commanded.tcp, hover_height(truth)
+    level = top_down(np.append(pose[:2], max(pose[2], hover)), yaw_of(pose))
+    if angle_between(pose, level) < _MOST_TILT:
+        return None
+    return follow(
+        request,
+        lambda at: Aim(
+            Phase.RECOVER, at_height(at, hover) if at[2] < hover - 0.015 else level, opening
+        ),
+    )
+
+
+def fetch(request: Request, truth: Truth, target: int) -> Decision:
+    """From any state in which the target is not held."""
+    stroke = truth.case.scene.rig.gripper.stroke
+    return straighten(request, truth, stroke) or Take(request, truth, target).decide()
+
+
+class Take:
+    """One decision. A subclass may choose another way across, with `gate` and `heading`."""
+
+    def __init__(self, request: Request, truth: Truth, target: int) -> None:
+        self._request, self._shut = request, is_shut(request, truth)
+        self._grasp = grasp_of(truth, target, float(yaw_of(request.observation.commanded.tcp)))
+        self._open = truth.case.scene.rig.gripper.stroke
+        self._yaw = self._grasp.yaw - math.pi * int(self._grasp.yaw / _MAX_YAW)
+        self.hover = hover_height(truth, self._grasp.top)
+        self.end: Point = tuple(self._grasp.position.tolist())
+
+    def decide(self) -> Decision:
+        request, grasp, now = self._request, self._grasp, self._request.observation
+        if not in_reach(grasp.position):
+            return Decision(Status.ESCALATE)
+
+        x, y, z = now.commanded.tcp[:3].tolist()
+        yaw, width = float(yaw_of(now.commanded.tcp)), now.state.gripper
+        near = math.dist((x, y, z), grasp.position) < 0.015
+        jammed = bool(request.history) and abs(request.history[-1].state.gripper - width) < 1e-3
+        if self._shut and near and not jammed and width > 0.6 * grasp.width:
+            plan = Plan.top_down([(x, y, z)] * HORIZON, yaw, 0.0)
+            return Decision(Status.EXECUTE, plan, Phase.CLOSE)
+
+        # Fingers that are not yet open again must not come down on the object.
+        blocked = self._shut or width < min(grasp.width + 0.012, self._open - 0.004)
+        decision = self._route((x, y, z), yaw, request.plan_start - now.time, blocked)
+        return replace(decision, phase=Phase.RECOVER) if blocked else decision
+
+    def gate(self, point: Point) -> Point | None:
+        """Where a hand at its hovering height must go before it heads for the object."""
+        return None
+
+    def heading(self, point: Point) -> tuple[float, float]:
+        return self.end[0], self.end[1]
+
+    def _route(self, point: Point, yaw: float, delay: float, blocked: bool) -> Decision:
+        """Yaw is followed as a number, since the short way round may pass a joint's limit."""
+        phase = self._aim(point, yaw, blocked)[0]
+        points, yaws, openings = [], [], []
+        opening = self._open
+
+        for duration in (delay, *[WAYPOINT_SPACING] * HORIZON):
+            step_phase, aim, speed = self._aim(point, yaw, blocked)
+            if step_phase is Phase.CLOSE:
+                opening = 0.0
+
+            distance = math.dist(point, aim)
+            share = min(speed * duration / distance, 1) if distance else 0
+            point = (
+                point[0] + share * (aim[0] - point[0]),
+                point[1] + share * (aim[1] - point[1]),
+                point[2] + share * (aim[2] - point[2]),
+            )
+            if step_phase is not Phase.RECOVER:
+                yaw += max(-TURN_RATE * duration, min(self._yaw - yaw, TURN_RATE * duration))
+            points.append(point)
+            yaws.append(yaw)
+            openings.append(opening)
+
+        return Decision(Status.EXECUTE, Plan.top_down(points[1:], yaws[1:], openings[1:]), phase)
+
+    def _aim(self, point: Point, yaw: float, blocked: bool) -> tuple[Phase, Point, float]:
+        x, y, z = point
+        across = math.hypot(self.end[0] - x, self.end[1] - y)
+        aligned = across < ALIGNED_DISTANCE and abs(self._yaw - yaw) < ALIGNED_TURN
+        low = z < self.hover - 0.015
+
+        if low and (blocked or not aligned):
+            return Phase.RECOVER, (x, y, self.hover), SPEED
+        if not low and (gate := self.gate(point)):
+            return Phase.APPROACH, gate, SPEED
+        if aligned and not blocked:
+            arrived = z - self.end[2] < 0.002 and across < 0.002
+            return Phase.CLOSE if arrived else Phase.ALIGN, self.end, DESCENT
+        phase = Phase.APPROACH if across > 0.03 else Phase.ALIGN
+        return phase, (*self.heading(point), self.hover), SPEED
