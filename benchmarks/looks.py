@@ -4,6 +4,7 @@ python benchmarks/looks.py [--renderer egl] [--picture docs/images/looks.webp]
 """
 
 import argparse
+import json
 import os
 import time
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from rollyard.platform.worlds.mujoco.render_backend import gl_variables
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--renderer", choices=("osmesa", "egl"), default="osmesa")
-    parser.add_argument("--episodes", type=int, default=3)
+    parser.add_argument("--episodes", type=int, default=2)
     parser.add_argument("--resets", type=int, default=300)
     parser.add_argument("--picture")
     options = parser.parse_args()
@@ -47,6 +48,7 @@ def main() -> None:
 
     # Software draws on this thread, so its CPU time holds however busy the machine is.
     clock = time.process_time if options.renderer == "osmesa" else time.perf_counter
+    result: dict[str, object] = {}
     for size in (96, 224, 448):
         seconds = {}
         for look in ("plain", "realistic"):
@@ -55,16 +57,15 @@ def main() -> None:
             began = clock()
             for case in chosen:
                 roll_out_one(Teacher(world), "teacher", world, case)
-            seconds[look] = (clock() - began) / len(chosen)
-        plain, realistic = seconds.values()
-        print(
-            f"{size} px: {plain:.2f} s and {realistic:.2f} s an episode, {realistic / plain:.0f}x"
-        )
+            seconds[look] = round((clock() - began) / len(chosen), 3)
+        ratio = seconds["realistic"] / seconds["plain"]
+        result[f"{size} px"] = {"seconds_an_episode": seconds, "ratio": round(ratio, 1)}
 
     for index, case in enumerate(cases(options.resets, look="realistic"), 1):
         world.reset({0: case})
         if index % 100 == 0:
-            print(f"{index} resets: {psutil.Process().memory_info().rss / 2**20:.0f} MiB")
+            result[f"MiB after {index} resets"] = psutil.Process().memory_info().rss >> 20
+    print(json.dumps(result, indent=1))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def _clouds(random: _Random) -> np.ndarray:
 
 
 def _shaded(rgb: _Rgb, change: np.ndarray) -> np.ndarray:
-    return np.float32(rgb) * (1 + change[..., None])
+    return np.array(rgb, np.float32) * (1 + change[..., None])
 
 
 def _wear(random: _Random) -> np.ndarray:
