@@ -90,7 +90,7 @@ def test_every_output_is_whole_and_says_how_it_was_made(demo):
     for folder in folders:
         assert rollyard.verify(rollyard.VerifyConfig(path=folder)).ok
         manifest = Store(folder).manifest
-        assert manifest.finished and manifest.format_version == 1 and "mujoco" in manifest.packages
+        assert manifest.finished and manifest.format_version == 2 and "mujoco" in manifest.packages
     assert Store(demo.out / "sys1").manifest.inputs == {"shards": Store(demo.out / "shards").digest}
 
 

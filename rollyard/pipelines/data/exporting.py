@@ -16,7 +16,7 @@ from rollyard.platform.core.progress import progress_bar, warn
 from rollyard.platform.formats.exporting.flat import LEROBOT, ROBOMIMIC
 from rollyard.platform.formats.exporting.note import read_note, require_same
 from rollyard.platform.formats.exporting.plan import ExportPlan, plan_export
-from rollyard.platform.formats.files.video import pixel_format
+from rollyard.platform.formats.files.video import Codec, pixel_format
 from rollyard.platform.formats.lerobot.layout import EXPORT, INFO
 from rollyard.platform.formats.lerobot.meta import finish_lerobot
 from rollyard.platform.formats.lerobot.writer import LeRobotWriter

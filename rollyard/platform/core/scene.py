@@ -4,8 +4,6 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from pydantic import Field
-
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.dressing import Dressing
 from rollyard.platform.core.embodiment import Camera

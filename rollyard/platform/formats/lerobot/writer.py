@@ -26,6 +26,7 @@ from rollyard.platform.formats.exporting.flat import (
 from rollyard.platform.formats.exporting.plan import ExportPlan
 from rollyard.platform.formats.exporting.remainder import remainder_of
 from rollyard.platform.formats.files import video
+from rollyard.platform.formats.files.video import Codec
 from rollyard.platform.formats.lerobot.layout import REMAINDERS, TEXTS, filled
 from rollyard.platform.formats.lerobot.statistics import histogram_of, picture_stats, stats_of
 from rollyard.platform.storage.episodes import EpisodeStore
