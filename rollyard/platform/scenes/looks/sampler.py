@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import get_args
 
+import mujoco
 import numpy as np
 
 from rollyard.platform.core.dressing import Dressing, Finish, Lamp, Prop, Surface
@@ -13,13 +14,15 @@ from rollyard.platform.core.seeding import pick
 from rollyard.platform.robots.sys0_config import Sys0Config
 from rollyard.platform.scenes.looks.props import BLACK, STEEL, WHITE, bounds_of
 from rollyard.platform.scenes.looks.surfaces import VARIANTS
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.scenes.scene_model import compile_scene
 
 TABLE_HALF = np.array([0.75, 1.0])  # m
 MIDDLE = np.array([0.5, 0.0, 0.0])  # of the work, where the lamps point
 UNSEEN = "unseen"  # the stock of `held_out.looks`
 
 _HAND = 0.18  # m from the TCP's workspace to any clutter
-_BASE = 0.16  # m from the axis of the arm's base to any clutter
+_BASE = 0.16  # m from the axis of an arm's base to any clutter
 _TRIES = 12
 _PAINTS = ((0.2, 0.2, 0.22), (0.36, 0.37, 0.4), STEEL, (0.8, 0.79, 0.74))
 _ALIKE = 0.25  # two colours nearer than this might go by one name
@@ -105,15 +108,15 @@ def _lamps(random: np.random.Generator, white: np.ndarray, power: float) -> tupl
 def _clutter(
     random: np.random.Generator, scene: Scene, stock: Stock, centre: np.ndarray
 ) -> tuple[Prop, ...]:
-    named = [each.rgb for each in scene.objects if each.rgb]
+    named = [each.rgb for each in scene.objects if each.colour and each.rgb]
     pairs = product(named, (*_PAINTS, BLACK, WHITE))
     if any(np.linalg.norm(np.subtract(*pair)) < _ALIKE for pair in pairs):
         return ()  # "the grey one" could mean a prop
     words = {word.rstrip("s") for each in scene.objects for word in each.noun.lower().split()}
     kinds = [x for x in stock.props if words.isdisjoint(w.rstrip("s") for w in x.split("_"))]
 
-    work = _workspace(scene)
-    taken = [(work[0, :2], work[1, :2]), (np.full(2, -_BASE), np.full(2, _BASE))]
+    work = _workspace(scene, bases := _bases(scene))
+    taken = [(work[0, :2], work[1, :2]), *((x - _BASE, x + _BASE) for x in bases[:, :2])]
     props = []
     for kind in (random.permutation(kinds).tolist() * 2)[: random.integers(4, 10)]:
         for attempt in range(_TRIES):
@@ -132,14 +135,19 @@ def _clutter(
     return tuple(props)
 
 
-def _workspace(scene: Scene) -> np.ndarray:
-    """The corners `[2, 3]` of a box that holds the objects, and the hand wherever Sys0 takes it."""
+def _bases(scene: Scene) -> np.ndarray:
+    """Where each arm stands on the table, `[A, 3]`."""
+    model = compile_scene(scene.model_copy(update={"objects": ()}), Catalogue())
+    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
+    first_joints = model.dof_jntid[model.dof_parentid < 0]
+    return data.xanchor[first_joints] * (1, 1, 0)
+
+
+def _workspace(scene: Scene, bases: np.ndarray) -> np.ndarray:
+    """The corners `[2, 3]` of a box that holds the objects, and a hand wherever Sys0 takes it."""
     limits = Sys0Config()
-    points = [
-        limits.workspace_low,
-        limits.workspace_high,
-        *((*x.position, 0) for x in scene.objects),
-    ]
+    points = [*(bases + limits.workspace_low), *(bases + limits.workspace_high)]
+    points += [(*each.position, 0) for each in scene.objects]
     return np.array([np.min(points, axis=0) - _HAND, np.max(points, axis=0) + _HAND])
 
 
