@@ -71,9 +71,10 @@ def selected(out, *stores, **settings):
 
 
 def exported(store, format, out, codec="h264"):
+    stores = store if isinstance(store, list) else [store]
     if format == "robomimic":
         return rollyard.export(rollyard.ExportConfig(store=store, format=format, out=out)).out
-    writer = LeRobotWriter(plan_export(store, LEROBOT, codec), out, codec)
+    writer = LeRobotWriter(plan_export(stores, LEROBOT, codec), out, codec)
     write_atomically(out / EXPORT, writer.plan.note.model_dump_json().encode())
     for batch in range(len(writer.batches)):
         writer.write(batch)

@@ -33,7 +33,7 @@ COMMANDS = {
     "select": Command("Merge, filter, sample and split episodes into a new store.", ("stores",)),
     "build": Command("Build T, B and G records and video clips into Zarr shards.", ("stores",)),
     "export": Command(
-        "Export episodes, with their outcomes and kinds of failure, for other tools.", ("store",)
+        "Export episodes, with their outcomes and kinds of failure, for other tools.", ("stores",)
     ),
     "inspect": Command("Count and digest a store, shard set, checkpoint or run.", ("path",)),
     "verify": Command(

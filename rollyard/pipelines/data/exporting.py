@@ -1,16 +1,17 @@
 """`rollyard export`"""
 
-from collections import Counter
+from collections.abc import Mapping
 from functools import partial
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from rollyard.actors.resources import available, require_cpu
 from rollyard.actors.session import ray_session
 from rollyard.actors.shared_paths import require_shared
 from rollyard.actors.task_stream import stream_tasks
 from rollyard.pipelines.settings import RayConfig
+from rollyard.platform.core.config import OneOrMany
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import progress_bar, warn
 from rollyard.platform.formats.exporting.flat import LEROBOT, ROBOMIMIC
@@ -30,13 +31,26 @@ from rollyard.platform.storage.lock import sole_file_writer, sole_writer
 class ExportConfig(RayConfig):
     """Export episodes, with their outcomes and kinds of failure, for other tools."""
 
-    store: Location
-    """Episodes, failures or a run."""
+    stores: Annotated[tuple[Location, ...], OneOrMany] = Field(min_length=1)
+    """Episodes, failures or runs, to be merged."""
     format: Literal["lerobot", "robomimic"]
     out: Location
     """The folder to write or finish; for robomimic, the file."""
     codec: Codec = "h264"
     """Of LeRobot's videos."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_one_store(cls, values: Any) -> Any:
+        if isinstance(values, Mapping) and "store" in values:
+            others = {key: value for key, value in values.items() if key != "store"}
+            return {"stores": values["store"], **others}
+        return values
+
+    @property
+    def store(self) -> Location:
+        """The first. A config may name a single store by this key too."""
+        return self.stores[0]
 
     @model_validator(mode="after")
     def _has_video(self) -> Self:
@@ -55,22 +69,22 @@ class ExportResult(BaseModel):
 
 def export(config: ExportConfig) -> ExportResult:
     if config.format == "lerobot":
-        plan = plan_export(config.store, LEROBOT, config.codec)
+        plan = plan_export(config.stores, LEROBOT, config.codec)
         _export_lerobot(plan, config)
     else:
-        plan = plan_export(config.store, ROBOMIMIC, None)
+        plan = plan_export(config.stores, ROBOMIMIC, None)
         _export_robomimic(plan, config.out)
     return ExportResult(
-        episodes=len(plan.summaries),
-        frames=sum(each.frames for each in plan.summaries),
-        outcomes=Counter(each.outcome for each in plan.summaries),
+        episodes=len(plan.episodes),
+        frames=plan.frames,
+        outcomes=plan.outcomes,
         licence=plan.note.licence,
         out=config.out,
     )
 
 
 def _export_lerobot(plan: ExportPlan, config: ExportConfig) -> None:
-    out, sizes = config.out, [view.frames.shape[1:] for view in plan.first.views.values()]
+    out, sizes = config.out, plan.pictures.values()
     if config.codec == "av1" and any(pixel_format(each) != "yuv420p" for each in sizes):
         raise RollyardError("AV1 needs frames with even sides. Use --codec h264.")
     with writing_to(out):
@@ -97,11 +111,11 @@ def _export_lerobot(plan: ExportPlan, config: ExportConfig) -> None:
 
 
 def _write_batches(writer: LeRobotWriter, missing: list[int], config: ExportConfig) -> None:
-    total = len(writer.plan.summaries)
+    total = len(writer.plan.episodes)
     done = total - sum(len(writer.batches[batch]) for batch in missing)
     with ray_session(config.address), progress_bar("export", total, done) as advance:
         require_cpu()
-        require_shared(config.out, [config.store])
+        require_shared(config.out, config.stores)
         work, workers = [range(i, i + 1) for i in missing], config.workers or available("CPU")
         for count in stream_tasks("export", partial(_write_batch, writer), work, max(workers, 1)):
             advance(int(count))
@@ -120,7 +134,7 @@ def _export_robomimic(plan: ExportPlan, out: Location) -> None:
         if out.is_file():
             require_same(note_in(out), plan.note, out)
             return
-        with drafted_path(out) as draft, progress_bar("export", len(plan.summaries)) as advance:
+        with drafted_path(out) as draft, progress_bar("export", len(plan.episodes)) as advance:
             scaling = write_robomimic(plan, draft, advance)
             confirm()
     if scaling:

@@ -126,6 +126,10 @@ class DataMapping(Config):
     """A column that is above 0 in the last frame of a success."""
 
     cameras: dict[Annotated[str, Field(pattern=VIEW_NAME)], CameraColumn] = {}
+    reference: str | None = Field(None, exclude_if=lambda key: not key)
+    """A camera that shows the goal's reference picture, and is black where there is none."""
+    names: dict[str, tuple[str, ...]] = Field({}, exclude_if=lambda names: not names)
+    """Of the numbers in a column, such as its motors."""
     state: Keys = ()
     action: Keys = ()
     action_meaning: ActionMeaning | None = None

@@ -134,10 +134,15 @@ def usual_columns(names: Collection[str]) -> DataMapping:
     )
 
 
+def short_name(key: str) -> str:
+    """Of a camera."""
+    return re.sub(r"[^\w.-]|^[.-]", "_", _DECORATION.sub("", key))[:56] or "camera"
+
+
 def named_cameras(keys: Iterable[str], colours_only: bool = True) -> dict[str, CameraColumn]:
     """Those that show colours, each under its short name, which becomes that of a folder."""
     cameras: dict[str, CameraColumn] = {}
     for key in (each for each in keys if not (colours_only and _NOT_COLOUR.search(each))):
-        name = re.sub(r"[^\w.-]|^[.-]", "_", _DECORATION.sub("", key))[:56] or "camera"
+        name = short_name(key)
         cameras[f"{name}_{len(cameras)}" if name in cameras else name] = CameraColumn(key=key)
     return cameras

@@ -1,10 +1,10 @@
 """Several stores as one list of episodes. It keeps a few numbers of each, and no objects."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import compress
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -90,11 +90,12 @@ class Merged:
 
     def load(self, number: int, images: bool = True) -> Episode:
         row = self.rows[number]
-        store = _opened(self.roots[row["store"]], self.digests[row["store"]])
-        return store.load(int(row["index"]), images)
+        return self._opened(self.roots[row["store"]]).load(int(row["index"]), images)
 
+    @cached_property
+    def _opened(self) -> Callable[[Location], EpisodeStore]:
+        """A worker reads a store's index once, and holds the frames of only one store."""
+        return lru_cache(maxsize=1)(EpisodeStore)
 
-@lru_cache(maxsize=1)
-def _opened(root: Location, digest: str) -> EpisodeStore:
-    """A worker reads a store's index once, and holds the frames of only one store."""
-    return EpisodeStore(root)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.roots, self.digests, self.rows)

@@ -227,11 +227,6 @@ class EpisodeStore(Sequence[Episode]):
                 found += (Summary(**row) for row in rows)
         return found
 
-    def shapes(self) -> Iterator[dict[str, tuple[int, ...]]]:
-        """Of one row of each array, for each episode."""
-        for row in self._rows(["extents"]):
-            yield {name: tuple(extent[2:]) for name, extent in json.loads(row["extents"]).items()}
-
     def _rows(self, columns: list[str]) -> Iterator[dict]:
         for part in self._store.parts():
             yield from _rows_of(part, columns)

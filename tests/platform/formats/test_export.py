@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
+import av
 import h5py
 import making
 import numpy as np
@@ -13,7 +14,7 @@ import pytest
 import sources
 from exchanging import exported, imported, planned, stored
 
-from rollyard import EpisodeStore, RollyardError
+from rollyard import EpisodeStore, EpisodeWriter, RollyardError
 from rollyard.platform.formats.lerobot import statistics
 from rollyard.platform.formats.lerobot import writer as lerobot_writer
 from rollyard.platform.formats.robomimic import writer as robomimic_writer
@@ -240,3 +241,70 @@ def test_replays_of_one_episode_are_drawn_into_one_split(format, replays, tmp_pa
     for seed in range(4):
         one, other = replace(job, seed=seed).read(range(2))[0]
         assert one.info.case.split == other.info.case.split
+
+
+def test_the_reference_picture_is_a_camera_and_black_where_there_is_none(mixed, lerobot, tmp_path):
+    originals = [*EpisodeStore(mixed.root)]
+    has_one = [each.reference is not None for each in originals]
+    assert {*has_one} == {True, False}
+    table = pq.read_table(lerobot / "data/chunk-000/file-000.parquet").to_pandas()
+    assert table.groupby("episode_index")["has_reference"].all().tolist() == has_one
+
+    with av.open(lerobot / "videos/observation.images.reference/chunk-000/file-000.mp4") as video:
+        frames = np.array([each.to_ndarray(format="rgb24") for each in video.decode(video=0)])
+    back = imported(lerobot, tmp_path / "back", restore=False)
+    with h5py.File(exported(mixed.root, "robomimic", tmp_path / "demos.hdf5")) as file:
+        for index, episode in enumerate(originals):
+            wanted = episode.reference.astype(int) if has_one[index] else 0
+            assert (file[f"data/demo_{index}/obs/reference_image"][()] == wanted).all()
+            assert np.abs(frames[table["episode_index"] == index] - wanted).mean() < 5
+            assert (back[index].reference is not None) == has_one[index]
+            assert back[index].views.keys() == episode.views.keys()
+
+
+def written(root, dtype="f4", fps=10, **settings):
+    rows = (np.arange(6).reshape(3, 2) / 7).astype(dtype)
+    with EpisodeWriter(root, fps=fps, source=root.name, licence=root.name, **settings) as writer:
+        writer.add(root.name, {"action": rows}, {"top": np.zeros((3, 16, 16, 3), np.uint8)})
+    return root
+
+
+def test_several_stores_make_one_export_and_no_number_is_rounded(tmp_path):
+    stores = [written(tmp_path / "a"), written(tmp_path / "b", "f8"), tmp_path / "a"]
+    table = pq.read_table(exported(stores, "lerobot", tmp_path / "out") / "data").to_pydict()
+    wanted = [row for x in stores[:2] for row in EpisodeStore(x)[0].channels["action"].tolist()]
+    assert (table["action"], table["episode_index"]) == (wanted, [0, 0, 0, 1, 1, 1])
+    with h5py.File(exported(stores, "robomimic", tmp_path / "demos.hdf5")) as file:
+        assert (len(file["data"]), file["data"].attrs["license"]) == (2, "a; b")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"fps": 20}, {"robot": "other"}, {"action_meaning": "delta"}, {"names": {"action": [*"yx"]}}],
+    ids=lambda change: min(change),
+)
+def test_stores_whose_numbers_mean_different_things_are_not_merged(change, tmp_path):
+    usual = {"names": {"action": [*"xy"]}}
+    stores = [written(tmp_path / "a", **usual), written(tmp_path / "b", **usual | change)]
+    with pytest.raises(RollyardError, match=rf"a and .*b differ in .*{min(change)}"):
+        exported(stores, "lerobot", tmp_path / "out")
+
+
+def test_a_lerobot_sources_names_are_kept(tmp_path):
+    source = sources.lerobot(tmp_path / "in", sources.takes([4]))
+    text = (source / "meta/info.json").read_text()
+    info = json.loads(text.replace("observation.images.front", "observation.image"))
+    (videos,) = source.glob("videos/*/observation.images.front")
+    videos.rename(videos.with_name("observation.image"))
+    state, action = (info["features"][x] for x in ("observation.state", "action"))
+    state["names"] = [f"sensor {index}" for index in range(state["shape"][0])]
+    action["names"] = {"motors": [f"motor {index}" for index in range(action["shape"][0])]}
+    (source / "meta/info.json").write_text(json.dumps(info))
+
+    stored(source, tmp_path / "store", {"state": ["observation.state[1:3]"]})
+    out = exported(tmp_path / "store", "lerobot", tmp_path / "out")
+    features = json.loads((out / "meta/info.json").read_text())["features"]
+    assert features["action"]["names"] == action["names"]["motors"]
+    assert features["observation.state"]["names"] == state["names"][1:3]
+    assert features["source.observation.state"]["names"] == state["names"]
+    assert features["observation.image"]["dtype"] == "video"

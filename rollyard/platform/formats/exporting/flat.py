@@ -1,6 +1,6 @@
 """An episode as outside formats have it: columns with one row for each frame."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 from urllib.parse import quote
@@ -13,7 +13,8 @@ from rollyard.platform.core.episode import ArmTrack, Episode, ViewTrack
 from rollyard.platform.core.geometry.resample import nearest_index
 from rollyard.platform.core.mapping import DataMapping
 from rollyard.platform.formats.arm_tracks import IDENTITY
-from rollyard.platform.formats.columns import joined
+from rollyard.platform.formats.columns import joined, parse_key
+from rollyard.platform.formats.reader import short_name
 
 # LeRobot's names.
 CAMERA_PREFIX = "observation.images."
@@ -28,6 +29,7 @@ class Naming:
 
     state: str
     action: str
+    reference: str
     taken: tuple[str, ...]  # by the writer itself
     camera: Callable[[Episode, str], str]
     channel: Callable[[Episode, str], str]
@@ -45,16 +47,28 @@ def _robomimic_camera(episode: Episode, name: str) -> str:
     return own if own.startswith("obs/") else f"obs/{name}_image"
 
 
+def _lerobot_camera(episode: Episode, name: str) -> str:
+    """A LeRobot source's own key, unless a mapping renamed that camera."""
+    imported = episode.info.imported
+    if imported and imported.format == "lerobot" and name in imported.mapping.cameras:
+        key = imported.mapping.cameras[name].key
+        if short_name(key) == name and "/" not in key:
+            return key
+    return CAMERA_PREFIX + name
+
+
 LEROBOT = Naming(
     state="observation.state",
     action="action",
+    reference=CAMERA_PREFIX + "reference",
     taken=("timestamp", "task", "outcome", "failure", *INDEXES),
-    camera=lambda _, name: CAMERA_PREFIX + name,
+    camera=_lerobot_camera,
     channel=lambda _, name: name.replace("/", "."),
 )
 ROBOMIMIC = Naming(
     state="obs/state",
     action="actions",
+    reference="obs/reference_image",
     taken=("obs",),
     camera=_robomimic_camera,
     channel=lambda episode, name: name if _is_robomimic(episode) else quote(name, safe=""),
@@ -127,6 +141,22 @@ def number_names(robot: Embodiment, side: Literal["state", "action"]) -> list[st
         return [f"{x.name}.{i}" if x.size > 1 else x.name for x in own for i in range(x.size)]
     joints = [f"joint{index + 1}" for index in range(robot.joints)]
     return [*joints, *_POSE, "gripper"] if robot.hands else []
+
+
+def source_names(
+    episode: Episode, naming: Naming, columns: Mapping[str, np.ndarray]
+) -> dict[str, list[str]]:
+    """What its source calls the numbers of each of `columns`, which `columns_of` gave."""
+    if not (imported := episode.info.imported):
+        return {}
+    mapping, found = imported.mapping, {}
+    named = {k: np.array([x]) for k, x in mapping.names.items() if k in episode.channels}
+    for name, row in named.items():
+        found |= {k: row[0].tolist() for k, x in columns.items() if x is episode.channels[name]}
+    for column, keys in ((naming.state, mapping.state), (naming.action, mapping.action)):
+        if keys and all(parse_key(key, named)[0] in named for key in keys):
+            found[column] = joined(named, keys)[0].tolist()
+    return found
 
 
 def fps_of(episode: Episode) -> float:

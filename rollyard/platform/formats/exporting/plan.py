@@ -1,56 +1,104 @@
-"""What an export holds, from the store's index and its first episode."""
+"""What an export holds, from the stores' indexes and one episode of each kind."""
 
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+import numpy as np
+
 from rollyard.platform.core.episode import Episode
-from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.formats.exporting.flat import Naming, mapping_of
+from rollyard.platform.core.transforms import resized
+from rollyard.platform.formats.exporting.flat import Naming, rows_of
+from rollyard.platform.formats.exporting.layout import Layout, shared_layout, unlike
 from rollyard.platform.formats.exporting.note import ExportNote
-from rollyard.platform.storage.episodes import EpisodeStore, Summary
+from rollyard.platform.selection.merge import Merged
 from rollyard.platform.storage.location import Location
-from rollyard.platform.storage.store import LICENCE_FILE, Store
+
+_ESSENTIAL = ("view.", "measured.", "executed.vector")
 
 
 @dataclass(frozen=True)
 class ExportPlan:
-    store: Location
-    summaries: list[Summary]
+    episodes: Merged
+    outcomes: Counter[str]
+    splits: frozenset[str]
     tasks: list[str]
     first: Episode  # without its frames
+    layout: Layout
     note: ExportNote
     uneven: frozenset[str]  # channels that not every episode has in one shape
+    pictures: dict[str, tuple[int, ...]]  # the shape of a frame of each camera, by its key
     licence_text: bytes
 
+    @property
+    def frames(self) -> int:
+        return int(self.episodes.rows["frames"].sum())
 
-def plan_export(root: Location, naming: Naming, codec: str | None) -> ExportPlan:
-    store, episodes = Store(root, "episodes", "run"), EpisodeStore(root)
-    store.require_finished()
-    if not len(episodes):
-        raise RollyardError(f"{root} holds no episodes. Give a store that does.")
+    def films(self, episode: Episode) -> Iterator[tuple[str, np.ndarray]]:
+        """One frame a row, for each of `pictures`. Without a reference picture, that is black."""
+        mapping = self.note.mapping
+        for name, view in episode.views.items():
+            yield mapping.cameras[name].key, view.frames[rows_of(view, episode.times)]
+        if mapping.reference:
+            shape = self.pictures[mapping.reference]
+            picture = np.zeros(shape, np.uint8)
+            if episode.reference is not None:
+                picture = resized(episode.reference, (shape[0], shape[1]))
+            yield mapping.reference, np.broadcast_to(picture, (len(episode), *shape))
 
-    summaries, first = episodes.summaries(), episodes.load(0, images=False)
-    layouts = {frozenset(each.items()) for each in episodes.shapes()}
-    differing = {name for name, _ in frozenset.union(*layouts) - frozenset.intersection(*layouts)}
-    essential = [x for x in differing if x.startswith(("view.", "measured.", "executed.vector"))]
-    if essential or len({each.rate for each in summaries}) > 1:
-        raise RollyardError(
-            f"The episodes of {root} differ in {min(essential, default='their rate')}, and an "
-            "export has one layout. Import each kind into a store of its own."
-        )
 
-    tasks, sources, licences = dict[str, None](), set(), set()
-    for info in episodes.infos():
+def plan_export(roots: Sequence[Location], naming: Naming, codec: str | None) -> ExportPlan:
+    episodes, outcomes, tasks = Merged.of(roots), Counter[str](), dict[str, None]()
+    splits, sources, licences = set[str](), set[str](), set[str]()
+    shapes, differing, reference = dict[str, tuple[int, ...]](), set[str](), None
+    kinds = dict[object, int]()  # the first episode of each
+    for number, each in enumerate(episodes.described()):
+        info, own = each.info, {name: shape[1:] for name, shape in each.shapes.items()}
+        shapes = shapes or own
+        differing |= {name for name, _ in own.items() ^ shapes.items()}
+        if essential := [name for name in differing if name.startswith(_ESSENTIAL)]:
+            raise unlike(episodes.root_of(0), episodes.root_of(number), min(essential))
+
+        robot = info.case.embodiment, info.case.period
+        kinds.setdefault((episodes.root_of(number), info.credit, robot), number)
+        reference = reference or own.get("reference")
+        outcomes[str(info.outcome)] += 1
         tasks |= dict.fromkeys(goal.instruction for goal in info.case.goals)
+        splits.add(info.case.split)
         sources.add(info.credit or "Rollyard")
         licences.add(info.licence)
+
+    uneven = frozenset(
+        unquote(x.removeprefix("channel.")) for x in differing if x.startswith("channel.")
+    )
+    first = episodes.load(0, images=False)
+    samples = ((episodes.root_of(x), episodes.load(x, images=False)) for x in kinds.values())
+    layout = shared_layout(samples, naming, uneven)
+    mapping = layout.mapping
+    pictures = {each.key: shapes[f"view.{name}"] for name, each in mapping.cameras.items()}
+    if reference:
+        key = naming.reference
+        while key in pictures:
+            key += "_"
+        mapping, pictures[key] = mapping.model_copy(update={"reference": key}), reference
+
     note = ExportNote(
-        store=store.digest,
+        store=episodes.digest,
         codec=codec,
         sources=tuple(sorted(sources)),
         licence="; ".join(sorted(licences)),
-        mapping=mapping_of(first, naming),
+        mapping=mapping,
     )
-    uneven = (unquote(x.removeprefix("channel.")) for x in differing if x.startswith("channel."))
-    text = store.licence_files().get(LICENCE_FILE, b"")
-    return ExportPlan(root, summaries, [*tasks], first, note, frozenset(uneven), text)
+    return ExportPlan(
+        episodes=episodes,
+        outcomes=outcomes,
+        splits=frozenset(splits),
+        tasks=[*tasks],
+        first=first,
+        layout=layout,
+        note=note,
+        uneven=uneven,
+        pictures=pictures,
+        licence_text=episodes.licence_text,
+    )

@@ -15,6 +15,7 @@ from rollyard.platform.formats.files.tree import Tree
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
+_METADATA_CACHE = 1 << 20  # bytes
 _REMEDY = "Rollyard opens no file but the one that it is given. Copy the data into it."
 
 
@@ -32,6 +33,11 @@ def create_hdf5(file: Path) -> Iterator[tuple[h5py.File, Callable[[], None]]]:
     """Also gives a function to call now and then, which raises if a write has failed."""
     with _ForgivingFile(file, "w+") as stream:
         with h5py.File(stream, "w") as root:
+            # HDF5 counts its cache by the size on disk, and takes many times that in memory.
+            cache = root.id.get_mdc_config()
+            cache.set_initial_size = True
+            cache.min_size = cache.initial_size = cache.max_size = _METADATA_CACHE
+            root.id.set_mdc_config(cache)
             yield root, stream.require_written
         stream.require_written()
 

@@ -18,7 +18,7 @@ from rollyard.platform.core.episode import (
     Outcome,
     ViewTrack,
 )
-from rollyard.platform.core.mapping import DataMapping, Imported
+from rollyard.platform.core.mapping import CameraColumn, DataMapping, Imported
 from rollyard.platform.formats.arm_tracks import arm_tracks, led_to
 from rollyard.platform.formats.columns import joined, select
 from rollyard.platform.formats.files.bad_data import BadData, BadValues
@@ -28,6 +28,7 @@ from rollyard.platform.formats.reader import Develop, Footage, RawCamera, RawEpi
 from rollyard.platform.storage.digest import digest_arrays
 
 _ARM_NAMES = ("joints", "tcp", "gripper")
+_BLACK = 8  # the brightest that a black frame comes out of a video
 
 
 @dataclass(frozen=True)
@@ -49,12 +50,10 @@ def assemble(raw: RawEpisode, rows: int, labels: Labels) -> Episode:
 
     views = {}
     for name, camera in mapping.cameras.items():
-        if camera.key not in raw.cameras:
-            raise BadData(f"{raw.file} lacks the camera '{camera.key}'. Restore it from a copy.")
+        footage = _footage(raw, name, camera, labels.image_size)
         with _naming(raw.cameras[camera.key].file):
-            develop = partial(developed, name=name, camera=camera, most=labels.image_size)
-            footage = raw.cameras[camera.key].read(develop)
             views[name] = ViewTrack(timing.of_camera(footage, camera), footage.frames)
+    reference = _reference(raw, mapping, labels.image_size)
 
     # Two data sets may give their episodes the same names, and `build` merges by id.
     firsts = {f"view {name}": view.frames[:1] for name, view in views.items()}
@@ -71,7 +70,7 @@ def assemble(raw: RawEpisode, rows: int, labels: Labels) -> Episode:
             task_kind=imported.source,
             split=labels.split,
             embodiment=embodiment,
-            goals=_goals(raw, mapping, timing.times),
+            goals=_goals(raw, mapping, timing.times, reference is not None),
             delay=mapping.delay or 0,
             delay_known=mapping.delay is not None,
             time_limit=timing.times[-1],
@@ -84,7 +83,7 @@ def assemble(raw: RawEpisode, rows: int, labels: Labels) -> Episode:
         sync_tolerance=mapping.tolerance,
         imported=imported,
     )
-    episode = Episode(info, timing.times, views, measured, executed)
+    episode = Episode(info, timing.times, views, measured, executed, reference=reference)
     return replace(episode, channels=raw.columns, attachments=raw.attachments)
 
 
@@ -96,6 +95,23 @@ def _naming(file: str) -> Iterator[None]:
         raise BadData(f"{file} {error}") from None
 
 
+def _footage(raw: RawEpisode, name: str, camera: CameraColumn, most: int | None) -> Footage:
+    if camera.key not in raw.cameras:
+        raise BadData(f"{raw.file} lacks the camera '{camera.key}'. Restore it from a copy.")
+    with _naming(raw.cameras[camera.key].file):
+        return raw.cameras[camera.key].read(partial(developed, name=name, camera=camera, most=most))
+
+
+def _reference(raw: RawEpisode, mapping: DataMapping, most: int | None) -> np.ndarray | None:
+    if (
+        not mapping.reference or mapping.reference not in raw.cameras
+    ):  # as in a replay, which draws only the views
+        return None
+    frames = _footage(raw, "reference", CameraColumn(key=mapping.reference), most).frames
+    picture = frames[len(frames) // 2].copy()
+    return picture if picture.max() > _BLACK else None
+
+
 def _require_sound(columns: Mapping[str, np.ndarray], rows: int, mapping: DataMapping) -> None:
     """A number that the mapping does not use may be missing."""
     if not rows:
@@ -103,6 +119,11 @@ def _require_sound(columns: Mapping[str, np.ndarray], rows: int, mapping: DataMa
     for name, values in columns.items():
         if len(values) != rows:
             raise BadValues(f"has {len(values)} rows of '{name}', not {rows}. Restore it.")
+        if name in mapping.names and len(mapping.names[name]) != values[0].size:
+            raise BadValues(
+                f"has {values[0].size} numbers in '{name}', and {len(mapping.names[name])} `names` "
+                "for them. Correct the names."
+            )
     for name in mapping.column_keys:
         values = select(columns, name)
         if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
@@ -135,10 +156,12 @@ def _outcome(raw: RawEpisode, mapping: DataMapping) -> str:
     return raw.outcome
 
 
-def _goals(raw: RawEpisode, mapping: DataMapping, times: np.ndarray) -> tuple[Goal, ...]:
+def _goals(
+    raw: RawEpisode, mapping: DataMapping, times: np.ndarray, pictured: bool
+) -> tuple[Goal, ...]:
     given = () if mapping.instruction else raw.instructions
     return tuple(
-        Goal(time=times[row], instruction=text)
+        Goal(time=times[row], instruction=text, pictured=pictured)
         for row, text in given or [(0, mapping.instruction or "")]
     )
 

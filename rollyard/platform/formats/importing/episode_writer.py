@@ -176,7 +176,9 @@ class EpisodeWriter:
         stated = usual_columns(raw.columns).model_copy(update={"fps": self._mapping.fps})
         gaps = [round(float(np.median(np.diff(x))) / 2, 3) for x in clocks if len(x) > 1]
         tolerance = max(gaps) if gaps and max(gaps) > stated.tolerance else None
-        cameras = named_cameras(raw.cameras, colours_only=False)
+        cameras = named_cameras(
+            (x for x in raw.cameras if x != self._mapping.reference), colours_only=False
+        )
         return stated.model_copy(update={"cameras": cameras, "sync_tolerance": tolerance})
 
     def _require_alike(self, episode: Episode, label: str) -> None:

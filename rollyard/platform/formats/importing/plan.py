@@ -75,7 +75,9 @@ class ImportPlan:
     def digest(self) -> str:
         """Of the list of episodes. Their files are known by the stamps that each part keeps."""
         listed = [(place.name, place.frames) for place in self.job.places]
-        return stable_id(listed, self.job.mapping.model_dump(mode="json"), self.job.splits)
+        stated = {"names"} - self.job.given.model_fields_set  # which change no number
+        mapping = self.job.mapping.model_dump(mode="json", exclude=stated)
+        return stable_id(listed, mapping, self.job.splits)
 
     @property
     def warnings(self) -> list[str]:
@@ -85,7 +87,9 @@ class ImportPlan:
         if contents.left_out:
             found.append(f"These are not imported: {', '.join(contents.left_out)}.")
         used = {camera.key for camera in self.job.mapping.cameras.values()}
-        if unused := [key for key in contents.cameras if key not in used]:
+        if unused := [
+            key for key in contents.cameras if key not in {*used, self.job.mapping.reference}
+        ]:
             found.append(
                 f"These pictures are not imported: {', '.join(unused)}. If one shows colours, name "
                 "it under `cameras` in a mapping."
@@ -167,7 +171,7 @@ def _require_rate(stated: float | None, used: float | None, settings: ImportSett
 
 def _require_known(mapping: DataMapping, contents: Contents, settings: ImportSettings) -> None:
     where = f"{settings.mapping} does not fit {settings.path}." if settings.mapping else ""
-    for key in (camera.key for camera in mapping.cameras.values()):
+    for key in filter(None, (*(each.key for each in mapping.cameras.values()), mapping.reference)):
         if key not in contents.cameras:
             problem = unknown_name("camera", key, contents.cameras)
             raise RollyardError(f"{where or f'{settings.path} lacks a camera.'} {problem}")

@@ -31,6 +31,14 @@ class Feature(BaseModel):
         return tuple(size or 0 for size in self.shape or ())
 
     @property
+    def number_names(self) -> tuple[str, ...]:
+        """Empty unless each number has one. Older releases group them, as `{"motors": [...]}`."""
+        groups = self.names.values() if isinstance(self.names, dict) else [self.names]
+        names = [name for group in groups if isinstance(group, list) for name in group]
+        fits = self.row_shape == (len(names),) and all(isinstance(x, str) for x in names)
+        return tuple(names) if fits else ()
+
+    @property
     def is_camera(self) -> bool:
         """Depth is stored as a camera is, and is none."""
         facts = (self.video_info or {}) | (self.info or {})

@@ -44,9 +44,9 @@ def finish_lerobot(writer: LeRobotWriter) -> None:
 def _stats(writer: LeRobotWriter) -> dict[str, Stats]:
     """Over every row. lerobot's own tools average the episodes' quantiles, which is too narrow."""
     plan, tree = writer.plan, Folder(writer.out)
-    rows, columns = sum(each.frames for each in plan.summaries), writer.columns(plan.first, 0)
+    rows, columns = plan.frames, writer.columns(plan.first, 0)
     tallies = {name: ColumnTally(rows, each.shape[1:]) for name, each in columns.items()}
-    colours = {LEROBOT.camera(plan.first, name): np.zeros((3, 256)) for name in plan.first.views}
+    colours = {key: np.zeros((3, 256)) for key in plan.pictures}
     for numbers in map(numbers_of_batch, range(len(writer.batches))):
         table = read_table(tree, filled(DATA, **numbers))
         for name, tally in tallies.items():
@@ -62,42 +62,42 @@ def _stats(writer: LeRobotWriter) -> dict[str, Stats]:
 
 def _info(writer: LeRobotWriter) -> dict[str, Any]:
     plan, fps = writer.plan, int(writer.fps) if writer.fps.is_integer() else writer.fps
-    splits = {each.split for each in plan.summaries}
+    split = min(plan.splits) if len(plan.splits) == 1 else "all"
     return {
         "codebase_version": "v3.0",
         "robot_type": plan.note.mapping.robot,
-        "total_episodes": len(plan.summaries),
-        "total_frames": sum(each.frames for each in plan.summaries),
+        "total_episodes": len(plan.episodes),
+        "total_frames": plan.frames,
         "total_tasks": len(plan.tasks),
         "chunks_size": FILES_PER_CHUNK,
         "data_files_size_in_mb": 100,
         "video_files_size_in_mb": 200,
         "fps": fps,
         # A split is a range here. Where they are mixed, each episode's row has its own.
-        "splits": {splits.pop() if len(splits) == 1 else "all": f"0:{len(plan.summaries)}"},
+        "splits": {split: f"0:{len(plan.episodes)}"},
         "data_path": DATA,
-        "video_path": VIDEOS if plan.first.views else None,
+        "video_path": VIDEOS if plan.pictures else None,
         "features": _features(writer, fps),
     }
 
 
 def _features(writer: LeRobotWriter, fps: float) -> dict[str, dict[str, Any]]:
     first, features = writer.plan.first, dict[str, dict[str, Any]]()
-    for name, view in first.views.items():
-        height, width, _ = shape = view.frames.shape[1:]
+    for key, shape in writer.plan.pictures.items():
+        height, width, _ = shape
         facts = {"height": height, "width": width, "channels": 3, "fps": fps, "is_depth_map": False}
         facts |= {"codec": writer.codec, "pix_fmt": pixel_format(shape)}
-        features[LEROBOT.camera(first, name)] = {
+        features[key] = {
             "dtype": "video",
             "shape": shape,
             "names": ["height", "width", "channels"],
-            "info": {f"video.{key}": fact for key, fact in facts.items()} | {"has_audio": False},
+            "info": {f"video.{name}": fact for name, fact in facts.items()} | {"has_audio": False},
         }
     robot = first.embodiment
     named = {
         LEROBOT.state: number_names(robot, "state"),
         LEROBOT.action: number_names(robot, "action"),
-    }
+    } | writer.plan.layout.names
     for name, values in writer.columns(first, 0).items():
         names = named.get(name) or None
         shape = values.shape[1:] or (1,)

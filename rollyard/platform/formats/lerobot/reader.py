@@ -1,6 +1,7 @@
 """LeRobot v2.1 and v3."""
 
 import io
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -80,13 +81,19 @@ class LeRobotReader:
                 "cameras": named_cameras(cameras),
             }
         )
+        stated = self._note.mapping if self._note else stated
+        names = {
+            name: each.number_names
+            for name, each in features.items()
+            if each.number_names and math.prod(columns.get(name, (0,))) == len(each.number_names)
+        }
         left_out = {*features, *index.filmed} - {*columns, *cameras, *absent, *INDEXES}
         return Contents(
             format="lerobot",
             places=index.places,
             columns=columns,
             cameras=cameras,
-            stated=self._note.mapping if self._note else stated,
+            stated=stated.model_copy(update={"names": names}),
             licence=self._note.licence if self._note else self._card_licence(),
             left_out=tuple(sorted(left_out - {*TEXTS} if self._note else left_out)),
             unreadable=index.lost,

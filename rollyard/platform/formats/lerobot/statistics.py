@@ -8,7 +8,7 @@ type Stats = dict[str, list]
 
 _QUANTILES = {"q01": 0.01, "q10": 0.1, "q50": 0.5, "q90": 0.9, "q99": 0.99}
 _SAMPLED_FRAMES, _SAMPLED_SIDE = 32, 64
-_KEPT_NUMBERS = 1 << 24  # of one column, for its quantiles
+_KEPT_NUMBERS = 1 << 20  # of one column, for its quantiles
 
 
 class ColumnTally:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ from rollyard.platform.formats.exporting.flat import (
     ends_of,
     fps_of,
     labels_of,
-    rows_of,
 )
 from rollyard.platform.formats.exporting.plan import ExportPlan
 from rollyard.platform.formats.exporting.remainder import remainder_of
@@ -29,7 +27,6 @@ from rollyard.platform.formats.files import video
 from rollyard.platform.formats.files.video import Codec
 from rollyard.platform.formats.lerobot.layout import REMAINDERS, TEXTS, filled
 from rollyard.platform.formats.lerobot.statistics import histogram_of, picture_stats, stats_of
-from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.files import copy_atomically, write_atomically, writing_to
 from rollyard.platform.storage.location import Location
 
@@ -57,8 +54,8 @@ class LeRobotWriter:
     @cached_property
     def batches(self) -> list[range]:
         batches, frames = list[range](), 0
-        for index, summary in enumerate(self.plan.summaries):
-            frames += summary.frames
+        for index, length in enumerate(self.plan.episodes.rows["frames"]):
+            frames += length
             if (
                 batches
                 and len(batches[-1]) < _BATCH_EPISODES
@@ -67,7 +64,7 @@ class LeRobotWriter:
                 batches[-1] = range(batches[-1].start, index + 1)
             else:
                 batches.append(range(index, index + 1))
-                frames = summary.frames
+                frames = length
         return batches
 
     @property
@@ -80,6 +77,12 @@ class LeRobotWriter:
 
     def columns(self, episode: Episode, index: int) -> dict[str, np.ndarray]:
         columns = columns_of(episode, LEROBOT, without=self.plan.uneven)
+        for name, kind in self.plan.layout.types.items():
+            columns[name] = columns[name].astype(np.result_type(kind, columns[name]), copy=False)
+        if self.plan.note.mapping.reference:
+            columns.setdefault(
+                "has_reference", np.full(len(episode), episode.reference is not None)
+            )
         last, success = ends_of(episode)
         columns.setdefault("next.done", last)
         if self._is_judged:
@@ -95,24 +98,20 @@ class LeRobotWriter:
         }
 
     def write(self, batch: int) -> None:
-        numbers, store = numbers_of_batch(batch), EpisodeStore(self.plan.store)
+        numbers, pictures = numbers_of_batch(batch), self.plan.pictures
         tables, remainders, rows = [], [], []
         with tempfile.TemporaryDirectory(prefix="rollyard-") as scratch:
-            films = {name: Path(scratch, f"{name}.mp4") for name in self.plan.first.views}
+            films = {key: Path(scratch, f"{number}.mp4") for number, key in enumerate(pictures)}
             with writing_to(Path(scratch)), ExitStack() as stack:
                 encoders = {
-                    name: stack.enter_context(
-                        video.encoder(films[name], self.codec, self.fps, view.frames.shape[1:])
-                    )
-                    for name, view in self.plan.first.views.items()
+                    key: stack.enter_context(video.encoder(films[key], self.codec, self.fps, shape))
+                    for key, shape in pictures.items()
                 }
                 for index in self.batches[batch]:
-                    episode = store[index]
-                    histograms = {}
-                    for name, view in episode.views.items():
-                        frames = view.frames[rows_of(view, episode.times)]
-                        encoders[name].add(frames)
-                        histograms[LEROBOT.camera(episode, name)] = histogram_of(frames)
+                    episode, histograms = self.plan.episodes.load(index), {}
+                    for key, frames in self.plan.films(episode):
+                        encoders[key].add(frames)
+                        histograms[key] = histogram_of(frames)
 
                     columns = self.columns(episode, index)
                     tables.append(_table(columns, labels_of(episode)))
@@ -121,16 +120,15 @@ class LeRobotWriter:
                     remainders.append(pa.table(remainder | colours))
                     rows.append(self._index_row(episode, index, batch, columns, histograms))
 
-            for name, film in films.items():
-                key = LEROBOT.camera(self.plan.first, name)
+            for key, film in films.items():
                 copy_atomically(film, self.out / filled(VIDEOS, video_key=key, **numbers))
         write_atomically(self.out / filled(DATA, **numbers), parquet_of(tables))
         write_atomically(self.out / filled(REMAINDERS, **numbers), parquet_of(remainders))
         write_atomically(self.index_file(batch), parquet_of([pa.Table.from_pylist(rows)]))
 
     @cached_property
-    def _firsts(self) -> list[int]:
-        return [0, *accumulate(each.frames for each in self.plan.summaries)]
+    def _firsts(self) -> np.ndarray:
+        return np.cumulative_sum(self.plan.episodes.rows["frames"], include_initial=True)
 
     @cached_property
     def _tasks(self) -> dict[str, int]:
@@ -138,7 +136,7 @@ class LeRobotWriter:
 
     @cached_property
     def _is_judged(self) -> bool:
-        return any(each.outcome != Outcome.UNJUDGED for each in self.plan.summaries)
+        return any(each != Outcome.UNJUDGED for each in self.plan.outcomes)
 
     def _index_row(
         self,
@@ -148,8 +146,8 @@ class LeRobotWriter:
         columns: dict[str, np.ndarray],
         histograms: dict[str, np.ndarray],
     ) -> dict[str, Any]:
-        first, end = self._firsts[index : index + 2]
-        before = self._firsts[self.batches[batch].start]
+        first, end = self._firsts[index : index + 2].tolist()
+        before = int(self._firsts[self.batches[batch].start])
         row: dict[str, Any] = {
             "episode_index": index,
             "tasks": [*dict.fromkeys(_instructions(episode))],

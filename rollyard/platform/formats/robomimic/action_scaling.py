@@ -1,6 +1,6 @@
 """robomimic's policies end in `tanh`, so an export's actions must lie from -1 to 1."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import h5py
@@ -39,11 +39,10 @@ def fit_actions(data: h5py.Group, clipped: bool) -> Scaling | None:
     `clipped` says that the file's own simulator clips them to that range. Then clipping changes
     nothing, where scaling would make the file play back wrongly.
     """
-    demos = [demo for demo in data.values() if ACTIONS in demo]
-    if not demos:
-        return None
-    low = np.min([demo[ACTIONS][()].min(axis=0) for demo in demos], axis=0).astype(float)
-    high = np.max([demo[ACTIONS][()].max(axis=0) for demo in demos], axis=0).astype(float)
+    low, high = np.array(np.inf), np.array(-np.inf)
+    for demo in _with_actions(data):
+        actions = demo[ACTIONS][()].astype(float)
+        low, high = np.minimum(low, actions.min(axis=0)), np.maximum(high, actions.max(axis=0))
     if low.min() >= -1 and high.max() <= 1:
         return None
 
@@ -52,8 +51,13 @@ def fit_actions(data: h5py.Group, clipped: bool) -> Scaling | None:
     else:
         scaling = Scaling(np.where(high > low, (high - low) / 2, 1), (high + low) / 2)
     data.attrs.update({SCALE: scaling.scale, OFFSET: scaling.offset})
-    for demo in demos:
+    for demo in _with_actions(data):
         demo.pop(UNSCALED, None)
         demo.move(ACTIONS, UNSCALED)
         demo[ACTIONS] = scaling.fitted(demo[UNSCALED][()])
     return scaling
+
+
+def _with_actions(data: h5py.Group) -> Iterator[h5py.Group]:
+    """One at a time, since an open group takes kilobytes."""
+    return (demo for demo in map(data.get, [*data]) if ACTIONS in demo)

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import h5py
@@ -14,7 +14,6 @@ from rollyard.platform.formats.exporting.flat import (
     columns_of,
     ends_of,
     labels_of,
-    rows_of,
 )
 from rollyard.platform.formats.exporting.note import ExportNote, read_note
 from rollyard.platform.formats.exporting.plan import ExportPlan
@@ -25,7 +24,6 @@ from rollyard.platform.formats.files.tree import Folder
 from rollyard.platform.formats.robomimic.action_scaling import Scaling, fit_actions
 from rollyard.platform.formats.robomimic.reader import NOTE, OWN_GROUP, SCENE, SETTINGS
 from rollyard.platform.formats.robomimic.robosuite_facts import Settings
-from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
 
 _GYM = 2  # robomimic's number for an environment that is not robosuite's
@@ -37,9 +35,9 @@ def write_robomimic(plan: ExportPlan, file: Path, advance: Callable[[int], None]
     masks: dict[str, list[str]] = defaultdict(list)
     with create_hdf5(file) as (root, require_written):
         data, own = root.create_group("data"), root.create_group(OWN_GROUP)
-        for index, episode in enumerate(EpisodeStore(plan.store)):
+        for index, episode in enumerate(map(plan.episodes.load, range(len(plan.episodes)))):
             name, labels = f"demo_{index}", labels_of(episode)
-            _write_demo(data.create_group(name), episode, labels)
+            _write_demo(data.create_group(name), episode, labels, plan.films(episode))
             remainder = np.frombuffer(remainder_of(episode), np.uint8)
             own.create_dataset(name, data=remainder, compression="gzip")
 
@@ -52,7 +50,7 @@ def write_robomimic(plan: ExportPlan, file: Path, advance: Callable[[int], None]
 
         usual = {"env_name": "Rollyard", "type": _GYM, "env_kwargs": {}}
         data.attrs[SETTINGS] = plan.first.attachments.get(SETTINGS, json.dumps(usual))
-        data.attrs["total"] = sum(each.frames for each in plan.summaries)
+        data.attrs["total"] = plan.frames
         data.attrs["license"] = plan.note.licence
         if plan.licence_text:
             data.attrs["license_text"] = plan.licence_text.decode(errors="replace")
@@ -71,17 +69,22 @@ def note_in(file: Location) -> ExportNote | None:
         return None
 
 
-def _write_demo(demo: h5py.Group, episode: Episode, labels: dict[str, str]) -> None:
+def _write_demo(
+    demo: h5py.Group,
+    episode: Episode,
+    labels: dict[str, str],
+    films: Iterable[tuple[str, np.ndarray]],
+) -> None:
     last, success = ends_of(episode)
     usual = {"rewards": success.astype(float), "dones": last.astype(np.int64)}
     demo.require_group("obs")
     for name, values in (usual | columns_of(episode, ROBOMIMIC)).items():
         demo[name] = values
-    for name, view in episode.views.items():
+    for key, frames in films:
         demo.create_dataset(
-            ROBOMIMIC.camera(episode, name),
-            data=view.frames[rows_of(view, episode.times)],
-            chunks=(1, *view.frames.shape[1:]),
+            key,
+            data=frames,
+            chunks=(1, *frames.shape[1:]),
             compression="gzip",
             compression_opts=1,
         )
