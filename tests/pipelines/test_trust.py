@@ -205,6 +205,7 @@ def test_the_reference_and_any_copy_know_their_training(tmp_path):
     assert not any(map(known.lacks, making.cases(100)))
     (case,) = making.cases(1, task={"lift_height": 0.2})
     assert known.lacks(case) == Coverage(tasks=["pick, lifted 200 mm"])
+    assert all(known.lacks(x).cameras for x in making.cases(5, task={"camera_jitter": 0.1}))
 
     config = SceneConfig(task=rollyard.CollectConfig(out=tmp_path, preset="sys1").task[0])
     collected = CaseList((config,), "collect").cases(Catalogue(), range(3))

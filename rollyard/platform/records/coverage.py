@@ -6,6 +6,10 @@ from typing import Self
 from rollyard.platform.core.case import Case, SceneCase
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.task import task_of
+from rollyard.platform.scenes.rigs import displacement
+
+_USUAL_JITTER = 0.02  # m
+_MOVED = "a camera over 2 cm from its rig's stand"
 
 
 class Coverage(Config):
@@ -27,12 +31,13 @@ class Coverage(Config):
             )
 
         objects = case.scene.objects
+        moved = bool(displacement(case.scene.rig) > _USUAL_JITTER + 1e-6)
         return cls(
             tasks=tuple(tasks),
             # A user's mug is not the built-in family of that name.
             objects=tuple(x.asset if x.colour else f"{x.asset} (mesh)" for x in objects),
             colours=tuple(each.colour for each in objects if each.colour),
-            cameras=(setup_of(case),),
+            cameras=(setup_of(case), *[_MOVED] * moved),
         )
 
     @classmethod

@@ -20,6 +20,12 @@ class _Stand:
     distance: float  # m
     wrist_offset: float  # m in front of the fingers
 
+    def eye(self, view: int) -> np.ndarray:
+        """Of a fixed camera. They count from 1, since view 0 is the wrist's."""
+        bearing, elevation = np.radians(self.bearing + 75 * (view - 1)), np.radians(self.elevation)
+        toward = np.array([np.cos(bearing), np.sin(bearing), np.tan(elevation)]) * np.cos(elevation)
+        return _AIM + self.distance * toward
+
 
 RIGS: dict[Split, dict[str, _Stand]] = {
     "train": {
@@ -54,11 +60,17 @@ def sample_rig(
     pose = look_at(eye, (0.01, 0, 0.06), (-1, 0, 0))
     cameras = [Camera(name="wrist", mount="tcp", T_mount_camera=pose, fovy=1.3 + noise[0, 6])]
     for index in range(1, views):
-        bearing = np.radians(stand.bearing + 75 * (index - 1))
-        elevation = np.radians(stand.elevation)
-        toward = np.array([np.cos(bearing), np.sin(bearing), np.tan(elevation)]) * np.cos(elevation)
-        eye, aim = _AIM + stand.distance * toward + noise[index, :3], _AIM + noise[index, 3:6] / 2
+        eye, aim = stand.eye(index) + noise[index, :3], _AIM + noise[index, 3:6] / 2
         pose, fovy = look_at(eye, aim, (0, 0, 1)), 0.78 + noise[index, 6]
         cameras.append(Camera(name=VIEWS[index], mount="base", T_mount_camera=pose, fovy=fovy))
 
     return Rig(name=name, cameras=tuple(cameras), image_size=image_size, gripper=gripper)
+
+
+def displacement(rig: Rig) -> float:
+    """The furthest that a fixed camera is from its stand along any axis (m). 0 for a user's rig."""
+    stand = next((stands[rig.name] for stands in RIGS.values() if rig.name in stands), None)
+    if not stand:
+        return 0.0
+    fixed = enumerate(rig.cameras[1:], 1)
+    return max((np.abs(x.T_mount_camera[:3] - stand.eye(i)).max() for i, x in fixed), default=0.0)

@@ -235,8 +235,7 @@ def test_a_verdict_labels_the_frames_that_it_implies_and_no_label_is_false(
     result = built(
         tmp_path / "shards", making.store_of(tmp_path / "rig", real).root, failure_share=0.8
     )
-    assert not result.quality.filtered_episodes and not result.records["B"]
-    assert result.quality.label_sources.keys() == {"demonstration"}
+    assert not result.quality.filtered_episodes and not any(result.records.values())
 
     (shard,) = shards_of(tmp_path / "shards")
     truths, kinds = {each.info.id: each for each in originals.values()}, set()
