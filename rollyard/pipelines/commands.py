@@ -24,7 +24,8 @@ COMMANDS = {
         ("subject",),
     ),
     "import": Command(
-        "Import a LeRobot, robomimic, LIBERO, diffusion_policy or UMI data set.", ("path",)
+        "Import LeRobot, RLDS, robomimic, LIBERO, ALOHA, ManiSkill, diffusion_policy or UMI data.",
+        ("path",),
     ),
     "perturb": Command(
         "Replay successful episodes with perturbations, and keep the physical failures.", ("store",)

@@ -20,7 +20,7 @@ from rollyard.platform.storage.store import LICENCE_FILE, under
 
 
 class ImportConfig(RayConfig, ImportSettings):
-    """Import a LeRobot, robomimic, LIBERO, diffusion_policy or UMI data set."""
+    """Import LeRobot, RLDS, robomimic, LIBERO, ALOHA, ManiSkill, diffusion_policy or UMI data."""
 
     out: Location
     """The store to write or finish."""

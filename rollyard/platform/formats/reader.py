@@ -52,6 +52,7 @@ class Contents:
     # Files that could not even be listed, each with its fault.
     unreadable: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    name: str | None = None  # of the data set, where its path does not give that
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def blocks_of(array: Any, rows: range, develop: Develop) -> Iterator[np.ndarray]
         yield develop((block if block.shape[-1] in (3, 4) else np.moveaxis(block, 1, -1))[..., :3])
 
 
-_STATES = ("observation.state", "obs/state", "state")
+_STATES = ("observation.state", "obs/state", "state", "observation/state", "observations/qpos")
 _ACTIONS = ("action", "actions")
 # robomimic's and UMI's, LIBERO's, Isaac Lab's, and those of diffusion_policy's real arm.
 _PROPRIOCEPTION = re.compile(
@@ -123,7 +124,10 @@ _NOT_COLOUR = re.compile(
     r"|point_?(cloud|map))(?!.*(rgb|colou?r))",
     re.IGNORECASE,
 )
-_DECORATION = re.compile(r"^(observation\.images\.|observation\.|obs/)|(?<=\w)_image$")
+_DECORATION = re.compile(
+    r"^(observation\.images\.|observations/images/|observation[./]|obs/(sensor_data/|image/)?)"
+    r"|(?<=\w)(_image|/rgb)$"
+)
 
 
 def usual_columns(names: Collection[str]) -> DataMapping:
@@ -134,6 +138,11 @@ def usual_columns(names: Collection[str]) -> DataMapping:
     )
 
 
+def shows_colours(key: str) -> bool:
+    """By its name: depth and other maps are stored as pictures are."""
+    return not _NOT_COLOUR.search(key)
+
+
 def short_name(key: str) -> str:
     """Of a camera."""
     return re.sub(r"[^\w.-]|^[.-]", "_", _DECORATION.sub("", key))[:56] or "camera"
@@ -142,7 +151,7 @@ def short_name(key: str) -> str:
 def named_cameras(keys: Iterable[str], colours_only: bool = True) -> dict[str, CameraColumn]:
     """Those that show colours, each under its short name, which becomes that of a folder."""
     cameras: dict[str, CameraColumn] = {}
-    for key in (each for each in keys if not (colours_only and _NOT_COLOUR.search(each))):
+    for key in (each for each in keys if shows_colours(each) or not colours_only):
         name = short_name(key)
         cameras[f"{name}_{len(cameras)}" if name in cameras else name] = CameraColumn(key=key)
     return cameras

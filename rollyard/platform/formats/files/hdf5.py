@@ -15,6 +15,7 @@ from rollyard.platform.formats.files.tree import Tree
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
+_COLUMN_LIMIT = 4 << 30  # bytes in one episode
 _METADATA_CACHE = 1 << 20  # bytes
 _REMEDY = "Rollyard opens no file but the one that it is given. Copy the data into it."
 
@@ -123,6 +124,18 @@ def require_written(dataset: h5py.Dataset, label: str) -> None:
         whole = dataset.id.get_num_chunks() == math.prod(-(-n // size) for n, size in grid)
     if not whole:
         raise BadData(f"{label} has parts of {dataset.name} that were never written. {RESTORE}")
+
+
+def is_track(dataset: h5py.Dataset) -> bool:
+    """Whether it has rows of numbers."""
+    return bool(dataset.shape and dataset.size and dataset.dtype.kind in "biuf")
+
+
+def numbers_in(dataset: h5py.Dataset, rows: int, label: str) -> np.ndarray:
+    if dataset.nbytes > _COLUMN_LIMIT:
+        raise BadData(f"{label} has over 4 GiB in {dataset.name}. Take that out.")
+    require_written(dataset, label)
+    return dataset[:rows].astype(dataset.dtype.newbyteorder("="))
 
 
 def text_of(item: h5py.Group, name: str) -> str:

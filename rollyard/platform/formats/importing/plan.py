@@ -30,8 +30,8 @@ _PART_EPISODES = 64
 
 class ImportSettings(Config):
     path: Location
-    """A LeRobot folder; a robomimic or LIBERO HDF5 file, or a folder of them; or a
-    diffusion_policy or UMI Zarr, as a folder or a zip."""
+    """A LeRobot or RLDS folder; a robomimic, LIBERO, ALOHA or ManiSkill HDF5 file, or a folder of
+    them; or a diffusion_policy or UMI Zarr, as a folder or a zip."""
     fps: float | None = Field(None, ge=1, le=1000)
     """The frame rate, for a source that does not state it."""
     mapping: Location | None = None
@@ -99,7 +99,8 @@ class ImportPlan:
         if not used:
             found.append(
                 "The episodes have no camera, so no model can be trained on them. For robosuite's "
-                "raw demonstrations, draw the frames with robomimic's dataset_states_to_obs.py."
+                "raw demonstrations, draw the frames with robomimic's dataset_states_to_obs.py, "
+                "and for ManiSkill's with its replay_trajectory."
             )
         if not has_commands(self.job.mapping):
             found.append(
@@ -134,7 +135,7 @@ def plan_import(settings: ImportSettings) -> ImportPlan:
         places=contents.places,
         stated=contents.stated,
         given=given,
-        source=settings.source or _name_of(settings.path.name),
+        source=settings.source or contents.name or _name_of(settings.path.name),
         licence=settings.licence or contents.licence or title[:100] or UNKNOWN_LICENCE,
         row_bytes=3 * sum(map(math.prod, sizes)) + 8 * numbers,
         image_size=settings.image_size,

@@ -1,6 +1,5 @@
 """LeRobot v2.1 and v3."""
 
-import io
 import math
 import re
 from collections.abc import Iterator
@@ -9,7 +8,6 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from PIL import Image
 
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.mapping import DataMapping
@@ -17,6 +15,7 @@ from rollyard.platform.formats.exporting.flat import INDEXES
 from rollyard.platform.formats.exporting.note import read_note
 from rollyard.platform.formats.files import video
 from rollyard.platform.formats.files.bad_data import RESTORE, BadData, BadValues, reading
+from rollyard.platform.formats.files.stills import decode_still
 from rollyard.platform.formats.files.tree import Tree
 from rollyard.platform.formats.lerobot.index import Address, Film, Index, read_tasks
 from rollyard.platform.formats.lerobot.layout import EXPORT, INFO, TEXTS, read_info
@@ -219,13 +218,7 @@ class LeRobotReader:
         with reading(file):
             for cell in (each.as_py() for each in column):
                 content = cell["bytes"] or self._tree.read(cell["path"])
-                image = Image.open(io.BytesIO(content), formats=("PNG", "JPEG"))
-                if image.mode.startswith(("I", "F")):
-                    raise BadValues(
-                        "has pictures of over 8 bits, as depth has. Leave them out of the "
-                        "`cameras` of a mapping."
-                    )
-                frames.append(develop(np.asarray(image.convert("RGB"))[None]))
+                frames.append(develop(decode_still(content)))
             return Footage(np.concatenate(frames))
 
     def _remainder(self, address: Address) -> bytes:

@@ -20,6 +20,8 @@ from rollyard.platform.formats.files.bad_data import BadData, reading
 from rollyard.platform.formats.files.hdf5 import (
     child,
     datasets,
+    is_track,
+    numbers_in,
     open_hdf5,
     require_written,
     text_of,
@@ -46,12 +48,15 @@ SCENE, SETTINGS = "model_file", "env_args"
 
 _UNUSED = re.compile("next_obs/|initial_state/")  # groups that repeat what the rows hold
 _SUCCESS = ("success", "is_success", "successful")
-_COLUMN_LIMIT = 4 << 30  # bytes in one episode
 
 
 class RobomimicReader:
     def __init__(self, tree: Tree, files: Sequence[str]) -> None:
         self._tree, self._files = tree, files
+
+    @staticmethod
+    def knows(file: h5py.File) -> bool:
+        return "data" in [*file]
 
     def contents(self) -> Contents:
         found, unreadable = [], {}
@@ -87,7 +92,10 @@ class RobomimicReader:
     def _contents_of(self, file: h5py.File, name: str) -> Contents:
         label = self._tree.label(name)
         if not isinstance(data := child(file, "data", label), h5py.Group):
-            raise BadData(f"{label} has no group `data`. Give a robomimic or LIBERO file.")
+            raise BadData(
+                f"{label} has no group `data`. Give a robomimic, LIBERO, ALOHA or ManiSkill file, "
+                "or read it yourself for rollyard.EpisodeWriter."
+            )
 
         places, shapes, left_out = [], dict[str, tuple[int, ...]](), set[str]()
         splits, stamp = _splits(file, label), self._tree.stamp([name])
@@ -135,10 +143,7 @@ def _episode(file: h5py.File, name: str, label: str, is_absolute: bool) -> RawEp
         if picture_size(dataset.shape[1:]):
             cameras[key] = RawCamera(label, partial(_pictures, dataset, kept, flipped, label))
             continue
-        if dataset.nbytes > _COLUMN_LIMIT:
-            raise BadData(f"{label} has over 4 GiB in {dataset.name}. Take that out.")
-        require_written(dataset, label)
-        columns[key] = dataset[:kept].astype(dataset.dtype.newbyteorder("="))
+        columns[key] = numbers_in(dataset, kept, label)
 
     if (scaling := scaling_in(data)) and ACTIONS in columns:
         columns = scaling.undone(columns)
@@ -172,11 +177,7 @@ def _tracks(demo: object, label: str) -> tuple[dict[str, h5py.Dataset], set[str]
     if not isinstance(demo, h5py.Group):
         raise BadData(f"{label} has an array in `data`, where a demonstration belongs. Move it.")
     found = datasets(demo, label)
-    tracks = {
-        key: each
-        for key, each in found.items()
-        if each.shape and each.size and each.dtype.kind in "biuf" and not _UNUSED.match(key)
-    }
+    tracks = {key: each for key, each in found.items() if is_track(each) and not _UNUSED.match(key)}
     others = found.keys() - tracks - {*_SUCCESS}
     return tracks, {group[0] if (group := _UNUSED.match(key)) else key for key in others}
 

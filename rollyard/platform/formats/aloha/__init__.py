@@ -1,0 +1,1 @@
+"""ALOHA and ACT recordings."""

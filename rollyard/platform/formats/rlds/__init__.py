@@ -1,0 +1,1 @@
+"""RLDS, the format of Open X-Embodiment, read without TensorFlow."""
