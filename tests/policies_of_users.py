@@ -64,6 +64,11 @@ class Stateless(Faulty):
         return super().one(request)
 
 
+class Diverged:
+    def decide(self, requests):
+        return [Decision(Status.EXECUTE, Plan.top_down([[np.nan] * 3], 0, 0))] * len(requests)
+
+
 class Silent:
     def decide(self, requests):
         pass

@@ -4,7 +4,7 @@ import os
 import pickle
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
@@ -14,10 +14,13 @@ import ray
 
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.resources import OFF_THE_ROBOT, require
+from rollyard.actors.session import job_address, ray_session
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Request
 from rollyard.platform.core.scene import Engine
 from rollyard.platform.policies.batcher import Batcher, WholeRollouts
 from rollyard.platform.policies.config import ServingConfig
+from rollyard.platform.policies.fingerprint import Fingerprint
 from rollyard.platform.policies.isolated import Isolated
 from rollyard.platform.policies.reply import Ask, Pending, Responder, Trusted
 from rollyard.platform.robots.arm import arm_of
@@ -25,12 +28,13 @@ from rollyard.platform.rollout.rules import Rules
 
 if TYPE_CHECKING:
     from rollyard.models.sys1.policy import Sys1Policy
+    from rollyard.platform.policies.openpi.client import RemotePolicy
 
 _GPU_SHARE = 0.001  # only so that Ray shows it a GPU; rollout workers leave this much
 _RESTARTS = 5
 _CALLERS = 256
 _ROWS = 4  # in a pass of Sys1 on a CPU; more are no cheaper for each request
-_NATIVE_CONNECTIONS, _NATIVE_RETRIES = 16, 6
+_NATIVE_CONNECTIONS = 16
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,60 @@ def load_sys1(spec: PolicySpec, serving: Serving, device: str) -> "Sys1Policy":
     torch.backends.cuda.enable_cudnn_sdp(False)  # it plans afresh for each shape
     exact = device == "cpu" and serving.rules.track == "capability"
     gripper = arm_of(serving.engine).usual_gripper
-    return Sys1Policy(spec.folder, gripper, device, _ROWS if exact else None)
+    identity = spec.identity
+    policy = Sys1Policy(spec.folder, gripper, device, _ROWS if exact else None)
+    if replace(spec).identity != identity:
+        raise RollyardError(
+            f"{spec.folder} has changed since this command began. Give a checkpoint that nothing "
+            "is writing to."
+        )
+    return policy
+
+
+def open_outside(spec: PolicySpec, serving: Serving) -> "Isolated | RemotePolicy":
+    """A user's class, or a server."""
+    if not spec.address:
+        return Isolated(spec.source, Path(str(spec.folder)), serving.timeout)
+
+    from rollyard.platform.policies.openpi.client import RemotePolicy
+    from rollyard.platform.policies.openpi.mapping import ForeignMapping
+
+    mapping = ForeignMapping(spec.mapping, arm_of(serving.engine)) if spec.mapping else None
+    waits = serving.rules.track == "capability"
+    return RemotePolicy(spec.address, mapping, spec.key, serving.timeout, waits)
+
+
+def server_metadata(spec: PolicySpec) -> dict[str, Any]:
+    """Of `rollyard serve`."""
+    from rollyard.platform.policies.openpi.client import RemotePolicy
+
+    assert spec.address
+    return RemotePolicy(spec.address, None, spec.key, timeout=0).metadata
+
+
+def fingerprint_of(
+    spec: PolicySpec,
+    serving: Serving,
+    address: str | None,
+    request: Request | None,
+    files: list[str],
+) -> Fingerprint:
+    """Of a class or a server, started for this alone and put any `request`. On a cluster that is
+    done where it would run. `files` are looked at too, since a class may load them later."""
+    if not (address or job_address()):
+        return _fingerprint(spec, serving, request, files)
+    with ray_session(address):
+        task = ray.remote(_fingerprint).options(**_placement(serving))
+        return ray.get(task.remote(spec, serving, request, files))
+
+
+def _fingerprint(
+    spec: PolicySpec, serving: Serving, request: Request | None, files: list[str]
+) -> Fingerprint:
+    with closing(open_outside(spec, serving)) as policy:
+        replies = policy.respond([request]) if request else []
+        found = (replies and replies[0].fingerprint) or policy.fingerprint
+        return policy.with_files(found, files) if isinstance(policy, Isolated) else found
 
 
 def _load(spec: PolicySpec, serving: Serving) -> tuple[Responder, int, int]:
@@ -83,17 +140,9 @@ def _load(spec: PolicySpec, serving: Serving) -> tuple[Responder, int, int]:
         return LlmPolicy(spec.llm, spec.key, serving.timeout, sys0, stroke), 1, spec.llm.concurrency
 
     if spec.kind == "openpi":
-        from rollyard.platform.policies.openpi.client import RemotePolicy
-        from rollyard.platform.policies.openpi.mapping import ForeignMapping
-
-        given = spec.mapping
-        mapping = ForeignMapping(given, arm) if given else None
-        retries = given.retries if given else _NATIVE_RETRIES
-        remote = RemotePolicy(spec.source, mapping, spec.key, serving.timeout, retries)
-        return remote, 1, given.connections if given else _NATIVE_CONNECTIONS
-
-    assert isinstance(spec.folder, Path)
-    return Isolated(spec.source, spec.folder, serving.timeout), serving.largest, 1
+        connections = spec.mapping.connections if spec.mapping else _NATIVE_CONNECTIONS
+        return open_outside(spec, serving), 1, connections
+    return open_outside(spec, serving), serving.largest, 1
 
 
 class _PolicyServer:
@@ -116,17 +165,10 @@ def ask_actor(name: str) -> Ask:
     server: Any = ray.get_actor(name)
 
     def ask(requests: Sequence[Request]) -> Pending:
-        answer = server.respond.remote(pickle.dumps([*map(_without_native, requests)]))
+        answer = server.respond.remote(pickle.dumps([*requests]))
         return lambda: pickle.loads(ray.get(answer))
 
     return ask
-
-
-def _without_native(request: Request) -> Request:
-    """An environment's own observation may say where its objects are."""
-    if request.observation.native is None:
-        return request
-    return replace(request, observation=replace(request.observation, native=None))
 
 
 @contextmanager
@@ -150,12 +192,15 @@ def policy_servers(specs: Sequence[PolicySpec], serving: Serving) -> Iterator[di
             ray.kill(actor)
 
 
+def _placement(serving: Serving) -> dict[str, Any]:
+    gpus = _GPU_SHARE if serving.device == "cuda" else 0
+    return {"num_cpus": 0, "num_gpus": gpus, "label_selector": OFF_THE_ROBOT}
+
+
 def _launch(name: str, spec: PolicySpec, serving: Serving) -> Any:
     server = ray.remote(_PolicyServer).options(
         name=name,
-        num_cpus=0,
-        label_selector=OFF_THE_ROBOT,
-        num_gpus=_GPU_SHARE if serving.device == "cuda" else 0,
+        **_placement(serving),
         max_concurrency=_CALLERS,
         max_restarts=_RESTARTS,
         max_task_retries=-1,  # its restarts alone bound them, as for a part's writer

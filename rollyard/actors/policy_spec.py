@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -10,6 +11,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import UserClass, names_a_class
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.policies.acting import class_acts
+from rollyard.platform.policies.address import Address, public_name, split_served
 from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE, MappingConfig
@@ -26,17 +28,26 @@ _OPERATIONAL = {
 
 @dataclass(frozen=True)
 class PolicySpec:
-    name: str
+    name: str  # without any secret
     kind: Literal["teacher", "sys1", "class", "openpi", "llm"]
     handicap: Handicap
-    source: str = ""  # `module:Class`, or a URL
+    source: str = ""  # `module:Class`, or an address as it is shown
     folder: Location = Path()  # the checkpoint, or where a user's module is looked for first
     mapping: MappingConfig | None = None
     llm: LlmConfig | None = None
     key: str | None = field(default=None, repr=False)  # read here, so that workers need no copy
+    address: Address | None = None
 
     @classmethod
     def parse(cls, name: str) -> Self:
+        if served := split_served(name):
+            address, (file, handicap) = served[0], Handicap.split(served[1])
+            address.require_usable()
+            mapping = load_config(MappingConfig, locate(file[1:])) if file[1:] else None
+            key = os.environ.get(mapping.key_variable if mapping else KEY_VARIABLE)
+            name, shown = public_name(name), str(address)
+            return cls(name, "openpi", handicap, shown, mapping=mapping, key=key, address=address)
+
         base, handicap = Handicap.split(name)
         scheme, _, rest = base.partition(":")
         if base == "teacher":
@@ -46,11 +57,6 @@ class PolicySpec:
         if scheme == "llm":
             llm = load_config(LlmConfig, locate(rest))
             return cls(name, "llm", handicap, llm=llm, key=_required_key(llm.key_variable))
-        if scheme in ("ws", "wss"):
-            url, _, file = base.partition("#")
-            mapping = load_config(MappingConfig, locate(file)) if file else None
-            key = os.environ.get(mapping.key_variable if mapping else KEY_VARIABLE)
-            return cls(name, "openpi", handicap, url, mapping=mapping, key=key)
         if names_a_class(base):
             return cls(name, "class", handicap, base, Path.cwd())
         raise RollyardError(
@@ -68,10 +74,15 @@ class PolicySpec:
         card = self.card
         return card.models.sys1.privileged if card else self.kind == "teacher"
 
-    @property
+    @cached_property
     def acts(self) -> bool:
         """Whether it is a class with `act`. Finding out imports its module, in another process."""
         return self.kind == "class" and class_acts(self.source, Path(str(self.folder)))
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """Whether its memory holds only one rollout."""
+        return self.acts or bool(self.mapping and self.mapping.reset)
 
     @property
     def needs_calibration(self) -> bool:
@@ -88,9 +99,10 @@ class PolicySpec:
         config = self.llm or self.mapping
         return config.model_dump(mode="json", exclude=_OPERATIONAL) if config else {}
 
-    @property
+    @cached_property
     def identity(self) -> str:
-        """Changes with the weights, the module's own file or the settings; not with a path."""
+        """Of all that is known without running it, when this was first asked: a checkpoint's
+        weights, a module's own file, and the settings. Its Fingerprint has the rest."""
         content: object = self.settings
         if self.card:
             content = Store(self.folder).digest

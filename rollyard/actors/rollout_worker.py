@@ -2,20 +2,33 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from rollyard.actors.environments.environment import Environment, Opening
 from rollyard.actors.part_writers import write_parts
-from rollyard.actors.policy_server import Serving, ask_actor, load_sys1, policy_servers
+from rollyard.actors.policy_server import (
+    Serving,
+    ask_actor,
+    load_sys1,
+    open_outside,
+    policy_servers,
+)
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.task import Oracle
-from rollyard.platform.core.world import Teacher
-from rollyard.platform.policies.isolated import Isolated
-from rollyard.platform.policies.reply import Ask, Responder, Trusted, ask_of
+from rollyard.platform.core.world import Teacher, World
+from rollyard.platform.policies.fingerprint import Fingerprint
+from rollyard.platform.policies.reply import (
+    Ask,
+    Pending,
+    Reply,
+    Responder,
+    Trusted,
+    ask_of,
+    is_misshapen,
+)
 from rollyard.platform.records.quality import records_module
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.rollout.case_list import CaseSource
@@ -49,6 +62,37 @@ class PrivilegedSys1:
 
 
 @dataclass(frozen=True)
+class OwnCameras:
+    """The job's cases, with their ids, for a policy that takes other pictures of them."""
+
+    cases: CaseSource
+    environment: Environment
+    size: int
+
+
+@dataclass
+class PolicyReport:
+    """On one policy in one part."""
+
+    rollouts: int
+    fingerprints: list[Fingerprint] = field(default_factory=list)  # each that it had, in turn
+    flaw: str = ""  # the first, if every reply had the wrong shape
+
+    def noting(self, ask: Ask) -> Ask:
+        def note(replies: list[Reply]) -> list[Reply]:
+            for reply in replies:
+                if reply.fingerprint and reply.fingerprint not in self.fingerprints:
+                    self.fingerprints.append(reply.fingerprint)
+            return replies
+
+        def noted(requests: Sequence[Request]) -> Pending:
+            pending = ask(requests)
+            return lambda: note(pending())
+
+        return noted
+
+
+@dataclass(frozen=True)
 class RolloutJob:
     store: Location  # holds any objects of the user's
     cases: CaseSource
@@ -58,6 +102,7 @@ class RolloutJob:
     worlds: int  # rollouts under way on each worker
     backend: Backend
     servers: Mapping[str, str] = field(default_factory=dict)  # the actor of each that has one
+    own: Mapping[str, OwnCameras] = field(default_factory=dict)  # by policy
 
     @property
     def reads(self) -> list[Location | None]:
@@ -65,9 +110,12 @@ class RolloutJob:
         return [*checkpoints, *self.environment.reads]
 
     def run(self, work: list[range], workers: int, on_part: Callable[[Commit], None]) -> None:
-        served = [each for each in self.policies if not each.acts]
+        served = [each for each in self.policies if not each.one_at_a_time]
+        # Each worker has a connection of its own to a server that remembers.
+        mappings = [each.mapping for each in self.policies if each.mapping and each.mapping.reset]
+        workers = min([workers, *(each.connections for each in mappings)])
         with policy_servers(served, self.serving) as servers:
-            acting = len(served) < len(self.policies)
+            acting = any(each.acts for each in self.policies)
             needs_gpu = self.serving.device == "cuda" and (self.environment.needs_gpu or acting)
             write_parts(
                 replace(self, servers=servers), self.store, work, workers, on_part, needs_gpu
@@ -81,9 +129,8 @@ class RolloutWorker:
     def __init__(self, job: RolloutJob) -> None:
         self._job = job
         self._catalogue = Catalogue.of_store(job.store)
-        opening = Opening(self._simulator, job.backend, job.serving.device)
-        lanes = min(job.worlds, job.environment.lanes)
-        self._worlds = [job.environment.open(opening) for _ in range(lanes)]
+        self._opened: list[tuple[Environment, list[World]]] = []
+        self._worlds = {spec.name: self._open(spec) for spec in job.policies}
         self._beside = {
             spec.name: self._load(spec) for spec in job.policies if spec.name not in job.servers
         }
@@ -92,30 +139,50 @@ class RolloutWorker:
         cases = self._job.cases.cases(self._catalogue, units)
         # Each part begins with another policy, or all workers would queue at one server.
         policies, first = self._job.policies, units.start // len(units) % len(self._job.policies)
-        made = {x.name: self._roll_out(x, cases) for x in policies[first:] + policies[:first]}
+        made, reports = {}, {spec.name: PolicyReport(len(units)) for spec in policies}
+        for spec in policies[first:] + policies[:first]:
+            own = self._job.own.get(spec.name)
+            seen = own.cases.cases(self._catalogue, units) if own else cases
+            made[spec.name] = episodes = self._roll_out(spec, seen, reports[spec.name])
+            if all(map(_made_no_sense, episodes)):
+                reports[spec.name].flaw = episodes[0].conduct.detail
+
         by_policy = [made[spec.name] for spec in policies]
         episodes = [each for trial in zip(*by_policy, strict=True) for each in trial]
-        return pack_episodes(
-            episodes, self._job.environment.controls(self._worlds[0], cases, units)
-        )
+        controls = self._job.environment.controls(self._worlds[policies[0].name][0], cases, units)
+        return replace(pack_episodes(episodes, controls), report=reports)
+
+    def _open(self, spec: PolicySpec) -> list[World]:
+        """Policies share the worlds of an environment."""
+        job = self._job
+        wanted = job.own[spec.name].environment if spec.name in job.own else job.environment
+        for environment, worlds in self._opened:
+            if environment is wanted:
+                return worlds
+        opening = Opening(self._simulator, job.backend, job.serving.device)
+        worlds = [wanted.open(opening) for _ in range(min(job.worlds, wanted.lanes))]
+        self._opened.append((wanted, worlds))
+        return worlds
 
     def _simulator(self) -> SimWorld:
         return SimWorld(self._catalogue, renderer_of(self._job.backend), self._job.cases.tasks())
 
     def _load(self, spec: PolicySpec) -> Responder:
-        """A policy that reads what only its world has."""
-        world, serving = self._worlds[0], self._job.serving
+        """A policy that reads what only its world has, or that serves one rollout at a time."""
+        world, serving = self._worlds[spec.name][0], self._job.serving
         if spec.kind == "teacher":
             return Trusted(Teacher(world))
         if spec.kind == "sys1":
             assert isinstance(world, SimWorld)
             return Trusted(PrivilegedSys1(spec, serving, world))
-        return Isolated(spec.source, Path(str(spec.folder)), serving.timeout)
+        return open_outside(spec, serving)
 
-    def _roll_out(self, spec: PolicySpec, cases: Sequence[Case]) -> list[Episode]:
-        job, worlds = self._job, self._worlds
+    def _roll_out(
+        self, spec: PolicySpec, cases: Sequence[Case], report: PolicyReport
+    ) -> list[Episode]:
+        job, worlds = self._job, self._worlds[spec.name]
         if policy := self._beside.get(spec.name):
-            # The teacher gains nothing from a batch, and `act` serves one rollout at a time.
+            # The teacher gains nothing from a batch, and the others serve one rollout at a time.
             ask, worlds, batch = (
                 ask_of(policy),
                 worlds[:1],
@@ -127,10 +194,14 @@ class RolloutWorker:
                 -(-min(job.environment.slots(job.worlds), len(cases)) // len(worlds)),
             )
         for world in worlds:
-            world.drawing = "for_record" if policy and spec.kind != "sys1" else "for_policy"
-        ask = spec.handicap.wrap(ask, spec.kind == "teacher")
+            world.drawing = "for_record" if spec.kind == "teacher" or spec.acts else "for_policy"
+        ask = spec.handicap.wrap(report.noting(ask), spec.kind == "teacher")
         lanes = [Lane(each, ask, environment=job.environment.replays_as) for each in worlds]
         return roll_out(lanes, spec.name, cases, batch, job.serving.rules)
+
+
+def _made_no_sense(episode: Episode) -> bool:
+    return not episode.info.rounds and is_misshapen(episode.info.outcome, episode.conduct.detail)
 
 
 def _without_native(ask: Ask) -> Ask:

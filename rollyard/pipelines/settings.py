@@ -37,6 +37,8 @@ class Rollouts(RayConfig, Rendering, ServingConfig):
     """A folder of meshes or MJCF, URDF or SDF models, in place of the built-in ones."""
     worlds: int = Field(16, ge=1, le=64)
     """Rollouts under way on each worker."""
+    same_policy: bool = False
+    """Reuse or add to the rollouts in --out, though a policy cannot be shown to be the same."""
     sys0: Sys0Config = Sys0Config()
 
 

@@ -50,7 +50,7 @@ def test_faults_are_typed_and_counted_and_their_episodes_can_be_built_and_report
         "nan": "malformed",
     }
     tasks = [SHORT | {"name": word, "wordings": [word + " {object}"]} for word in words]
-    found = evaluate(["mine:Stateless", "mine:Silent"], tasks=tasks, trials=5, policy_timeout=2)
+    found = evaluate(["mine:Stateless", "mine:Diverged"], tasks=tasks, trials=5, policy_timeout=2)
     assert [each.outcomes for each in found.results] == [
         {outcome: 1} for outcome in [*words.values(), *["malformed"] * 5]
     ]
@@ -85,11 +85,14 @@ def test_a_module_that_is_missing_is_named(evaluate):
 @pytest.mark.slow
 def test_an_llm_run_records_its_model_and_never_its_key(evaluate, monkeypatch):
     monkeypatch.setenv("MY_KEY", "sk-secret")
-    with chat_server(lambda _: "I would move left.") as (url, calls):
+    said = iter(['{"status": "escalate"}'])
+    with chat_server(lambda _: next(said, "I would move left.")) as (url, calls):
         Path("llm.yaml").write_text(f"url: {url}\nmodel: m\nkey_variable: MY_KEY")
-        found = evaluate("llm:llm.yaml", trials=3)
+        found = evaluate("llm:llm.yaml", trials=3, workers=1, worlds=1)
+        assert found.results[0].measures.usage["format_errors"] == len(calls) - 1 == 4
+        with pytest.raises(rollyard.RollyardError, match="Every reply of llm"):
+            evaluate("llm:llm.yaml", "prose", trials=1)
 
-    assert found.results[0].measures.usage["format_errors"] == len(calls) == 6
     assert {"model": "m", "calls_per_rollout": 40}.items() <= found.policies[0].settings.items()
     assert calls[0].headers["Authorization"] == "Bearer sk-secret"
     assert not any(b"sk-secret" in f.read_bytes() for f in Path("run").rglob("*") if f.is_file())

@@ -19,6 +19,7 @@ import rollyard
 from rollyard.cli.main import main
 from rollyard.pipelines.robot.trials_to_judge import order_of
 from rollyard.platform.evaluation.rig_run import RigRun
+from rollyard.platform.policies.fingerprint import Fingerprint
 from rollyard.platform.policies.reply import Trusted, ask_of
 from rollyard.platform.worlds.real.clock import Clock
 from rollyard.platform.worlds.real.control.station import Station
@@ -58,6 +59,9 @@ def lab(tmp_path, monkeypatch, capfd):
 def in_process(monkeypatch):
     """Any user's class is `Counting`, which says `complete` in its fifth round."""
     names = nullcontext({"mine:Policy": ""})
+    monkeypatch.setattr(
+        "rollyard.pipelines.evaluation.policy_ledger.fingerprint_of", lambda *_: Fingerprint()
+    )
     monkeypatch.setattr("rollyard.pipelines.robot.evaluate.policy_servers", lambda *_: names)
     monkeypatch.setattr(
         "rollyard.pipelines.robot.systems.ask_actor", lambda _: ask_of(Trusted(Counting()))
@@ -243,6 +247,18 @@ def test_a_real_rigs_run_is_always_attended_and_refuses_any_change(
     assert "mine:Policy has changed" in lab.run(evaluate, "arm go go", code=2)
     (episode,) = RigRun(tmp_path / "run").episodes
     assert (episode.info.origin, episode.info.outcome, episode.truth) == ("real", "unjudged", None)
+
+
+def test_a_frozen_run_is_held_to_the_weights_that_its_class_loads(lab, tmp_path):
+    rig_file(tmp_path)
+    (tmp_path / "w.txt").write_text("1")
+    (tmp_path / "lazy.py").write_text(
+        "class P:\n  def decide(self, requests): open('w.txt').close()"
+    )
+    lab.run("robot check rig.yaml")
+    lab.run("robot freeze rig.yaml --policy lazy:P --trials 1 --image-size 32 --out run")
+    (tmp_path / "w.txt").write_text("2")
+    assert "w.txt has changed" in lab.run("evaluate --config run/evaluate.yaml", code=2)
 
 
 @pytest.mark.slow

@@ -34,8 +34,8 @@ except RuntimeError as error:
 
 
 @contextmanager
-def serving(*arguments):
-    command = Command("serve", *arguments, "--port", 0, cwd=TESTS)
+def serving(*arguments, cwd=TESTS, port=0):
+    command = Command("serve", *arguments, "--port", port, cwd=cwd)
     try:
         yield next(m[0] for line in command.process.stderr if (m := re.search(r"ws://\S+", line)))
     finally:
@@ -131,3 +131,90 @@ def test_so_does_a_users_class_with_its_handicap_and_its_faults(local_ray, tmp_p
     )
     with serving(name) as url:
         assert len(assert_same_rollouts([name, url], tmp_path, task).outcomes) == 3
+
+
+WORLD = """
+import numpy as np
+import rollyard
+from rollyard import ArmState, Channel, Decision, Embodiment, Observation, Plan, Verdict, View
+
+
+class Line(rollyard.World):
+    embodiment = Embodiment(
+        name="slider",
+        state=(Channel(name="place", size=2),),
+        action=(Channel(name="move", size=2, meaning="delta"),),
+        cameras=(View(name="top", height=4, width=6),),
+        rate=10,
+    )
+    time_limit = 0.6
+
+    def __init__(self):
+        self.now = {}
+
+    def see(self, slot, time, place, move):
+        views = {"top": np.zeros((4, 6, 3), np.uint8)}
+        self.now[slot] = Observation(time, views, *map(ArmState.of_vector, (place, move)))
+        return self.now[slot]
+
+    def reset(self, cases):
+        return {k: self.see(k, 0.0, [x.seed + 1.0, 2.0], [0.0, 0.0]) for k, x in cases.items()}
+
+    def move(self, slot, by):
+        return self.see(slot, self.now[slot].time + 0.1, self.now[slot].state.vector + by, by)
+
+    def step(self, motions):
+        return {slot: [self.move(slot, x.vector) for x in each] for slot, each in motions.items()}
+
+    def score(self, slots):
+        near = {slot: abs(self.now[slot].state.vector).max() < 0.5 for slot in slots}
+        return {slot: Verdict("success" if each else "failed") for slot, each in near.items()}
+
+
+class Homing:
+    def __init__(self):
+        self.gain, self.rounds = float(open("gain.txt").read()), {}
+
+    def decide(self, requests):
+        return [self.one(each) for each in requests]
+
+    def one(self, request):
+        self.rounds[request.rollout] = rounds = self.rounds.get(request.rollout, 0) + 1
+        assert rounds == len(request.history) + 1, "another evaluation has used this memory"
+        assert all(x.requested.plan.actions.shape == (2, 2) for x in request.history)
+        place = request.embodiment.named_state(request.observation.state)["place"]
+        return Decision("execute", Plan.of_actions([-self.gain * place] * 2))
+
+
+class Acts:
+    def act(self, observation):
+        return [0, 0]
+"""
+
+
+def test_a_served_policy_drives_an_environment_and_is_known_by_its_files(
+    local_ray, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    Path("line.py").write_text(WORLD)
+    Path("gain.txt").write_text("0.25")
+
+    def evaluate(policy, out):
+        settings = {"env": "line:Line", "trials": 4, "workers": 1}
+        return rollyard.evaluate(rollyard.EvaluateConfig(policy=policy, out=out, **settings))
+
+    with serving("line:Homing", cwd=tmp_path) as url:
+        first, second = evaluate(url, "first"), evaluate(url, "second")
+        assert evaluate(url, "first") == first
+    assert first.results[0].outcomes == second.results[0].outcomes == {"success": 3, "failed": 1}
+    for seed, episode in enumerate(rollyard.EpisodeStore("second")):
+        np.testing.assert_allclose(episode.measured.vector[-1], [(seed + 1) / 8, 2 / 8])
+
+    Path("gain.txt").write_text("0.1")
+    with (
+        serving("line:Homing", cwd=tmp_path, port=url.split(":")[-1]),
+        pytest.raises(rollyard.RollyardError, match=r"gain\.txt has changed"),
+    ):
+        evaluate(url, "first")
+    with pytest.raises(rollyard.RollyardError, match="one rollout at a time"):
+        rollyard.serve(rollyard.ServeConfig(policy="line:Acts", port=0))

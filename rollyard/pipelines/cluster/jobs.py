@@ -23,6 +23,7 @@ from rollyard.pipelines.commands import COMMANDS
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.errors import RollyardError, without_secrets
 from rollyard.platform.core.progress import console
+from rollyard.platform.policies.address import public_name
 from rollyard.platform.storage.location import locate
 
 
@@ -94,6 +95,12 @@ def submit(config: SubmitConfig) -> JobResult:
     # Ray keeps a job's command, and shows it to everyone who can list jobs.
     for url in re.findall(r"(?i)\bs3://\S+", " ".join(words)):
         locate(url)
+    for name in re.findall(r"(?i)\bwss?://[^\s'\"]+", " ".join(words)):
+        if public_name(name) != name:
+            raise RollyardError(
+                f"{public_name(name)} holds a secret, and everyone who can list jobs would see it. "
+                "Put the policy in a --config file, or its key in ROLLYARD_API_KEY on the cluster."
+            )
     if folder:
         _require_sendable(folder)
     for word in words[1:] if not folder else ():

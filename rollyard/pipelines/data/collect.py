@@ -1,5 +1,6 @@
 """`rollyard collect`"""
 
+import math
 import time
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -16,6 +17,8 @@ from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
 from rollyard.pipelines import presets
 from rollyard.pipelines.data.scene_inputs import SceneInputs, prepare_scenes
+from rollyard.pipelines.evaluation.own_cameras import Pictures
+from rollyard.pipelines.evaluation.policy_ledger import PolicyLedger
 from rollyard.pipelines.evaluation.run_policies import require_drivers
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import (
@@ -27,7 +30,9 @@ from rollyard.pipelines.settings import (
 from rollyard.platform.core.config import Count, OneOrMany
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.progress import warn
 from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.policies.address import PolicyName
 from rollyard.platform.rollout.case_list import CaseList, SeededCases
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.settings import DEFAULT_TASK, AnyTask, SceneConfig, SceneOptions
@@ -54,7 +59,7 @@ class CollectConfig(Rollouts, WithPreset, SceneOptions):
     """Names from `rollyard tasks`, or module:Class. Episodes take them in turn."""
     episodes: Count = 100
     """How many the store holds in the end."""
-    policy: str = "teacher"
+    policy: PolicyName = "teacher"
     """Who drives: teacher, or a student, named as for evaluate, whose states build relabels."""
 
 
@@ -71,7 +76,10 @@ class CollectResult(BaseModel):
 
 def collect(config: CollectConfig) -> CollectResult:
     began = time.perf_counter()
-    policy, environment = PolicySpec.parse(config.policy), _environment(config)
+    policy = PolicySpec.parse(config.policy)
+    if policy.mapping:
+        config = _large_enough(config, Pictures.of(policy, config.views, config.image_size))
+    environment = _environment(config)
     cases: SeededCases | CaseList
     if seeded := environment.seeded_cases("collect", config.seed, config.split):
         reason = f"{config.env} makes its own scenes"
@@ -106,8 +114,10 @@ def collect(config: CollectConfig) -> CollectResult:
         backend=config.renderer,
     )
     with open_output(config.out, manifest) as output:
+        ledger = PolicyLedger(output, config.same_policy)
+        ledger.require_same([policy], job.serving, config.address)
         output.add_files(inputs.files)
-        fill(output, config, "collect", config.episodes, largest, job.run, job.reads)
+        fill(output, config, "collect", config.episodes, largest, ledger.guard(job.run), job.reads)
         store = output.finish()
 
     outcomes = under(store.counts, "outcome")
@@ -120,6 +130,15 @@ def collect(config: CollectConfig) -> CollectResult:
         outcomes=outcomes,
         digest=store.digest,
         warnings=inputs.warnings,
+    )
+
+
+def _large_enough(config: CollectConfig, asked: Pictures) -> CollectConfig:
+    """A server is never sent pictures that have been enlarged."""
+    if (size := min(16 * math.ceil(asked.size / 16), 512)) > config.image_size:
+        warn(f"The server takes {asked.size} px, so the episodes are drawn and stored at {size}.")
+    return config.model_copy(
+        update={"views": asked.views, "image_size": max(size, config.image_size)}
     )
 
 

@@ -1,6 +1,7 @@
 """`rollyard evaluate`"""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from typing import Annotated, Self
 
 from pydantic import (
@@ -13,6 +14,8 @@ from rollyard.actors.environments.names import environment_of
 from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
+from rollyard.pipelines.evaluation.own_cameras import Pictures, own_cameras
+from rollyard.pipelines.evaluation.policy_ledger import PolicyLedger
 from rollyard.pipelines.evaluation.run_cases import run_cases
 from rollyard.pipelines.evaluation.run_look import require_same_look
 from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info, require_drivers
@@ -28,6 +31,7 @@ from rollyard.platform.core.progress import warn
 from rollyard.platform.core.scene import Engine
 from rollyard.platform.evaluation.results import RESULTS, Results, results_of
 from rollyard.platform.evaluation.rollout_row import RolloutRow
+from rollyard.platform.policies.address import PolicyName
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.settings import AnyTask
@@ -39,7 +43,7 @@ from rollyard.platform.storage.store import Store
 class EvaluateConfig(Rollouts, Rules):
     """Run policies in simulation, in an environment, in a world model or on a real arm."""
 
-    policy: Annotated[tuple[str, ...], OneOrMany] = Field(min_length=1)
+    policy: Annotated[tuple[PolicyName, ...], OneOrMany] = Field(min_length=1)
     """One or more of teacher, sys1:reference, sys1:DIR, module:Class, ws://HOST:PORT[#MAPPING] and
     llm:CONFIG. Any of +bias=M, +noise=M and +delay=S may follow each."""
     env: str = "sim"
@@ -59,9 +63,9 @@ class EvaluateConfig(Rollouts, Rules):
     judge: Location | None = None
     """A checkpoint of `train judge`, in place of the one that a world model carries."""
     views: int | None = Field(None, ge=2, le=3)
-    """By default what the checkpoints were trained on, or 2."""
+    """By default each policy gets what it was trained on or asks for, or 2."""
     image_size: int | None = Field(None, ge=32, le=512, multiple_of=16)
-    """By default what the checkpoints were trained on, or 96."""
+    """By default each policy gets what it was trained on or asks for, or 96."""
     look: LookName | None = None
     """Of Rollyard's own scenes. By default what the checkpoints were trained on, or plain."""
     starts: Location | None = None
@@ -107,7 +111,10 @@ def evaluate(config: EvaluateConfig) -> Results:
     policies = policies_of(config)
     cards = [card for each in policies if (card := each.card)]
     size = config.image_size or max((each.data.image_size for each in cards), default=96)
-    world = environment_of(config.env, config.judge, config.starts, size, config.renderer)
+    world_at = cache(
+        partial(environment_of, config.env, config.judge, config.starts, renderer=config.renderer)
+    )
+    world = world_at(size)
     if any(each.kind == "teacher" for each in policies):
         world.require_teacher()
     evidence = None
@@ -121,8 +128,12 @@ def evaluate(config: EvaluateConfig) -> Results:
         require_same_look(evidence.paired, chosen.settings.get("look"))
     if chosen.robot:
         require_drivers(policies, chosen.robot, config.geometry)
+    wanted = {each.name: Pictures.of(each, config.views, config.image_size) for each in policies}
+    own = own_cameras(wanted, chosen.cases, world, world_at, size)
+    settings = chosen.settings | ({"own_cameras": {x: vars(wanted[x]) for x in own}} if own else {})
+
     digests = chosen.digests | world.digests | {each.name: each.identity for each in infos}
-    manifest = manifest_of("run", "evaluate", config, digests, **chosen.settings)
+    manifest = manifest_of("run", "evaluate", config, digests, **settings)
     manifest = manifest.model_copy(update={"packages": world.packages})
     rules = Rules(**{name: getattr(config, name) for name in Rules.model_fields})
     job = RolloutJob(
@@ -133,22 +144,27 @@ def evaluate(config: EvaluateConfig) -> Results:
         serving=Serving.of(config, chosen.engine, rules),
         worlds=config.worlds,
         backend=config.renderer,
+        own=own,
     )
 
-    largest = chosen.per_part // len(policies) or 1
+    enlarged = max([size, *(each.size for each in own.values())]) / size
+    per_part = int(chosen.per_part / enlarged**2) or 1
+    largest = per_part // len(policies) or 1
     # A part's policies take turns, and a network needs a whole batch in each turn.
     if evidence or any(each.card for each in policies):
-        largest = max(largest, min(config.worlds, chosen.per_part))
+        largest = max(largest, min(config.worlds, per_part))
     if any(each.llm for each in policies):
         largest = min(largest, _PAID_CASES_PER_PART)
     with open_output(config.out, manifest) as output:
+        ledger = PolicyLedger(output, config.same_policy)
+        ledger.require_same(policies, job.serving, config.address)
         output.add_files(chosen.files)
         label = f"evaluate in {config.env.partition(':')[0]}"
-        fill(output, config, label, chosen.count, largest, job.run, job.reads)
+        fill(output, config, label, chosen.count, largest, ledger.guard(job.run), job.reads)
 
         rows = rows_to_score(output, policies, evidence, config.keep_learned)
         results = results_of(Store(config.out), rows, chosen.by_object, infos)
-        results.trust = evidence.card(rows, infos) if evidence else None
+        results.trust = evidence.card(rows, results.policies) if evidence else None
         output.add_files({RESULTS: results.model_dump_json(indent=1).encode()})
         output.finish()
     _warn_of_faults(rows)

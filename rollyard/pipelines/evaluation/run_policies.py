@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from rollyard.actors.policy_server import server_metadata
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.models.card import Card
 from rollyard.platform.core.embodiment import Embodiment
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 def policies_of(config: "EvaluateConfig") -> tuple[PolicySpec, ...]:
     policies = tuple(PolicySpec.parse(name) for name in dict.fromkeys(config.policy))
     for each in policies:
+        if sum(other.name == each.name for other in policies) > 1:
+            raise RollyardError(
+                f"Two policies are both shown as {each.name}. Evaluate them in two runs, or give "
+                "each a mapping file of its own."
+            )
         if config.geometry == "G0" and each.needs_calibration:
             raise RollyardError(f"{each.name} needs the cameras' calibration. Add --geometry G1.")
     return policies
@@ -39,8 +45,17 @@ def require_drivers(policies: Sequence[PolicySpec], robot: Embodiment, geometry:
     if geometry != "G0":
         raise RollyardError(f"The cameras of {robot} have no calibration. Leave --geometry out.")
     for each in policies:
-        if each.kind in ("openpi", "llm") or (each.card and each.privileged):
-            raise RollyardError(f"{each.name} cannot drive {robot}. Give sys1:DIR or module:Class.")
+        is_served = each.address and not each.mapping
+        if (
+            each.mapping
+            or each.llm
+            or (each.card and each.privileged)
+            or (is_served and not server_metadata(each).get("any_robot"))
+        ):
+            raise RollyardError(
+                f"{each.name} cannot drive {robot}. Give sys1:DIR or module:Class, or one of those "
+                "behind this release's `rollyard serve`."
+            )
         if robot.action_size and (each.handicap.bias or each.handicap.noise):
             raise RollyardError(
                 f"+bias and +noise move waypoints, and {robot} takes actions of its own. Leave "

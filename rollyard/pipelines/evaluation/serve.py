@@ -13,10 +13,13 @@ from pydantic import (
 
 from rollyard.actors.policy_server import Serving, start_policy
 from rollyard.actors.policy_spec import PolicySpec
+from rollyard.pipelines.evaluation.own_cameras import Pictures
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import console, warn
 from rollyard.platform.core.scene import Engine
+from rollyard.platform.policies.address import PolicyName
 from rollyard.platform.policies.config import ServingConfig
+from rollyard.platform.policies.fingerprint import Fingerprint
 from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE
 from rollyard.platform.policies.openpi.server import PolicyEndpoint
 from rollyard.platform.rollout.rules import Rules
@@ -25,7 +28,7 @@ from rollyard.platform.rollout.rules import Rules
 class ServeConfig(ServingConfig):
     """Offer a policy over the openpi WebSocket protocol, until interrupted."""
 
-    policy: str
+    policy: PolicyName
     """Named as for evaluate."""
     port: int = Field(8000, ge=0, le=65535)
     """0 takes a free one."""
@@ -51,11 +54,23 @@ def serve(config: ServeConfig) -> ServeResult:
             "Serve sys1:DIR, module:Class or llm:CONFIG."
         )
 
-    views = spec.card.data.views if spec.card else ()
+    if spec.one_at_a_time:
+        raise RollyardError(
+            f"{spec.name} remembers one rollout at a time, and a server's clients send many at "
+            "once. Name it after `evaluate --policy` itself, or serve a class with `decide`."
+        )
+
+    metadata = {
+        "policy": spec.identity,
+        "views": spec.card.data.views
+        if spec.card
+        else [*(spec.mapping.images.values() if spec.mapping else ())],
+        "image_size": Pictures.of(spec).size,
+        "any_robot": not (spec.mapping or spec.llm or spec.handicap.bias or spec.handicap.noise),
+    }
     batcher = start_policy(spec, Serving.of(config, config.engine, Rules()))
-    endpoint = PolicyEndpoint(
-        spec.handicap.wrap(batcher.ask, False), {"policy": spec.identity}, views, config.key
-    )
+    loaded = getattr(batcher.responder, "fingerprint", Fingerprint())
+    endpoint = PolicyEndpoint(batcher.ask, spec.handicap, metadata, loaded, config.key)
     with endpoint.listen(config.host, config.port, int(config.max_message_mb * 2**20)) as server:
         host, port = server.socket.getsockname()[:2]
         url = f"ws://[{host}]:{port}" if ":" in host else f"ws://{host}:{port}"

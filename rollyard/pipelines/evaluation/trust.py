@@ -72,7 +72,7 @@ class Evidence:
             return trust_card(self.calibration, rows, [])
 
         true = grouped(self.paired.rows, self.paired.results.identities)
-        cheap = grouped(rows, {each.name: each.identity for each in policies})
+        cheap = grouped(rows, self.paired.results.identities_of(policies))
         card = trust_card(self.calibration, rows, corrected_rates(true, cheap))
         if not card.corrected:
             card.notices.append(

@@ -1,8 +1,9 @@
 """`rollyard evaluate --env real:RIG.yaml`"""
 
-from rollyard.actors.policy_server import Serving, policy_servers
+from rollyard.actors.policy_server import policy_servers
 from rollyard.actors.rig import station_of
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
+from rollyard.pipelines.evaluation.policy_ledger import PolicyLedger
 from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
 from rollyard.pipelines.robot.operator_loop import OperatorLoop
 from rollyard.pipelines.robot.sealing import results_so_far, seal
@@ -30,9 +31,15 @@ def evaluate_on_rig(config: EvaluateConfig) -> Results:
         warn("This run was not frozen, so the twin's physics scores it, and nobody judges it.")
 
     with open_output(config.out, frozen.manifest) as output:
+        ledger = PolicyLedger(output, config.same_policy)
+        if output.commits:
+            has_rollouts = bool(RigRun(config.out).episode_of)
+            ledger.require_same(
+                frozen.policies, frozen.serving, config.address, frozen.blank_request, has_rollouts
+            )
         if not output.commits or RigRun(config.out).to_run:
             try:
-                _run_trials(frozen, output)
+                _run_trials(frozen, output, ledger)
             except Paused as pause:
                 warn(f"{pause} The same command goes on from here.")
         run = RigRun(config.out)
@@ -42,12 +49,11 @@ def evaluate_on_rig(config: EvaluateConfig) -> Results:
         return results_so_far(RigRun(config.out))
 
 
-def _run_trials(frozen: Frozen, output: Output) -> None:
-    config, rig = frozen.config, frozen.rig
-    serving = Serving.of(config, "mujoco", frozen.rules)
+def _run_trials(frozen: Frozen, output: Output, ledger: PolicyLedger) -> None:
+    config, rig, serving = frozen.config, frozen.rig, frozen.serving
     manifest = frozen.manifest.model_copy(update={"kind": "episodes"})
     with station_of(rig, config.address) as station, policy_servers(frozen.policies, serving) as at:
-        systems = Systems(frozen, serving, at)  # loaded before the rig is taken from anyone else
+        systems = Systems(frozen, at, ledger)  # loaded before the rig is taken from anyone else
         with (
             open_output(config.out / ATTEMPTS, manifest) as attempts,
             reserve(station, rig, f"evaluate {config.out}", Clock()) as client,

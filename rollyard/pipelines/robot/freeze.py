@@ -8,12 +8,14 @@ from pydantic import Field, PositiveInt
 
 from rollyard.actors.rig import station_of
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
+from rollyard.pipelines.evaluation.policy_ledger import PolicyLedger
 from rollyard.pipelines.robot.frozen import Frozen, commissioning_of
 from rollyard.pipelines.robot.settings import Checked, OnARig
 from rollyard.platform.checks.findings import Check
 from rollyard.platform.core.config import OneOrMany
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.rig_run import RigRun
+from rollyard.platform.policies.address import PolicyName
 from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.robots.sys0_config import Sys0Config
 from rollyard.platform.scenes.settings import AnyTask
@@ -27,7 +29,7 @@ from rollyard.platform.worlds.real.clock import Clock
 class RobotFreezeConfig(OnARig, ServingConfig):
     """Begin a run on a rig, by fixing everything that bears on its score."""
 
-    policy: Annotated[tuple[str, ...], OneOrMany] = Field(min_length=1)
+    policy: Annotated[tuple[PolicyName, ...], OneOrMany] = Field(min_length=1)
     """Named as for evaluate, like the other settings."""
     out: Location
     """The run to begin."""
@@ -52,7 +54,7 @@ def robot_freeze(config: RobotFreezeConfig) -> Checked:
     """Connects to the rig, and moves nothing."""
     settings = config.model_dump(mode="json", exclude={"rig"}, exclude_none=True)
     settings["env"] = f"real:{config.rig}"
-    frozen = Frozen.of(load_config(EvaluateConfig, overrides=settings))
+    frozen = Frozen.of(load_config(EvaluateConfig, overrides=settings | {"policy": config.policy}))
 
     with (
         open_output(config.out, frozen.manifest) as output,
@@ -66,6 +68,14 @@ def robot_freeze(config: RobotFreezeConfig) -> Checked:
             failed = Check(name="commissioning", ok=False, detail=str(error))
             return Checked.of(frozen.rig.env, [failed])
 
+        ledger = PolicyLedger(output, same_policy=False)
+        ledger.require_same(
+            frozen.policies,
+            frozen.serving,
+            config.address,
+            frozen.blank_request,
+            has_rollouts=False,
+        )
         if not output.commits:
             output.add_files({_SETTINGS: yaml.safe_dump(settings, allow_unicode=True).encode()})
             frozen.write(output, devices, commissioning, judged=True)
@@ -84,5 +94,6 @@ def robot_freeze(config: RobotFreezeConfig) -> Checked:
     return Checked.of(
         frozen.rig.env,
         [Check(name=name, ok=True, detail=detail) for name, detail in found.items()],
-        f"rollyard evaluate --config {shlex.quote(str(config.out / _SETTINGS))}",
+        f"rollyard evaluate --config {shlex.quote(str(config.out / _SETTINGS))}"
+        + (" --policy ADDRESS..." if settings["policy"] != [*config.policy] else ""),
     )

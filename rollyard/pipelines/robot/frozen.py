@@ -2,20 +2,26 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 import rollyard
 from rollyard.actors.environments.environment import Simulator
+from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
+from rollyard.pipelines.evaluation.own_cameras import Pictures
 from rollyard.pipelines.evaluation.run_cases import RunCases, require_undisturbed, run_cases
 from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info
 from rollyard.pipelines.evaluation.withheld import require_unlearned
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.observation import Observation
+from rollyard.platform.core.policy import Request
 from rollyard.platform.core.scene import VIEWS, DisturbanceKind
 from rollyard.platform.core.seeding import random_stream, stable_id
 from rollyard.platform.core.task import Task
@@ -29,7 +35,7 @@ from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.manifest import Manifest, package_versions
 from rollyard.platform.storage.output import Output
 from rollyard.platform.storage.part import write_part
-from rollyard.platform.worlds.real.cases import on_rig
+from rollyard.platform.worlds.real.cases import on_rig, start_of
 from rollyard.platform.worlds.real.client import Client
 from rollyard.platform.worlds.real.control.logbook import Commissioning
 from rollyard.platform.worlds.real.rig_file import RigFile, load_rig
@@ -55,10 +61,13 @@ class Frozen:
     cases: list[SceneCase]
     tasks: Mapping[str, Task]
     manifest: Manifest
+    pictures: Mapping[
+        str, Pictures
+    ]  # by policy. The rig records the largest, so a judge stays blind.
 
     @classmethod
     def of(cls, config: EvaluateConfig) -> Self:
-        """From files alone, so that a mistake is found before the rig is asked for."""
+        """Without the rig, so that a mistake is found before the rig is asked for."""
         config = config.model_copy(update={"track": "deployment"})
         rig, policies = _rig_of(config), policies_of(config)
         _require_runnable(config, rig, policies)
@@ -67,7 +76,12 @@ class Frozen:
         require_undisturbed(chosen.suite, _BY_HAND, "takes a hand beside the moving arm")
 
         catalogue = Catalogue.of_files(chosen.files)
-        seen = rig.seen_as(VIEWS[: chosen.settings["views"]], chosen.settings["image_size"])
+        pictures = {x.name: Pictures.of(x, config.views, config.image_size) for x in policies}
+        views, size = (
+            max(x.views for x in pictures.values()),
+            max(x.size for x in pictures.values()),
+        )
+        seen = rig.seen_as(VIEWS[:views], size)
         if chosen.count > _MOST_CASES:
             raise RollyardError(
                 f"A run on a rig lists all its cases first, and takes {_MOST_CASES:,} at most. "
@@ -79,6 +93,8 @@ class Frozen:
         require_unlearned(() if config.keep_learned else policies, cases)
 
         settings = chosen.settings | {
+            "views": views,
+            "image_size": size,
             "env": rig.env,
             "rig": rig.frozen | {"name": rig.env},
             "number_of_cases": len(cases),
@@ -88,7 +104,7 @@ class Frozen:
         digests = {"cases": digest_set(case.model_dump_json() for case in cases)}
         digests = chosen.digests | _changeable(policies) | digests
         manifest = manifest_of("run", "evaluate", config, digests, **settings)
-        return cls(config, rig, policies, chosen, catalogue, cases, tasks, manifest)
+        return cls(config, rig, policies, chosen, catalogue, cases, tasks, manifest, pictures)
 
     @property
     def rules(self) -> Rules:
@@ -96,7 +112,22 @@ class Frozen:
 
     @property
     def image_size(self) -> int:
-        return self.chosen.settings["image_size"]
+        return self.manifest.config["image_size"]
+
+    @property
+    def serving(self) -> Serving:
+        return Serving.of(self.config, "mujoco", self.rules)
+
+    def blank_request(self, spec: PolicySpec, case: SceneCase | None = None) -> Request:
+        """As at the start of a case, with grey pictures."""
+        case = case or self.cases[0]
+        rig, arm = case.scene.rig, start_of(case)
+        grey = np.full((rig.image_size, rig.image_size, 3), 128, np.uint8)
+        observation = Observation(0.0, {each.name: grey for each in rig.cameras}, arm, arm)
+        request = Request("warm-up", case.goals[0].instruction, 0, observation, case.delay)
+        cameras = rig.cameras if self.config.geometry == "G1" else ()
+        request = replace(request, cameras=cameras, embodiment=case.embodiment)
+        return self.pictures[spec.name].shown_in(request)
 
     def write(
         self, output: Output, devices: Devices, commissioning: Commissioning | None, judged: bool

@@ -15,6 +15,7 @@ from rollyard.platform.core.observation import ArmState, Observation
 HORIZON = 8  # waypoints in the plans of the teacher and Sys1
 WAYPOINT_SPACING = 0.1  # s
 HISTORY = 4  # rounds that a request remembers
+NOT_FINITE = "holds NaN or infinity"
 
 
 class Status(StrEnum):
@@ -79,14 +80,15 @@ class Plan:
     def flaw(self) -> str | None:
         """Why this is no plan at all, if it is not."""
         if (actions := self.actions) is not None:
-            sound = actions.ndim == 2 and actions.size and np.isfinite(actions).all()
-            return None if sound else f"actions must be finite, of shape [H, A]: {actions.shape}"
+            if actions.ndim != 2 or not actions.size:
+                return f"actions must have shape [H, A], not {list(actions.shape)}"
+            return None if np.isfinite(actions).all() else f"the plan {NOT_FINITE}"
         count, arrays = self.times.size, (self.times, self.tcp, self.gripper)
         shapes = [array.shape for array in arrays]
         if not count or shapes != [(count,), (count, 7), (count,)]:
             return f"times, tcp and gripper must have shapes [H], [H, 7] and [H], not {shapes}"
         if not all(np.isfinite(array).all() for array in arrays):
-            return "the plan holds NaN or infinity"
+            return f"the plan {NOT_FINITE}"
         if (np.diff(self.times, prepend=0.0) <= 0).any():
             return "the plan's times must be above 0 and rise"
         if np.abs(np.linalg.norm(self.tcp[:, 3:], axis=1) - 1).max() > 1e-3:

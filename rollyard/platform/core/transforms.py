@@ -84,11 +84,18 @@ class Reform:
     name: str
     source: RotationForm
     target: RotationForm = "quat_wxyz"
+    # A quaternion. A rotation has several numbers in most forms, and those that go on smoothly from
+    # this one's are given. Otherwise they jump at half a turn, which is where a downward hand is.
+    around: tuple[float, ...] | None = None
 
     def __call__(self, channels: Channels) -> Channels:
         values = np.asarray(channels[self.name], float)
         turns = _rotations(values.reshape(-1, values.shape[-1]), self.source)
-        rows = _numbers(turns, self.target)
+        rows = (
+            _numbers_around(turns, self.target, self.around)
+            if self.around
+            else _numbers(turns, self.target)
+        )
         return {self.name: rows.reshape(*values.shape[:-1], ROTATION_SIZES[self.target])}
 
 
@@ -102,6 +109,31 @@ class Shift:
 
     def __call__(self, channels: Channels) -> Channels:
         return {self.name: channels[self.name] + self.sign * channels[self.origin]}
+
+
+@dataclass(frozen=True)
+class Accumulate:
+    """Deltas `[..., H, N]`, each from the row before it, as deltas from the start."""
+
+    name: str
+
+    def __call__(self, channels: Channels) -> Channels:
+        return {self.name: channels[self.name].cumsum(axis=-2)}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Quaternions `[H, 4]` that turn about the fixed axes, as the attitudes that they lead to."""
+
+    name: str
+    origin: str
+    adds_up: bool = False  # each turns the row before it, and only the first turns `origin`
+
+    def __call__(self, channels: Channels) -> Channels:
+        start, attitudes = _rotations(channels[self.origin], "quat_wxyz"), list[Rotation]()
+        for turn in _rotations(channels[self.name], "quat_wxyz"):
+            attitudes.append(turn * (attitudes[-1] if attitudes and self.adds_up else start))
+        return {self.name: _numbers(Rotation.concatenate(attitudes), "quat_wxyz")}
 
 
 @dataclass(frozen=True)
@@ -138,6 +170,24 @@ def _rotations(rows: np.ndarray, form: RotationForm) -> Rotation:
             axes = np.stack([first, np.cross(third, first), third], axis=1)
             return Rotation.from_matrix(axes / np.linalg.norm(axes, axis=2, keepdims=True))
     return Rotation.from_quat(rows, scalar_first=form == "quat_wxyz")
+
+
+def _numbers_around(turns: Rotation, form: RotationForm, around: tuple[float, ...]) -> np.ndarray:
+    quaternions = _numbers(turns, "quat_wxyz")
+    quaternions[quaternions @ around < 0] *= -1
+    match form:
+        case "quat_wxyz":
+            return quaternions
+        case "quat_xyzw":
+            return np.roll(quaternions, -1, axis=1)
+        case "rotvec":  # by an angle of up to a whole turn, as robosuite's `quat2axisangle` gives
+            sines = np.linalg.norm(quaternions[:, 1:], axis=1, keepdims=True)
+            angles = 2 * np.arctan2(sines, quaternions[:, :1])
+            return quaternions[:, 1:] * angles / sines.clip(min=1e-12)
+        case "euler_xyz":
+            middle = _numbers(_rotations(np.array([around]), "quat_wxyz"), form)
+            return middle + (_numbers(turns, form) - middle + np.pi) % (2 * np.pi) - np.pi
+    return _numbers(turns, form)
 
 
 def _numbers(turns: Rotation, form: RotationForm) -> np.ndarray:

@@ -9,12 +9,15 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.evaluation.comparison import Comparison, compare
 from rollyard.platform.evaluation.rig_report import PROTOCOL, RigReport
 from rollyard.platform.evaluation.rollout_row import RolloutRow, read_rows
 from rollyard.platform.evaluation.score import Score, rule_behind, score_of
 from rollyard.platform.evaluation.statistics.intervals import mean_interval
 from rollyard.platform.evaluation.trust.card import TrustCard
+from rollyard.platform.policies.fingerprint import Fingerprint
+from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.policies.reply import RETRIES
 from rollyard.platform.rollout.suite import OVERALL
 from rollyard.platform.storage.digest import digest_set
@@ -27,6 +30,10 @@ class PolicyInfo(BaseModel):
     name: str
     identity: str
     """The same in another run if it is the same policy, wherever its files lie."""
+    declared: str | None = None
+    """The identity of its name, own module and settings alone, if more is known."""
+    loaded: list[str] = []
+    """The digests of the files that it read, or of what its server said."""
     privileged: bool = False
     training_steps: int | None = None
     data_tag: str | None = None
@@ -34,6 +41,22 @@ class PolicyInfo(BaseModel):
     """Shared by checkpoints that differ only in their training seed."""
     settings: dict[str, Any] = {}
     """Of an external model or server."""
+
+    def loaded_as(self, fingerprint: Fingerprint) -> Self:
+        # A server that says what it runs may be at any address.
+        is_told = fingerprint.version and not fingerprint.unknown
+        named = (self.settings, dict(Handicap.split(self.name)[1])) if is_told else self.identity
+        known = {"declared": self.identity, "loaded": fingerprint.digests}
+        identity = stable_id(named, fingerprint.digests) if fingerprint.digests else self.identity
+        return self.model_copy(update=known | {"identity": identity})
+
+    def is_same(self, other: Self) -> bool:
+        """One run may have made it load more files than another, or have recorded none."""
+        ours, theirs = {*self.loaded}, {*other.loaded}
+        named_alike = (self.declared or self.identity) == (other.declared or other.identity)
+        return self.identity == other.identity or (
+            named_alike and (ours <= theirs or theirs <= ours)
+        )
 
 
 class SeedSpread(BaseModel):
@@ -72,6 +95,13 @@ class Results(BaseModel):
     def identities(self) -> dict[str, str]:
         return {each.name: each.identity for each in self.policies}
 
+    def identities_of(self, others: Sequence[PolicyInfo]) -> dict[str, str]:
+        """For the policies of another run, as this one knows them."""
+        return {
+            each.name: next((x for x in self.policies if x.is_same(each)), each).identity
+            for each in others
+        }
+
 
 def results_of(
     run: Store,
@@ -80,6 +110,8 @@ def results_of(
     policies: list[PolicyInfo],
 ) -> Results:
     """`by_object` has every condition, as `Suite.by_object` does."""
+    found = {name: Fingerprint(**each) for name, each in run.manifest.policies.items()}
+    policies = [x.loaded_as(found[x.name]) if x.name in found else x for x in policies]
     own = {each.name: [row for row in rows if row.policy == each.name] for each in policies}
     by_task = [
         score_of(name, task, chosen, by_object[task])
@@ -100,7 +132,7 @@ def results_of(
         track=config["track"],
         geometry=config["geometry"],
         look="realistic" if any(row.case.look == "realistic" for row in rows) else "plain",
-        suite_digest=digest_set({row.case.model_dump_json() for row in rows}),
+        suite_digest=digest_set(_cases(rows)),
         results=by_task,
         leaderboard=ranked,
         comparisons=compare({name: own[name] for name in rates}),
@@ -112,6 +144,12 @@ def results_of(
             for reason, count in Counter(row.withheld for row in rows if row.withheld).items()
         ],
     )
+
+
+def _cases(rows: Sequence[RolloutRow]) -> list[str]:
+    """Each once, as the policy with the fewest pixels saw it."""
+    by_size = sorted(rows, key=lambda row: -row.case.embodiment.pixels)
+    return [case.model_dump_json() for case in {row.case.id: row.case for row in by_size}.values()]
 
 
 def _standing(score: Score) -> tuple[int, float]:

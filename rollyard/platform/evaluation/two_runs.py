@@ -20,7 +20,10 @@ def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
             why = " ".join(run.results.notices) or "Nothing judged its rollouts."
             raise RollyardError(f"{run.name} has no rates to compare. {why}")
 
-    groups = [grouped(run.rows, run.results.identities) for run in (reference, estimate)]
+    groups = [
+        grouped(run.rows, reference.results.identities_of(run.results.policies))
+        for run in (reference, estimate)
+    ]
     faulted = {(k, x.case.id) for each in groups for k in each for x in each[k] if x.faulted}
     true, cheap = (_without(each, faulted) for each in groups)
     if not (shared := [key for key in true if key in cheap]):

@@ -12,7 +12,7 @@ from rollyard.platform.policies.reply import Pending, Reply, Responder
 class Batcher:
     def __init__(self, responder: Responder, largest: int, threads: int = 1) -> None:
         """Up to `threads` batches of up to `largest` requests are with the responder at once."""
-        self._responder, self._largest = responder, largest
+        self.responder, self._largest = responder, largest
         self._waiting: deque[tuple[Request, Future[Reply]]] = deque()
         self._changed = Condition()
         for _ in range(threads):
@@ -35,7 +35,7 @@ class Batcher:
                 )
 
             try:
-                answered = list(zip(futures, self._responder.respond(requests), strict=True))
+                answered = list(zip(futures, self.responder.respond(requests), strict=True))
             except Exception as error:  # the callers raise it
                 for future in futures:
                     future.set_exception(error)

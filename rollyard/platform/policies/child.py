@@ -2,6 +2,7 @@
 
 import faulthandler
 import importlib
+import os
 import signal
 import sys
 import time
@@ -9,19 +10,28 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import send_handle
 
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.policy import Policy, Request
 from rollyard.platform.policies.acting import Acting, is_acting
 from rollyard.platform.policies.reply import Reply, reply_of
+from rollyard.platform.policies.system_calls import report_own_calls
 
 
-def main(connection: Connection, trace: int, name: str, folder: str, timeout: float) -> None:
-    """Sends why the class cannot be made, or nothing; then answers batches until the end.
+def main(connection: Connection, trace: int, name: str, folder: str) -> None:
+    """Sends the means to watch it; then why the class cannot be made, or nothing; then answers
+    batches until the end.
 
-    A batch that outlasts `timeout` ends the process, which first writes its stacks to `trace`.
+    A batch that outlasts its time-out ends the process, which first writes its stacks to `trace`.
     """
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    listener = report_own_calls()
+    connection.send(listener is not None)
+    if listener is not None:
+        send_handle(connection, listener, os.getppid())
+        os.close(listener)
+
     module, _, attribute = name.partition(":")
     sys.path.insert(0, folder)
     try:
@@ -34,7 +44,7 @@ def main(connection: Connection, trace: int, name: str, folder: str, timeout: fl
     policy = Acting(policy) if acts else policy
 
     while True:
-        requests = connection.recv()
+        requests, timeout = connection.recv()
         # The parent times a batch too, but it may have been held up, or killed.
         faulthandler.dump_traceback_later(timeout, file=trace, exit=True)
         answer = _decide(policy, requests)
@@ -67,6 +77,6 @@ def _describe(error: Exception) -> str:
 
 
 if __name__ == "__main__":
-    pipe, trace, name, folder, timeout = sys.argv[1:]
+    pipe, trace, name, folder = sys.argv[1:]
     with suppress(EOFError, ConnectionError):
-        main(Connection(int(pipe)), int(trace), name, folder, float(timeout))
+        main(Connection(int(pipe)), int(trace), name, folder)

@@ -3,18 +3,25 @@
 import os
 import subprocess
 import sys
+import time
 import weakref
 from collections.abc import Sequence
+from dataclasses import replace
 from multiprocessing import Pipe
+from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Thread
 from typing import IO
 
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Request
 from rollyard.platform.policies.batcher import WholeRollouts
-from rollyard.platform.policies.reply import Reply
+from rollyard.platform.policies.fingerprint import Fingerprint
+from rollyard.platform.policies.loaded_files import LoadedFiles
+from rollyard.platform.policies.reply import FIRST_REPLY_PATIENCE, Reply
+from rollyard.platform.policies.system_calls import watch
 
 _LOADING_TIME = 900.0  # s
 _RESTARTED = "the policy's process was restarted"
@@ -29,7 +36,25 @@ class Isolated:
     def __init__(self, name: str, folder: Path, timeout: float) -> None:
         self._name, self._folder, self._timeout = name, folder, timeout
         self._suspects: set[str] = set()
+        self._began = time.time()
+        self._restarted = self._has_answered = False
+        self._patience = FIRST_REPLY_PATIENCE
         self._start()
+
+    @property
+    def fingerprint(self) -> Fingerprint:
+        found = self._files.look(self._process)
+        if self._restarted and found.unknown:
+            return found.model_copy(update={"doubt": f"{_RESTARTED}, and {found.unknown}"})
+        return found
+
+    def with_files(self, found: Fingerprint, names: Sequence[str]) -> Fingerprint:
+        """As if it had also read those of these files that are there."""
+        files = self._files.digests([name for name in names if name not in found.files])
+        return found.model_copy(update={"files": found.files | files})
+
+    def close(self) -> None:
+        self._stop()
 
     def respond(self, requests: Sequence[Request]) -> list[Reply]:
         alone = [row for row, each in enumerate(requests) if each.rollout in self._suspects]
@@ -44,29 +69,38 @@ class Isolated:
         return self._rollouts.pass_on(requests, self._call)
 
     def _call(self, requests: list[Request]) -> list[Reply]:
+        timeout = self._timeout * (1 if self._has_answered else self._patience)
         try:
-            self._pipe.send(requests)
-            if not self._pipe.poll(self._timeout):
+            self._pipe.send((requests, timeout))
+            if not self._pipe.poll(timeout):
                 return self._lost(requests, Outcome.HUNG)
             answer = self._pipe.recv()
         except (EOFError, ConnectionError):
             timed_out = os.fstat(self._trace.fileno()).st_size > 0
             return self._lost(requests, Outcome.HUNG if timed_out else Outcome.CRASHED)
 
-        if isinstance(answer, list):
-            return answer
-        return [answer] if len(requests) == 1 else [self._ask([each])[0] for each in requests]
+        self._has_answered = True
+        if isinstance(answer, Reply) and len(requests) > 1:
+            return [self._ask([each])[0] for each in requests]
+        replies, fingerprint = answer if isinstance(answer, list) else [answer], self.fingerprint
+        return [replace(each, fingerprint=fingerprint) for each in replies]
 
     def _lost(self, requests: list[Request], fault: Outcome) -> list[Reply]:
-        status = self._stop()
+        if fault is Outcome.HUNG and not self._has_answered:
+            self._patience = 1  # it was not compiling
+        fingerprint, status = self.fingerprint, self._stop()
+        self._restarted = True
         self._start()
 
         # A process that dies once may have been killed from outside.
         if len(requests) == 1 and fault is Outcome.HUNG:
             detail = f"no reply in {self._timeout:g} s"
-            return [Reply(fault=fault, detail=detail, seconds=self._timeout)]
+            return [
+                Reply(fault=fault, detail=detail, seconds=self._timeout, fingerprint=fingerprint)
+            ]
         if len(requests) == 1 and requests[0].rollout in self._suspects:
-            return [Reply(fault=fault, detail=f"its process ended with status {status}")]
+            detail = f"its process ended with status {status}"
+            return [Reply(fault=fault, detail=detail, fingerprint=fingerprint)]
         self._suspects.update(each.rollout for each in requests)
         return [Reply(detail=_RESTARTED)] * len(requests)
 
@@ -74,19 +108,27 @@ class Isolated:
         self._pipe, theirs = Pipe()
         self._trace = TemporaryFile()  # noqa: SIM115 (`_end` closes it)
         shared = (theirs.fileno(), self._trace.fileno())
-        arguments = map(str, (*shared, self._name, self._folder, self._timeout))
+        arguments = map(str, (*shared, self._name, self._folder))
+        folder = self._folder if self._folder.is_dir() else Path.cwd()
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.child", *arguments],
                 stdin=subprocess.DEVNULL,
                 pass_fds=shared,
-                cwd=self._folder if self._folder.is_dir() else None,
+                cwd=folder,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )
-        self._stop = weakref.finalize(self, _end, process, self._trace)
+        self._files = LoadedFiles(self._name.partition(":")[0], folder, self._began)
+        self._process, self._has_answered = process.pid, False
+        self._stop = weakref.finalize(self, _end, process, self._trace, self._files)
         self._rollouts = WholeRollouts(_RESTARTED)
 
         try:
+            if self._pipe.recv():
+                watching = (recv_handle(self._pipe), self._files)
+                Thread(target=watch, args=watching, daemon=True).start()
+            else:
+                self._files.missed()
             problem = self._pipe.recv() if self._pipe.poll(_LOADING_TIME) else "it never loaded"
         except EOFError:
             problem = f"its process ended with status {process.wait()}"
@@ -97,9 +139,11 @@ class Isolated:
                 f"{self._folder}, and the class must take no arguments and have "
                 "decide(requests) or act(observation)."
             )
+        self._files.look(self._process)
 
 
-def _end(process: subprocess.Popen, trace: IO[bytes]) -> int:
+def _end(process: subprocess.Popen, trace: IO[bytes], files: LoadedFiles) -> int:
     trace.close()
     process.kill()
+    files.watching = False
     return process.wait()

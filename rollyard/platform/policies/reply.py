@@ -8,9 +8,12 @@ from typing import Protocol
 import numpy as np
 
 from rollyard.platform.core.episode import Outcome
-from rollyard.platform.core.policy import Decision, Plan, Policy, Request, Status
+from rollyard.platform.core.policy import NOT_FINITE, Decision, Plan, Policy, Request, Status
+from rollyard.platform.policies.fingerprint import Fingerprint
 
 RETRIES = "retries"  # in a reply's usage: calls that met an outage
+# A first reply may load or compile the model, and is given so many times the time-out.
+FIRST_REPLY_PATIENCE = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +28,7 @@ class Reply:
     batch: int = 1  # requests answered together
     usage: Mapping[str, int] = field(default_factory=dict)
     can_complete: bool = True  # False from a policy that has no way to say `complete`
+    fingerprint: Fingerprint | None = None  # of a class or a server, as it was when it replied
 
 
 class Responder(Protocol):
@@ -35,6 +39,11 @@ class Responder(Protocol):
 
 type Pending = Callable[[], list[Reply]]  # waits for the replies
 type Ask = Callable[[Sequence[Request]], Pending]  # sends requests, and need not wait
+
+
+def is_misshapen(outcome: str | None, detail: str) -> bool:
+    """Whether a fault says that the policy is wired up wrongly. NaN is the policy's own doing."""
+    return outcome == Outcome.MALFORMED and not detail.endswith(NOT_FINITE)
 
 
 def reply_of(returned: object, seconds: float, batch: int = 1) -> Reply:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rollyard.platform.core.case import Case, SceneCase
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import (
     Conduct,
     Episode,
@@ -82,7 +83,7 @@ class Trial:
         )
 
     def execute(self, request: Request, reply: Reply) -> Motion:
-        reply = self._fitted(reply)
+        reply = fitted_reply(reply, self.case.embodiment)
         self._replies.append(reply)
         self._failure = reply.fault
         if reply.decision is None:
@@ -165,19 +166,6 @@ class Trial:
         else:
             self._completed = True
 
-    def _fitted(self, reply: Reply) -> Reply:
-        if not ((decision := reply.decision) and decision.plan):
-            return reply
-        try:
-            plan = fitted(decision.plan, self.case.embodiment)
-        except ValueError as error:
-            return replace(reply, decision=None, fault=Outcome.MALFORMED, detail=str(error))
-        return (
-            reply
-            if plan is decision.plan
-            else replace(reply, decision=replace(decision, plan=plan))
-        )
-
     def _follow(self, request: Request, decision: Decision) -> Motion:
         """`request` holds the plan's actual start."""
         now, plan, status = request.observation, decision.plan, decision.status
@@ -231,3 +219,13 @@ class Trial:
                 ramp = np.minimum(plan.times / length, 1)
                 plan = plan.shifted(ramp[:, None] * staged.offset).turned(ramp * staged.turn)
         return plan
+
+
+def fitted_reply(reply: Reply, robot: Embodiment) -> Reply:
+    if not ((decision := reply.decision) and decision.plan):
+        return reply
+    try:
+        plan = fitted(decision.plan, robot)
+    except ValueError as error:
+        return replace(reply, decision=None, fault=Outcome.MALFORMED, detail=str(error))
+    return reply if plan is decision.plan else replace(reply, decision=replace(decision, plan=plan))

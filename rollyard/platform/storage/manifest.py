@@ -33,6 +33,8 @@ class Manifest(Config):
     """Dotted names of settings. An output that is older than one of them is taken to agree."""
     inputs: dict[str, str] = {}
     """Digests of what it was made from."""
+    policies: dict[str, Any] = Field({}, exclude_if=lambda policies: not policies)
+    """The fingerprint of each class or server that made its rollouts."""
     packages: dict[str, str] = {}
     files: dict[str, FileSum] = {}
     """Files outside the parts: objects, weights, results."""

@@ -72,6 +72,9 @@ class Output:
     def record_files(self, sums: Mapping[str, FileSum]) -> None:
         self._update(files={**self.manifest.files, **sums})
 
+    def record_policy(self, name: str, fingerprint: Mapping[str, Any]) -> None:
+        self._update(policies={**self.manifest.policies, name: fingerprint})
+
     def finish(self) -> Store:
         self.sweep()
         self._update(finished=True, parts=self._part_names())

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import zarr
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from zarr.buffer.cpu import Buffer
 from zarr.codecs import ZstdCodec
 from zarr.storage import MemoryStore
@@ -50,6 +50,8 @@ class Commit(Config):
     entries: tuple[Entry, ...]
     counts: dict[str, int]
     checksum: str = ""
+    report: Any = Field(None, exclude=True)
+    """From its writer to the command that commits it. It is not stored."""
 
     @property
     def name(self) -> str:
@@ -74,6 +76,7 @@ class Contents:
     tables: Mapping[str, pa.Table]
     entries: list[Entry]
     counts: Counter[str] = field(default_factory=Counter)
+    report: Any = None
 
 
 def write_part(root: Location, units: range, contents: Contents) -> Commit:
@@ -102,6 +105,7 @@ def write_part(root: Location, units: range, contents: Contents) -> Commit:
         files=files,
         entries=tuple(contents.entries),
         counts=dict(sorted(contents.counts.items())),
+        report=contents.report,
     ).signed()
 
 

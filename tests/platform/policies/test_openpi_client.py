@@ -1,16 +1,19 @@
 """Our client against a foreign server, which the test runs on loopback."""
 
-from contextlib import contextmanager
-from threading import Event, Thread
+import time
+from dataclasses import replace
+from threading import Event
 
 import making
 import numpy as np
 import pytest
+from openpi_server import foreign
 from scipy.spatial.transform import Rotation
-from websockets.sync.server import serve
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.geometry.pose import angle_between
+from rollyard.platform.core.policy import Request
+from rollyard.platform.policies.address import Address
 from rollyard.platform.policies.openpi import wire
 from rollyard.platform.policies.openpi.client import RemotePolicy
 from rollyard.platform.policies.openpi.mapping import ForeignMapping
@@ -22,29 +25,13 @@ from rollyard.platform.robots.rizon import RIZON
 STILL = {"actions": np.zeros((4, 4))}
 
 
-@contextmanager
-def foreign(infer):
-    def converse(connection):
-        connection.send(wire.pack({}))
-        for frame in connection:
-            try:
-                if (answer := infer(wire.unpack(frame))) is None:
-                    return
-                connection.send(wire.pack(answer))
-            except ArithmeticError as error:
-                connection.send(f"Traceback (most recent call last):\n{error!r}")
-                connection.close(1011)
-
-    with serve(converse, "127.0.0.1", 0, compression=None) as server:
-        Thread(target=server.serve_forever, daemon=True).start()
-        yield f"ws://127.0.0.1:{server.socket.getsockname()[1]}"
-
-
 def run(infer, actions=None, cases=(CASE,), timeout=120, **settings):
     actions = {"space": "delta", "open": -1, "closed": 1} | (actions or {})
-    mapping = ForeignMapping(MappingConfig(actions=actions, complete_after=0.4, **settings), RIZON)
+    mapping = ForeignMapping(
+        MappingConfig(actions=actions, complete_after=0.4, retries=1, **settings), RIZON
+    )
     with foreign(infer) as url:
-        return making.served(RemotePolicy(url, mapping, None, timeout, 1), cases, draw=True)
+        return making.served(RemotePolicy(Address(url), mapping, None, timeout), cases, draw=True)
 
 
 def test_the_observation_has_the_servers_keys_and_units():
@@ -65,7 +52,9 @@ def test_the_observation_has_the_servers_keys_and_units():
     np.testing.assert_array_equal(
         first["images"]["top"][1], episode.views["front"].frames[0, :, :, 1]
     )
-    np.testing.assert_allclose(first["state"], [x, y, z, *xyz, w, -1], atol=1e-6)
+    np.testing.assert_allclose(
+        first["state"], [x, y, z, *np.sign(xyz[0]) * np.r_[xyz, w], -1], atol=1e-6
+    )
 
 
 def described(space, rotation, start, joints):
@@ -146,9 +135,9 @@ def test_a_reply_that_comes_too_late_is_not_taken_for_the_next():
         given_up.wait(120)
         return {"actions": np.full((4, 4), np.nan)}
 
-    answers = iter([late])
+    answers = iter([lambda: STILL, late])
     cases = making.cases(2, task=making.PLAIN, image_size=32)
-    failed, sound = run(
+    sound, failed = run(
         lambda _: next(answers, lambda: given_up.set() or STILL)(), cases=cases, timeout=2
     )
     assert (failed.info.outcome, sound.info.outcome) == ("hung", "miss")
@@ -163,9 +152,48 @@ def test_a_dropped_connection_is_retried_and_a_lasting_outage_stops_the_run():
         run(lambda _: None)
 
 
+def test_a_slow_first_reply_costs_no_rollout_and_one_that_never_comes_stops_the_run():
+    delays = iter([1.5])
+    (episode,) = run(lambda _: time.sleep(next(delays, 0)) or STILL, timeout=1)
+    assert (episode.info.outcome, len(episode.conduct.restarts)) == ("miss", 1)
+    with pytest.raises(RollyardError, match="no first reply"):
+        run(lambda _: time.sleep(1) or STILL, timeout=0.02)
+
+
+def test_a_rollout_begins_again_if_a_server_that_remembers_was_cut_off():
+    firsts, answers = [], iter([STILL, None])
+    (episode,) = run(lambda seen: firsts.append(seen["new"]) or next(answers, STILL), reset="new")
+    assert (firsts, episode.info.outcome) == ([True, False, True, False], "miss")
+
+
+def test_padding_is_dropped_only_when_the_mapping_says_so():
+    rows = np.pad([[0, 0, 0.01, -1]], ((0, 0), (0, 28)), constant_values=np.nan)
+    (episode,) = run(lambda _: {"actions": rows}, {"padded": True})
+    rise = episode.requested.tcp[0, 0, :3] - episode.measured.tcp[0, 0, :3]
+    np.testing.assert_allclose(
+        [*rise, episode.requested.gripper[0, 0]], [0, 0, 0.01, 0.1], atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_downward_hand_has_liberos_state_on_both_sides_of_half_a_turn(sign):
+    state = {"libero": ["position", "rotation_vector", "fingers"], "other": ["euler", "quaternion"]}
+    config = MappingConfig(state=state, actions={"space": "delta", "open": -1, "closed": 1})
+    now = making.run(CASE).observation(0)
+    for roll in np.pi + np.array([-0.1, -1e-9, 0, 1e-9, 0.1]):
+        quaternion = np.array([np.cos(roll / 2), np.sin(roll / 2), 0, 0])
+        arm = replace(now.state, tcp=np.r_[0.5, 0, 0.2, sign * quaternion], gripper=0.08)
+        request = Request("r", "", 0, replace(now, state=arm), 0)
+        sent = ForeignMapping(config, RIZON).request_map(request)
+        np.testing.assert_allclose(
+            sent["libero"], [0.5, 0, 0.2, roll, 0, 0, 0.04, -0.04], atol=1e-6
+        )
+        np.testing.assert_allclose(sent["other"], [roll, 0, 0, *quaternion], atol=1e-6)
+
+
 def test_a_foreign_servers_action_space_is_never_guessed():
     with foreign(None) as url, pytest.raises(RollyardError, match=r"#mapping\.yaml"):
-        RemotePolicy(url, None, None, 1, 0)
+        RemotePolicy(Address(url), None, None, 1)
 
 
 @pytest.mark.parametrize("dtype", ["O", "c8", "V4"])

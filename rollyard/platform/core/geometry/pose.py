@@ -23,6 +23,13 @@ def compose(T_a_b: ArrayLike, T_b_c: ArrayLike) -> np.ndarray:
     return np.concatenate([place, (first * second).as_quat(scalar_first=True)], axis=-1)
 
 
+def inverse(T_a_b: np.ndarray) -> np.ndarray:
+    """`T_b_a`"""
+    back = np.concatenate([np.zeros_like(T_a_b[..., :3]), T_a_b[..., 3:] * (1, -1, -1, -1)], -1)
+    place = compose(back, T_a_b)[..., :3]
+    return np.concatenate([-place, back[..., 3:]], axis=-1)
+
+
 def yaw_of(pose: np.ndarray) -> np.ndarray:
     """The heading of the pose's x axis about the base's z axis (rad)."""
     w, x, y, z = pose[..., 3], pose[..., 4], pose[..., 5], pose[..., 6]

@@ -1,14 +1,16 @@
 """The file that `llm:CONFIG` names."""
 
+import re
 from typing import Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, field_serializer, field_validator
 
 from rollyard.platform.core.config import Config
+from rollyard.platform.policies.address import Address
 
 
 class LlmConfig(Config):
-    url: str = Field(pattern=r"^https?://[^/@\s]+(/\S*)?$")
+    url: str = Field(repr=False)
     """The endpoint's base, which `/chat/completions` is added to."""
     model: str = Field(min_length=1)
     key_variable: str | None = None
@@ -28,3 +30,14 @@ class LlmConfig(Config):
     concurrency: int = Field(4, ge=1, le=256)
     retries: NonNegativeInt = 6
     """Of a call that meets a rate limit, a server error or a lost connection."""
+
+    @field_validator("url")
+    @classmethod
+    def _is_an_address(cls, url: str) -> str:
+        if not re.fullmatch(r"https?://[^/@\s]+(/[^@\s]*)?", url):
+            raise ValueError("write https://HOST/PATH, and name any key in `key_variable`")
+        return url
+
+    @field_serializer("url")
+    def _without_secrets(self, url: str) -> str:
+        return str(Address(url))

@@ -12,10 +12,12 @@ import httpx
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.policies.address import Address
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.llm.tools import TOOLS
 from rollyard.platform.policies.outage import Outage, through_outages
 
+ANSWERED_BY = "answered by "  # and the model, in a reply's usage
 _LONGEST_WAIT = 600  # s
 
 
@@ -61,9 +63,11 @@ class _Completion(BaseModel):
 
 class Endpoint:
     def __init__(self, config: LlmConfig, key: str | None, timeout: float) -> None:
-        self._config = config
+        self._config, self._address, self._key = config, Address(config.url), key
+        base, _, query = config.url.partition("?")
         self._client = httpx.Client(
-            base_url=config.url,
+            base_url=base,
+            params=query,
             headers={"Authorization": f"Bearer {key}"} if key else None,
             timeout=httpx.Timeout(10, read=timeout),
             limits=httpx.Limits(max_connections=config.concurrency),
@@ -91,7 +95,7 @@ class Endpoint:
             return None, seconds
 
         tokens = completion.usage.total_tokens if completion.usage else 0
-        usage.update({"tokens": tokens, f"answered by {completion.model or config.model}": 1})
+        usage.update({"tokens": tokens, f"{ANSWERED_BY}{completion.model or config.model}": 1})
         with self._lock:
             self._spent["tokens"] += tokens
 
@@ -101,16 +105,16 @@ class Endpoint:
         return choice.message, seconds
 
     def _post(self, body: dict[str, Any]) -> tuple[_Completion | None, float]:
-        url, began = self._config.url, time.perf_counter()
+        url, began = self._address, time.perf_counter()
         again = "Run the same command again when it is back; finished cases are kept."
         try:
             response = self._client.post("chat/completions", json=body)
         except httpx.ReadTimeout:
             return None, time.perf_counter() - began
         except httpx.RequestError as error:
-            raise Outage(f"Cannot reach {url} ({error}). {again}") from None
+            raise Outage(f"Cannot reach {url} ({self._scrub(str(error))}). {again}") from None
 
-        said = f"{url} answered {response.status_code}: {response.text[:300]}"
+        said = f"{url} answered {response.status_code}: {self._scrub(response.text)[:300]}"
         if response.is_server_error or response.status_code in (408, 429):
             outage = Outage(f"{said}. {again}")
             outage.retry_after = _retry_after(response.headers)
@@ -121,6 +125,9 @@ class Endpoint:
             return _Completion.model_validate_json(response.content), time.perf_counter() - began
         except ValidationError:
             raise RollyardError(f"{said}. Check `url`, `model`, `settings` and the key.") from None
+
+    def _scrub(self, text: str) -> str:
+        return self._address.scrub(text.replace(self._key, "***") if self._key else text)
 
 
 def _retry_after(headers: httpx.Headers) -> float:

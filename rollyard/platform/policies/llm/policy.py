@@ -7,8 +7,9 @@ from typing import Any
 
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.policy import Request
+from rollyard.platform.policies.fingerprint import Fingerprint
 from rollyard.platform.policies.llm.config import LlmConfig
-from rollyard.platform.policies.llm.endpoint import Endpoint, Message
+from rollyard.platform.policies.llm.endpoint import ANSWERED_BY, Endpoint, Message
 from rollyard.platform.policies.llm.prompt import read_decision, system_message, user_message
 from rollyard.platform.policies.llm.tools import run_tool
 from rollyard.platform.policies.reply import Reply
@@ -40,7 +41,9 @@ class LlmPolicy:
             reply = reply or self._over_budget(earlier + usage)
 
         self._spent[request.rollout] = earlier + usage
-        return replace(reply, seconds=seconds, usage=usage)
+        models = [key.removeprefix(ANSWERED_BY) for key in usage if key.startswith(ANSWERED_BY)]
+        fingerprint = Fingerprint(model=models[-1]) if models else None
+        return replace(reply, seconds=seconds, usage=usage, fingerprint=fingerprint)
 
     def _read(
         self, message: Message | None, request: Request, messages: list[Any], usage: Counter[str]

@@ -9,7 +9,9 @@ from rollyard.platform.core.config import Config
 KEY_VARIABLE = "ROLLYARD_API_KEY"
 
 type RotationForm = Literal["yaw", "rotation_vector", "euler", "quaternion", "quaternion_xyzw"]
-type StatePart = Literal["position", "joints", "gripper", "gripper_metres"] | RotationForm
+type StatePart = (
+    Literal["position", "joints", "gripper", "gripper_metres", "fingers"] | RotationForm
+)
 
 
 class Actions(Config):
@@ -32,6 +34,8 @@ class Actions(Config):
     """Between rows (s)."""
     rows: PositiveInt | None = None
     """Use only the first so many."""
+    padded: bool = Field(False, exclude_if=lambda padded: not padded)
+    """Rows go on after the gripper, with columns that mean nothing."""
     key: str = "actions"
 
     @model_validator(mode="after")
@@ -60,8 +64,10 @@ class MappingConfig(Config):
     """A key of the reply that is true when the policy has finished."""
     complete_after: PositiveFloat = 12.0
     """The protocol has no `complete`, so it is said for the policy after this long (s)."""
+    version: str | None = Field(None, exclude_if=lambda version: version is None)
+    """The key of the server's metadata that changes whenever its model does, if not `digest`."""
     connections: int = Field(1, ge=1, le=64)
-    """Requests in flight. openpi's own server takes one at a time."""
+    """Requests in flight, or with `reset`, rollouts. openpi's own server takes one at a time."""
     retries: NonNegativeInt = 6
     key_variable: str = KEY_VARIABLE
     """The environment variable that holds the server's key, if it needs one."""

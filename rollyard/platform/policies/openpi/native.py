@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rollyard.platform.core.embodiment import Camera
+from rollyard.platform.core.embodiment import Camera, Embodiment
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import (
     HORIZON,
@@ -24,6 +24,8 @@ from rollyard.platform.core.policy import (
 PROTOCOL = 1  # in the server's metadata, under `rollyard`
 IMAGES = "observation/images/"
 START_OVER = "start_over"  # begins an error frame, as the name of a fault does
+CANNOT_ANSWER = "Cannot answer"  # begins one that the policy is not to blame for
+FINGERPRINT = "fingerprint"  # in the metadata, and in a reply whenever it has changed
 
 _STATE = "observation/"
 
@@ -42,6 +44,7 @@ def request_map(request: Request) -> dict[str, Any]:
         "notes": list(request.notes),
         "reference": request.reference,
         "cameras": [camera.model_dump() for camera in request.cameras],
+        "embodiment": request.embodiment and request.embodiment.model_dump(exclude_defaults=True),
         "history": [
             {
                 "time": each.time,
@@ -66,9 +69,17 @@ def request_from(message: Mapping[Any, Any], rollout: str) -> Request:
 
 
 def decision_map(decision: Decision, state: ArmState) -> dict[str, Any]:
-    """Without a plan, the actions stay at `state`, for clients that read nothing else."""
-    if plan := decision.plan:
+    """Without a plan, the actions stay at `state`, for clients that read nothing else.
+
+    Without `times`, the actions are the embodiment's own.
+    """
+    plan = decision.plan
+    if plan and plan.actions is not None:
+        times, actions = None, plan.actions
+    elif plan:
         times, actions = plan.times, np.column_stack([plan.tcp, plan.gripper])
+    elif state.vector is not None and not state.tcp.size:
+        times, actions = None, np.tile(state.vector, (HORIZON, 1))
     else:
         times = WAYPOINT_SPACING * np.arange(1, HORIZON + 1)
         actions = np.tile(np.append(state.tcp, state.gripper), (HORIZON, 1))
@@ -77,8 +88,12 @@ def decision_map(decision: Decision, state: ArmState) -> dict[str, Any]:
 
 
 def decision_from(message: Mapping[str, Any]) -> Decision:
-    status, actions = Status(message["status"]), np.array(message["actions"], float, ndmin=2)
-    plan = Plan(np.array(message["times"], float), actions[:, :-1], actions[:, -1])
+    status = Status(message["status"])
+    if message["times"] is None:
+        plan = Plan.of_actions(message["actions"])
+    else:
+        actions = np.array(message["actions"], float, ndmin=2)
+        plan = Plan(np.array(message["times"], float), actions[:, :-1], actions[:, -1])
     phase = message["phase"]
     return Decision(status, plan if status is Status.EXECUTE else None, phase)
 
@@ -88,17 +103,19 @@ def _request(message: Mapping[Any, Any], rollout: str) -> Request:
         raise ValueError("`prompt` must be text")
     names = [key for key in message if isinstance(key, str) and key.startswith(IMAGES)]
     views = {key.removeprefix(IMAGES): _image(message, key) for key in names}
-    state = _arm(message, _STATE)
-    commanded = _arm(message, "commanded/") if "commanded/tcp" in message else state
+    robot = Embodiment.model_validate(given) if (given := message.get("embodiment")) else None
+    state = _arm(message, robot, _STATE)
+    has_command = "commanded/tcp" in message or "commanded/vector" in message
+    commanded = _arm(message, robot, "commanded/") if has_command else state
     time = float(message.get("time", 0))
     reference = None if message.get("reference") is None else _image(message, "reference")
 
     history = tuple(
         Transition(
             float(each["time"]),
-            _arm(each["state"]),
+            _arm(each["state"], robot),
             decision_from(each["requested"]),
-            [_arm(state) for state in each["executed"]],
+            [_arm(state, robot) for state in each["executed"]],
             each["rejection"] and Rejection(each["rejection"]),
         )
         for each in message.get("history", ())
@@ -113,27 +130,32 @@ def _request(message: Mapping[Any, Any], rollout: str) -> Request:
         notes=tuple(map(str, message.get("notes", ()))),
         reference=reference,
         cameras=tuple(map(Camera.model_validate, message.get("cameras", ()))),
+        embodiment=robot,
     )
 
 
 def _arm_map(state: ArmState, prefix: str = "") -> dict[str, Any]:
     values = {"joints": state.joints, "tcp": state.tcp, "gripper": state.gripper, "via": state.via}
+    values["vector"] = state.vector
     return {prefix + key: value for key, value in values.items() if value is not None}
 
 
-def _arm(message: Mapping[str, Any], prefix: str = "") -> ArmState:
+def _arm(message: Mapping[str, Any], robot: Embodiment | None, prefix: str = "") -> ArmState:
     def numbers(key: str, count: int | None) -> np.ndarray:
         values = np.array(message[prefix + key], float).ravel()
         if count not in (None, len(values)) or not np.isfinite(values).all():
             raise ValueError(f"`{prefix}{key}` must hold {count or 'only'} finite numbers")
         return values
 
-    via = message.get(f"{prefix}via")
+    via, vector = message.get(f"{prefix}via"), message.get(f"{prefix}vector")
+    if vector is not None and f"{prefix}tcp" not in message:
+        return ArmState.of_vector(vector)
     return ArmState(
         numbers("joints", None),
-        numbers("tcp", 7),
+        numbers("tcp", None if robot else 7),
         numbers("gripper", 1).item(),
         None if via is None else np.array(via, float),
+        None if vector is None else np.array(vector),
     )
 
 

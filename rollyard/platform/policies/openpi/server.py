@@ -4,6 +4,7 @@ import hmac
 import socket
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from http import HTTPStatus
 from itertools import count
 from typing import Any
@@ -12,17 +13,26 @@ from websockets import CloseCode, ConnectionClosed, http11
 from websockets.sync.server import Server, ServerConnection, serve
 
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.policy import Request
+from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.policies.fingerprint import Fingerprint
+from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.policies.openpi import native, wire
-from rollyard.platform.policies.reply import Ask
+from rollyard.platform.policies.reply import Ask, Pending, Reply
 
 
 class PolicyEndpoint:
     def __init__(
-        self, ask: Ask, metadata: Mapping[str, Any], views: Sequence[str], key: str | None
+        self,
+        ask: Ask,
+        handicap: Handicap,
+        metadata: Mapping[str, Any],
+        loaded: Fingerprint,
+        key: str | None,
     ) -> None:
-        """`views` are those that every observation must hold."""
-        self._ask, self._views, self._key = ask, views, key
-        self._metadata = wire.pack({"rollyard": native.PROTOCOL, "views": views, **metadata})
+        """`metadata` has the `policy` as it was named, and the `views` that it needs."""
+        self._ask, self._handicap, self._key = ask, handicap, key
+        self._metadata, self._loaded = metadata, loaded
         self._answered = count()
 
     def listen(self, host: str, port: int, largest_message: int) -> Server:
@@ -59,31 +69,58 @@ class PolicyEndpoint:
 
     def _converse(self, connection: ServerConnection) -> None:
         with suppress(ConnectionClosed):
-            connection.send(self._metadata)
+            told = self._loaded
+            connection.send(
+                wire.pack({"rollyard": native.PROTOCOL, **self._metadata, **self._identity(told)})
+            )
             for frame in connection:
                 answer = self._answer(frame, connection.id.hex)
-                connection.send(answer)
                 if isinstance(answer, str):
+                    connection.send(answer)
                     connection.close(CloseCode.INTERNAL_ERROR, "The last message gives the cause.")
                     return
+                if told != self._loaded:
+                    told = self._loaded
+                    answer |= self._identity(told)
+                connection.send(wire.pack(answer))
 
-    def _answer(self, frame: bytes | str, rollout: str) -> bytes | str:
+    def _identity(self, loaded: Fingerprint) -> dict[str, Any]:
+        version = stable_id(self._metadata["policy"], loaded.version)
+        return {
+            "digest": None if loaded.unknown else stable_id(version, loaded.digests),
+            native.FINGERPRINT: dict(loaded) | {"version": version},
+        }
+
+    def _answer(self, frame: bytes | str, rollout: str) -> dict[str, Any] | str:
         """Text is an error."""
         try:
             if isinstance(frame, str):
                 raise ValueError("send msgpack in a binary message, not text")
-            request = native.request_from(wire.unpack(frame), rollout)
-            if lacking := [name for name in self._views if name not in request.observation.views]:
+            message = wire.unpack(frame)
+            request = native.request_from(message, rollout)
+            if lacking := [
+                x for x in self._metadata["views"] if x not in request.observation.views
+            ]:
                 raise ValueError(f"the observation has no '{native.IMAGES}{lacking[0]}'")
-            (reply,) = self._ask([request])()
-        except (ValueError, RollyardError) as error:
-            return f"Cannot answer: {error}"
+            reply = self._reply(request, message.get("client"))
+        except Exception as error:  # whatever it is, the client should hear of it
+            return f"{native.CANNOT_ANSWER}: {error}"
 
         next(self._answered)
         if not reply.decision:
             return f"{reply.fault or native.START_OVER}: {reply.detail}"
         message = native.decision_map(reply.decision, request.observation.commanded)
         timing = {"infer_ms": 1000 * reply.seconds}
-        return wire.pack(
-            message | {"delay": reply.delay, "batch": reply.batch, "server_timing": timing}
-        )
+        return message | {"delay": reply.delay, "batch": reply.batch, "server_timing": timing}
+
+    def _reply(self, request: Request, client: object) -> Reply:
+        """Two evaluations give one case the same key. A handicap should; a memory must not."""
+
+        def ask(requests: Sequence[Request]) -> Pending:
+            return self._ask(
+                [replace(x, rollout=stable_id(str(client), x.rollout)) for x in requests]
+            )
+
+        (reply,) = self._handicap.wrap(ask, False)([request])()
+        self._loaded = reply.fingerprint or self._loaded
+        return reply
