@@ -19,7 +19,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Request
 from rollyard.platform.policies.batcher import WholeRollouts
 from rollyard.platform.policies.fingerprint import Fingerprint
-from rollyard.platform.policies.loaded_files import LoadedFiles
+from rollyard.platform.policies.loaded_files import UNSEEN, LoadedFiles
 from rollyard.platform.policies.reply import FIRST_REPLY_PATIENCE, Reply
 from rollyard.platform.policies.system_calls import watch
 
@@ -44,7 +44,7 @@ class Isolated:
     @property
     def fingerprint(self) -> Fingerprint:
         found = self._files.look(self._process)
-        if self._restarted and found.unknown:
+        if self._restarted and found.unknown == UNSEEN:
             return found.model_copy(update={"doubt": f"{_RESTARTED}, and {found.unknown}"})
         return found
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import time
 from contextlib import suppress
 from importlib.util import source_from_cache
@@ -12,10 +13,15 @@ from threading import Lock
 from rollyard.platform.policies.fingerprint import Fingerprint
 from rollyard.platform.storage.digest import digest_file
 
-_ROLLYARD = f"{Path(__file__).parents[2]}/"
+UNSEEN = "this system does not let Rollyard see which files it reads"
+
+_TOOLS = (
+    f"{Path(__file__).parents[2]}/",
+    *(f"{root}/{name}/" for root in (sys.prefix, sys.base_prefix) for name in ("bin", "lib")),
+)
 # What belongs to the machine, and what libraries keep for themselves.
 _NOT_THE_POLICY = re.compile(
-    r"^/(proc|sys|dev|etc|s?bin|lib\w*|run/(?!media)\w+|var/cache/fontconfig|opt/(cuda|rocm)[^/]*"
+    r"^/(proc|sys|dev(?!/shm/)|etc|s?bin|lib\w*|run/(?!media)\w+|var/cache/fontconfig|opt/(cuda|rocm)[^/]*"
     r"|usr/(local/)?(s?bin|lib\w*|include|share/(fonts|locale|zoneinfo|glvnd|vulkan|drirc.d)"
     r"|cuda[^/]*|nvidia))/"
     r"|/(\.nv|\.triton|torchinductor_[^/]*|mesa_shader_cache\w*|__pycache__|[^/]*\.(egg|dist)-info"
@@ -66,7 +72,7 @@ class LoadedFiles:
         self._unknown = "it calls a server, whose answers Rollyard cannot see"
 
     def missed(self) -> None:
-        self._unknown = "this system does not let Rollyard see which files it reads"
+        self._unknown = UNSEEN
 
     def look(self, process: int) -> Fingerprint:
         """Call it once the class is made, and after each batch."""
@@ -101,12 +107,11 @@ class LoadedFiles:
         return {name: digest_file(file) for name, file in files.items() if file.is_file()}
 
     def _is_own(self, path: str) -> bool:
-        if path.startswith(_ROLLYARD):
-            return False
+        if path.endswith(_WEIGHTS):
+            return True
         if _INSTALLED.search(path):
-            is_own = self._package.search(path) and "/__pycache__/" not in path
-            return bool(is_own) or path.endswith(_WEIGHTS)
-        return not _NOT_THE_POLICY.search(path)
+            return bool(self._package.search(path)) and "/__pycache__/" not in path
+        return not (path.startswith(_TOOLS) or _NOT_THE_POLICY.search(path))
 
     def _is_late(self, file: Path, stamp: _Stamp) -> bool:
         """A download of its own takes its final name by being renamed, which is not seen."""

@@ -166,6 +166,15 @@ def test_a_rollout_begins_again_if_a_server_that_remembers_was_cut_off():
     assert (firsts, episode.info.outcome) == ([True, False, True, False], "miss")
 
 
+def test_a_digest_in_a_reply_replaces_that_of_the_metadata():
+    config = MappingConfig(actions={"space": "delta", "open": -1, "closed": 1})
+    request = Request("r", "", 0, making.run(CASE).observation(0), 0)
+    with foreign(lambda _: STILL | {"digest": "new"}, {"digest": "old"}) as url:
+        policy = RemotePolicy(Address(url), ForeignMapping(config, RIZON), None, 120)
+        (reply,) = policy.respond([request])
+    assert (policy.fingerprint.unknown, reply.fingerprint.version) == ("", "new")
+
+
 def test_padding_is_dropped_only_when_the_mapping_says_so():
     rows = np.pad([[0, 0, 0.01, -1]], ((0, 0), (0, 28)), constant_values=np.nan)
     (episode,) = run(lambda _: {"actions": rows}, {"padded": True})

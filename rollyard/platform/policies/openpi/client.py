@@ -4,6 +4,7 @@ import secrets
 import time
 from collections import Counter, deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from threading import Lock
 from typing import Any
@@ -66,8 +67,9 @@ class RemotePolicy:
         return [self._respond(each) for each in requests]
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().connection.close()
+        with suppress(IndexError):  # other threads take lines too
+            while True:
+                self._idle.pop().connection.close()
 
     def _respond(self, request: Request) -> Reply:
         if self._mapping:
@@ -132,6 +134,7 @@ class RemotePolicy:
                 f"{self._address} refuses messages of {size:,} bytes. Raise its limit "
                 "(--max-message-mb), or lower --image-size."
             ) from None
+        self.close()  # the other lines are as dead, and each would use up a retry
         outage = self._outage(error)
         if not (self._remembers and request.history):
             raise outage from None
@@ -144,6 +147,9 @@ class RemotePolicy:
         try:
             message = wire.unpack(answer)
             if self._mapping:
+                # A server that changes its model as it runs may say so in a reply.
+                said = {key: message.get(key, value) for key, value in line.metadata.items()}
+                line.fingerprint = self._fingerprint_of(said)
                 with self._mapping_lock:
                     return reply_of(self._mapping.decision_from(message, request), 0)
             if native.FINGERPRINT in message:
