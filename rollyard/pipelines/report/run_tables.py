@@ -1,6 +1,7 @@
 """The tables of a run. `names` gives each policy's name on the page."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping
 
 from rollyard.pipelines.report.blocks import Bar, Cell, Table
@@ -60,13 +61,20 @@ def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
         Table(
             "What counts as success",
             ("", "Rule"),
-            [*{s.task: s.rule for s in results.results if s.rule}.items()],
+            _rules(results),
         ),
         Table("External policies", ("Policy", "Settings"), external),
         Table(
             "Infrastructure faults, all retried", ("", "Count"), [*results.infrastructure.items()]
         ),
     ]
+
+
+def _rules(results: Results) -> _Rows:
+    tasks: dict[str, dict[str, None]] = defaultdict(dict)
+    for score in (each for each in results.results if each.rule):
+        tasks[score.rule][score.task] = None
+    return [(", ".join(names), rule) for rule, names in tasks.items()]
 
 
 def _comparison(each: Comparison, names: Mapping[str, str]) -> tuple[Cell, ...]:
@@ -80,7 +88,7 @@ def _comparison(each: Comparison, names: Mapping[str, str]) -> tuple[Cell, ...]:
             verdict += " That does not show them to be equal."
     if each.second in each.non_inferior:
         verdict += " The second is less than 5 points worse."
-    points = f"{100 * each.difference:+.0f} ({100 * each.low:+.0f} to {100 * each.high:+.0f})"
+    points = f"{100 * each.difference:+z.0f} ({100 * each.low:+z.0f} to {100 * each.high:+z.0f})"
     p = "< 0.001" if each.p < 0.001 else f"{each.p:.3f}"
     return names[each.first], names[each.second], points, p, verdict
 
