@@ -71,7 +71,7 @@ _HOMES = {
     "platform.core.case": ["Case", "SceneCase"],
     "platform.core.task": ["Draw", "Task", "Truth"],
     "platform.core.world": ["Verdict", "World"],
-    "platform.tasks.pick.case": ["Phase"],
+    "platform.skills.motion": ["Phase"],
     "platform.core.episode": ["ArmTrack", "Episode", "TruthTrack"],
     "platform.formats.importing.episode_writer": ["EpisodeWriter"],
     "platform.storage.episodes": ["EpisodeStore"],

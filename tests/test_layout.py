@@ -42,7 +42,7 @@ RULES = {
         r".*\.robots\.(rizon|panda)|RIZON|PANDA|CONTROL_PERIOD|JOINTS",
         "from rollyard.platform.robots.rizon import CONTROL_PERIOD",
         (
-            *("platform/robots/", "platform/tasks/", "platform/policies/"),
+            *("platform/robots/", "platform/tasks/"),
             *("platform/worlds/real/", "pipelines/robot/"),  # the drivers of a Rizon
             "platform/scenes/objects/robosuite_assets.py",  # from the package that holds the Panda
         ),

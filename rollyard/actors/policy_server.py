@@ -136,8 +136,8 @@ def _load(spec: PolicySpec, serving: Serving) -> tuple[Responder, int, int]:
     if spec.llm:
         from rollyard.platform.policies.llm.policy import LlmPolicy
 
-        stroke, sys0 = arm.usual_gripper.stroke, serving.rules.sys0
-        return LlmPolicy(spec.llm, spec.key, serving.timeout, sys0, stroke), 1, spec.llm.concurrency
+        sys0 = serving.rules.sys0
+        return LlmPolicy(spec.llm, spec.key, serving.timeout, sys0, arm), 1, spec.llm.concurrency
 
     if spec.kind == "openpi":
         connections = spec.mapping.connections if spec.mapping else _NATIVE_CONNECTIONS

@@ -9,8 +9,8 @@ from pydantic import (
 from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.evaluation.rate_table import read_rate_table
 from rollyard.platform.evaluation.results import Run
-from rollyard.platform.evaluation.run_agreement import RunAgreement
 from rollyard.platform.evaluation.statistics.agreement import measure_agreement
+from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
 from rollyard.platform.evaluation.two_runs import agreement_of_runs
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store

@@ -23,7 +23,6 @@ from rollyard.platform.core.case import Case, Split
 from rollyard.platform.core.config import OneOrMany
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import Run
-from rollyard.platform.evaluation.run_agreement import RunAgreement
 from rollyard.platform.evaluation.statistics.agreement import Agreement, measure_agreement
 from rollyard.platform.evaluation.trust.calibration import (
     CALIBRATION,
@@ -33,6 +32,7 @@ from rollyard.platform.evaluation.trust.calibration import (
 from rollyard.platform.evaluation.trust.card import doubts_about
 from rollyard.platform.evaluation.trust.recordings import Recording, recordings_of, replayable
 from rollyard.platform.evaluation.trust.replay_row import TABLE, ReplayRow
+from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
 from rollyard.platform.evaluation.two_runs import agreement_of_runs
 from rollyard.platform.policies.config import Device
 from rollyard.platform.policies.handicap import Handicap

@@ -7,8 +7,8 @@ from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Tabl
 from rollyard.pipelines.report.media import scatter_plot
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import Run
-from rollyard.platform.evaluation.run_agreement import PerCase, RunAgreement
 from rollyard.platform.evaluation.trust.corrected import Corrected
+from rollyard.platform.evaluation.trust.run_agreement import PerCase, RunAgreement
 from rollyard.platform.evaluation.two_runs import agreement_of_runs
 
 _FIGURES = ("pearson", "spearman", "mmrv", "slope", "intercept")

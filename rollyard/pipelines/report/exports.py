@@ -9,8 +9,8 @@ from typing import Any
 
 from rollyard.platform.evaluation.results import Run
 from rollyard.platform.evaluation.rollout_row import RolloutRow
-from rollyard.platform.evaluation.run_agreement import RunAgreement
 from rollyard.platform.evaluation.score import Score
+from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
 from rollyard.platform.storage.files import write_atomically
 from rollyard.platform.storage.location import Location
 

@@ -5,13 +5,13 @@ from statistics import fmean
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import Run
-from rollyard.platform.evaluation.run_agreement import PerCase, RunAgreement
 from rollyard.platform.evaluation.statistics.agreement import (
     Point,
     measure_agreement,
     sampling_ceiling,
 )
 from rollyard.platform.evaluation.trust.corrected import Groups, corrected_rates, grouped, twins
+from rollyard.platform.evaluation.trust.run_agreement import PerCase, RunAgreement
 
 
 def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:

@@ -18,6 +18,7 @@ from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.policies.llm.config import LlmConfig
 from rollyard.platform.policies.llm.endpoint import Endpoint
 from rollyard.platform.policies.llm.policy import LlmPolicy
+from rollyard.platform.robots.rizon import RIZON
 from rollyard.platform.robots.sys0_config import Sys0Config
 
 (CASE,) = making.cases(
@@ -36,7 +37,7 @@ def run(*answers, geometry="G0", timeout=120, **settings):
 
     with chat_server(answer) as (url, calls):
         policy = LlmPolicy(
-            LlmConfig(url=url, model="m", **settings), "secret", timeout, Sys0Config(), 0.1
+            LlmConfig(url=url, model="m", **settings), "secret", timeout, Sys0Config(), RIZON
         )
         return *making.served(policy, [CASE], draw=True, geometry=geometry), calls
 

@@ -7,10 +7,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from rollyard.platform.evaluation.run_agreement import RunAgreement
 from rollyard.platform.evaluation.statistics.agreement import Agreement
 from rollyard.platform.evaluation.statistics.intervals import Estimate, rate_interval
 from rollyard.platform.evaluation.trust.replay_row import Glimpse, Likeness, ReplayRow
+from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
 from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.coverage import Coverage
 

@@ -13,16 +13,17 @@ from rollyard.platform.policies.llm.endpoint import ANSWERED_BY, Endpoint, Messa
 from rollyard.platform.policies.llm.prompt import read_decision, system_message, user_message
 from rollyard.platform.policies.llm.tools import run_tool
 from rollyard.platform.policies.reply import Reply
+from rollyard.platform.robots.arm_model import Arm
 from rollyard.platform.robots.sys0_config import Sys0Config
 
 
 class LlmPolicy:
     def __init__(
-        self, config: LlmConfig, key: str | None, timeout: float, sys0: Sys0Config, stroke: float
+        self, config: LlmConfig, key: str | None, timeout: float, sys0: Sys0Config, arm: Arm
     ) -> None:
         self._config, self._timeout = config, timeout
         self._endpoint = Endpoint(config, key, timeout)
-        self._system = system_message(sys0, stroke)
+        self._system = system_message(sys0, arm)
         self._spent: dict[str, Counter[str]] = {}
 
     def respond(self, requests: Sequence[Request]) -> list[Reply]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from rollyard.platform.core.geometry.pose import top_down, yaw_of
 from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
-from rollyard.platform.robots.rizon import CONTROL_PERIOD
+from rollyard.platform.robots.arm_model import Arm
 from rollyard.platform.robots.sys0_config import Sys0Config
 
 _TASK = """\
@@ -49,10 +49,10 @@ class _Answer(BaseModel):
     waypoints: list[_Waypoint] | None = None
 
 
-def system_message(sys0: Sys0Config, stroke: float) -> dict[str, Any]:
+def system_message(sys0: Sys0Config, arm: Arm) -> dict[str, Any]:
     text = _TASK.format(
-        stroke=stroke,
-        period=sys0.replan_steps * CONTROL_PERIOD,
+        stroke=arm.usual_gripper.stroke,
+        period=sys0.replan_steps / arm.rate,
         low=sys0.workspace_low,
         high=sys0.workspace_high,
         speed=sys0.max_speed,
