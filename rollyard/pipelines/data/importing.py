@@ -67,7 +67,7 @@ def import_(config: ImportConfig) -> ImportResult:
             raise RollyardError(
                 f"Every episode is bad. In {skipped[0].episode}: {skipped[0].problem}"
             )
-        warnings = [*plan.warnings, *_flaws(output)]
+        warnings = [*plan.warnings, *_flaws(output), *_copies(output)]
         store = output.finish()
 
     splits = under(store.counts, "split")
@@ -117,6 +117,25 @@ def _flaws(output: Output) -> Iterator[str]:
             episodes[flaw].append(row["episode"])
     for flaw, (first, *others) in episodes.items():
         yield f"{first} (like {len(others)} more) {flaw}" if others else f"{first} {flaw}"
+
+
+def _copies(output: Output) -> Iterator[str]:
+    """Held-out episodes that the source also has in train."""
+    trained = {
+        row["numbers"]: row["episode"]
+        for row in _rows_of_parts_with("split.train", output)
+        if row.get("split") == "train"
+    }
+    for split in ("dev", "test"):
+        rows = _rows_of_parts_with(f"split.{split}", output)
+        held_out = (row for row in rows if row.get("split") == split)
+        pairs = [(x["episode"], trained[x["numbers"]]) for x in held_out if x["numbers"] in trained]
+        if pairs:
+            yield (
+                f"{len(pairs)} episodes of {split} have the same numbers as one of train, as "
+                f"{pairs[0][0]} and {pairs[0][1]} do. Scores on them would mislead. Import with "
+                "--splits, which gives copies one split."
+            )
 
 
 def _drop_stale(output: Output, plan: ImportPlan, config: ImportConfig) -> None:

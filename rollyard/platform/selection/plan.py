@@ -111,4 +111,4 @@ def _split(info: EpisodeInfo, shares: Mapping[Split, float], seed: int) -> Split
     if subject and subject.colour is None:
         return drawn_by_share(shares, "splits", seed, subject.asset)
     drawn = drawn_by_share(shares, "splits", seed, case.scene_id)
-    return split_of(subject.asset) if subject and drawn == "train" else drawn
+    return (split_of(subject.asset) or case.split) if subject and drawn == "train" else drawn

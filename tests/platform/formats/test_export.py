@@ -308,3 +308,13 @@ def test_a_lerobot_sources_names_are_kept(tmp_path):
     assert features["observation.state"]["names"] == state["names"][1:3]
     assert features["source.observation.state"]["names"] == state["names"]
     assert features["observation.image"]["dtype"] == "video"
+
+
+def test_one_robomimic_file_holds_one_environment(tmp_path):
+    for name, length in (("Lift", 4), ("Can", 5)):
+        with h5py.File(sources.robomimic(tmp_path / "in.hdf5", sources.takes([length])), "r+") as x:
+            settings = json.loads(x["data"].attrs["env_args"]) | {"env_name": name}
+            x["data"].attrs["env_args"] = json.dumps(settings)
+        stored(tmp_path / "in.hdf5", tmp_path / name, source=name)
+    with pytest.raises(RollyardError, match=r"env_args \(Lift and Can\)"):
+        exported([tmp_path / "Lift", tmp_path / "Can"], "robomimic", tmp_path / "out.hdf5")

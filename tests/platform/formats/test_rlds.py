@@ -9,12 +9,12 @@ import zlib
 import google_crc32c
 import numpy as np
 import pytest
-from exchanging import imported, told
+from exchanging import imported, in_process, told
 from PIL import Image
 from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import PyRecordReader_New
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from rollyard import RollyardError
+from rollyard import ImportConfig, RollyardError, import_
 
 SHARD = "made-train.tfrecord-00000-of-00001"
 
@@ -116,6 +116,15 @@ def made(tmp_path):
             )
             RecordWriter(stream).write(field(1, b"".join(field(1, each) for each in entries)))
     return root
+
+
+def test_a_held_out_copy_of_a_train_episode_is_reported(made, tmp_path, monkeypatch):
+    monkeypatch.setattr("rollyard.pipelines.data.importing.fill", in_process)
+    shutil.copy(made / SHARD, made / SHARD.replace("train", "val"))
+    splits = [{"name": name, "shardLengths": [3]} for name in ("train", "val")]
+    (made / "dataset_info.json").write_text(json.dumps({"name": "made", "splits": splits}))
+    result = import_(ImportConfig(path=made, fps=10, out=tmp_path / "out"))
+    assert "3 episodes of dev have the same numbers as one of train" in result.warnings[-1]
 
 
 def test_packed_numbers_changing_words_and_success(made, tmp_path):

@@ -1,5 +1,6 @@
 """An episode as outside formats have it: columns with one row for each frame."""
 
+import json
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -33,6 +34,7 @@ class Naming:
     taken: tuple[str, ...]  # by the writer itself
     camera: Callable[[Episode, str], str]
     channel: Callable[[Episode, str], str]
+    environment: Callable[[Episode], str]  # where a whole file can name only one
 
 
 def _is_robomimic(episode: Episode) -> bool:
@@ -45,6 +47,10 @@ def _robomimic_camera(episode: Episode, name: str) -> str:
     imported = episode.info.imported
     own = imported.mapping.cameras[name].key if imported and _is_robomimic(episode) else ""
     return own if own.startswith("obs/") else f"obs/{name}_image"
+
+
+def _robomimic_environment(episode: Episode) -> str:
+    return json.loads(episode.attachments.get("env_args", "{}")).get("env_name", "none")
 
 
 def _lerobot_camera(episode: Episode, name: str) -> str:
@@ -64,6 +70,7 @@ LEROBOT = Naming(
     taken=("timestamp", "task", "outcome", "failure", *INDEXES),
     camera=_lerobot_camera,
     channel=lambda _, name: name.replace("/", "."),
+    environment=lambda _: "",
 )
 ROBOMIMIC = Naming(
     state="obs/state",
@@ -72,6 +79,7 @@ ROBOMIMIC = Naming(
     taken=("obs",),
     camera=_robomimic_camera,
     channel=lambda episode, name: name if _is_robomimic(episode) else quote(name, safe=""),
+    environment=_robomimic_environment,
 )
 
 
@@ -149,7 +157,7 @@ def source_names(
     """What its source calls the numbers of each of `columns`, which `columns_of` gave."""
     if not (imported := episode.info.imported):
         return {}
-    mapping, found = imported.mapping, {}
+    mapping, found = imported.mapping, dict[str, list[str]]()
     named = {k: np.array([x]) for k, x in mapping.names.items() if k in episode.channels}
     for name, row in named.items():
         found |= {k: row[0].tolist() for k, x in columns.items() if x is episode.channels[name]}

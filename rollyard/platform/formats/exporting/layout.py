@@ -19,6 +19,7 @@ class Layout:
     mapping: DataMapping
     types: dict[str, np.dtype]  # of each column: wide enough for every store's numbers
     names: dict[str, list[str]]  # of the numbers in a column, where a source gave any
+    environment: str
 
 
 def shared_layout(
@@ -31,6 +32,10 @@ def shared_layout(
         for name in _SHARED:
             if (one := getattr(shared.mapping, name)) != (other := getattr(own.mapping, name)):
                 raise unlike(first, root, f"their {name} ({one} and {other})")
+        if shared.environment != own.environment:
+            raise unlike(
+                first, root, f"their env_args ({shared.environment} and {own.environment})"
+            )
         if lacking := shared.types.keys() ^ own.types.keys():
             raise unlike(first, root, min(lacking))
         for key in shared.names.keys() & own.names.keys():
@@ -38,7 +43,8 @@ def shared_layout(
                 raise unlike(first, root, f"the names of {key}")
 
         types = {key: np.result_type(each, own.types[key]) for key, each in shared.types.items()}
-        shared = Layout(_true_of_both(shared.mapping, own.mapping), types, shared.names | own.names)
+        mapping = _true_of_both(shared.mapping, own.mapping)
+        shared = Layout(mapping, types, shared.names | own.names, own.environment)
     return shared
 
 
@@ -53,7 +59,8 @@ def unlike(one: Location, other: Location, what: str) -> RollyardError:
 def _layout_of(episode: Episode, naming: Naming, without: Collection[str]) -> Layout:
     columns = columns_of(episode, naming, without)
     types = {key: each.dtype for key, each in columns.items()}
-    return Layout(mapping_of(episode, naming), types, source_names(episode, naming, columns))
+    names = source_names(episode, naming, columns)
+    return Layout(mapping_of(episode, naming), types, names, naming.environment(episode))
 
 
 def _true_of_both(one: DataMapping, other: DataMapping) -> DataMapping:

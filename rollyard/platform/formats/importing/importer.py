@@ -15,7 +15,7 @@ from rollyard.platform.formats.exporting.flat import LEROBOT, ROBOMIMIC
 from rollyard.platform.formats.exporting.remainder import restored
 from rollyard.platform.formats.files.bad_data import BadData
 from rollyard.platform.formats.importing.assembly import Labels, assemble
-from rollyard.platform.formats.importing.splits import drawn_split
+from rollyard.platform.formats.importing.splits import drawn_split, identity_of
 from rollyard.platform.formats.reader import Place, RawEpisode, Reader
 from rollyard.platform.storage.episodes import pack_episodes
 from rollyard.platform.storage.part import Contents
@@ -59,19 +59,21 @@ class ImportJob:
         """The sound episodes, and a row of the table of sources for every one."""
         episodes, rows = [], []
         for place in (self.places[unit] for unit in units):
-            problem, flaws = "", list[str]()
+            problem, flaws, known = "", list[str](), {"numbers": "", "split": ""}
             try:
-                episode, flaws = self._episode(place)
+                episode, raw = self._episode(place)
                 episodes.append(episode)
+                flaws = raw.flaws
+                known = {"numbers": identity_of(raw, place.name), "split": episode.info.case.split}
             except BadData as error:
                 problem = str(error)
                 if not self.skip_bad:
                     raise RollyardError(f"In {place.name}: {error}\n{SKIP_ADVICE}") from None
             row = {"episode": place.name, "stamp": place.stamp, "problem": problem}
-            rows.append(row | {"flaws": "\n".join(dict.fromkeys(flaws))})
+            rows.append(row | known | {"flaws": "\n".join(dict.fromkeys(flaws))})
         return episodes, rows
 
-    def _episode(self, place: Place) -> tuple[Episode, list[str]]:
+    def _episode(self, place: Place) -> tuple[Episode, RawEpisode]:
         self._require_room(place.frames)
         with self.reader.open(place, self.mapping) as raw:
             self._require_room(rows := raw.rows or place.frames)
@@ -90,7 +92,7 @@ class ImportJob:
             if raw.remainder and self.restore:
                 naming = LEROBOT if self.format == "lerobot" else ROBOMIMIC
                 episode = restored(episode, raw.remainder(), naming, raw.file)
-        return episode, raw.flaws
+        return episode, raw
 
     def _require_room(self, rows: int) -> None:
         if (size := rows * self.row_bytes) > _EPISODE_LIMIT:

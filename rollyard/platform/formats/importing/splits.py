@@ -16,10 +16,10 @@ def drawn_split(raw: RawEpisode, name: str, shares: Mapping[Split, float], seed:
     So a test episode stays one when its source grows, is renamed or renumbered, or is merged with
     another, and two copies of an episode share a split. The price is that shares are not exact.
     """
-    return drawn_by_share(shares, "splits", seed, raw.lineage or _identity(raw, name))
+    return drawn_by_share(shares, "splits", seed, raw.lineage or identity_of(raw, name))
 
 
-def _identity(raw: RawEpisode, name: str) -> str:
+def identity_of(raw: RawEpisode, name: str) -> str:
     """The state and the action by their usual names, which no mapping or added column changes."""
     usual = usual_columns(raw.columns)
     keys = (*usual.state, *usual.action) or sorted(raw.columns.keys() - {"timestamp"})

@@ -85,8 +85,8 @@ def _features(writer: LeRobotWriter, fps: float) -> dict[str, dict[str, Any]]:
     first, features = writer.plan.first, dict[str, dict[str, Any]]()
     for key, shape in writer.plan.pictures.items():
         height, width, _ = shape
-        facts = {"height": height, "width": width, "channels": 3, "fps": fps, "is_depth_map": False}
-        facts |= {"codec": writer.codec, "pix_fmt": pixel_format(shape)}
+        facts: dict[str, Any] = {"height": height, "width": width, "channels": 3, "fps": fps}
+        facts |= {"is_depth_map": False, "codec": writer.codec, "pix_fmt": pixel_format(shape)}
         features[key] = {
             "dtype": "video",
             "shape": shape,

@@ -165,7 +165,8 @@ class RldsReader:
 
     def _episode(self, file: str, row: int, count: int) -> RawEpisode:
         label, record = self._tree.label(file), self._record(file, row, count)
-        columns, constants, cameras, texts, steps = {}, {}, {}, {}, set[int]()
+        columns, constants = dict[str, np.ndarray](), dict[str, np.ndarray]()
+        cameras, texts, steps = {}, {}, set[int]()
         with reading(label):
             for key, feature in self._features.items():
                 name = key.removeprefix(_STEPS)
