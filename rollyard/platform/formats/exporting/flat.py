@@ -84,7 +84,9 @@ ROBOMIMIC = Naming(
 
 
 def rows_of(view: ViewTrack, times: np.ndarray) -> np.ndarray:
-    """A camera's frame for each row."""
+    """A camera's frame for each row. One that was drawn for a later row would show the future."""
+    if len(view.times) and np.isin(view.times, times).all():
+        return (view.times.searchsorted(times, side="right") - 1).clip(0)
     return nearest_index(view.times, times)
 
 

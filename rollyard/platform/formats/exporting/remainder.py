@@ -71,7 +71,14 @@ def restored(read: Episode, remainder: bytes, naming: Naming, file: str) -> Epis
         raise edited
     if read.info.outcome != (info.outcome if info.outcome in known_outcomes() else Outcome.FAILED):
         raise edited
-    return replace(episode, info=_as_imported(info, read.info))
+    views = {name: _each_once(view) for name, view in episode.views.items()}
+    return replace(episode, info=_as_imported(info, read.info), views=views)
+
+
+def _each_once(view: ViewTrack) -> ViewTrack:
+    """An export repeats a frame in each row that has none of its own."""
+    times, firsts = np.unique(view.times, return_index=True)
+    return view if len(times) == len(view.times) else ViewTrack(times, view.frames[firsts])
 
 
 def _agree(
