@@ -190,11 +190,13 @@ class RolloutWorker:
             )
         else:
             ask, batch = (
-                _without_native(ask_actor(job.servers[spec.name])),
+                ask_actor(job.servers[spec.name]),
                 -(-min(job.environment.slots(job.worlds), len(cases)) // len(worlds)),
             )
+        is_blind = spec.kind == "teacher" or (job.environment.has_native and spec.acts)
         for world in worlds:
-            world.drawing = "for_record" if spec.kind == "teacher" or spec.acts else "for_policy"
+            world.drawing = "for_record" if is_blind else "for_policy"
+        ask = ask if spec.kind == "teacher" or spec.acts else _without_native(ask)
         ask = spec.handicap.wrap(report.noting(ask), spec.kind == "teacher")
         lanes = [Lane(each, ask, environment=job.environment.replays_as) for each in worlds]
         return roll_out(lanes, spec.name, cases, batch, job.serving.rules)

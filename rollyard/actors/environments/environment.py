@@ -30,6 +30,7 @@ class Environment:
 
     lanes: ClassVar[int] = 2  # worlds on a worker, so that one moves while a policy thinks
     needs_gpu: ClassVar[bool] = False  # under `--device cuda`
+    has_native: ClassVar[bool] = False  # an observation of its own, which `act` reads
 
     @property
     def replays_as(self) -> str:
@@ -40,6 +41,11 @@ class Environment:
     def digests(self) -> dict[str, str]:
         """Of all that decides its rollouts."""
         return {}
+
+    @property
+    def native_is_privileged(self) -> bool:
+        """Whether its own observation holds more than the robot senses."""
+        return False
 
     @property
     def packages(self) -> dict[str, str]:

@@ -21,6 +21,7 @@ class Gym(Environment):
     profile: GymProfile
 
     lanes = 1  # a second would load every task, mesh and texture again
+    has_native = True
 
     @property
     def replays_as(self) -> str:
@@ -29,6 +30,10 @@ class Gym(Environment):
     @property
     def digests(self) -> dict[str, str]:
         return {"env": self.profile.spec.digest, "env packages": stable_id(self.packages)}
+
+    @property
+    def native_is_privileged(self) -> bool:
+        return bool(self.profile.observations.privileged_keys)
 
     @property
     def packages(self) -> dict[str, str]:

@@ -122,7 +122,7 @@ def evaluate(config: EvaluateConfig) -> Results:
         _require_imaginable(policies, config)
         evidence = Evidence.find(world, config.calibration, config.paired)
 
-    infos = [policy_info(each) for each in policies]
+    infos = [policy_info(each, world.native_is_privileged) for each in policies]
     chosen = run_cases(config, world, cards)
     if evidence and evidence.paired:
         require_same_look(evidence.paired, chosen.settings.get("look"))

@@ -27,12 +27,12 @@ def policies_of(config: "EvaluateConfig") -> tuple[PolicySpec, ...]:
     return policies
 
 
-def policy_info(spec: PolicySpec) -> PolicyInfo:
+def policy_info(spec: PolicySpec, native_is_privileged: bool = False) -> PolicyInfo:
     card = spec.card
     return PolicyInfo(
         name=spec.name,
         identity=spec.identity,
-        privileged=spec.privileged,
+        privileged=spec.privileged or (native_is_privileged and spec.acts),
         training_steps=card.steps if card else None,
         data_tag=card.data.data_tag if card else None,
         recipe=spec.recipe,

@@ -14,6 +14,8 @@ from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
 from rollyard.platform.policies.reply import Reply, reply_of
 
+_WAYPOINT = 8  # numbers, for a robot with no actions of its own: a pose and an opening
+
 _PROBE = """
 import importlib, os, sys
 sys.path[:0] = sys.argv[2:]
@@ -59,10 +61,14 @@ class Acting:
         returned = self._policy.act(_observation(request))
         seconds = time.perf_counter() - began
         assert request.embodiment
+        size = request.embodiment.action_size or _WAYPOINT
         try:
-            plan = Plan.of_actions(_rows(returned, request.embodiment.action_size))
+            plan = Plan.of_actions(_rows(returned, size))
         except (TypeError, ValueError):
-            detail = f"act must return an action or a chunk of them, not {returned!r:.200}"
+            detail = (
+                f"act must return an action of {size} numbers, or a chunk [H, {size}], "
+                f"not {returned!r:.200}"
+            )
             return Reply(fault=Outcome.MALFORMED, detail=detail, seconds=seconds)
         return replace(reply_of(Decision(Status.EXECUTE, plan), seconds), can_complete=False)
 
@@ -80,12 +86,12 @@ def _rows(action: Any, size: int) -> np.ndarray:
     """`[H, A]`, where the arrays of a dict lie end to end in the order of their keys."""
     if isinstance(action, Mapping):
         arrays = _leaves(action)
-        count = max(sum(each.size for each in arrays) // max(size, 1), 1)
-        return np.concatenate([each.reshape(count, -1) for each in arrays], axis=1)
+        count = max(sum(each.size for each in arrays) // size, 1)
+        return _rows(np.concatenate([each.reshape(count, -1) for each in arrays], axis=1), size)
     if isinstance(action, list | tuple) and action and isinstance(action[0], Mapping):
         return np.concatenate([_rows(each, size) for each in action])
     array = np.asarray(action)
-    return array.reshape(1 if array.ndim < 2 or array.size == size else len(array), -1)
+    return array.reshape(1 if array.ndim < 2 or array.size == size else len(array), size)
 
 
 def _leaves(action: Any) -> list[np.ndarray]:

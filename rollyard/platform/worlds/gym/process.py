@@ -29,6 +29,7 @@ class Launch:
 
     name: str  # as the user wrote it
     python: str
+    is_built: bool  # by Rollyard, with all that the environment needs
     folder: Path | None  # where the user's modules are
     renderer: Backend
     timeout: float  # s, for one step
@@ -135,6 +136,8 @@ def _variables(launch: Launch) -> dict[str, str]:
     ours: dict[str, str] = {"MUJOCO_GL": launch.renderer, "PYOPENGL_PLATFORM": launch.renderer}
     if launch.python == sys.executable:
         ours["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))
+    elif launch.is_built:
+        ours["PYTHONPATH"] = ""  # or another MuJoCo could come before the pinned one
     defaults = {
         "LP_NUM_THREADS": "0",
         "SDL_VIDEODRIVER": "dummy",

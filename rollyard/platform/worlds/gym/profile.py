@@ -46,7 +46,11 @@ class GymProfile:
                 )
             if wanted and found["can_render"]:
                 order = {"slot": 0, "task": task, "seed": COLLECT_SEEDS, "draw": True}
-                rendered = process.call("preview", order)["pictures"]
+                try:
+                    rendered = process.call("preview", order)["pictures"]
+                except RollyardError as error:
+                    hint = "If only its drawing fails, `cameras: {}` in its config leaves that out."
+                    raise RollyardError(f"{error} {hint}") from None
 
         observations = Observations.of(boxes, rendered, config, spec.image_size)
         actions = Actions.of(boxes_of(found["action_space"], "action"), config)
@@ -62,7 +66,7 @@ class GymProfile:
 
     @property
     def rule(self) -> str:
-        keys = " or ".join(f"`info[{key!r}]`" for key in self.spec.success_keys)
+        keys = " or ".join(f"info[{key!r}]" for key in self.spec.success_keys)
         within = f", within {self.step_limit} steps" if self.step_limit else ""
         return f"{keys} is true at any step{within}."
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -30,7 +31,7 @@ class Box:
             value = value[key]
         return value
 
-    @property
+    @cached_property
     def colour_axis(self) -> int | None:
         """None if it is no image, and 2 for a grey one that has no such axis."""
         shape, is_bytes = self.low.shape, self.low.dtype == np.uint8
@@ -121,14 +122,18 @@ class Observations:
             for x in self.state
         }
 
-    def privileged(self, observation: Any) -> dict[str, np.ndarray]:
-        """Each array that is neither a picture nor wholly the robot's state."""
-        whole = {each.key for each in self.state if each.size == self.boxes[each.key].low.size}
-        return {
-            key: box.of(observation).copy()
-            for key, box in self.boxes.items()
-            if key not in whole and box.colour_axis is None
+    @cached_property
+    def privileged_keys(self) -> list[str]:
+        """Of each array that is neither a picture nor wholly the robot's state."""
+        unused = {
+            x: np.ones(y.low.size, bool) for x, y in self.boxes.items() if y.colour_axis is None
         }
+        for each in self.state:
+            unused[each.key][each.start : each.start + each.size] = False
+        return [key for key, flags in unused.items() if flags.any()]
+
+    def privileged(self, observation: Any) -> dict[str, np.ndarray]:
+        return {key: self.boxes[key].of(observation).copy() for key in self.privileged_keys}
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ class GymSpec:
     def launch(self, renderer: Backend, renders: bool) -> Launch:
         """This builds a preset's Python, if it is the first use on this machine."""
         config, preset, python = self.config, self.preset, self.config.python
-        if not python and preset.packages:
+        if is_built := bool(not python and preset.packages):
             python = built_python(self._kind, preset.packages, self._variable)
         settings = {
             "id": preset.id,
@@ -104,7 +104,7 @@ class GymSpec:
             "teacher": config.teacher,
         }
         python = python or sys.executable
-        return Launch(self.name, python, self.folder, renderer, config.timeout, settings)
+        return Launch(self.name, python, is_built, self.folder, renderer, config.timeout, settings)
 
     @property
     def _kind(self) -> str:

@@ -1,7 +1,7 @@
 """A Gymnasium environment as a World."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -19,7 +19,13 @@ from rollyard.platform.worlds.mujoco.render_backend import Backend
 
 MOST_STEPS = 10_000  # of an environment that has no step limit
 
-_TAKE = {"max": max, "min": min, "last": lambda x: x[-1], "sum": sum, "mean": np.mean}
+_TAKE: dict[str, Callable] = {
+    "max": max,
+    "min": min,
+    "last": lambda x: x[-1],
+    "sum": sum,
+    "mean": np.mean,
+}
 
 
 @dataclass

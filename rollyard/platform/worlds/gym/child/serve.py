@@ -78,6 +78,8 @@ class Server:
     def describe(self, task: str) -> dict[str, Any]:
         env = self._make(task)
         self._idle.append(Slot(task, env))
+        if (method := self._settings["teacher"]) and not _method(env, method):
+            raise UnfitError(f"it has no method {method!r}. Correct `teacher` in its config")
         return {
             "observation_space": _describe(env.observation_space, "observation"),
             "action_space": _describe(env.action_space, "action"),
@@ -115,7 +117,7 @@ class Server:
     def teach(self, slots: list[int]) -> list[Any]:
         """The expert's next action in each slot."""
         method, held = self._settings["teacher"], [self._slots[each] for each in slots]
-        return [each.env.get_wrapper_attr(method)(each.observation) for each in held]
+        return [_method(each.env, method)(each.observation) for each in held]
 
     def close(self) -> None:
         for slot in [*self._slots.values(), *self._idle]:
@@ -177,6 +179,14 @@ class Server:
         return answer
 
 
+def _method(env: Any, name: str) -> Any:
+    """Of the environment or any of its wrappers, or None."""
+    try:
+        return env.get_wrapper_attr(name)
+    except AttributeError:
+        return None
+
+
 def _describe(space: Any, place: str) -> dict[str, Any]:
     from gymnasium import spaces
 
@@ -207,8 +217,7 @@ def _picture(drawn: Any) -> np.ndarray:
     array = np.array(drawn)
     if array.dtype != np.uint8 or array.ndim != 3 or array.shape[2] not in (3, 4):
         raise UnfitError(
-            f"its render() gave {array.dtype} of shape {array.shape}, and not a uint8 RGB image. "
-            "Correct it, or run without pictures by `cameras: {}` in its config"
+            f"its render() gave {array.dtype} of shape {array.shape}, and not a uint8 RGB image"
         )
     return array[..., :3]
 
