@@ -14,6 +14,7 @@ from OpenGL.raw.GL.VERSION.GL_1_0 import glReadPixels
 from OpenGL.raw.GL.VERSION.GL_1_5 import glGetBufferSubData
 
 _MOST_GEOMS = 1000
+_ROBOT = "base"  # the body at its root
 _MOST_FACES = 2000  # of a mesh that is drawn as it is
 _GRAIN = 0.012  # m, of the others
 _WAITING_BYTES = 16 * 2**20
@@ -106,12 +107,16 @@ class Canvas:
 
 
 def _coarse(model: mujoco.MjModel) -> mujoco.MjModel:
-    """A copy in whose fine meshes the vertices of each small cube have become one.
+    """A copy in which the robot's fine meshes have one vertex in each small cube.
 
-    A robot's meshes have more triangles than its pictures have pixels.
+    They have more triangles than a picture has pixels. An object keeps every detail.
     """
     coarse = copy.copy(model)
-    for mesh in np.flatnonzero(model.mesh_facenum > _MOST_FACES):
+    of_robot = model.body_rootid[model.geom_bodyid] == model.body(_ROBOT).id
+    meshes = np.unique(
+        model.geom_dataid[of_robot & (model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)]
+    )
+    for mesh in meshes[model.mesh_facenum[meshes] > _MOST_FACES]:
         vertices = coarse.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]]
         cubes = np.floor(vertices / _GRAIN).astype(int)
         cube = np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
