@@ -417,6 +417,12 @@ def read_llm(reader, values):
     assert calls[0].body["model"] == values["model"]
 
 
+def read_environment(reader, values):
+    env = "gym:own_environment:Delivery-v0#example"
+    made = reader.result(f"evaluate --policy own_environment:Courier --env {env} --out made")
+    assert values["figures"].keys() <= made["results"][0]["figures"].keys()
+
+
 # The first of these keys that a file has says what kind of file it is.
 RULES = {
     "steps": read_recipe,
@@ -427,4 +433,5 @@ RULES = {
     "fps": read_import_mapping,
     "actions": read_openpi_mapping,
     "url": read_llm,
+    "figures": read_environment,
 }
