@@ -312,6 +312,8 @@ def test_a_shell_block_runs_at_a_small_size(block, local_ray, reader, record_pro
                 served[f"ws://127.0.0.1:{port}"] = url = start_server(arguments, servers)
                 reader.own_servers.append(url)
                 continue
+            if arguments[0] == "train" and not is_read_later(arguments, block):
+                arguments.append("--dry-run")
             reader.parses_only = any(out in word for out in unmade for word in arguments)
             try:
                 reader.type(*arguments)
@@ -319,6 +321,12 @@ def test_a_shell_block_runs_at_a_small_size(block, local_ray, reader, record_pro
                 outs = {after for flag, after in pairwise(arguments) if flag == "--out"}
                 unmade |= outs - GIVEN.keys()
                 record_property("only parsed", shlex.join(words))
+
+
+def is_read_later(arguments, block):
+    """Even one step of training takes half a minute, so a checkpoint that nothing reads is only
+    planned."""
+    return block.text.count(arguments[arguments.index("--out") + 1]) > 1
 
 
 def start_server(arguments, servers):
