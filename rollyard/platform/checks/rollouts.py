@@ -28,14 +28,8 @@ _SHORTEST, _LONGER = 6, 3  # steps of the first short rollout, and how many more
 _TOGETHER = 3  # slots
 # Stored data never names code to load, so these are called only for a built-in task.
 _BUILT_IN_ONLY = (
-    "events",
-    "measures",
-    "facets",
-    "marks",
-    "hint",
-    "captions",
-    "violation",
-    "judged",
+    *("events", "measures", "facets", "marks", "hint", "captions"),
+    *("violation", "judged", "judged_as"),
 )
 
 

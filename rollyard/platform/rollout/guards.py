@@ -87,9 +87,9 @@ class GuardedTask(Task):
         name = type(task).__name__
         if not isinstance(task, Task):
             raise RollyardError(f"{name} is no task. Make it a subclass of rollyard.Task.")
-        for method in ("draw", "progress"):
-            if getattr(type(task), method) is getattr(Task, method):
-                raise RollyardError(f"{name} is not a whole task. Give it a `{method}` method.")
+        for methods in (("draw",), ("progress", "stages")):
+            if all(getattr(type(task), each) is getattr(Task, each) for each in methods):
+                raise RollyardError(f"{name} is not a whole task. Give it a `{methods[0]}` method.")
         self._task = task
 
     def draw(self, draw: Draw) -> SceneCase:
