@@ -84,7 +84,7 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
         # The look is no part of the salt, so that runs in two looks pair by case.
         cases=replace(cases, salt=stable_id(definition, shared, inputs.digests)),
         count=config.trials or suite.size,
-        per_part=episodes_per_part(views * size**2),
+        per_part=episodes_per_part(views * size**2, max(x.task.typical_frames for x in conditions)),
         by_object=suite.by_object,
         engine=config.engine,
         settings=definition | cameras | {"look": look},

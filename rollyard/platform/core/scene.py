@@ -24,6 +24,8 @@ class Part(Config):
     position: tuple[float, float, float] = (0, 0, 0)
     quaternion: tuple[float, float, float, float] = (1, 0, 0, 0)
     round: bool = False
+    solid: bool = True
+    """Otherwise it is only seen."""
 
     @property
     def pose(self) -> tuple[float, ...]:

@@ -88,6 +88,11 @@ class TaskSettings(Config):
     time_limit: PositiveFloat = 14.0
 
     @property
+    def typical_frames(self) -> int:
+        """Of an episode that takes half the time allowed, at ten frames a second."""
+        return round(5 * self.time_limit)
+
+    @property
     def staged(self) -> list[DisturbanceKind]:
         """The disturbances that its cases may hold."""
         return []

@@ -10,6 +10,7 @@ import numpy as np
 from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Decision, Plan, Request, Status
 
 SPEED, DESCENT, TURN_RATE = 0.17, 0.1, 1.3  # m/s, m/s, rad/s
+_BRAKING = 3.0  # m/s for each metre that is left
 
 
 class Phase(StrEnum):
@@ -52,6 +53,11 @@ def follow(request: Request, aim: Callable[[np.ndarray], Aim]) -> Decision:
     times = WAYPOINT_SPACING * np.arange(1, HORIZON + 1)
     plan = Plan(times, np.array(poses[1:]), np.array([each.opening for each in aims[1:]]))
     return Decision(Status.EXECUTE, plan, aims[0].phase)
+
+
+def slowing(distance: float) -> float:
+    """A speed from which the arm, which is compliant, arrives without overshooting."""
+    return min(max(_BRAKING * distance, 0.05), SPEED)
 
 
 def placed(pose: np.ndarray, position: np.ndarray) -> np.ndarray:

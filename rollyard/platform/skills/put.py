@@ -6,23 +6,22 @@ import numpy as np
 
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import ArmTrack, TruthTrack
-from rollyard.platform.core.geometry.pose import axes_of
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Scene
 from rollyard.platform.core.stage import Stage
 from rollyard.platform.core.task import Truth
 from rollyard.platform.robots.arm_model import FINGER_THICKNESS, FINGER_TIP
 from rollyard.platform.scenes.layouts import WIDE_AREA
-from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow, placed
-from rollyard.platform.skills.sites import assembly_of, in_site, is_upright, margin_in, site_pose
-from rollyard.platform.skills.skill import Skill, holds, radii_of, tops_of
+from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow, placed, slowing
+from rollyard.platform.skills.sites import assembly_of, half_height, in_site, margin_in, site_pose
+from rollyard.platform.skills.skill import Skill, holds, radii_of, span_of, tops_of
 from rollyard.platform.skills.stages import Grasp, Lift, Move, Reach, at_rest
 from rollyard.platform.skills.take import fetch, hover_height
 
 _HEAP = 0.03  # m by which a container's contents may stand above its rim
 _SEATED = 0.004  # m between a block and the one that it stands on
 _CLEARANCE = 0.025  # m under a carried object
-_GAP = 0.002  # m from which it is let go
+_GAP = 0.0015  # m from which it is let go
 _FUNNEL = 0.008  # m across the table, within which the hand goes down
 _BESIDE = 0.03  # m across the table, within which the hand is still round the object
 _GRID = np.mgrid[-1:1:13j, -1:1:13j].reshape(2, -1).T
@@ -32,14 +31,14 @@ def rests_at(
     scene: Scene, poses: np.ndarray, index: int, destination: int, rest_height: float
 ) -> np.ndarray:
     """Whether an object is in a container or stands on a block, for poses `[..., N, 7]`."""
-    centre, half_depth = poses[..., index, :3], assembly_of(scene, destination).site.size[2]
+    centre, size = poses[..., index, :3], assembly_of(scene, destination).site.size
     if not scene.objects[destination].is_loose:
         bottom = in_site(scene, poses, destination, centre)[..., 2] - rest_height
-        return (margin_in(scene, poses, destination, centre) > 0) & (bottom < half_depth + _HEAP)
+        return (margin_in(scene, poses, destination, centre) > 0) & (bottom < size[2] + _HEAP)
 
-    gap = centre[..., 2] - rest_height - poses[..., destination, 2] - half_depth
-    level = is_upright(poses[..., index, :]) & is_upright(poses[..., destination, :])
-    return (margin_in(scene, poses, destination, centre) > 0) & (np.abs(gap) < _SEATED) & level
+    way = centre - poses[..., destination, :3]
+    gap = way[..., 2] - half_height(scene, poses, index) - half_height(scene, poses, destination)
+    return (np.linalg.norm(way[..., :2], axis=-1) < max(size)) & (np.abs(gap) < _SEATED)
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,7 @@ class Put(Skill):
             return fetch(request, truth, self.object)
 
         tcp, pose = request.observation.state.tcp, truth.object_poses[self.object]
-        scale = truth.case.scene.objects[self.object].scale
-        bottom = pose[2] + scale * (truth.assets[self.object].surface @ axes_of(pose)[2]).min()
-        hang, offset = tcp[2] - bottom, tcp[:2] - pose[:2]
+        hang, offset = tcp[2] - span_of(truth, self.object)[0], tcp[:2] - pose[:2]
 
         spot, floor, rim = self._spot(truth, offset)
         end = np.append(spot + offset, max(floor + hang, rim + FINGER_TIP) + _GAP)
@@ -86,12 +83,14 @@ class Put(Skill):
         stroke = truth.case.scene.rig.gripper.stroke
 
         def aim(at: np.ndarray) -> Aim:
-            across = np.linalg.norm(end[:2] - at[:2])
+            across = float(np.linalg.norm(end[:2] - at[:2]))
             if across > _FUNNEL and at[2] < travel - 0.012:
                 return Aim(Phase.LIFT, at_height(at, travel), 0.0, 1.4 * DESCENT)
             if across > _FUNNEL:
-                return Aim(Phase.CARRY, placed(at, np.append(end[:2], travel)), 0.0)
-            if at[2] - end[2] > _GAP:
+                return Aim(
+                    Phase.CARRY, placed(at, np.append(end[:2], travel)), 0.0, slowing(across)
+                )
+            if at[2] - end[2] > _GAP / 2:
                 return Aim(Phase.LOWER, placed(at, end), 0.0, DESCENT)
             return Aim(Phase.RELEASE, at, stroke)
 
@@ -124,7 +123,7 @@ class Put(Skill):
             way = np.linalg.norm(spots - poses[self.object, :2], axis=1)
             return spots[(10 * lack + way).argmin()], 0.0, 0.0
         if scene.objects[self.destination].is_loose:
-            return poses[self.destination, :2], tops[self.destination], 0.0
+            return poses[self.destination, :2], span_of(truth, self.destination)[1], 0.0
 
         # The middle of an empty container, or else its emptiest place.
         size = assembly_of(scene, self.destination).site.size

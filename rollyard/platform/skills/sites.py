@@ -19,8 +19,9 @@ def site_pose(scene: Scene, poses: np.ndarray, index: int) -> np.ndarray:
 
 def in_site(scene: Scene, poses: np.ndarray, index: int, points: np.ndarray) -> np.ndarray:
     """Points `[..., 3]` of the base frame, in the frame of an object's site."""
-    site = site_pose(scene, poses, index)
-    return np.einsum("...ij,...i->...j", axes_of(site), points - site[..., :3])
+    for pose in (poses[..., index, :], np.array(assembly_of(scene, index).site.pose)):
+        points = np.einsum("...ij,...i->...j", axes_of(pose), points - pose[..., :3])
+    return points
 
 
 def margin_in(scene: Scene, poses: np.ndarray, index: int, points: np.ndarray) -> np.ndarray:
@@ -31,6 +32,9 @@ def margin_in(scene: Scene, poses: np.ndarray, index: int, points: np.ndarray) -
     return (site.size[:2] - np.abs(local)).min(axis=-1)
 
 
-def is_upright(pose: np.ndarray) -> np.ndarray:
-    """Whether it stands on either end."""
-    return np.abs(axes_of(pose)[..., 2, 2]) > 0.98
+def half_height(scene: Scene, poses: np.ndarray, index: int) -> np.ndarray:
+    """How far a block reaches above and below its centre, however it lies."""
+    site, up = assembly_of(scene, index).site, np.abs(axes_of(poses[..., index, :])[..., 2, :])
+    if site.round:
+        return site.size[0] * np.linalg.norm(up[..., :2], axis=-1) + site.size[2] * up[..., 2]
+    return up @ site.size

@@ -84,8 +84,9 @@ class StagedTask(Task, ABC):
 
         skills = self.skills(truth.case)
         done = [each for each in skills if each.is_done(request, truth)]
-        skill = self.next_skill(request, truth, [each for each in skills if each not in done])
-        if not (skill and holds(request, truth, skill.object)):
+        left = [each for each in skills if each not in done]
+        skill = self.next_skill(request, truth, left) if left else None
+        if not (skill and skill.is_at_work(request, truth)):
             for each in done:
                 if way_out := each.leave(request, truth):
                     return way_out
@@ -93,7 +94,7 @@ class StagedTask(Task, ABC):
             return Decision(Status.COMPLETE, phase=Phase.VERIFY)
         return skill.decide(request, truth)
 
-    def next_skill(self, request: Request, truth: Truth, left: Sequence[Skill]) -> Skill | None:
+    def next_skill(self, request: Request, truth: Truth, left: Sequence[Skill]) -> Skill:
         """The first of those that are left, once the hand has put down whatever else it holds."""
         for index, each in enumerate(truth.case.scene.objects):
             if each.is_loose and holds(request, truth, index):
@@ -101,7 +102,7 @@ class StagedTask(Task, ABC):
                     return own
                 if truth.object_poses[index, 2] - truth.rest_heights[index] > 0.01:
                     return Put(index)
-        return next(iter(left), None)
+        return left[0]
 
     def score(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> str:
         done = self.progress(case, measured, truth) >= 1

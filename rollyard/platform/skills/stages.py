@@ -9,7 +9,7 @@ from rollyard.platform.core.episode import ArmTrack, TruthTrack
 from rollyard.platform.core.stage import Stage
 from rollyard.platform.skills.sites import margin_in, site_pose
 
-_REACHED = 0.035, 0.05  # m across the table, and in height
+_REACHED = 0.04, 0.05  # m across the table, and in height
 _STILL = 0.04  # m/s
 
 

@@ -11,7 +11,7 @@ from rollyard.platform.core.task import Truth
 from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.scenes.objects.grasp import Grasp, choose_grasp
 from rollyard.platform.skills.motion import DESCENT, SPEED, TURN_RATE, Aim, Phase, at_height, follow
-from rollyard.platform.skills.skill import in_reach, is_shut, tops_of
+from rollyard.platform.skills.skill import fingers_stopped, in_reach, is_shut, tops_of
 
 ALIGNED_DISTANCE = 0.008  # m, across the table
 ALIGNED_TURN = 0.12  # rad
@@ -19,6 +19,7 @@ ALIGNED_TURN = 0.12  # rad
 _HOVER_GAP = 0.035  # m between the fingertips and the tallest object, in transit
 _MAX_YAW = 2.2  # rad, short of where the last joint runs out
 _MOST_TILT = 0.1  # rad, of a hand that counts as pointing down
+_ROUND_IT, _LEAST_WIDTH = 0.03, 0.006  # m from its centre, and between the fingers
 
 type Point = tuple[float, float, float]
 
@@ -27,6 +28,11 @@ def grasp_of(truth: Truth, target: int, yaw: float) -> Grasp:
     scene = truth.case.scene
     scale, pose = scene.objects[target].scale, truth.object_poses[target]
     return choose_grasp(truth.assets[target], scale, pose, scene.rig.gripper, yaw)
+
+
+def reachable_yaw(yaw: float) -> float:
+    """The same, or half a turn back if the last joint would run out."""
+    return yaw - math.pi * int(yaw / _MAX_YAW)
 
 
 def hover_height(truth: Truth, top: float = 0.0) -> float:
@@ -50,7 +56,12 @@ def straighten(request: Request, truth: Truth, opening: float) -> Decision | Non
 
 def fetch(request: Request, truth: Truth, target: int) -> Decision:
     """From any state in which the target is not held."""
-    stroke = truth.case.scene.rig.gripper.stroke
+    now, stroke = request.observation, truth.case.scene.rig.gripper.stroke
+    # A finger that meets the object first shoves it, and the other may still catch it.
+    is_round_it = math.dist(now.commanded.tcp[:3], truth.object_poses[target, :3]) < _ROUND_IT
+    moving = now.state.gripper > _LEAST_WIDTH and not fingers_stopped(request)
+    if is_round_it and moving and is_shut(request, truth):
+        return follow(request, lambda at: Aim(Phase.CLOSE, at, 0.0))
     return straighten(request, truth, stroke) or Take(request, truth, target).decide()
 
 
@@ -61,7 +72,7 @@ class Take:
         self._request, self._shut = request, is_shut(request, truth)
         self._grasp = grasp_of(truth, target, float(yaw_of(request.observation.commanded.tcp)))
         self._open = truth.case.scene.rig.gripper.stroke
-        self._yaw = self._grasp.yaw - math.pi * int(self._grasp.yaw / _MAX_YAW)
+        self._yaw = reachable_yaw(self._grasp.yaw)
         self.hover = hover_height(truth, self._grasp.top)
         self.end: Point = tuple(self._grasp.position.tolist())
 
@@ -73,8 +84,7 @@ class Take:
         x, y, z = now.commanded.tcp[:3].tolist()
         yaw, width = float(yaw_of(now.commanded.tcp)), now.state.gripper
         near = math.dist((x, y, z), grasp.position) < 0.015
-        jammed = bool(request.history) and abs(request.history[-1].state.gripper - width) < 1e-3
-        if self._shut and near and not jammed and width > 0.6 * grasp.width:
+        if self._shut and near and not fingers_stopped(request) and width > 0.6 * grasp.width:
             plan = Plan.top_down([(x, y, z)] * HORIZON, yaw, 0.0)
             return Decision(Status.EXECUTE, plan, Phase.CLOSE)
 

@@ -54,7 +54,7 @@ def turn_about(axis: ArrayLike, angle: float) -> np.ndarray:
 
 def axes_of(pose: np.ndarray) -> np.ndarray:
     """The rotation matrix `[..., 3, 3]`, whose columns are the pose's own axes."""
-    w, x, y, z = np.moveaxis(pose[..., 3:], -1, 0)
+    w, x, y, z = pose.T[3:]
     rows = np.array(
         [
             [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
@@ -62,7 +62,7 @@ def axes_of(pose: np.ndarray) -> np.ndarray:
             [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
         ]
     )
-    return 2 * np.moveaxis(rows, (0, 1), (-2, -1))
+    return 2 * rows.T.swapaxes(-1, -2)
 
 
 def inverted(T_a_b: np.ndarray) -> np.ndarray:

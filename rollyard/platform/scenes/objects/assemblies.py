@@ -68,14 +68,21 @@ def walls(sides: int, inside: tuple[float, float, float], thickness: float) -> t
 
 
 def container(noun: str, sides: int, radius: float, depth: float) -> Assembly:
-    """Open at the top, and fixed to the table. Its site is the space inside."""
-    floor, wall, inside = 0.003, 0.005, (radius, radius, depth / 2)
-    plate = prism(sides, (radius + wall, radius + wall, floor / 2))
+    """Open at the top, and fixed to the table. Its site is the space inside.
+
+    The table bears its contents: on the overlapping slabs of its thin floor they would have
+    several times the contacts.
+    """
+    floor, wall, inside = 0.0006, 0.005, (radius, radius, depth / 2)
+    slabs = prism(sides, (radius + wall / 2, radius + wall / 2, floor))
     return Assembly(
         noun=noun,
-        parts=(*(x.moved((0, 0, -floor / 2)) for x in plate), *walls(sides, inside, wall)),
+        parts=(
+            *(x.model_copy(update={"solid": False}) for x in slabs),
+            *walls(sides, inside, wall),
+        ),
         site=Part(size=inside, position=(0, 0, depth / 2), round=sides > 4),
-        height=floor,
+        height=0,
         mount="fixed",
     )
 
@@ -94,6 +101,6 @@ def _shape(part: Part) -> Shape:
         position=np.array(part.position),
         quaternion=np.array(part.quaternion),
         rgba=np.array((0.55, 0.5, 0.45, 1)),
-        collides=True,
+        collides=part.solid,
         visible=True,
     )

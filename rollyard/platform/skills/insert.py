@@ -1,0 +1,158 @@
+"""Seating a peg in a socket, whichever way that leans."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rollyard.platform.core.case import SceneCase
+from rollyard.platform.core.episode import ArmTrack, TruthTrack
+from rollyard.platform.core.geometry.pose import (
+    angle_between,
+    axes_of,
+    compose,
+    inverted,
+    top_down,
+    turn_about,
+)
+from rollyard.platform.core.policy import Decision, Request
+from rollyard.platform.core.scene import Assembly, Scene
+from rollyard.platform.core.stage import Stage
+from rollyard.platform.core.task import Truth
+from rollyard.platform.robots.arm_model import FINGER_TIP
+from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow, placed, slowing
+from rollyard.platform.skills.sites import assembly_of, in_site, site_pose
+from rollyard.platform.skills.skill import Skill, back_off, holds, tops_of
+from rollyard.platform.skills.stages import Grasp, Lift, Reach
+from rollyard.platform.skills.take import fetch
+
+_SEATED = 0.004  # m between the peg's end and the bottom of the hole
+_PARALLEL = np.cos(np.radians(10))
+_RUN_UP = 0.016  # m outside the mouth, where the peg is lined up
+_SETTLED = 0.0008  # m off the axis
+_SPEED = 0.04  # m/s
+_SAG = 0.004  # m: a greater error is that of a moving arm
+_JAMMED = 0.007  # m by which the hand has fallen behind its set-point
+_DOWN = top_down((0, 0, 0), 0)
+
+
+def left_to_seat(scene: Scene, poses: np.ndarray, peg: int, socket: int) -> np.ndarray:
+    """How far the peg must still go in (m), or infinity if it is off the hole's axis."""
+    centre = in_site(scene, poses, socket, poses[..., peg, :3])
+    hole, shaft = assembly_of(scene, socket).site.size, assembly_of(scene, peg).site.size
+    axes = axes_of(site_pose(scene, poses, socket))[..., 2], axes_of(poses[..., peg, :])[..., 2]
+    parallel = np.abs((axes[0] * axes[1]).sum(axis=-1)) > _PARALLEL
+    on_axis = parallel & (np.linalg.norm(centre[..., :2], axis=-1) < min(hole[:2]))
+    return np.where(on_axis, centre[..., 2] + hole[2] - shaft[2], np.inf)
+
+
+@dataclass(frozen=True)
+class Align(Stage):
+    """The peg is held on the hole's axis, at its mouth."""
+
+    kind = "align"
+
+    def holds(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
+        assert self.destination is not None
+        depth = 2 * assembly_of(case.scene, self.destination).site.size[2]
+        left = left_to_seat(case.scene, truth.object_poses, self.object, self.destination)
+        return truth.held[:, self.object] & (left < depth + _RUN_UP)
+
+
+@dataclass(frozen=True)
+class Seat(Stage):
+    """The peg's end is at the bottom of the hole."""
+
+    kind = "seat"
+
+    def holds(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
+        assert self.destination is not None
+        return left_to_seat(case.scene, truth.object_poses, self.object, self.destination) < _SEATED
+
+
+@dataclass(frozen=True)
+class InsertPeg(Skill):
+    destination: int
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        kinds = (Reach, Grasp, Lift, Align, Seat)
+        return tuple(kind(self.object, self.destination, self.arm) for kind in kinds)
+
+    def is_done(self, request: Request, truth: Truth) -> bool:
+        left = left_to_seat(truth.case.scene, truth.object_poses, self.object, self.destination)
+        return bool(left < (_SEATED - 0.001 if holds(request, truth, self.object) else _SEATED))
+
+    def decide(self, request: Request, truth: Truth) -> Decision:
+        if not holds(request, truth, self.object):
+            return fetch(request, truth, self.object)
+
+        now, scene, poses = request.observation, truth.case.scene, truth.object_poses
+        seated = self._seated_hand(request, truth)
+        # The arm sags under the peg by more than the peg has play, so set-points allow for that.
+        error = now.commanded.tcp[:3] - now.state.tcp[:3]
+        sag = error if np.linalg.norm(error) < _SAG else np.zeros(3)
+        seated[:3] += sag
+        axis = axes_of(site_pose(scene, poses, self.destination))[:, 2]
+        depth = 2 * assembly_of(scene, self.destination).site.size[2]
+        before = placed(seated, seated[:3] + (depth + _RUN_UP) * axis)
+        reach = assembly_of(scene, self.object).site.size[2] + np.linalg.norm(
+            now.state.tcp[:3] - poses[self.object, :3]
+        )
+        travel = max(np.delete(tops_of(truth), self.object).max() + reach + 0.02, before[2])
+        jammed = -error @ axis > _JAMMED
+        # Fingers that grip too low would meet the rim, so they let the peg slide the rest.
+        mouth = site_pose(scene, poses, self.destination)[:3] + depth / 2 * axis
+        short = FINGER_TIP + 0.001 - (seated[:3] - mouth) @ axis
+
+        def offsets(at: np.ndarray) -> tuple[float, float, float]:
+            """From the seated hand: along the axis, to its side, and in attitude."""
+            out = (at[:3] - seated[:3]) @ axis
+            aside = np.linalg.norm(at[:3] - seated[:3] - out * axis)
+            return float(out), float(aside), float(angle_between(at, seated))
+
+        # A moving arm swings wide, so it must have settled before the peg goes in.
+        out, aside, turn = offsets(placed(now.state.tcp, now.state.tcp[:3] + sag))
+        settled = aside < _SETTLED and turn < 0.02 and out < depth + 2 * _RUN_UP
+
+        def aim(at: np.ndarray) -> Aim:
+            out, aside, turn = offsets(at)
+            entering = out < depth + _RUN_UP / 2 and aside < 0.012
+            if entering and short > 0 and out < short + 0.001:
+                return Aim(Phase.RELEASE, at, scene.rig.gripper.stroke)
+            if entering and (jammed or turn > 0.12):
+                return Aim(Phase.RECOVER, placed(at, at[:3] + _RUN_UP * axis), 0.0, DESCENT)
+            if (entering or settled) and not jammed:
+                deeper = seated[:3] + max(out - 0.008, 0) * axis
+                return Aim(Phase.INSERT, placed(seated, deeper), 0.0, _SPEED)
+            across = float(np.linalg.norm(at[:2] - before[:2]))
+            if across < 0.008 and turn < 0.1:
+                return Aim(Phase.LOWER, before, 0.0, min(slowing(at[2] - before[2]), DESCENT))
+            if at[2] < travel - 0.012:
+                return Aim(Phase.LIFT, at_height(at, travel), 0.0, 1.4 * DESCENT)
+            return Aim(Phase.CARRY, at_height(before, travel), 0.0, slowing(across))
+
+        return follow(request, aim)
+
+    def leave(self, request: Request, truth: Truth) -> Decision | None:
+        return back_off(request, truth, self.object, truth.object_poses[self.object, :3])
+
+    def _seated_hand(self, request: Request, truth: Truth) -> np.ndarray:
+        """Of the ways in which the peg fits, the one that leaves the hand most nearly at home."""
+        scene, poses, now = truth.case.scene, truth.object_poses, request.observation
+        peg, hole = assembly_of(scene, self.object), assembly_of(scene, self.destination).site
+        turns, centre = _symmetries(peg), (0, 0, peg.site.size[2] - hole.size[2])
+        fits = [(*centre, *turn_about((0, 0, 1), each)) for each in turns]
+        fits += [(*centre, 0, np.cos(each / 2), np.sin(each / 2), 0) for each in turns]
+
+        T_peg_tcp = compose(inverted(poses[self.object]), now.state.tcp)
+        hands = compose(compose(site_pose(scene, poses, self.destination), fits), T_peg_tcp)
+        return hands[
+            (angle_between(hands, now.commanded.tcp) + 2 * angle_between(hands, _DOWN)).argmin()
+        ]
+
+
+def _symmetries(peg: Assembly) -> np.ndarray:
+    """The turns about its axis that leave it as it was."""
+    first = peg.parts[0]
+    count = 4 if first.size[0] == first.size[1] else 2 * len(peg.parts)
+    return np.linspace(0, 2 * np.pi, 12 if first.round else count, endpoint=False)
