@@ -15,7 +15,6 @@ from rollyard.actors.policy_server import (
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Episode
-from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.task import Oracle
 from rollyard.platform.core.world import Teacher, World
@@ -29,8 +28,8 @@ from rollyard.platform.policies.reply import (
     ask_of,
     is_misshapen,
 )
-from rollyard.platform.records.quality import records_module
 from rollyard.platform.records.record import ObjectTruth
+from rollyard.platform.records.taught.object_truth import object_truths
 from rollyard.platform.rollout.case_list import CaseSource
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -53,12 +52,7 @@ class PrivilegedSys1:
 
     def _see(self, request: Request) -> Sequence[ObjectTruth]:
         truth = self._oracle.truth(request.rollout)
-        if not (module := records_module(truth.case)):
-            raise RollyardError(
-                f"A privileged Sys1 cannot be told the objects of {truth.case.task_kind}. "
-                "Give another policy."
-            )
-        return module.object_truths(truth, request.observation.state.tcp, None)
+        return object_truths(truth, request.observation.state.tcp, {})
 
 
 @dataclass(frozen=True)

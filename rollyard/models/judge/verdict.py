@@ -21,7 +21,7 @@ _STEADY = 5  # frames: what is done cannot be undone and done again within half 
 def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation]) -> str:
     """Unless its task marks every frame, the judge must have learned from its verdicts."""
     task = task_of(case)
-    if not (task.marks_every_frame or case.embodiment.key in judge.judged):
+    if not (task.marks_every_frame or (case.embodiment.key or case.task_kind) in judge.judged):
         return Outcome.UNJUDGED
     device, hold = next(judge.parameters()).device, seen[-case.hold_steps - 1 :]
     target = tokenize([case.subject_words] * len(hold))

@@ -98,6 +98,11 @@ def _job(
     if not (seeded := tuple(index for index, x in enumerate(summaries) if replays_from_seed(x))):
         job = replay_job(config.store, summaries, replay, config.renderer)
         require_unset(config, ["env"], f"{config.store} was not collected in an environment")
+        replayed = {summaries[index].task_kind for index in job.indexes}
+        if others := sorted({each.task_kind for each in summaries} - replayed):
+            warn(
+                f"`perturb` cannot replay these episodes of {', '.join(others)}. They are left out."
+            )
         return job, Simulator()
 
     require_unset(config, ["offset", "threshold"], "An environment's actions are not in metres")

@@ -38,11 +38,12 @@ def replay_job(
         module = task_module(name, "failures")
         if module and (job := module.job_for(source, summaries, config, backend)):
             return job
-    own = {x.task_kind for x in summaries if x.simulator == SIMULATOR} - {*task_names()}
+    own = {x.task_kind for x in summaries if x.simulator == SIMULATOR}
+    own = {name for name in own if not task_module(name, "failures")}
     if own and all(each.task_kind in own for each in summaries):
         raise RollyardError(
-            f"`perturb` has no families of failure for {min(own)}. It has them for the built-in "
-            "tasks and for environments. For failures of your own task, spoil its teacher: "
+            f"`perturb` has no families of failure for {min(own)}. It has them for pick "
+            "and for environments. For failures of another task, spoil its teacher: "
             f"`rollyard collect --task {min(own)} --policy teacher+bias=0.04`."
         )
     raise RollyardError(

@@ -14,7 +14,6 @@ from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.demonstrated import action_chunks, demonstrated_records
 from rollyard.platform.records.quality import (
     episode_fault,
-    records_module,
     reproduces,
     sound_records,
 )
@@ -23,6 +22,7 @@ from rollyard.platform.records.questions.user_file import Question
 from rollyard.platform.records.record import Record
 from rollyard.platform.records.resampling import Resampling
 from rollyard.platform.records.shard_packer import ShardPacker
+from rollyard.platform.records.taught.maker import maker_of
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
@@ -88,7 +88,8 @@ def add_episode(
     chunks: Sequence[np.ndarray] = (),
 ) -> None:
     random = random_stream("build", config.seed, episode.info.id)
-    fault = episode_fault(episode)
+    maker = maker_of(episode.info.case)
+    fault = episode_fault(episode) or (maker.flaw_of(episode) if maker else None)
     if not fault and episode.info.simulator == SIMULATOR and random.random() < config.replay_share:
         packer.counts["checked.replay"] += 1
         fault = None if reproduces(episode, catalogue) else "replay"
@@ -96,9 +97,9 @@ def add_episode(
         packer.counts[f"filtered_episodes.{fault}"] += 1
         return
 
-    records, own = list[Record](), records_module(episode.info.case)
-    if config.records and own and episode.info.simulator == SIMULATOR:
-        records = own.records_of(episode, catalogue, config, random, packer.counts)
+    records = list[Record]()
+    if config.records and maker and episode.info.simulator == SIMULATOR:
+        records = maker(episode, catalogue, config, random, packer.counts).records()
     elif config.records:
         shown = demonstrated_records(episode, chunks, packer.counts)
         records = sound_records(episode, shown, packer.counts)

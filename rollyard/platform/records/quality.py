@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from types import ModuleType
 
 import numpy as np
 
-from rollyard.platform.core.case import Case, SceneCase
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.pose import angle_between
-from rollyard.platform.core.plugins import task_module
 from rollyard.platform.records.record import Record
 from rollyard.platform.robots.kinematics import kinematics_of
 from rollyard.platform.rollout.events import find_events
@@ -25,15 +23,7 @@ def episode_fault(episode: Episode) -> str | None:
     """Units and poses can be checked only against a model of the arm."""
     case = episode.info.case
     names = _EPISODE_CHECKS if isinstance(case, SceneCase) else ("no_motion", "camera_sync")
-    if failed := next((name for name in names if not _EPISODE_CHECKS[name](episode)), None):
-        return failed
-    own = records_module(case)
-    return own.flaw_of(episode) if own else None
-
-
-def records_module(case: Case) -> ModuleType | None:
-    """A built-in task may have one, with `records_of`, `flaw_of` and `object_truths`."""
-    return task_module(case.task_kind, "records") if isinstance(case, SceneCase) else None
+    return next((name for name in names if not _EPISODE_CHECKS[name](episode)), None)
 
 
 def sound_records(episode: Episode, records: list[Record], counts: Counter[str]) -> list[Record]:

@@ -72,7 +72,7 @@ class ObjectTruth(Config):
     position: tuple[float, float, float]
     radius: float
     grasp: tuple[float, ...]
-    """The teacher's: x, y, z and yaw of the TCP."""
+    """The teacher's: x, y, z and yaw of the TCP. For what cannot be picked up, its site."""
     held: bool
     spots: tuple[tuple[float, ...], ...]
     """For each view, its centre's column and row and its radius, as fractions of the image."""

@@ -7,6 +7,7 @@ from rollyard.platform.core.case import Case
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import EpisodeInfo
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.task import built_in_task
 from rollyard.platform.formats.importing import advice
 from rollyard.platform.records.resampling import Resampling
 from rollyard.platform.storage.episodes import EpisodeStore, Summary
@@ -66,7 +67,8 @@ def _kept_size(cases: Sequence[Case]) -> int:
 @dataclass(frozen=True)
 class Robots:
     embodiments: tuple[Embodiment, ...]
-    judged: tuple[str, ...]  # the keys of those with successes and failures to learn from
+    # The keys of those with successes and failures to learn from. Under Sys0, the tasks' names.
+    judged: tuple[str, ...]
     notices: list[str]
 
 
@@ -89,8 +91,10 @@ def robots_of(chosen: Sequence[tuple[Location, int, Summary]], wants_records: bo
             notices.append(f"{root} {lack}")
 
     train = [summary for _, _, summary in chosen if summary.split == "train"]
-    judged = {x.embodiment for x in train if x.success} & {x.embodiment for x in train if x.failed}
-    return Robots(tuple(robots.values()), tuple(sorted(judged - {""})), notices)
+    train = [x for x in train if x.embodiment or not built_in_task(x.task_kind).marks_every_frame]
+    won = {x.embodiment or x.task_kind for x in train if x.success}
+    lost = {x.embodiment or x.task_kind for x in train if x.failed}
+    return Robots(tuple(robots.values()), tuple(sorted(won & lost)), notices)
 
 
 def _lack(info: EpisodeInfo) -> str | None:

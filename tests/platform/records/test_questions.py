@@ -16,7 +16,7 @@ from rollyard.platform.records.questions.user_file import read_questions
 from rollyard.platform.records.record import Record
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.tables import from_table
-from rollyard.platform.tasks.pick.records.bridge import bridge_records
+from rollyard.platform.tasks.pick.records.bridge import PickQuestions
 
 
 def answer(record):
@@ -51,7 +51,9 @@ def test_held_now_is_not_will_succeed(built, replays):
     before = inputs_at(slip, slip.info.perturbation.start_frame)
     moment, random = lifting.model_copy(update={"inputs": before}), np.random.default_rng(0)
 
-    asked = [each for _ in range(9) for each in bridge_records(slip, moment, Catalogue(), random)]
+    asked = [
+        each for _ in range(9) for each in PickQuestions(slip, moment, Catalogue()).records(random)
+    ]
     assert {answer(each) for each in asked if each.topic == "held"} == {"yes"}
     assert not slip.info.success
 

@@ -1,6 +1,5 @@
-"""The T and B records that a restored scene and the teacher give, and the checks of their truth."""
+"""The questions, pairs and checks that `pick` adds to the records of every task."""
 
-from rollyard.platform.tasks.pick.records.maker import flaw_of, records_of
-from rollyard.platform.tasks.pick.records.object_truth import object_truths
+from rollyard.platform.tasks.pick.records.maker import PickRecords
 
-__all__ = ["flaw_of", "object_truths", "records_of"]
+RECORDS = PickRecords

@@ -1,73 +1,34 @@
-"""B records: choice questions about the very moment of a T record, answered from the truth."""
+"""The questions that only `pick` asks."""
+
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.core.geometry.pose import yaw_of
-from rollyard.platform.core.policy import Status
-from rollyard.platform.records.moment import is_blank, provenance_of
-from rollyard.platform.records.record import UNKNOWN, Choice, Record, Targets
-from rollyard.platform.rollout.events import is_closing
-from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.records.moment import is_blank
+from rollyard.platform.records.record import UNKNOWN, Choice
+from rollyard.platform.records.taught.bridge import Questions
 from rollyard.platform.scenes.objects.grasp import choose_grasp
 from rollyard.platform.skills.motion import Phase
 from rollyard.platform.skills.take import ALIGNED_DISTANCE, ALIGNED_TURN
-from rollyard.platform.tasks.pick.case import SIDES, PickCase
+from rollyard.platform.tasks.pick.case import SIDES, PickCase, PickGoal
 from rollyard.platform.tasks.pick.success import MISS_THRESHOLD
 
 _PLACES = ("first", "second", "third", "fourth", "fifth", "sixth")
 _FAILURES = ("none", "closed on nothing", "dropped the object", "took the wrong object")
-_NEXT = ("carry on", "open, rise and try again", "wait and look again", "ask for help", "finish")
 _ORDER_MARGIN = 0.03  # of the image's width, between objects that are ranked
-# Most moments are uneventful; asking about them less often keeps the answers balanced.
-_DULL = {("failure", "none"): 0.15, ("recovery", "carry on"): 0.15, ("held", "no"): 0.5}
 
 
-def bridge_records(
-    episode: Episode, moment: Record, catalogue: Catalogue, random: np.random.Generator
-) -> list[Record]:
-    """Two to four questions on the inputs of `moment`."""
-    scene = _Moment(episode, moment, catalogue)
-    asked = [scene.target(), scene.constraint(), scene.aligned(), scene.held(), scene.failure()]
-    choices = [each for each in (*asked, scene.recovery()) if each]
+class PickQuestions(Questions):
+    @cached_property
+    def _goal(self) -> PickGoal:
+        return PickCase.of(self._episode.info.case).goal_at(self._moment.inputs.observed_until)
 
-    weights = np.array([_DULL.get((each.topic, each.answers[0]), 1.0) for each in choices])
-    count = min(int(random.integers(2, 5)), len(choices))
-    records = []
-    for index in random.choice(len(choices), count, replace=False, p=weights / weights.sum()):
-        candidates, answers = choices[index].shuffled(random)
-        question = {"question": choices[index].question, "candidates": candidates}
-        records.append(
-            Record(
-                kind="B",
-                topic=choices[index].topic,
-                group=moment.group,
-                inputs=moment.inputs.model_copy(update=question | {"output_schema": "choice"}),
-                targets=Targets(answers=answers),
-                provenance=provenance_of(episode, "simulator state", "physics"),
-            )
-        )
-    return records
-
-
-class _Moment:
-    """Each method gives one question, or None where the truth is too close to call."""
-
-    def __init__(self, episode: Episode, record: Record, catalogue: Catalogue) -> None:
-        assert episode.truth is not None and record.inputs.frame is not None
-        self._episode, self._truth, self._frame = episode, episode.truth, record.inputs.frame
-        self._label, self._catalogue = record.targets, catalogue
-
-        case = PickCase.of(episode.info.case)
-        self._scene, self._goal = case.scene, case.goal_at(record.inputs.observed_until)
-        self._poses = episode.truth.object_poses[self._frame]
-        self._tcp = episode.measured.tcp[self._frame, 0]
-        self._blank = is_blank(episode, self._frame)
-
-        shut = is_closing(self._scene.rig.gripper.stroke, episode.executed.gripper[self._frame, 0])
-        self._shut = bool(shut)
-        self._held = episode.truth.held[self._frame] & self._shut
+    def choices(self) -> Sequence[Choice | None]:
+        own = self.target(), self.constraint(), self.aligned(), self.held(), self.failure()
+        return *own, self.recovery()
 
     def target(self) -> Choice | None:
         """By place in the picture, since a name would repeat the instruction."""
@@ -133,20 +94,9 @@ class _Moment:
             answer = "none"
         return Choice("failure", question, (*_FAILURES, UNKNOWN), [answer])
 
-    def recovery(self) -> Choice:
-        """Read off the T label, so that the two always agree."""
-        stops = {Status.OBSERVE: _NEXT[2], Status.ESCALATE: _NEXT[3], Status.COMPLETE: _NEXT[4]}
-        moving = _NEXT[1] if self._label.phase == Phase.RECOVER else _NEXT[0]
-        answer = stops.get(Status(self._label.status or ""), moving)
-        return Choice("recovery", "What should the robot do next?", _NEXT, [answer])
-
     def _hides_another(self) -> bool:
         """A low hand, seen from the front, covers what stands behind it."""
         behind = self._tcp[:2] - self._poses[:, :2]
         return bool(
             ((behind[:, 0] > 0.04) & (np.abs(behind[:, 1]) < 0.1)).any() and self._tcp[2] < 0.2
         )
-
-    def _yes_no(self, topic: str, question: str, holds: bool) -> Choice:
-        answer = UNKNOWN if self._blank else "yes" if holds else "no"
-        return Choice(topic, question, ("yes", "no", UNKNOWN), [answer])

@@ -1,19 +1,22 @@
 """Each object's true state at one moment: labels for pointing, and a privileged Sys1's input."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
+from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.camera import project
 from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.task import Truth
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.skills.sites import site_pose
 from rollyard.platform.skills.take import grasp_of
-from rollyard.platform.tasks.pick.case import PickCase, PickGoal
 
 
 def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:
-    case, track = PickCase.of(episode.info.case), episode.truth
+    case, track = SceneCase.of(episode.info.case), episode.truth
     assert track is not None
     poses = track.object_poses
     return Truth(
@@ -21,15 +24,13 @@ def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:
     )
 
 
-def object_truths(truth: Truth, tcp: np.ndarray, goal: PickGoal | None) -> tuple[ObjectTruth, ...]:
-    """Without a goal, no object has a role."""
+def object_truths(
+    truth: Truth, tcp: np.ndarray, roles: Mapping[int, str]
+) -> tuple[ObjectTruth, ...]:
     scene, centres, yaw = truth.case.scene, truth.object_poses[:, :3], float(yaw_of(tcp))
     radii = np.array(
         [a.radius * each.scale for a, each in zip(truth.assets, scene.objects, strict=True)]
     )
-    roles = {goal.target: "target"} if goal else {}
-    if goal and goal.keep_out:
-        roles[goal.keep_out.anchor] = "avoid"
 
     # Each centre with a point a radius away on each axis; the longest in the image is its size.
     points = centres[:, None] + np.eye(4, 3, -1) * radii[:, None, None]
@@ -39,7 +40,11 @@ def object_truths(truth: Truth, tcp: np.ndarray, goal: PickGoal | None) -> tuple
 
     objects = []
     for index, each in enumerate(scene.objects):
-        grasp = grasp_of(truth, index, yaw)
+        if each.is_loose:
+            grasp = grasp_of(truth, index, yaw)
+            aim = (*grasp.position.tolist(), grasp.yaw)
+        else:
+            aim = (*site_pose(scene, truth.object_poses, index)[:3].tolist(), yaw)
         objects.append(
             ObjectTruth(
                 noun=each.noun,
@@ -47,7 +52,7 @@ def object_truths(truth: Truth, tcp: np.ndarray, goal: PickGoal | None) -> tuple
                 role=roles.get(index, ""),
                 position=centres[index].tolist(),
                 radius=radii[index],
-                grasp=(*grasp.position.tolist(), grasp.yaw),
+                grasp=aim,
                 held=bool(truth.held[index]),
                 spots=spots[index],
             )

@@ -1,0 +1,1 @@
+"""T and B records of scenes in which the truth is known and a teacher can take over."""

@@ -1,0 +1,48 @@
+"""Labels for any frame of an episode, from the teacher executing from there."""
+
+from functools import cached_property
+
+from rollyard.platform.core.case import Goal
+from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.world import Teacher
+from rollyard.platform.records.labels import PATH_TIME, measured_future
+from rollyard.platform.records.record import Targets
+from rollyard.platform.rollout.loop import roll_out_one
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.worlds.mujoco.world import BranchWorld
+
+_VERIFY_HOLD = 0.4  # s: enough to see that a second execution has succeeded
+
+
+class Takeover:
+    """Restores frames of one episode and lets the teacher execute from there."""
+
+    def __init__(self, episode: Episode, catalogue: Catalogue) -> None:
+        self._episode = episode
+        self._catalogue = catalogue
+
+    def label(self, frame: int, goal: Goal, to_the_end: bool) -> Targets | None:
+        """With `to_the_end`, None unless the teacher goes on to succeed."""
+        case, time = self._episode.info.case, float(self._episode.times[frame])
+        limit = case.time_limit if to_the_end else case.delay + PATH_TIME
+        changes = {"goals": self._goals(goal, time), "disturbances": (), "time_limit": time + limit}
+        branch = case.model_copy(update=changes | {"hold_time": _VERIFY_HOLD})
+
+        self._world.frame = frame
+        result = roll_out_one(Teacher(self._world), "teacher", self._world, branch)
+        if any(each.rejection for each in result.info.rounds):
+            return None
+        if to_the_end and not self._is_verified(result):
+            return None
+        return measured_future(result, result.info.rounds[0])
+
+    def _goals(self, goal: Goal, time: float) -> tuple[Goal, ...]:
+        """Those of a rollout that is given `goal` at `time`."""
+        return (goal,)
+
+    def _is_verified(self, result: Episode) -> bool:
+        return result.info.success
+
+    @cached_property
+    def _world(self) -> BranchWorld:
+        return BranchWorld(self._catalogue, self._episode)

@@ -1,0 +1,177 @@
+"""What holds for every task that is made of skills."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+from types import SimpleNamespace
+
+import making
+import mujoco
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from rollyard.models.sys1.learning.example import _points_down
+from rollyard.platform.core.episode import EpisodeInfo
+from rollyard.platform.core.plugins import task_names
+from rollyard.platform.core.policy import Decision, Status
+from rollyard.platform.core.stage import passed
+from rollyard.platform.core.task import built_in_task, task_of
+from rollyard.platform.core.world import Teacher
+from rollyard.platform.records.builder import add_episode
+from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.rollout.case_list import CaseList
+from rollyard.platform.rollout.loop import roll_out_one
+from rollyard.platform.rollout.suite import load_suite
+from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.scenes.objects.families import build_family
+from rollyard.platform.scenes.settings import SceneConfig
+from rollyard.platform.skills.staged_task import StagedTask
+from rollyard.platform.worlds.mujoco.simulation import Simulation
+from rollyard.platform.worlds.mujoco.world import BranchWorld
+
+KINDS = [name for name in task_names() if isinstance(built_in_task(name), StagedTask)]
+every_task = pytest.mark.parametrize("kind", KINDS)
+SHORT = {"tidy": {"objects": (3, 3)}}
+
+
+def variants(kind, *names, split="train"):
+    config = SceneConfig(task={"kind": kind} | SHORT.get(kind, {}), split=split)
+    return CaseList((config,), "test", variants=names).cases(Catalogue(), range(len(names)))
+
+
+@cache
+def taught(kind):
+    """The teacher's episodes of one scene: as it is asked for, and with the referents swapped."""
+    return [making.run(case) for case in variants(kind, "base", "other_target")]
+
+
+def touching(episode):
+    """The pairs of objects that MuJoCo finds in contact in the last frame. The robot is None."""
+    simulation = Simulation(episode.info.case, Catalogue())
+    simulation.show(episode.truth.integration_state[-1])
+    model, data = simulation.model, simulation.data
+    mujoco.mj_collision(model, data)
+    names = {body: index for index, body in enumerate(simulation.object_bodies)} | {0: "table"}
+    return {frozenset(map(names.get, pair)) for pair in model.geom_bodyid[data.contact.geom]}
+
+
+def distance(episode, one, other):
+    return np.linalg.norm(np.subtract(*episode.truth.object_poses[-1, [one, other], :2]))
+
+
+@every_task
+def test_the_teacher_passes_each_stage_in_its_order(kind):
+    episode = taught(kind)[0]
+    case = episode.info.case
+    flags = passed(task_of(case).stages(case), case, episode.measured, episode.truth)
+    assert episode.info.success and flags[-1].all()
+    assert episode.progress[0] == 0 and episode.progress[-1] == 1
+    assert (np.diff(flags.argmax(axis=0)) >= 0).all()
+    assert not any(None in pair for pair in touching(episode))
+    assert EpisodeInfo.model_validate_json(episode.info.model_dump_json()) == episode.info
+
+
+def test_a_success_looks_as_its_words_say():
+    for kind in ("place", "sweep"):
+        *things, where = (episode := taught(kind)[0]).info.case.goals[0].referents
+        assert all(distance(episode, each, where) < 0.06 for each in things)
+
+    bottom, middle, top = (tower := taught("stack")[0]).info.case.goals[0].referents
+    assert {*map(frozenset, [("table", bottom), (bottom, middle), (middle, top)])} < touching(tower)
+
+    first, second, *bins = (tidied := taught("tidy")[0]).info.case.goals[0].referents
+    assert distance(tidied, first, bins[0]) < 0.06 and distance(tidied, second, bins[1]) < 0.06
+
+    peg, socket = (seated := taught("insert")[0]).info.case.goals[0].referents
+    axis = Rotation.from_quat(seated.truth.object_poses[-1, peg, 3:], scalar_first=True)
+    assert frozenset((peg, socket)) in touching(seated)
+    assert 15 < np.degrees(np.arccos(axis.as_matrix()[2, 2])) < 41
+
+    (drawer,) = (case := (slid := taught("drawer")[0]).info.case).goals[0].referents
+    before, after = np.abs(slid.truth.object_poses[[0, -1], drawer, 1])  # the cabinet is at a side
+    assert before - after == pytest.approx(0.09 if case.details["open"] else -0.09, abs=0.01)
+
+
+@every_task
+def test_doing_nothing_and_doing_the_other_thing_both_fail(kind):
+    asked, other = taught(kind)
+    case = asked.info.case
+    assert other.info.success and other.info.case.scene == case.scene
+    assert task_of(case).score(case, other.measured, other.truth) != "success"
+
+    claims = SimpleNamespace(decide=lambda requests: [Decision(Status.COMPLETE)] * len(requests))
+    idle = making.run(case, claims)
+    assert not idle.info.success and not idle.progress.any()
+
+
+@every_task
+@pytest.mark.parametrize("share", [0.45, 1])
+def test_the_teacher_takes_over_from_a_wrong_start(kind, share):
+    asked, wrong = taught(kind)
+    world = BranchWorld(Catalogue(), wrong)
+    world.frame = round(share * (len(wrong) - 1))
+    case = asked.info.case
+    longer = case.model_copy(update={"time_limit": 2 * case.time_limit})
+    assert roll_out_one(Teacher(world), "teacher", world, longer).info.success
+
+
+def test_a_piece_that_was_lifted_was_not_swept():
+    episode = taught("sweep")[0]
+    case, poses = episode.info.case, episode.truth.object_poses.copy()
+    poses[5, case.goals[0].referents[0], 2] += 0.02
+    truth = replace(episode.truth, object_poses=poses)
+    assert task_of(case).score(case, episode.measured, truth) == "lifted"
+
+
+@every_task
+def test_splits_share_no_wording_style_or_layout(kind):
+    wordings = Counter(x for each in built_in_task(kind).wordings.values() for x in each)
+    assert len(wordings) >= 15 and max(wordings.values()) == 1
+
+    seen = []
+    for split in ("train", "dev", "test"):
+        base, reworded = variants(kind, "base", "reworded", split=split)
+        assert base.goals[0].referents == reworded.goals[0].referents
+        assert base.goals[0].instruction != reworded.goals[0].instruction
+        seen += {base.scene.layout, *(x.asset for x in base.scene.objects)} - {"cabinet"}
+    assert len(seen) == len(set(seen))
+
+
+@every_task
+def test_a_users_objects_are_on_the_table(kind):
+    names = ("cube", "can", "pawn", "brick")
+    catalogue = Catalogue(replace(build_family(name), name=f"my_{name}") for name in names)
+    (case,) = making.cases(1, catalogue, {"kind": kind})
+    loose = [each.asset for each in case.scene.objects if not each.assembly]
+    assert loose and all(name.startswith("my_") for name in loose)
+
+
+def test_the_suites_of_several_tasks_join():
+    tasks = [SceneConfig(task=kind).task for kind in KINDS]
+    assert {each.task.kind for each in load_suite("study", tasks).conditions} == set(KINDS)
+
+
+@every_task
+def test_every_round_gives_records_and_no_tilted_path_counts_as_one_from_above(kind):
+    episode, rows, counts = taught(kind)[0], [], Counter()
+    blank = np.ones((len(episode), 2, 2, 3), np.uint8)
+    views = {"front": SimpleNamespace(times=episode.times, frames=blank)}
+    packer = SimpleNamespace(counts=counts, add_episode=lambda *row: rows.append(row))
+    config = RecordConfig(replay_share=1)
+    add_episode(packer, replace(episode, views=views), Catalogue(), config, 99)
+
+    ((_, records, clips),) = rows
+    paths = [each for each in records if each.kind == "T"]
+    assert counts == {"checked.replay": 1} and len(paths) == len(episode.info.rounds)
+    assert len(records) >= 3 * len(paths)
+    assert not any(clips[0].raised) and all(clips[-1].raised)
+    (first,) = (each for each in paths[0].targets.objects if each.role == "target")
+    stage = task_of(case := episode.info.case).stages(case)[0]
+    assert first.description == case.scene.objects[stage.object].description
+
+    kept = [x for x in paths if x.targets.tcp and _points_down(episode, x)]
+    for record in kept:
+        hands = Rotation.from_quat(np.array(record.targets.tcp)[:, 3:], scalar_first=True)
+        assert hands.as_matrix()[:, 2, 2].max() < -np.cos(np.radians(5))
+    assert (len(kept) < len(paths) - 1) == (kind in ("drawer", "insert"))
