@@ -145,6 +145,9 @@ def test_each_policy_is_drawn_its_own_pictures_of_the_same_cases(evaluate, sys1)
     np.testing.assert_array_equal(
         seen[0], rollyard.EpisodeStore("large")[0].views["side"].frames[0]
     )
+    with pytest.raises(RollyardError, match="select --policy"):
+        rollyard.build(rollyard.BuildConfig(stores="run", out="shards"))
+    assert len(rollyard.list(rollyard.ListConfig(store="run", policy=[served])).episodes) == 1
     assert rollyard.report(rollyard.ReportConfig(paths="run")).report.exists()
 
 

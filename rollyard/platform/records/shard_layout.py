@@ -55,6 +55,10 @@ def shared_cameras(
             "  cameras: {wrist: {key: COLUMN}, front: {key: COLUMN}}"
         )
         remedy = "Build them into separate sets" + (renaming if len(fixed) < len(cases) else ".")
+        if len(stores) == 1:
+            remedy = (
+                "Take one policy's episodes with `rollyard select --policy NAME`, and build those."
+            )
         raise RollyardError(f"The stores' cameras differ: {found}. {remedy}")
     return next(iter(cameras))
 

@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.episode import Origin
@@ -25,6 +27,8 @@ class EpisodeFilter(Config):
     """Only these splits."""
     origin: tuple[Origin, ...] = ()
     """Only episodes that came from these."""
+    policy: tuple[str, ...] = Field((), exclude_if=lambda policy: not policy)
+    """Only the rollouts of these policies."""
 
 
 class Sieve:
@@ -36,6 +40,7 @@ class Sieve:
             "outcome": {"failure", *known_outcomes()},
             "task": {*task_names()},
             "family": set[str](),
+            "policy": set[str](),
         }
 
     def passes(self, summary: Summary) -> bool:
@@ -45,6 +50,7 @@ class Sieve:
             "family": {summary.family, summary.failure, summary.asset} - {""},
             "split": {summary.split},
             "origin": {summary.origin},
+            "policy": {summary.policy},
         }
         for what, known in self._known.items():
             known |= own[what]

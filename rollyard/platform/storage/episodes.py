@@ -196,10 +196,13 @@ class EpisodeStore(Sequence[Episode]):
             yield EpisodeInfo.model_validate_json(row["info"])
 
     def first_infos(self) -> Iterator[EpisodeInfo]:
-        """Of each part. Merged episodes of different robots never share one."""
+        """Of each policy in each part. Merged episodes of different robots never share a part,
+        but a run's policies may each have cameras of their own."""
         for part in self._store.parts():
-            for row in _rows_of(part, ["info"])[:1]:
-                yield EpisodeInfo.model_validate_json(row["info"])
+            firsts: dict[str, str] = {}
+            for row in _rows_of(part, ["info", "policy"]):
+                firsts.setdefault(row["policy"], row["info"])
+            yield from map(EpisodeInfo.model_validate_json, firsts.values())
 
     def described(self) -> Iterator[Described]:
         for row in self._rows(["info", "extents"]):

@@ -52,7 +52,7 @@ def unlike(one: Location, other: Location, what: str) -> RollyardError:
     stores = one if one == other else f"{one} and {other}"
     return RollyardError(
         f"The episodes of {stores} differ in {what}, and an export has one layout. Export each "
-        "kind by itself; `rollyard select --task` parts a store."
+        "kind by itself; `rollyard select --task` or `--policy` parts a store."
     )
 
 
