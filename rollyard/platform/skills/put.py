@@ -24,6 +24,7 @@ _CLEARANCE = 0.025  # m under a carried object
 _GAP = 0.0015  # m from which it is let go
 _FUNNEL = 0.008  # m across the table, within which the hand goes down
 _BESIDE = 0.03  # m across the table, within which the hand is still round the object
+_CLEAR = 0.08  # m above its hovering height, where the hand ends
 _GRID = np.mgrid[-1:1:13j, -1:1:13j].reshape(2, -1).T
 
 
@@ -105,6 +106,15 @@ class Put(Skill):
         if truth.held[self.object]:
             return follow(request, lambda at: Aim(Phase.RELEASE, at, stroke))
         return follow(request, lambda at: Aim(Phase.RETREAT, at_height(at, hover), stroke))
+
+    def finish(self, request: Request, truth: Truth) -> Decision | None:
+        """The hand rises clear, which gives the object time to settle."""
+        height, stroke = hover_height(truth) + _CLEAR, truth.case.scene.rig.gripper.stroke
+        if request.observation.commanded.tcp[2] > height - 0.015:
+            return None
+        return follow(
+            request, lambda at: Aim(Phase.RETREAT, at_height(at, height), stroke, DESCENT)
+        )
 
     def _spot(self, truth: Truth, offset: np.ndarray) -> tuple[np.ndarray, float, float]:
         """Where its centre goes, and the least heights of its bottom and of the fingertips."""

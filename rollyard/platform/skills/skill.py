@@ -42,6 +42,10 @@ class Skill(ABC):
         """Once it is done: the way out, if the hand is still at its work."""
         return None
 
+    def finish(self, request: Request, truth: Truth) -> Decision | None:
+        """Once all is done and this skill was the last: what comes before saying so."""
+        return None
+
 
 def is_shut(request: Request, truth: Truth) -> bool:
     """Whether the fingers have been told to close."""

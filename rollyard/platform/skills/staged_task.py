@@ -91,7 +91,9 @@ class StagedTask(Task, ABC):
                 if way_out := each.leave(request, truth):
                     return way_out
         if not skill:
-            return Decision(Status.COMPLETE, phase=Phase.VERIFY)
+            return skills[-1].finish(request, truth) or Decision(
+                Status.COMPLETE, None, Phase.VERIFY
+            )
         return skill.decide(request, truth)
 
     def next_skill(self, request: Request, truth: Truth, left: Sequence[Skill]) -> Skill:
