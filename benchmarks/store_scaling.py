@@ -10,12 +10,14 @@ import multiprocessing
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 from measured_command import measured
 
 import rollyard
+from rollyard.cli.main import main as run_command
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.formats.exporting.flat import LEROBOT
 from rollyard.platform.formats.exporting.plan import plan_export
@@ -38,9 +40,14 @@ def tiny_store(root: Path, count: int) -> Path:
 
 
 def without_ray(name: str, store: Path, out: Path) -> dict[str, float]:
-    """In a fresh process."""
+    """In a fresh process, whose peak resident size the kernel keeps."""
     began = time.perf_counter()
-    if name == "lerobot":
+    if name == "list":
+        with out.open("w") as printed, redirect_stdout(printed):
+            assert not run_command(["list", str(store), "--json"])
+    elif name == "robomimic":
+        rollyard.export(rollyard.ExportConfig(stores=store, format="robomimic", out=out))
+    elif name == "lerobot":
         writer = LeRobotWriter(plan_export([store], LEROBOT, "h264"), out, "h264")
         for batch in range(len(writer.batches)):
             writer.write(batch)
@@ -73,7 +80,7 @@ def main() -> None:
             store = tiny_store(Path(folder, "store"), count)
             for name in arguments.only:
                 out = () if name == "list" else ("--workers", 1, "--out", Path(folder, name))
-                if arguments.without_ray and name in ("select", "lerobot"):
+                if arguments.without_ray:
                     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                         cost = pool.submit(without_ray, name, store, Path(folder, name)).result()
                 else:

@@ -17,6 +17,7 @@ IDENTITY = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 _METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001}
 _RADIANS = {"rad": 1.0, "deg": np.pi / 180}
+_TURNS = 8 * np.pi  # rad: four turns, which leaves room for a wrist without end stops
 _REACH = 3.0  # m: no arm's hand is further from its base
 
 
@@ -59,6 +60,11 @@ def _position(columns: Columns, position: Position) -> np.ndarray:
 
 def _joints(columns: Columns, joints: Angles) -> np.ndarray:
     angles = select(columns, joints.key).astype(float)
+    if joints.unit == "rad" and (most := np.abs(angles).max()) > _TURNS:
+        raise BadValues(
+            f"has joints at up to {most:.4g} rad in '{joints.key}'. If those are degrees, give "
+            "them `unit: deg` in the mapping."
+        )
     return np.radians(angles) if joints.unit == "deg" else angles
 
 

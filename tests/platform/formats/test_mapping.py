@@ -60,6 +60,7 @@ def test_a_known_pose_arrives_in_metres_in_the_base_frame(form, tmp_path):
         ({"arm": arm(rotation={"key": "pose[4:]", "form": "rotvec"})}, "needs `unit: rad`"),
         ({"arm": arm(rotation={"key": "pose[3:]", "form": "quat_xyzw"})}, "no quat_xyzw"),
         ({"arm": arm(T_base_frame=[0, 0, 0])}, "unit quaternion"),
+        ({"arm": arm(joints={"key": "pose[4:]", "unit": "rad"})}, "If those are degrees"),
     ],
 )
 def test_a_mistake_in_the_mapping_is_named(mapping, message, tmp_path):
