@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
+import numpy as np
 from pydantic import JsonValue
 
 from rollyard.platform.core.case import Case, SceneCase, Split
 from rollyard.platform.core.episode import ArmTrack, Episode, Outcome, TruthTrack
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.policy import Decision, Request, Status
 from rollyard.platform.core.scene import Scene
 from rollyard.platform.core.stage import Stage, passed
@@ -107,9 +109,7 @@ class StagedTask(Task, ABC):
         return left[0]
 
     def score(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> str:
-        done = self.progress(case, measured, truth) >= 1
-        lasted = len(done) > case.hold_steps and done[-case.hold_steps - 1 :].all()
-        return Outcome.SUCCESS if lasted else Outcome.FAILED
+        return _outcome(case, self.progress(case, measured, truth) >= 1)
 
     def marks(self, episode: Episode) -> Marks:
         if not episode.truth:
@@ -119,6 +119,11 @@ class StagedTask(Task, ABC):
         words = case.subject_words
         return Marks((words,), [(words,) if each else () for each in done])
 
+    def judged(
+        self, case: Case, seen: Sequence[Observation], named: np.ndarray, other: np.ndarray
+    ) -> str:
+        return _outcome(case, named > 0)
+
     def facets(self, case: Case) -> dict[str, str]:
         assert case.subject
         return {
@@ -126,3 +131,9 @@ class StagedTask(Task, ABC):
             "Camera rig": f"{case.split}: {case.rig_name}",
             "Target family": case.subject.asset,
         }
+
+
+def _outcome(case: Case, done: np.ndarray) -> str:
+    """A success is done throughout the final hold."""
+    lasted = len(done) > case.hold_steps and done[-case.hold_steps - 1 :].all()
+    return Outcome.SUCCESS if lasted else Outcome.FAILED

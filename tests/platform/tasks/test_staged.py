@@ -9,17 +9,23 @@ import making
 import mujoco
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.transform import Rotation
 
+from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.sys1.learning.example import _points_down
 from rollyard.platform.core.episode import EpisodeInfo
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import task_names
 from rollyard.platform.core.policy import Decision, Status
 from rollyard.platform.core.stage import passed
 from rollyard.platform.core.task import built_in_task, task_of
 from rollyard.platform.core.world import Teacher
+from rollyard.platform.failures.config import ReplayConfig
+from rollyard.platform.failures.job import replay_job
 from rollyard.platform.records.builder import add_episode
 from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.records.shard_layout import robots_of
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.loop import roll_out_one
 from rollyard.platform.rollout.suite import load_suite
@@ -27,6 +33,7 @@ from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.families import build_family
 from rollyard.platform.scenes.settings import SceneConfig
 from rollyard.platform.skills.staged_task import StagedTask
+from rollyard.platform.storage.episodes import Summary
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 from rollyard.platform.worlds.mujoco.world import BranchWorld
 
@@ -163,6 +170,7 @@ def test_every_round_gives_records_and_no_tilted_path_counts_as_one_from_above(k
 
     ((_, records, clips),) = rows
     paths = [each for each in records if each.kind == "T"]
+    assert bool(counts.pop(f"tilted.{kind}", 0)) == (kind in ("drawer", "insert"))
     assert counts == {"checked.replay": 1} and len(paths) == len(episode.info.rounds)
     assert len(records) >= 3 * len(paths)
     assert not any(clips[0].raised) and all(clips[-1].raised)
@@ -175,3 +183,29 @@ def test_every_round_gives_records_and_no_tilted_path_counts_as_one_from_above(k
         hands = Rotation.from_quat(np.array(record.targets.tcp)[:, 3:], scalar_first=True)
         assert hands.as_matrix()[:, 2, 2].max() < -np.cos(np.radians(5))
     assert (len(kept) < len(paths) - 1) == (kind in ("drawer", "insert"))
+
+
+class Agreeable(torch.nn.Linear):
+    """A judge that sees success in every frame."""
+
+    def logits(self, views, target):
+        return torch.ones(len(views), 2)
+
+
+def test_a_judge_scores_only_a_task_that_it_has_seen_won_and_lost(tmp_path):
+    placed, stacked = taught("place")[0], taught("stack")[0]
+    lost = placed.info.model_copy(update={"outcome": "failed"})
+    summaries = [Summary.of(info, 9) for info in (placed.info, lost, stacked.info)]
+    judge = Agreeable(1, 1)
+    judge.judged = robots_of([(tmp_path, 0, each) for each in summaries], False).judged
+
+    for episode, outcome in ((placed, "success"), (stacked, "unjudged")):
+        views = {"front": np.zeros((2, 2, 3), np.uint8)}
+        seen = [replace(episode.observation(frame), views=views) for frame in range(len(episode))]
+        assert judged_outcome(judge, episode.info.case, seen) == outcome
+
+
+def test_perturb_says_what_it_can_do(tmp_path):
+    summaries = [Summary.of(taught("place")[0].info, 9)]
+    with pytest.raises(RollyardError, match=r"no families of failure for place.*teacher\+bias"):
+        replay_job(tmp_path, summaries, ReplayConfig(), "osmesa")

@@ -26,11 +26,10 @@ from rollyard.platform.core.case import Split
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.seeding import random_stream
+from rollyard.platform.records.labels import points_down
 from rollyard.platform.records.record import ObjectTruth, Record
 from rollyard.platform.records.shard import Shard
 
-_MOST_TILT = np.radians(15)  # of a hand whose path can stand as one from above
-_MOST_OWN_TILT = np.radians(4)  # under Sys0 a hand does not wobble, so more than this is meant
 _NOWHERE = 9.0  # a point outside every view
 _TARGET_SHARE = 0.3  # of moments at which the target is also asked for among regions or records
 
@@ -101,9 +100,7 @@ def _robot(
 def _points_down(shard: Shard, record: Record) -> bool:
     assert shard.measured and record.inputs.frame is not None
     poses = np.array([shard.measured.tcp[record.inputs.frame, 0], *record.targets.tcp])
-    most = _MOST_TILT if record.inputs.embodiment else _MOST_OWN_TILT
-    # The tool's z axis, along the vertical.
-    return bool((1 - 2 * (poses[:, 4:6] ** 2).sum(axis=1) < -np.cos(most)).all())
+    return points_down(poses, under_sys0=not record.inputs.embodiment)
 
 
 def _own_channels(shard: Shard, record: Record, robot: Embodiment, card: Card) -> Example:

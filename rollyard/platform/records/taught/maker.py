@@ -14,7 +14,7 @@ from rollyard.platform.core.seeding import pick
 from rollyard.platform.core.stage import Stage, is_last
 from rollyard.platform.core.task import task_of
 from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.records.labels import is_clean, measured_future
+from rollyard.platform.records.labels import is_clean, measured_future, points_down
 from rollyard.platform.records.moment import (
     decision_frames,
     group_of,
@@ -74,6 +74,10 @@ class TaughtRecords:
         if any(record_fault(episode, record) for record in paths if record.pair):
             counts["filtered_records.no_counterfactual"] += 1
             paths = moments
+        for each in paths:
+            poses = np.array([episode.measured.tcp[each.inputs.frame, 0], *each.targets.tcp])
+            if not points_down(poses, under_sys0=True):
+                counts[f"tilted.{self._case.task_kind}"] += 1
         return paths + questions
 
     def own(self) -> list[Record]:
