@@ -37,7 +37,7 @@ class Idle:
 def measure(kind: str, split: str, episodes: int, controls: int) -> dict[str, object]:
     config, catalogue = SceneConfig.model_validate({"task": kind, "split": split}), Catalogue()
     world, start = SimWorld(catalogue, None), time.process_time()
-    outcomes, rounds = Counter(), []
+    outcomes, rounds = Counter[str](), []
     for case in CaseList((config,), "benchmark").cases(catalogue, range(episodes)):
         info = roll_out_one(Teacher(world), "teacher", world, case).info
         outcomes[str(info.outcome)] += 1
@@ -50,6 +50,7 @@ def measure(kind: str, split: str, episodes: int, controls: int) -> dict[str, ob
         asked, other = map(SceneCase.of, pairs.cases(catalogue, range(2 * index, 2 * index + 2)))
         idle += roll_out_one(Idle(), "idle", world, asked).info.success
         done = roll_out_one(Teacher(world), "teacher", world, other)
+        assert done.truth
         swapped += task_of(asked).score(asked, done.measured, done.truth) == Outcome.SUCCESS
 
     return {

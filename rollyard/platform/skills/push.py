@@ -80,7 +80,7 @@ class PushInto(Skill):
             nonlocal pushing
             down = top_down(np.append(start, _HEIGHT), yaw)
             lined_up = np.linalg.norm(at[:2] - start) < 0.006 and angle_between(at, down) < 0.15
-            pushing = pushing or (lined_up and at[2] < _HEIGHT + 0.002 and not is_apart)
+            pushing = pushing or bool(lined_up and at[2] < _HEIGHT + 0.002 and not is_apart)
             if pushing:
                 # Straight on: fingers that steered would roll the piece off their face.
                 left = distance - radius - (at[:2] - piece) @ heading

@@ -35,7 +35,7 @@ class Table:
         style: str,
         assembly: Assembly,
         colour: str | None,
-        position: Sequence[float] = (0, 0),
+        position: tuple[float, float] | np.ndarray = (0, 0),
         yaw: float | None = None,
     ) -> SceneObject:
         random, settings = self.random, self.settings
