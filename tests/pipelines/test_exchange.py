@@ -105,7 +105,8 @@ def test_imported_and_simulated_episodes_train_one_world_model(run, store, tmp_p
     assert (found["replays"], found["from_train_split"], found["gripper_accuracy"]) == (1, 0, None)
     (tmp_path / "mine.py").write_text(POLICY)
     rolled = run(
-        "evaluate --policy mine:Still --env world:world --starts lift --trials 2 --out run"
+        "evaluate --policy mine:Still --env world:world --starts lift --trials 2 --keep-learned "
+        "--out run"
     )
     assert rolled["results"][0]["trials"] == 2
     assert {*rolled["results"][0]["outcomes"]} <= {"success", "failed", "unjudged"}

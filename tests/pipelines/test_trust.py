@@ -34,6 +34,7 @@ from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.object_folder import read_folder
 from rollyard.platform.scenes.settings import SceneConfig
 from rollyard.platform.storage.output import open_output
+from rollyard.platform.storage.part import write_part
 from rollyard.platform.storage.store import Store
 from rollyard.platform.storage.tables import from_table
 
@@ -234,3 +235,25 @@ def test_the_reference_gives_a_rate_only_for_what_it_covers(local_ray, tmp_path)
 
     page = rollyard.report(rollyard.ReportConfig(paths=tmp_path / "run")).report
     assert "2 of 3 rollouts are not scored" in page.read_text()
+
+
+def test_a_calibration_counts_what_it_left_out_and_widens_the_coverage(
+    plain, model, tmp_path, monkeypatch
+):
+    def in_process(output, config, label, total, largest, run, reads):
+        for units in output.missing(total):
+            output.commit(write_part(output.root, units, run.args[0].start().produce(units)))
+
+    def covered():
+        (known,) = Evidence.find(Learned(model), None, None).coverage.values()
+        return not known.lacks(plain[2].info.case)
+
+    monkeypatch.setattr("rollyard.pipelines.evaluation.calibrate.fill", in_process)
+    settings = {"world": str(model), "stores": making.store_of(tmp_path / "mixed", plain[:3]).root}
+    assert not covered()
+    found = rollyard.calibrate(rollyard.CalibrateConfig(**settings))
+    assert (found.replays, found.from_train_split, [*found.left_out.values()]) == (1, 0, [2])
+    assert covered()
+
+    kept = rollyard.CalibrateConfig(**settings, keep_learned=True, out=tmp_path / "kept")
+    assert rollyard.calibrate(kept).from_train_split == 2

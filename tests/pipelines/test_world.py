@@ -98,7 +98,8 @@ def test_a_calibration_and_a_few_true_rollouts_make_the_trust_card(
     evaluate("sim", env="sim")
     trust = evaluate("run", env="world:model", trials=6, paired="sim").trust
     assert trust.calibration.replays == 12 and "not valid for a real arm" in trust.notices[0]
-    assert [(each.paired, each.unpaired) for each in trust.corrected] == [(2, 4)]
+    # Two of the six cases hold a family that is in none of its episodes.
+    assert [(each.paired, each.unpaired) for each in trust.corrected] == [(2, 2)]
 
     report = rollyard.report(rollyard.ReportConfig(paths=["run", "model/calibration"])).report
     for text in ("False successes", "Error against horizon", "True video above", "real arm"):

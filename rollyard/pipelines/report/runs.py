@@ -21,7 +21,10 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
     examples_title = "World-model rollouts" if results.trust else "Examples"
 
     def figure(index: int) -> Figure:
-        return episode_figure(episodes[index], names[run.rows[index].policy])
+        row = run.rows[index]
+        return episode_figure(
+            episodes[index], names[row.policy] + ", not scored" * bool(row.withheld)
+        )
 
     shown = varied(run.rows, lambda row: (row.policy, row.outcome), examples)
     contrasts = _contrasts(run)[: examples // 2]
@@ -89,10 +92,9 @@ def _listing(run: Run, episodes: EpisodeStore, names: Mapping[str, str], most: i
         Listed(
             policy=names[row.policy],
             task=row.case.task,
-            outcome=row.outcome.replace("_", " "),
+            outcome="not scored" if row.withheld else row.outcome.replace("_", " "),
             instruction=row.instruction,
-            detail=f"Episode {row.index}, {row.duration:.1f} s. {row.conduct.detail}"
-            + " Not scored." * bool(row.withheld),
+            detail=f"Episode {row.index}, {row.duration:.1f} s. {row.conduct.detail}",
             video=video(episodes[row.index]) if row.index in filmed else "",
         )
         for row in run.rows
