@@ -34,6 +34,10 @@ class Phase(StrEnum):
 GRASP_PHASES = (Phase.APPROACH, Phase.ALIGN, Phase.CLOSE, Phase.LIFT, Phase.VERIFY, Phase.RECOVER)
 
 
+def is_recovery(phase: str | None) -> bool:
+    return phase == Phase.RECOVER
+
+
 @dataclass(frozen=True, slots=True)
 class Aim:
     phase: Phase

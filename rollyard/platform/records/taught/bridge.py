@@ -11,7 +11,7 @@ from rollyard.platform.records.moment import is_blank, provenance_of
 from rollyard.platform.records.record import UNKNOWN, Choice, Record, Targets
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.skills.motion import Phase
+from rollyard.platform.skills.motion import is_recovery
 
 _NEXT = ("carry on", "open, rise and try again", "wait and look again", "ask for help", "finish")
 # Most moments are uneventful; asking about them less often keeps the answers balanced.
@@ -87,7 +87,7 @@ class Questions:
     def recovery(self) -> Choice:
         """Read off the T label, so that the two always agree."""
         stops = {Status.OBSERVE: _NEXT[2], Status.ESCALATE: _NEXT[3], Status.COMPLETE: _NEXT[4]}
-        moving = _NEXT[1] if self._label.phase == Phase.RECOVER else _NEXT[0]
+        moving = _NEXT[1] if is_recovery(self._label.phase) else _NEXT[0]
         answer = stops.get(Status(self._label.status or ""), moving)
         return Choice("recovery", "What should the robot do next?", _NEXT, [answer])
 
