@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 from filelock import FileLock
-from uv import find_uv_bin
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.seeding import stable_id
@@ -46,6 +45,8 @@ def built_python(name: str, packages: tuple[str, ...], variable: str) -> str:
 
 
 def _uv(remedy: str, *arguments: str) -> None:
+    from uv import find_uv_bin  # a host with no network brings its own Python, and may lack uv
+
     # It runs in "/", so that the settings of a project in the current folder do not apply.
     command = [find_uv_bin(), "--quiet", *arguments]
     done = subprocess.run(
