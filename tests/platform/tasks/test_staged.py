@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import making
 import mujoco
+import networks
 import numpy as np
 import pytest
 import torch
@@ -23,8 +24,10 @@ from rollyard.platform.core.task import built_in_task, task_of
 from rollyard.platform.core.world import Teacher
 from rollyard.platform.failures.config import ReplayConfig
 from rollyard.platform.failures.job import replay_job
-from rollyard.platform.records.builder import add_episode
-from rollyard.platform.records.config import RecordConfig
+from rollyard.platform.records.build_plan import plan_build
+from rollyard.platform.records.builder import add_episode, build_shard
+from rollyard.platform.records.config import RecordConfig, Selection
+from rollyard.platform.records.shard import Shard
 from rollyard.platform.records.shard_layout import robots_of
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.loop import roll_out_one
@@ -34,6 +37,7 @@ from rollyard.platform.scenes.objects.families import build_family
 from rollyard.platform.scenes.settings import SceneConfig
 from rollyard.platform.skills.staged_task import StagedTask
 from rollyard.platform.storage.episodes import Summary
+from rollyard.platform.storage.part import Part, write_part
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 from rollyard.platform.worlds.mujoco.world import BranchWorld
 
@@ -209,3 +213,16 @@ def test_perturb_says_what_it_can_do(tmp_path):
     summaries = [Summary.of(taught("place")[0].info, 9)]
     with pytest.raises(RollyardError, match=r"no families of failure for place.*teacher\+bias"):
         replay_job(tmp_path, summaries, ReplayConfig(), "osmesa")
+
+
+def test_a_store_of_several_tasks_builds_whole_and_gives_sys1_a_loss(tmp_path):
+    cases = [making.cases(1, task={"kind": x}, image_size=48)[0] for x in ("place", "insert")]
+    store = making.store_of(tmp_path / "episodes", [making.run(x, draw=True) for x in cases])
+    config = RecordConfig(general={"train": 4})
+    plan = plan_build([store], Selection(), config, ())
+    made = [build_shard(units, config, 48) for units in plan.shards]
+    assert not plan.filtered and not [x for each in made for x in each.counts if "filtered" in x]
+
+    commits = [write_part(tmp_path, range(1), each) for each in made]
+    _, network, batch = networks.prepared("sys1", [Shard.read(Part(tmp_path, x)) for x in commits])
+    assert torch.isfinite(networks.loss_of(network(batch(16))))
