@@ -75,6 +75,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=commands, default=[*commands])
     parser.add_argument("--without-ray", action="store_true")
     arguments = parser.parse_args()
+    figures = {name: {} for name in arguments.only}
     for count in arguments.counts:
         with tempfile.TemporaryDirectory() as folder:
             store = tiny_store(Path(folder, "store"), count)
@@ -85,7 +86,8 @@ def main() -> None:
                         cost = pool.submit(without_ray, name, store, Path(folder, name)).result()
                 else:
                     _, cost = measured(*commands[name], store, *out)
-                print(json.dumps({"command": name, "episodes": count} | cost), flush=True)
+                figures[name][count] = cost
+    print(json.dumps(figures))
 
 
 if __name__ == "__main__":
