@@ -216,7 +216,7 @@ def test_perturb_says_what_it_can_do(tmp_path):
 
 
 def test_a_store_of_several_tasks_builds_whole_and_gives_sys1_a_loss(tmp_path):
-    cases = [making.cases(1, task={"kind": x}, image_size=48)[0] for x in ("place", "insert")]
+    cases = [making.cases(1, task={"kind": x}, image_size=48)[0] for x in ("sweep", "insert")]
     store = making.store_of(tmp_path / "episodes", [making.run(x, draw=True) for x in cases])
     config = RecordConfig(general={"train": 4})
     plan = plan_build([store], Selection(), config, ())

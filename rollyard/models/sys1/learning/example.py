@@ -12,7 +12,7 @@ from rollyard.models.sys1.channels import codec_of
 from rollyard.models.sys1.hand_frame import HandFrame
 from rollyard.models.sys1.learning.from_records import request_of
 from rollyard.models.sys1.learning.loss import BRIDGE, CONTROL, GENERAL
-from rollyard.models.sys1.numbers import grasp_features
+from rollyard.models.sys1.numbers import MAX_OBJECTS, grasp_features
 from rollyard.models.sys1.prompt import Prompt, prompt_of
 from rollyard.models.sys1.request import (
     STATUS,
@@ -137,8 +137,9 @@ def _from_above(
         path = np.column_stack([hand.from_base(tcp[:, :3]), hand.turn_to(yaw_of(tcp)), is_open])
         example = replace(example, path=path.astype(np.float32))
     if grounded:
-        names = [_names(each, objects) for each in objects]
-        example = replace(example, spots=_spots(hand, objects), names=names)
+        # Of a fuller table it learns to point at the first few, and at whatever has a role.
+        names = [_names(each, objects) for each in objects[:MAX_OBJECTS]]
+        example = replace(example, spots=_spots(hand, objects)[: AIMS + MAX_OBJECTS], names=names)
 
     target = next((each for each in objects if each.role == "target"), None)
     if target and target.colour in _names(target, objects):
