@@ -10,7 +10,7 @@ from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.costs import budget_and_cost
 from rollyard.models.sys1.channels import codec_of
 from rollyard.models.sys1.context import pack_context
-from rollyard.models.sys1.numbers import number_rows
+from rollyard.models.sys1.numbers import MAX_OBJECTS, number_rows
 from rollyard.models.sys1.request import (
     PICTURE,
     STATUS,
@@ -81,6 +81,11 @@ def prompt_of(request: Sys1Request, card: Card, truth: Sequence[ObjectTruth] = (
             "calibration. Add --geometry G1, or give each ImageBlock a `camera`."
         )
     objects = truth if config.privileged else ()
+    if len(objects) > MAX_OBJECTS:
+        raise RollyardError(
+            f"A privileged Sys1 can be told of {MAX_OBJECTS} objects, and this scene has "
+            f"{len(objects)}. Use a task with fewer, or a Sys1 that is not privileged."
+        )
     numbers, filled = number_rows(card, state, request.delay, rounds, cameras, objects)
 
     own = next((each for each in blocks if isinstance(each, ChannelBlock)), None)
