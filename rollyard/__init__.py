@@ -69,6 +69,7 @@ _HOMES = {
     "platform.core.policy": ["Decision", "Plan", "Policy", "Request", "Status"],
     "platform.core.embodiment": ["Channel", "Embodiment", "View"],
     "platform.core.case": ["Case", "SceneCase"],
+    "platform.core.stage": ["Stage"],
     "platform.core.task": ["Draw", "Task", "Truth"],
     "platform.core.world": ["Verdict", "World"],
     "platform.skills.motion": ["Phase"],

@@ -3,8 +3,8 @@
 from rollyard.pipelines.data.collect import CollectConfig
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.core.world import Teacher
+from rollyard.platform.failures.choice import replay_job
 from rollyard.platform.failures.config import ReplayConfig
-from rollyard.platform.failures.job import replay_job
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.loop import Lane, roll_out, roll_out_one
 from rollyard.platform.rollout.rules import Rules

@@ -18,9 +18,10 @@ from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.policy import HORIZON
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.records.record import KINDS, Clip, Record
-from rollyard.platform.records.shard import ShardSet, ShardsInfo
+from rollyard.platform.records.shard import EpisodeRow, RowLabels, ShardSet, ShardsInfo
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.part import Part
+from rollyard.platform.storage.tables import from_table
 
 type Kind = Literal["T", "B", "G", "clips"]
 type Item = dict[str, Any]
@@ -87,6 +88,9 @@ class _OpenPart:
         self._images = part.open([name for name in part.array_names if name not in numbers])
         self.size = sum(each.size for each in part.commit.files.values())
         self.rows: pa.Table = _rows(part, kind, split)
+        episodes = from_table(EpisodeRow, part.table("episodes"))
+        self._firsts = [each.first_row for each in episodes]
+        self._labels = [RowLabels.model_validate_json(each.labels) for each in episodes]
 
     def clip(self, clip: Clip) -> Item:
         told = {"text": clip.text, "failure": clip.failure, "episode": clip.group.episode}
@@ -112,10 +116,17 @@ class _OpenPart:
             item["target_actions"] = actions = torch.zeros(info.horizon, len(own))
             item["has_action"] = torch.arange(info.horizon) < len(targets.actions)
             actions[: len(targets.actions)] = torch.tensor(targets.actions).reshape(-1, len(own))
+        hands = len(item.get("measured.gripper", ()))
+        shape = (HORIZON, hands) if hands > 1 else (HORIZON,)
+        tcp, gripper = torch.zeros(*shape, 7), torch.zeros(shape)
+        if targets.tcp:
+            tcp, gripper = (
+                torch.tensor(x).float() for x in (targets.plan.tcp, targets.plan.gripper)
+            )
         return item | {
             "delay": inputs.plan_start - inputs.observed_until,
-            "target_tcp": torch.tensor(targets.tcp or [[0.0] * 7] * HORIZON),
-            "target_gripper": torch.tensor(targets.gripper or [0.0] * HORIZON),
+            "target_tcp": tcp,
+            "target_gripper": gripper,
             "has_path": targets.mask.path,
             "has_timing": targets.mask.timing,
             "status": targets.status or "",
@@ -130,7 +141,26 @@ class _OpenPart:
             if name.startswith("view.")
         }
         numbers = {k: torch.tensor(each[rows]).float() for k, each in self._numbers.items()}
-        return {"views": views, **numbers}
+        return {"views": views, **numbers, **self._labelled(rows)}
+
+    def _labelled(self, rows: np.ndarray) -> Item:
+        """Every item has every key, so that any two go in one batch."""
+        number = bisect_right(self._firsts, rows.min()) - 1
+        labels, own = self._labels[number], rows - self._firsts[number]
+        failure, unknown = labels.failure, np.full(rows.shape, -1.0)
+        times = np.array(labels.times)[own] if labels.times else unknown
+        progress = np.array(labels.progress)[own] if labels.progress else unknown
+        taught = np.inf if labels.corrected_from is None else labels.corrected_from
+        return {
+            "time": torch.tensor(times).float(),
+            "progress": torch.tensor(progress).float(),
+            "has_failed": torch.tensor(times >= (failure.time if failure else np.inf) - 1e-6),
+            "is_correction": torch.tensor(times >= taught - 1e-6),
+            "failure_family": labels.family,
+            "failure_stage": failure.stage if failure else "",
+            "failure_time": failure.time if failure else -1.0,
+            "failure_explanation": failure.explanation if failure else "",
+        }
 
 
 def _rows(part: Part, kind: Kind, split: Split, columns: list[str] | None = None) -> pa.Table:

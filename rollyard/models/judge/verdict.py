@@ -20,8 +20,11 @@ _STEADY = 5  # frames: what is done cannot be undone and done again within half 
 @torch.inference_mode()
 def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation]) -> str:
     """Unless its task marks every frame, the judge must have learned from its verdicts."""
-    task = task_of(case)
-    if not (task.marks_every_frame or (case.embodiment.key or case.task_kind) in judge.judged):
+    task, name = (
+        task_of(case),
+        case.task_kind if case.embodiment.has_servos else case.embodiment.key,
+    )
+    if not (task.marks_every_frame or name in judge.judged):
         return Outcome.UNJUDGED
     device, hold = next(judge.parameters()).device, seen[-case.hold_steps - 1 :]
     target = tokenize([case.subject_words] * len(hold))

@@ -31,7 +31,7 @@ class Codec:
     def __init__(self, robot: Embodiment) -> None:
         self._robot = robot
         own = [each for each in robot.action if each.track == "vector"]
-        self._action = own or robot.action
+        self._action = own or [each for each in robot.action if each.track != "joints"]
         self._read_state = _reformed(robot.state, "quat_wxyz", "six")
         self._read_action = _reformed(self._action, "quat_wxyz", "six")
         self._write_action = _reformed(self._action, "six", "quat_wxyz")
@@ -52,7 +52,7 @@ class Codec:
         own = _through(self._write_action, rows).clip(self._low, self._high)
         if self._robot.action_size:
             return Plan.of_actions(own)
-        return Plan(WAYPOINT_SPACING * np.arange(1, len(own) + 1), own[:, :-1], own[:, -1])
+        return Plan.of_rows(WAYPOINT_SPACING * np.arange(1, len(own) + 1), own)
 
 
 codec_of = cache(Codec)

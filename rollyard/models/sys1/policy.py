@@ -99,7 +99,7 @@ def sys1_request(request: Request, card: Card, schema: OutputSchema) -> Sys1Requ
         context.append(
             ChannelBlock(tuple(state_numbers(robot, now.state)), key, timestamp=now.time)
         )
-    if len(now.state.tcp):
+    if now.state.tcp.shape == (7,):
         context += _hand_blocks(request)
     delay = max(request.plan_start - now.time, 0)
     return Sys1Request(tuple(context), schema=schema, version=request.version, delay=delay)

@@ -5,6 +5,7 @@ Training and rollouts both make their inputs here.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -92,7 +93,8 @@ def without_video(
 def _controls(executed: ArmTrack, rows: np.ndarray, card: Card) -> np.ndarray:
     if executed.vector is not None and executed.vector.size:
         return action_features(executed, rows)
-    tcp, gripper = executed.tcp[rows, 0], executed.gripper[rows, 0]
-    if card.models.world.controls == "velocity":
-        return control_features(tcp, gripper, 1 / card.data.rate)[..., CONTROL_MEMORY:, :]
-    return pose_features(tcp, gripper)[..., CONTROL_MEMORY:, :]
+    features = partial(control_features, period=1 / card.data.rate)
+    read = features if card.models.world.controls == "velocity" else pose_features
+    hands = range(executed.tcp.shape[1])
+    controls = [read(executed.tcp[rows, each], executed.gripper[rows, each]) for each in hands]
+    return np.concatenate(controls, axis=-1)[..., CONTROL_MEMORY:, :]

@@ -1,4 +1,4 @@
-"""An imported robot's state and actions, of any size, as the world model reads and writes them.
+"""A robot's own state and actions, of any size, as the world model reads and writes them.
 
 Nothing says how such an action moves the state. So the model is given the state at a chunk's
 start, and predicts the change from there. Only a hand that poses drive follows its set-point.
@@ -37,7 +37,7 @@ def own_change(measured: ArmTrack, expected: ArmTrack) -> np.ndarray:
 def track_from_change(change: np.ndarray, expected: ArmTrack) -> ArmTrack:
     size = _vector(expected).shape[1]
     track = track_from_lag(change[:, size:], expected) if expected.tcp.size else expected
-    return replace(track, vector=_vector(expected) + change[:, :size])
+    return replace(track, vector=_vector(expected) + change[:, :size] if size else expected.vector)
 
 
 def _vector(track: ArmTrack) -> np.ndarray:

@@ -136,7 +136,7 @@ def _some_moment(episode: Episode) -> int:
 
 
 def _places(film: Film) -> np.ndarray:
-    return np.array([each.state.tcp[:3] for each in film])
+    return np.array([each.state.arms[0].tcp[:3] for each in film])
 
 
 def _moves(film: Film) -> np.ndarray:

@@ -13,31 +13,34 @@ def pose_features(tcp: np.ndarray, gripper: np.ndarray) -> np.ndarray:
 
 
 def state_features(track: ArmTrack) -> np.ndarray:
-    """`[T, J + 8]`: joints, TCP pose and opening."""
-    return np.column_stack([track.joints, pose_features(track.tcp[:, 0], track.gripper[:, 0])])
+    """`[T, J + 8 E]`: joints, and each hand's pose and opening."""
+    return np.column_stack([track.joints, side_by_side(pose_features(track.tcp, track.gripper))])
 
 
 def lag_features(measured: ArmTrack, commanded: ArmTrack) -> np.ndarray:
-    """`[T, J + 7]`: how joints and TCP differ from their set-points, and the measured width.
+    """`[T, J + 7 E]`: how joints and TCPs differ from their set-points, and the measured widths.
 
     Predicting this, and not the state's change, keeps errors from adding up over a rollout.
     """
-    return np.column_stack(
-        [
-            measured.joints - commanded.joints,
-            measured.tcp[:, 0, :3] - commanded.tcp[:, 0, :3],
-            (_attitudes(measured) * _attitudes(commanded).inv()).as_rotvec(),
-            measured.gripper[:, 0],
-        ]
-    )
+    shifts = (measured.tcp - commanded.tcp)[..., :3]
+    turns = (_attitudes(measured) * _attitudes(commanded).inv()).as_rotvec().reshape(shifts.shape)
+    hands = np.concatenate([shifts, turns, measured.gripper[..., None]], axis=-1)
+    return np.column_stack([measured.joints - commanded.joints, side_by_side(hands)])
 
 
 def track_from_lag(lag: np.ndarray, commanded: ArmTrack) -> ArmTrack:
-    joints, shift, turn, width = np.split(lag, [-7, -4, -1], axis=1)
+    joints, hands = np.split(lag, [commanded.joints.shape[1]], axis=1)
+    shift, turn, width = np.split(hands.reshape(-1, 7), [3, 6], axis=1)
     attitude = (Rotation.from_rotvec(turn) * _attitudes(commanded)).as_quat(scalar_first=True)
-    tcp = np.column_stack([commanded.tcp[:, 0, :3] + shift, attitude])
-    return ArmTrack(commanded.joints + joints, tcp[:, None], width.clip(min=0))
+    tcp = np.column_stack([commanded.tcp.reshape(-1, 7)[:, :3] + shift, attitude])
+    openings = width.clip(min=0).reshape(len(lag), -1)
+    return ArmTrack(commanded.joints + joints, tcp.reshape(commanded.tcp.shape), openings)
+
+
+def side_by_side(hands: np.ndarray) -> np.ndarray:
+    """From `[..., E, F]` to `[..., E F]`."""
+    return hands.reshape(*hands.shape[:-2], -1)
 
 
 def _attitudes(track: ArmTrack) -> Rotation:
-    return Rotation.from_quat(track.tcp[:, 0, 3:], scalar_first=True)
+    return Rotation.from_quat(track.tcp.reshape(-1, 7)[:, 3:], scalar_first=True)

@@ -96,6 +96,8 @@ def collect(config: CollectConfig) -> CollectResult:
         shared = {name: getattr(config, name) for name in SceneOptions.model_fields}
         cases = CaseList(tuple(SceneConfig(**shared, task=x) for x in config.task), "collect")
         inputs = prepare_scenes(cases, config.objects)
+        if inputs.robot:
+            require_drivers([policy], inputs.robot, "G0")
         frames = max(each.typical_frames for each in config.task)
         largest = episodes_per_part(config.views * config.image_size**2, frames)
     digests = inputs.digests | environment.digests | {policy.name: policy.identity}

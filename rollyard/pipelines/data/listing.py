@@ -5,6 +5,8 @@ from sys import intern
 
 from pydantic import BaseModel
 
+from rollyard.platform.core.episode import EpisodeInfo
+from rollyard.platform.rollout.diagnosis.labels import failure_of
 from rollyard.platform.selection.filters import EpisodeFilter, Sieve
 from rollyard.platform.storage.episodes import EpisodeStore, Summary
 from rollyard.platform.storage.location import Location
@@ -20,9 +22,9 @@ class ListConfig(EpisodeFilter):
 @dataclass(frozen=True, slots=True)
 class ListedFailure:
     family: str
-    time: float | None = None  # s
-    stage: str | None = None
-    explanation: str | None = None
+    time: float  # s
+    stage: str
+    explanation: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ class ListedEpisode:
     outcome: str
     progress: float | None  # the furthest that it got, if its task can tell
     failure: ListedFailure | None
+    corrects: str | None  # the id of the failure that it recovers from
     instruction: str
 
 
@@ -56,9 +59,16 @@ def list_(config: ListConfig) -> ListResult:
                     frames=summary.frames,
                     outcome=str(summary.outcome),
                     progress=progress,
-                    failure=ListedFailure(summary.failure) if summary.failed else None,
+                    failure=_failure(store, index, each.info, summary) if summary.failed else None,
+                    corrects=each.info.correction.of if each.info.correction else None,
                     instruction=intern(summary.instruction),
                 )
             )
     sieve.require_known()
     return ListResult(episodes=listed)
+
+
+def _failure(store: EpisodeStore, index: int, info: EpisodeInfo, summary: Summary) -> ListedFailure:
+    failure = info.failure or failure_of(store.load(index, images=False))
+    assert failure
+    return ListedFailure(summary.failure, failure.time, intern(failure.stage), failure.explanation)

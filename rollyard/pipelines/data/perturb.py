@@ -2,10 +2,9 @@
 
 from collections import Counter
 from functools import partial
+from typing import Annotated
 
-from pydantic import (
-    BaseModel,
-)
+from pydantic import BaseModel, Field
 
 from rollyard.actors.environments.environment import Environment, Opening, Simulator
 from rollyard.actors.environments.names import environment_of
@@ -16,14 +15,21 @@ from rollyard.pipelines.settings import (
     Rendering,
     require_unset,
 )
-from rollyard.platform.core.config import Count
+from rollyard.platform.core.config import Count, OneOrMany
 from rollyard.platform.core.episode import EpisodeInfo
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
-from rollyard.platform.failures.action_families import usual_mix
+from rollyard.platform.failures.choice import replay_job
 from rollyard.platform.failures.config import ReplayConfig, family_of, with_mix
-from rollyard.platform.failures.from_seed import SeedJob, changeable_channels, replays_from_seed
-from rollyard.platform.failures.job import ReplayJob, replay_job
+from rollyard.platform.failures.job import ReplayJob
+from rollyard.platform.failures.seeded.families import usual_mix
+from rollyard.platform.failures.seeded.replayer import (
+    SeedJob,
+    changeable_channels,
+    replays_from_seed,
+)
+from rollyard.platform.rollout.case_list import UserTasks
+from rollyard.platform.scenes.settings import AnyTask
 from rollyard.platform.storage.episodes import EpisodeStore, episodes_per_part
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
@@ -38,6 +44,8 @@ class PerturbConfig(RayConfig, Rendering, ReplayConfig):
     """The episodes to replay."""
     env: str | None = None
     """The environment that they were collected in. A benchmark without a config needs none."""
+    task: Annotated[tuple[AnyTask, ...], OneOrMany] = Field((), exclude_if=lambda task: not task)
+    """Any tasks of your own that they are of, as module:Class. A built-in one needs no naming."""
     out: Location
     """The store to write, finish or grow."""
     count: Count | None = None
@@ -56,6 +64,10 @@ class PerturbResult(BaseModel):
     excluded: int
     families: dict[str, int]
     failures: int
+    corrections: int
+    """How many failures have a verified recovery."""
+    unrecoverable: int
+    """Of the others, those that broke a rule for good or put an object out of reach."""
     outcomes: dict[str, int]
     yield_by_family: dict[str, Yield]
     yield_by_offset: dict[str, Yield]
@@ -71,13 +83,16 @@ def perturb(config: PerturbConfig) -> PerturbResult:
     )
     job, environment = _job(config, episodes, replay)
     count, robot = config.count or len(job.indexes), next(episodes.infos()).case.embodiment
-    inputs = {"store": source.digest} | environment.digests
+    inputs = {"store": source.digest} | environment.digests | UserTasks(config.task).digests
     manifest = manifest_of("episodes", "perturb", config, inputs, mix=job.config.mix)
     manifest = manifest.model_copy(update={"packages": environment.packages})
     with open_output(config.out, manifest) as output:
         output.add_files(source.object_files() | source.licence_files())
-        # A unit can add a near miss to its failure.
-        largest = max(episodes_per_part(robot.pixels) * 3 // 4, 1)
+        # A unit can add a near miss and a correction to its failure.
+        frames = sum(entry.frames for entry in source.entries) // len(source.entries)
+        largest = (
+            episodes_per_part(robot.pixels, frames) * 3 // (8 if config.corrections else 4) or 1
+        )
         write = partial(write_parts, job, config.out)
         fill(output, config, "perturb", count, largest, write, [config.store])
         result = summarise_replays(output.finish())
@@ -96,18 +111,19 @@ def _job(
 ) -> tuple[ReplayJob, Environment]:
     summaries = episodes.summaries()
     if not (seeded := tuple(index for index, x in enumerate(summaries) if replays_from_seed(x))):
-        job = replay_job(config.store, summaries, replay, config.renderer)
+        job = replay_job(config.store, summaries, replay, config.renderer, UserTasks(config.task))
         require_unset(config, ["env"], f"{config.store} was not collected in an environment")
         replayed = {summaries[index].task_kind for index in job.indexes}
         if others := sorted({each.task_kind for each in summaries} - replayed):
-            warn(
-                f"`perturb` cannot replay these episodes of {', '.join(others)}. They are left out."
-            )
+            warn(f"No family fits these episodes of {', '.join(others)}. They are left out.")
         return job, Simulator()
 
     require_unset(config, ["offset", "threshold"], "An environment's actions are not in metres")
+    require_unset(config, ["task"], f"{config.store} was collected in an environment")
     first = episodes.load(seeded[0], images=False)
     environment = _environment(config, first.info, {summaries[x].task_kind for x in seeded})
+    if config.corrections:
+        environment.require_teacher()
     replay = with_mix(replay, usual_mix(changeable_channels(first.embodiment)))
     opener = partial(environment.open, Opening(None, config.renderer, "cpu"))
     return SeedJob(config.store, seeded, replay, config.renderer, opener), environment
@@ -133,7 +149,8 @@ def _environment(config: PerturbConfig, info: EpisodeInfo, tasks: set[str]) -> E
 
 def summarise_replays(store: Store) -> PerturbResult:
     counts = store.counts
-    replays, kept = sum(under(counts, "replays").values()), len(store.entries)
+    replays, corrections = (sum(under(counts, x).values()) for x in ("replays", "corrections"))
+    kept, outcomes = len(store.entries) - corrections, Counter(under(counts, "outcome"))
     by_offset = _yields(under(counts, "offset_replays"), under(counts, "offset_misses"))
     return PerturbResult(
         replays=replays,
@@ -141,7 +158,9 @@ def summarise_replays(store: Store) -> PerturbResult:
         excluded=replays - kept,
         families=under(counts, "kept"),
         failures=sum(under(counts, "failures").values()),
-        outcomes=under(counts, "outcome"),
+        corrections=corrections,
+        unrecoverable=sum(under(counts, "unrecoverable").values()),
+        outcomes=outcomes - Counter(success=corrections),
         yield_by_family=_yields(under(counts, "replays"), under(counts, "failures")),
         yield_by_offset={
             f"{cm}-{int(cm) + 1} cm": by_offset[cm] for cm in sorted(by_offset, key=int)

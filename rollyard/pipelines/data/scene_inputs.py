@@ -1,7 +1,10 @@
 """Checks a run's objects and scenes on the driver, before any worker starts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rollyard.platform.core.case import Case
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
 from rollyard.platform.core.scene import Gripper
@@ -22,6 +25,12 @@ class SceneInputs:
     warnings: list[str]
 
     code: dict[str, str]  # digests of a user's tasks
+    samples: Sequence[Case] = ()  # of every condition
+
+    @property
+    def robot(self) -> Embodiment | None:
+        """Any that is not one arm under Sys0."""
+        return next((each.embodiment for each in self.samples if each.embodiment.key), None)
 
     @property
     def digests(self) -> dict[str, str]:
@@ -42,9 +51,9 @@ def prepare_scenes(cases: CaseList, folder: Location | None) -> SceneInputs:
     for text in warnings:
         warn(text)
 
-    cases.cases(Catalogue(assets), range(len(cases.conditions) * len(cases.variants)))
+    samples = cases.cases(Catalogue(assets), range(len(cases.conditions) * len(cases.variants)))
     files = {f"objects/{each.name}.npz": each.to_npz() for each in assets}
-    return SceneInputs(files, warnings, cases.digests)
+    return SceneInputs(files, warnings, cases.digests, samples)
 
 
 def _unfit(asset: Asset, gripper: Gripper) -> str | None:

@@ -38,7 +38,7 @@ class RunCases:
     digests: dict[str, str] = field(default_factory=dict)
     files: dict[str, bytes] = field(default_factory=dict)
     suite: Suite | None = None
-    robot: Embodiment | None = None  # unless Sys0 drives it
+    robot: Embodiment | None = None  # unless it is one arm under Sys0
 
 
 def run_cases(config: "EvaluateConfig", world: Environment, policies: Sequence[Card]) -> RunCases:
@@ -61,7 +61,7 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
     )
     if model:
         require_undisturbed(suite, FROM_OUTSIDE, "a world model cannot do")
-        if not model.card.knows(""):
+        if not (model.card.knows("") or any(x.has_servos for x in model.card.embodiments)):
             raise RollyardError(
                 f"{model.checkpoint} has learned only robots that no suite has. Give their "
                 "episodes as --starts."
@@ -77,6 +77,10 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
     )
     cases = CaseList(conditions, "evaluate", variants=suite.variants, kit=suite.kit)
     inputs = prepare_scenes(cases, config.objects)
+    if model:
+        model.require_robot(inputs.samples)
+    if inputs.robot and config.env.startswith("real:"):
+        raise RollyardError("A rig has one arm, and this suite needs two. Use --env sim.")
     definition = suite.model_dump(
         mode="json", exclude={"scenes"} if suite.kit else {"scenes", "kit"}
     )
@@ -91,6 +95,7 @@ def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[C
         digests=inputs.digests,
         files=inputs.files,
         suite=suite,
+        robot=inputs.robot,
     )
 
 
@@ -131,7 +136,7 @@ def _stored(config: "EvaluateConfig", model: Learned) -> RunCases:
         engine=first.scene.engine if isinstance(first, SceneCase) else config.engine,
         settings={"suite": model.starts.name},
         digests={"starts": store.digest},
-        robot=None if isinstance(first, SceneCase) else first.embodiment,
+        robot=first.embodiment if first.embodiment.key else None,
     )
 
 

@@ -41,8 +41,8 @@ def policy_info(spec: PolicySpec, native_is_privileged: bool = False) -> PolicyI
 
 
 def require_drivers(policies: Sequence[PolicySpec], robot: Embodiment, geometry: str) -> None:
-    """Of a robot that Rollyard has neither kinematics nor calibrated cameras for."""
-    if geometry != "G0":
+    """Of any robot but one arm under Sys0, which every policy can drive."""
+    if geometry != "G0" and not robot.has_servos:
         raise RollyardError(f"The cameras of {robot} have no calibration. Leave --geometry out.")
     for each in policies:
         is_served = each.address and not each.mapping
@@ -67,9 +67,10 @@ def require_drivers(policies: Sequence[PolicySpec], robot: Embodiment, geometry:
 
 def _require_learned(name: str, card: Card, robot: Embodiment) -> None:
     key, views = card.port_for(robot), card.data.views
-    if not key and (robot.action_size or not robot.hands):
+    if not key and (robot.action_size or robot.hands != 1):
         known = (
-            " and ".join(str(card.robot(each)) for each in card.ports) or "only hands from above"
+            " and ".join(str(card.robot(each)) for each in card.ports)
+            or "only one hand, from above"
         )
         raise RollyardError(
             f"{name} has not learned {robot}; it knows {known}. Train it on that robot's "

@@ -12,6 +12,7 @@ from rollyard.pipelines.report.media import video
 from rollyard.platform.core.episode import Episode, Perturbation
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.task import task_of
+from rollyard.platform.rollout.diagnosis.labels import failure_of
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.store import Store
@@ -33,6 +34,8 @@ def episode_figure(episode: Episode, label: str) -> Figure:
 
     if change := info.perturbation:
         caption = _change_words(change)
+    if failure := failure_of(episode):
+        caption += f" At {failure.time:.1f} s: {failure.explanation}"
     return Figure(video(episode), f"{label}: {info.outcome.replace('_', ' ')}", caption)
 
 

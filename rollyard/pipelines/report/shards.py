@@ -73,7 +73,7 @@ def _figure(shard: Shard, record: Record) -> Figure:
 def _draw_path(image: Image.Image, shard: Shard, record: Record) -> None:
     frame = record.inputs.frame
     assert frame is not None and shard.measured
-    cameras, points = shard.cameras_at(frame), np.array(record.targets.tcp)[:, :3]
+    cameras, points = shard.cameras_at(frame), np.reshape(record.targets.tcp, (-1, 7))[:, :3]
 
     pen = ImageDraw.Draw(image)
     for column, name in enumerate(shard.views):

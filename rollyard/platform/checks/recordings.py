@@ -56,7 +56,7 @@ def _tracks(episode: Episode) -> Iterator[str]:
 
 def _track(name: str, track: ArmTrack, channels: Sequence[Channel], count: int) -> Iterator[str]:
     for field in ("vector", "joints", "tcp", "gripper"):
-        array, size = getattr(track, field), size_on(channels, field)  # type: ignore[arg-type]
+        array, size = getattr(track, field), size_on(channels, field)
         if array is None:
             array = np.empty((count, 0))
         # A command also carries the measured joints and pose of a robot that does not take them.
@@ -90,7 +90,8 @@ def _views(episode: Episode) -> Iterator[str]:
 
 def _labels(episode: Episode) -> Iterator[str]:
     info, count, progress = episode.info, len(episode), episode.progress
-    if any(not 0 <= each.frame < count for each in (*info.events, *info.rounds)):
+    frames = [each.frame for each in info.events] + [each.frame for each in info.rounds]
+    if any(not 0 <= frame < count for frame in frames):
         yield "an event or a round lies outside the frames. Count frames from 0."
     if progress is None:
         return

@@ -247,8 +247,9 @@ class _Wander:
         label = request.rollout, round(now.time * robot.rate)
         steps, random = random_stream(*label).integers(1, 4), random_stream(*label, self.salt)
         if not robot.action_size:
-            poses = np.tile(now.commanded.tcp, (steps, 1))
-            plan = Plan(np.arange(1, steps + 1) / robot.rate, poses, np.full(steps, robot.stroke))
+            rows = [np.append(each.tcp, robot.stroke) for each in now.commanded.arms]
+            times = np.arange(1, steps + 1) / robot.rate
+            plan = Plan.of_rows(times, np.tile(np.concatenate(rows), (len(times), 1)))
             return plan.shifted(random.uniform(-0.005, 0.005, (steps, 3)))
 
         channels = [each for each in robot.action if each.track == "vector"]

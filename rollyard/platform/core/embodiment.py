@@ -128,8 +128,8 @@ class Embodiment(Config):
 
     @property
     def key(self) -> str:
-        """Robots with one key share a model's inputs and outputs. Those under Sys0 have none."""
-        if self.has_servos:
+        """Robots with one key share a model's inputs and outputs. One arm under Sys0 has none."""
+        if self.has_servos and self.hands == 1:
             return ""
         name = re.sub(r"\W+", "_", self.name)
         arm = f"-arm{self.joints}" if self.hands else ""

@@ -84,6 +84,28 @@ class Perturbation(Config):
     """Whatever else its family set or measured."""
 
 
+class Failure(Config):
+    """Where and when an episode visibly went wrong."""
+
+    stage: str
+    frame: int
+    time: float
+    explanation: str
+    """One sentence. Its directions are as the robot sees them from its base."""
+    object: int | None = None
+    """The one of the scene that went wrong."""
+
+
+class Correction(Config):
+    """Of an episode that is a failure up to a frame, and the teacher's recovery from there."""
+
+    of: str
+    """The id of the episode that failed."""
+    frame: int
+    """The last frame that is the same as that one's. The actions after it are the teacher's."""
+    time: float
+
+
 def _typed_case(stored: Any) -> Any:
     if not isinstance(stored, Mapping) or "scene" not in stored:
         return stored
@@ -100,6 +122,9 @@ class EpisodeInfo(Config):
     events: tuple[Event, ...] = ()
     rounds: tuple[Round, ...] = ()
     perturbation: Perturbation | None = None
+    failure: Failure | None = Field(None, exclude_if=lambda failure: failure is None)
+    """Of a failed episode, or of the failure that a correction recovers from."""
+    correction: Correction | None = Field(None, exclude_if=lambda correction: correction is None)
     collisions: int | None = None
     """Times that the robot met the table or an object that its goal is not about, if known."""
     figures: dict[str, float] = {}
@@ -159,7 +184,7 @@ class ArmTrack:
     joints: np.ndarray  # [T, J]
     tcp: np.ndarray  # [T, E, 7]
     gripper: np.ndarray  # [T, E]
-    via: np.ndarray | None = None  # [T, K, J + 1]
+    via: np.ndarray | None = None  # [T, K, J + E]
     vector: np.ndarray | None = None  # [T, S], the embodiment's other channels
 
     @classmethod
@@ -168,11 +193,11 @@ class ArmTrack:
         if states[-1].via is not None:
             rows = (state.knot if state.via is None else state.via for state in states)
             via = np.array([np.broadcast_to(row, states[-1].via.shape) for row in rows])
-        hands, own = len(states[0].tcp) // 7, states[0].vector is not None
+        hands, own = states[0].tcp.size // 7, states[0].vector is not None
         return cls(
             joints=np.array([state.joints for state in states]),
             tcp=np.array([state.tcp for state in states]).reshape(len(states), hands, 7),
-            gripper=np.array([state.gripper for state in states])[:, None][:, :hands],
+            gripper=np.array([x.gripper for x in states]).reshape(len(states), -1)[:, :hands],
             via=via,
             vector=np.array([state.vector for state in states]) if own else None,
         )
@@ -187,6 +212,8 @@ class ArmTrack:
         vector = None if self.vector is None else self.vector[frame]
         if not self.tcp.shape[1]:
             return ArmState(self.joints[frame], np.empty(0), 0.0, via, vector)
+        if self.tcp.shape[1] > 1:
+            return ArmState(self.joints[frame], self.tcp[frame], self.gripper[frame], via, vector)
         opening = float(self.gripper[frame, 0])
         return ArmState(self.joints[frame], self.tcp[frame, 0], opening, via, vector)
 
@@ -216,8 +243,13 @@ class TruthTrack:
     """Privileged state of N objects. It makes labels and replays, and never a student's input."""
 
     object_poses: np.ndarray  # [T, N, 7]
-    held: np.ndarray  # bool [T, N]: both fingers touch the object
+    held: np.ndarray  # bool [T, N]: both fingers of a hand touch the object
     integration_state: np.ndarray  # [T, S], enough to continue exactly from any frame
+    held_by: np.ndarray | None = None  # bool [T, E, N], where there are several hands
+
+    def holding(self, arms: Sequence[int]) -> np.ndarray:
+        """Flags `[T, N]`: whether each of these arms holds the object."""
+        return self.held if self.held_by is None else self.held_by[:, arms].all(axis=1)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,19 +12,30 @@ _NONE = np.empty(0)
 
 @dataclass(frozen=True, slots=True)
 class ArmState:
-    """The robot at one instant, measured or commanded. Its embodiment says which fields it has."""
+    """The robot at one instant, measured or commanded. Its embodiment says which fields it has.
+
+    With E arms, `tcp` is `[E, 7]`, `gripper` is `[E]`, and their joints lie end to end.
+    """
 
     joints: np.ndarray  # [J], rad
     tcp: np.ndarray  # [7], metres then quaternion w, x, y, z; or empty
-    gripper: float  # opening, m
+    gripper: Any  # opening, m
     # Of a command, at a control rate above the frame rate: the set-points since the last frame.
-    via: np.ndarray | None = None  # [K, J + 1], joints then opening
+    via: np.ndarray | None = None  # [K, J + E], joints then openings
     vector: np.ndarray | None = None  # its other channels, end to end
 
     @classmethod
     def of_vector(cls, numbers: ArrayLike) -> Self:
         """The state or the action of a robot whose channels are all in `vector`."""
         return cls(_NONE, _NONE, 0.0, None, np.array(numbers))
+
+    @property
+    def arms(self) -> list["ArmState"]:
+        """Each one by itself."""
+        if self.tcp.ndim == 1:
+            return [self]
+        parts = zip(np.split(self.joints, len(self.tcp)), self.tcp, self.gripper, strict=True)
+        return [ArmState(joints, tcp, float(opening)) for joints, tcp, opening in parts]
 
     @property
     def knot(self) -> np.ndarray:

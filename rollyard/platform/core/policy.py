@@ -15,6 +15,7 @@ from rollyard.platform.core.observation import ArmState, Observation
 HORIZON = 8  # waypoints in the plans of the teacher and Sys1
 WAYPOINT_SPACING = 0.1  # s
 HISTORY = 4  # rounds that a request remembers
+WAYPOINT_SIZE = 8  # numbers for each hand: a pose and an opening
 NOT_FINITE = "holds NaN or infinity"
 
 
@@ -40,7 +41,10 @@ class Rejection(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """Waypoints for the tool centre point, in the base frame."""
+    """Waypoints for the tool centre point, in the base frame.
+
+    For E arms, `tcp` is `[H, E, 7]` and `gripper` is `[H, E]`.
+    """
 
     times: np.ndarray  # [H], s after the plan's start
     tcp: np.ndarray  # [H, 7]
@@ -55,6 +59,20 @@ class Plan:
         return cls(np.empty(0), np.empty((0, 7)), np.empty(0), rows)
 
     @classmethod
+    def of_rows(cls, times: np.ndarray, rows: np.ndarray) -> Self:
+        """Each row holds a pose and an opening, for one hand after another."""
+        if rows.shape[1] > WAYPOINT_SIZE and not rows.shape[1] % WAYPOINT_SIZE:
+            rows = rows.reshape(len(rows), -1, WAYPOINT_SIZE)
+        return cls(times, rows[..., :-1], rows[..., -1])
+
+    @classmethod
+    def together(cls, plans: Sequence["Plan"]) -> Self:
+        """One plan for several arms, from one for each. They must have the same times."""
+        if any(not np.array_equal(each.times, plans[0].times) for each in plans):
+            raise ValueError("give every arm's plan the same times")
+        return cls.of_rows(plans[0].times, np.hstack([each.rows for each in plans]))
+
+    @classmethod
     def top_down(cls, positions: ArrayLike, yaws: ArrayLike, gripper: ArrayLike) -> Self:
         """Waypoints 0.1 s apart with the tool pointing down. A scalar serves every waypoint."""
         count = len(np.asarray(positions))
@@ -64,17 +82,25 @@ class Plan:
             gripper=np.full(count, gripper, dtype=float),
         )
 
+    @property
+    def rows(self) -> np.ndarray:
+        """As `of_rows` takes them."""
+        return np.concatenate([self.tcp, self.gripper[..., None]], -1).reshape(len(self.times), -1)
+
+    @property
+    def hands(self) -> int:
+        return self.tcp.shape[1] if self.tcp.ndim == 3 else 1
+
     def shifted(self, offset: ArrayLike) -> Self:
         """The same plan with `[3]` or `[H, 3]` metres added to its positions."""
         tcp = self.tcp.copy()
-        tcp[:, :3] += offset
+        tcp.swapaxes(0, -2)[..., :3] += offset
         return replace(self, tcp=tcp)
 
     def turned(self, angles: np.ndarray) -> Self:
         """The same plan with the tool turned about the vertical by `[H]` radians."""
-        tcp, (w, x, y, z) = self.tcp.copy(), self.tcp[:, 3:].T
-        cosine, sine = np.cos(angles / 2)[:, None], np.sin(angles / 2)[:, None]
-        tcp[:, 3:] = cosine * self.tcp[:, 3:] + sine * np.column_stack([-z, -y, x, w])
+        tcp, (w, x, y, z) = self.tcp.copy(), self.tcp.T[3:]
+        tcp.T[3:] = np.cos(angles / 2) * self.tcp.T[3:] + np.sin(angles / 2) * [-z, -y, x, w]
         return replace(self, tcp=tcp)
 
     def flaw(self) -> str | None:
@@ -85,13 +111,14 @@ class Plan:
             return None if np.isfinite(actions).all() else f"the plan {NOT_FINITE}"
         count, arrays = self.times.size, (self.times, self.tcp, self.gripper)
         shapes = [array.shape for array in arrays]
-        if not count or shapes != [(count,), (count, 7), (count,)]:
+        lead = (count, self.hands) if self.hands > 1 else (count,)
+        if not count or shapes != [(count,), (*lead, 7), lead]:
             return f"times, tcp and gripper must have shapes [H], [H, 7] and [H], not {shapes}"
         if not all(np.isfinite(array).all() for array in arrays):
             return f"the plan {NOT_FINITE}"
         if (np.diff(self.times, prepend=0.0) <= 0).any():
             return "the plan's times must be above 0 and rise"
-        if np.abs(np.linalg.norm(self.tcp[:, 3:], axis=1) - 1).max() > 1e-3:
+        if np.abs(np.linalg.norm(self.tcp[..., 3:], axis=-1) - 1).max() > 1e-3:
             return "the plan's quaternions must have length 1"
         return None
 

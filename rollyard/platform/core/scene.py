@@ -49,6 +49,8 @@ class Assembly(Config):
     """A painted one is seen and never touched."""
     travel: tuple[float, float] = (0, 0)
     """How far one that slides can go along its x axis, either way from where it starts (m)."""
+    grips: tuple[float, ...] = Field((), exclude_if=lambda grips: not grips)
+    """Where on its x axis a hand takes a free one, if not at its centre (m)."""
 
 
 class SceneObject(Config):
@@ -94,6 +96,10 @@ class Rig(Config):
     cameras: tuple[Camera, ...]
     image_size: int
     gripper: Gripper = Gripper()
+    bases: tuple[tuple[float, float], ...] = Field(
+        ((0, 0),), exclude_if=lambda bases: len(bases) == 1
+    )
+    """Where each arm stands in the base frame (m). All face along its x axis."""
 
 
 class Look(Config):

@@ -14,7 +14,7 @@ from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.plugins import task_module, task_names
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Rig, Scene
-from rollyard.platform.core.stage import Stage, passed
+from rollyard.platform.core.stage import Mishap, Stage, passed
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +25,8 @@ class Truth:
     assets: Sequence[Any]  # the shape of each of the scene's objects
     object_poses: np.ndarray  # [N, 7]
     rest_heights: np.ndarray  # [N]
-    held: np.ndarray  # bool [N]: both fingers touch the object
+    held: np.ndarray  # bool [N]: both fingers of a hand touch the object
+    held_by: np.ndarray | None = None  # bool [E, N], where there are several hands
 
 
 class Oracle(Protocol):
@@ -92,6 +93,20 @@ class Task:
         """`success`, or a word for the kind of failure. By default, done for the whole hold."""
         held = self.progress(case, measured, truth)[-case.hold_steps - 1 :]
         return Outcome.SUCCESS if (held >= 1).all() else Outcome.FAILED
+
+    def score_replay(
+        self, case: SceneCase, measured: ArmTrack, truth: TruthTrack, threshold: float
+    ) -> str:
+        """As `score`, where an object that moves by less than `threshold` (m) was missed."""
+        return self.score(case, measured, truth)
+
+    def mishap(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> Mishap | None:
+        """A breach of its rule that no stage shows."""
+        return None
+
+    def names_places(self, case: SceneCase) -> bool:
+        """Whether moving an object could make the instruction untrue."""
+        return False
 
     def rule_for(self, case: Case) -> str:
         return self.rule

@@ -13,6 +13,7 @@ from rollyard.platform.core.episode import Origin, TruthTrack
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import Decision, Request
+from rollyard.platform.core.task import Task
 
 type Motion = Sequence[ArmState]  # one command for each step: a set-point, or an action
 type Drawing = Literal["for_policy", "for_record", "nothing"]
@@ -28,6 +29,7 @@ class Verdict:
     progress: np.ndarray | None = None  # [T], from 0 to 1
     figures: Mapping[str, float] = field(default_factory=dict)  # such as `return`
     channels: Mapping[str, np.ndarray] = field(default_factory=dict)  # privileged, each [T, ...]
+    task: Task | None = None  # that read the truth, and whose stages can explain a failure
 
 
 class World(ABC):

@@ -28,6 +28,13 @@ class ReplayConfig(Config):
     """Also store offset replays that held or slipped, under that label."""
     attempts: int = Field(60, ge=1)
     """Replays to spend on each failure before giving it up."""
+    corrections: bool = Field(False, exclude_if=lambda wanted: not wanted)
+    """After each failure the teacher takes over. If it succeeds, that is stored too."""
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """What a failure's id follows from. It is the same failure with a correction or without."""
+        return self.model_dump(mode="json", exclude={"corrections"})
 
     @field_validator("mix")
     @classmethod

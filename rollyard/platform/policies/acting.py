@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from rollyard.platform.core.episode import Outcome
-from rollyard.platform.core.policy import Decision, Plan, Request, Status
+from rollyard.platform.core.policy import WAYPOINT_SIZE, Decision, Plan, Request, Status
 from rollyard.platform.policies.reply import Reply, reply_of
-
-_WAYPOINT = 8  # numbers, for a robot with no actions of its own: a pose and an opening
 
 _PROBE = """
 import importlib, os, sys
@@ -61,7 +59,7 @@ class Acting:
         returned = self._policy.act(_observation(request))
         seconds = time.perf_counter() - began
         assert request.embodiment
-        size = request.embodiment.action_size or _WAYPOINT
+        size = request.embodiment.action_size or WAYPOINT_SIZE * request.embodiment.hands
         try:
             plan = Plan.of_actions(_rows(returned, size))
         except (TypeError, ValueError):

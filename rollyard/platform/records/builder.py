@@ -23,6 +23,7 @@ from rollyard.platform.records.record import Record
 from rollyard.platform.records.resampling import Resampling
 from rollyard.platform.records.shard_packer import ShardPacker
 from rollyard.platform.records.taught.maker import maker_of
+from rollyard.platform.rollout.diagnosis.labels import failure_of, with_failure
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
@@ -64,7 +65,7 @@ def build_shard(units: Sequence[Unit], config: RecordConfig, image_size: int) ->
                 episodes, catalogue = _open(unit.store, unit.digest)
                 episode, resampling = episodes[unit.index], Resampling(image_size, config.rate)
                 chunks = action_chunks(episode, resampling, config.horizon_of(episode.embodiment))
-                episode = resampling.episode(episode)
+                episode = resampling.episode(with_failure(episode, failure_of(episode)))
                 add_episode(packer, episode, catalogue, config, unit.clips, chunks)
             case GeneralUnit():
                 for index in range(unit.first, unit.first + unit.count):

@@ -26,15 +26,21 @@ def demonstrated_records(
     episode: Episode, chunks: Sequence[np.ndarray], counts: Counter[str]
 ) -> list[Record]:
     info = episode.info
-    if not _is_demonstration(info):
+    if info.correction:  # its beginning is the failure
+        taught = episode.times >= info.correction.time - 1e-6
+        chunks = [x if is_taught else x[:0] for x, is_taught in zip(chunks, taught, strict=False)]
+    elif not _is_demonstration(info):
         counts["filtered_records.no_demonstration"] += len(chunks) or len(decision_frames(episode))
         return []
     labelled = [(frame, Targets(actions=x.tolist())) for frame, x in enumerate(chunks) if len(x)]
     if episode.embodiment.hands and all(goal.instruction for goal in info.case.goals):
-        labelled += _decisions(episode) if info.rounds else _moments(episode)
+        since = info.correction.time - 1e-6 if info.correction else -np.inf
+        paths = _decisions(episode) if info.rounds else _moments(episode)
+        labelled += [each for each in paths if episode.times[each[0]] >= since]
     elif not chunks:
         counts["filtered_records.no_instruction"] += len(decision_frames(episode))
-    provenance = provenance_of(episode, "demonstration", "source" if info.success else "none")
+    teacher = "correction" if info.correction else "demonstration"
+    provenance = provenance_of(episode, teacher, "source" if info.success else "none")
     return [
         Record(
             kind="T",

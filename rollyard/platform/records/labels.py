@@ -21,12 +21,13 @@ def measured_future(episode: Episode, decision: Round) -> Targets:
         return Targets(status=decision.status.value, phase=phase, mask=Mask(phase=bool(phase)))
 
     grid = decision.plan_start + WAYPOINT_SPACING * np.arange(1, HORIZON + 1)
-    tcp = resample_poses(episode.times, episode.measured.tcp[:, 0], grid)
+    hands = episode.measured.tcp.swapaxes(0, 1)
+    tcp = np.hstack([resample_poses(episode.times, each, grid) for each in hands])
     # The gripper's target is an event, open or shut; its measured width is a result.
     closing = _closing(episode)[nearest_index(episode.times, grid)]
     return Targets(
         tcp=tcp.tolist(),
-        gripper=np.where(closing, 0, episode.embodiment.stroke).tolist(),
+        gripper=np.where(closing, 0, episode.embodiment.stroke).ravel().tolist(),
         phase=phase,
         status=decision.status.value,
         mask=Mask(path=True, phase=bool(phase), timing=True),
@@ -41,7 +42,7 @@ def points_down(poses: np.ndarray, under_sys0: bool) -> bool:
 
 def _closing(episode: Episode) -> np.ndarray:
     """Where only the measured width is known, an object may stop it well above half the stroke."""
-    openings, robot = episode.executed.gripper[:, 0], episode.embodiment
+    openings, robot = episode.executed.gripper, episode.embodiment
     closing = is_closing(robot.stroke, openings)
     if all(each.commanded for each in robot.action if each.track == "gripper"):
         return closing

@@ -51,7 +51,7 @@ def inputs_at(episode: Episode, frame: int) -> Inputs:
         embodiment=case.embodiment.key,
         instruction=case.goal_at(time).instruction,
         notes=case.notes_at(time),
-        history=_history(episode, frame) if case.embodiment.hands else (),
+        history=_history(episode, frame) if case.embodiment.hands == 1 else (),
         output_schema="trajectory",
     )
 

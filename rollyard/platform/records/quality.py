@@ -9,7 +9,7 @@ from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.pose import angle_between
 from rollyard.platform.records.record import Record
-from rollyard.platform.robots.kinematics import kinematics_of
+from rollyard.platform.robots.kinematics import kinematics_in
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.worlds.mujoco.simulation import Simulation
@@ -43,10 +43,9 @@ def record_fault(episode: Episode, record: Record) -> str | None:
         return "time_cutoff"
 
     if record.targets.mask.path and isinstance(case, SceneCase):
-        scene = case.scene
-        kinematics = kinematics_of(scene.engine, scene.rig.gripper)
+        kinematics = kinematics_in(case.scene)
         joints: np.ndarray | None = episode.measured.joints[inputs.frame]
-        for pose in np.array(record.targets.tcp)[1::3]:
+        for pose in record.targets.plan.tcp[1::3]:
             assert joints is not None
             if (joints := kinematics.inverse(pose, joints)) is None:
                 return "reachability"
@@ -78,11 +77,10 @@ def _units(episode: Episode) -> bool:
 def _tcp_convention(episode: Episode) -> bool:
     """The stored TCP is where the stored joints put it: same point, axes and quaternion order."""
     scene, track = SceneCase.of(episode.info.case).scene, episode.measured
-    kinematics = kinematics_of(scene.engine, scene.rig.gripper)
-    expected = np.array([kinematics.forward(joints) for joints in track.joints])
+    expected = np.reshape([*map(kinematics_in(scene).forward, track.joints)], track.tcp.shape)
     distance, angle = _TCP_TOLERANCE if episode.truth else _REAL_TCP_TOLERANCE
-    near = np.abs(expected[:, :3] - track.tcp[:, 0, :3]).max() < distance
-    return bool(near and angle_between(expected, track.tcp[:, 0]).max() < angle)
+    near = np.abs((expected - track.tcp)[..., :3]).max() < distance
+    return bool(near and angle_between(expected, track.tcp).max() < angle)
 
 
 def _camera_sync(episode: Episode) -> bool:

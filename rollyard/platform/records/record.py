@@ -8,6 +8,7 @@ import numpy as np
 
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.episode import OWN_LICENCE
+from rollyard.platform.core.policy import WAYPOINT_SPACING, Plan
 
 type RecordKind = Literal["T", "B", "G"]
 
@@ -84,8 +85,9 @@ class ObjectTruth(Config):
 
 class Targets(Config):
     tcp: tuple[tuple[float, ...], ...] = ()
-    """Poses at 0.1 s, 0.2 s and so on after the plan's start."""
+    """Poses at 0.1 s, 0.2 s and so on after the plan's start. Those of two hands share a row."""
     gripper: tuple[float, ...] = ()
+    """For each pose."""
     actions: tuple[tuple[float, ...], ...] = ()
     """The robot's own, at its own rate. There are fewer near an episode's end."""
     phase: str | None = None
@@ -94,6 +96,13 @@ class Targets(Config):
     """The valid candidates."""
     objects: tuple[ObjectTruth, ...] = ()
     mask: Mask = Mask()
+
+    @property
+    def plan(self) -> Plan:
+        """Of a record that has a path."""
+        hands = np.column_stack([np.reshape(self.tcp, (-1, 7)), self.gripper])
+        times = WAYPOINT_SPACING * np.arange(1, len(self.tcp) + 1)
+        return Plan.of_rows(times, hands.reshape(len(times), -1))
 
 
 class Provenance(Config):

@@ -67,6 +67,11 @@ class Resampling:
         # From a step to its nearest row, and from there to that row's frame.
         tolerance = max(info.case.period, 1 / self.rate) / 2 + (info.sync_tolerance or 0) + 1e-6
         changes = {"case": case, "events": find_events(case, steps, executed, None), "rounds": ()}
+        for name in ("failure", "correction"):
+            if moment := getattr(info, name):
+                time = moment.time - first
+                frame = min(int(steps.searchsorted(time - 1e-6)), len(steps) - 1)
+                changes[name] = moment.model_copy(update={"time": time, "frame": frame})
         return replace(
             episode,
             info=info.model_copy(update=changes | {"sync_tolerance": tolerance}),

@@ -13,7 +13,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.embodiment import Camera, Embodiment
-from rollyard.platform.core.episode import ArmTrack
+from rollyard.platform.core.episode import ArmTrack, Failure
 from rollyard.platform.records.record import KINDS, Clip, Record, RecordKind
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.part import Part
@@ -26,6 +26,16 @@ TRACKS, FIELDS = ("measured", "executed"), ("joints", "tcp", "gripper", "vector"
 CALIBRATION = TypeAdapter(tuple[Camera, ...])
 
 
+class RowLabels(BaseModel):
+    """How an episode went. Times are seconds from its start."""
+
+    times: tuple[float, ...] = ()  # of its rows
+    progress: tuple[float, ...] = ()  # likewise, if its task can tell
+    family: str = ""
+    failure: Failure | None = None
+    corrected_from: float | None = None
+
+
 class EpisodeRow(BaseModel):
     """Which rows of a shard's arrays came from which episode."""
 
@@ -34,6 +44,7 @@ class EpisodeRow(BaseModel):
     frames: tuple[int, ...]
     views: tuple[str, ...]
     calibration: str  # JSON: a list of cameras, which may be empty
+    labels: str = "{}"  # JSON: its `RowLabels`
 
 
 class QuestionRow(NamedTuple):
@@ -132,7 +143,7 @@ class ShardsInfo(Config):
     looks: tuple[str, ...] = ("plain",)
     """Those of its simulated scenes. In a checkpoint, of all its trainings."""
     embodiments: tuple[Embodiment, ...] = ()
-    """All but the arms under Sys0, which share one form."""
+    """All but single arms under Sys0, which share one form."""
     judged: tuple[str, ...] = ()
     """The keys of those whose episodes include successes and failures."""
 

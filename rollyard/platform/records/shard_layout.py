@@ -96,9 +96,13 @@ def robots_of(chosen: Sequence[tuple[Location, int, Summary]], wants_records: bo
 
     train = [summary for _, _, summary in chosen if summary.split == "train"]
     train = [x for x in train if x.embodiment or not built_in_task(x.task_kind).marks_every_frame]
-    won = {x.embodiment or x.task_kind for x in train if x.success}
-    lost = {x.embodiment or x.task_kind for x in train if x.failed}
+    won = {_judged_as(x) for x in train if x.success}
+    lost = {_judged_as(x) for x in train if x.failed}
     return Robots(tuple(robots.values()), tuple(sorted(won & lost)), notices)
+
+
+def _judged_as(summary: Summary) -> str:
+    return summary.task_kind if summary.look or not summary.embodiment else summary.embodiment
 
 
 def _lack(info: EpisodeInfo) -> str | None:

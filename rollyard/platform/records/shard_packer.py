@@ -18,7 +18,7 @@ from rollyard.platform.records.record import (
     Record,
     Targets,
 )
-from rollyard.platform.records.shard import CALIBRATION, FIELDS, TRACKS, EpisodeRow
+from rollyard.platform.records.shard import CALIBRATION, FIELDS, TRACKS, EpisodeRow, RowLabels
 from rollyard.platform.storage.digest import digest_arrays
 from rollyard.platform.storage.part import Contents, Entry
 from rollyard.platform.storage.tables import to_table
@@ -68,6 +68,7 @@ class ShardPacker:
             frames=tuple(frames),
             views=episode.embodiment.views,
             calibration=CALIBRATION.dump_json(episode.info.case.calibration).decode(),
+            labels=_labels(episode, frames).model_dump_json(),
         )
         self._tables.setdefault("episodes", []).append(source)
         if episode.info.case.split == "train":
@@ -135,3 +136,15 @@ class ShardPacker:
             self.counts[f"label_sources.{record.provenance.teacher}"] += 1
         if record.pair:
             self.counts[f"pair_halves.{record.pair.kind}"] += 1
+
+
+def _labels(episode: Episode, frames: list[int]) -> RowLabels:
+    info = episode.info
+    family = info.perturbation.family if info.perturbation else info.outcome
+    return RowLabels(
+        times=episode.times[frames].tolist(),
+        progress=() if episode.progress is None else episode.progress[frames].tolist(),
+        family=family if info.failure else "",
+        failure=info.failure,
+        corrected_from=info.correction.time if info.correction else None,
+    )

@@ -18,6 +18,13 @@ FINGER_THICKNESS = 0.012
 
 # Collision bits: the robot touches objects and the table, but not itself.
 ROBOT_BIT, OBJECT_BIT = 1, 2
+_ARM_BITS = 4, 8  # two arms touch each other
+
+SIDES = ("left", "right")  # of two arms, as they see it
+_APART = 0.6  # m between their bases
+
+type Bases = tuple[tuple[float, float], ...]
+
 
 _GRIP_FORCE = 30.0  # N, shared by the two fingers
 _START_LOW, _START_HIGH = (0.45, -0.12, 0.2), (0.6, 0.12, 0.27)
@@ -39,6 +46,27 @@ class Arm:
     def usual_gripper(self) -> Gripper:
         """Cases may vary its fingers, but not its stroke."""
         return self.gripper or Gripper()
+
+    def mounted(self, gripper: Gripper, bases: Bases) -> mujoco.MjSpec:
+        """A new spec with one such arm on each base. `prefixes_of` begin their names."""
+        if len(bases) == 1:
+            return self.build(gripper)
+        spec = mujoco.MjSpec()
+        spec.compiler.degree = False
+        for prefix, base, bit in zip(prefixes_of(bases), bases, _ARM_BITS, strict=True):
+            own = self.build(gripper)
+            for geom in (each for each in own.geoms if each.contype):
+                geom.contype, geom.conaffinity = ROBOT_BIT | bit, sum(_ARM_BITS) - bit
+            spec.attach(own, prefix=prefix, frame=spec.worldbody.add_frame(pos=(*base, 0)))
+        return spec
+
+
+def bases_of(arms: int) -> Bases:
+    return ((0, 0),) if arms == 1 else ((0, _APART / 2), (0, -_APART / 2))
+
+
+def prefixes_of(bases: Bases) -> tuple[str, ...]:
+    return ("",) if len(bases) == 1 else tuple(f"{side}_" for side in SIDES)
 
 
 def start_pose(random: np.random.Generator) -> np.ndarray:

@@ -10,13 +10,12 @@ from rollyard.platform.core.case import Case, SceneCase
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.geometry.resample import actions_per_step, resample_poses
 from rollyard.platform.core.observation import ArmState, Observation
-from rollyard.platform.core.policy import Plan, Rejection, Request
-from rollyard.platform.robots.kinematics import kinematics_of
+from rollyard.platform.core.policy import WAYPOINT_SIZE, Plan, Rejection, Request
+from rollyard.platform.robots.kinematics import kinematics_in
 from rollyard.platform.robots.sys0 import Sys0
 from rollyard.platform.robots.sys0_config import Sys0Config
 
 _FOREVER = 1e6  # s
-_WAYPOINT = 8  # numbers: a pose and an opening
 
 
 class Executor(Protocol):
@@ -42,8 +41,7 @@ class Executor(Protocol):
 
 def executor_of(case: Case, first: Observation, config: Sys0Config) -> Executor:
     if isinstance(case, SceneCase):
-        kinematics = kinematics_of(case.scene.engine, case.scene.rig.gripper)
-        return Sys0(config, kinematics, first.commanded, first.time)
+        return Sys0(config, kinematics_in(case.scene), first.commanded, first.time)
     if case.embodiment.action_size and not case.step_rate:
         return Passthrough(case, first)
     return Relay(case, first, config.replan_steps)
@@ -52,17 +50,19 @@ def executor_of(case: Case, first: Observation, config: Sys0Config) -> Executor:
 def fitted(plan: Plan, robot: Embodiment) -> Plan:
     """The plan in the form that this robot takes. Raises ValueError if it is for another."""
     wanted, given = robot.action_size, 0 if plan.actions is None else plan.actions.shape[1]
-    if given == wanted:
+    if given == wanted and (wanted or plan.hands == robot.hands):
         return plan
     if wanted:
         raise ValueError(f"this robot takes rollyard.Plan.of_actions with rows of {wanted} numbers")
-    if plan.actions is None or given != _WAYPOINT:
+    if plan.actions is None or given != WAYPOINT_SIZE * robot.hands:
+        hands = f" for each of its {robot.hands} hands" if robot.hands > 1 else ""
         raise ValueError(
-            f"this robot follows waypoints, or rows of a pose and an opening: {_WAYPOINT} numbers"
+            f"this robot follows waypoints{hands}, or rows of a pose and an opening{hands}: "
+            f"{WAYPOINT_SIZE * robot.hands} numbers"
         )
 
     rows = plan.actions.astype(float)
-    waypoints = Plan(np.arange(1, len(rows) + 1) / robot.rate, rows[:, :-1], rows[:, -1])
+    waypoints = Plan.of_rows(np.arange(1, len(rows) + 1) / robot.rate, rows)
     if flaw := waypoints.flaw():
         raise ValueError(flaw)
     return waypoints
@@ -142,7 +142,7 @@ class Relay:
             return Rejection.VERSION if plan else Rejection.MALFORMED
 
         if plan.actions is None:
-            self._follow(request.plan_start, plan.times, np.column_stack([plan.tcp, plan.gripper]))
+            self._follow(request.plan_start, plan.times, plan.rows)
         else:
             ends = np.arange(1, len(plan.actions) + 1) / self._robot.rate
             self._follow(request.plan_start, ends, plan.actions)

@@ -1,10 +1,8 @@
 """Sys0: checks plans and turns them into set-points, the same way for every policy and world.
 
-It knows the arm, the table plane and the workspace. It never sees an object and never repairs
+It knows the arms, the table plane and the workspace. It never sees an object and never repairs
 a policy's aim.
 """
-
-import math
 
 import numpy as np
 
@@ -29,7 +27,7 @@ class Sys0:
         self.version = 0
         self.time = time
 
-        # The path being followed: times [K], and joints with the gripper opening [K, J + 1].
+        # The path being followed: times [K], and joints with the grippers' openings [K, J + E].
         self._times = np.array([time])
         self._knots = start.knot[None]
 
@@ -61,8 +59,7 @@ class Sys0:
             via = [self._at(self.time + k / rate) for k in range(1, round(rate * period))]
             self.time = round(self.time + period, 9)
             knot = self._at(self.time)
-            tcp = self._kinematics.forward(knot[:-1])
-            motion.append(ArmState(knot[:-1], tcp, float(knot[-1]), np.array(via) if via else None))
+            motion.append(self._kinematics.set_point(knot, np.array(via) if via else None))
         return motion
 
     def _accept(self, plan: Plan | None, request: Request) -> Rejection | None:
@@ -74,20 +71,23 @@ class Sys0:
             return Rejection.AGE
 
         # The running plan continues through the delay, and the new one takes over from there.
-        knots = [self._at(request.plan_start)]
-        start = self._kinematics.forward(knots[0][:-1])
-        if math.dist(start[:3], request.observation.state.tcp[:3]) > self._config.max_drift:
+        knots, count = [self._at(request.plan_start)], self._kinematics.joints
+        start = self._kinematics.forward(knots[0][:count])
+        drifts = (start - request.observation.state.tcp)[..., :3]
+        if (drifts**2).sum(axis=-1).max() > self._config.max_drift**2:
             return Rejection.DRIFT
         if rejection := self._check_path(plan, start):
             return rejection
 
         for pose, opening in zip(plan.tcp, plan.gripper, strict=True):
-            joints = self._kinematics.inverse(pose, knots[-1][:-1])
+            joints = self._kinematics.inverse(pose, knots[-1][:count])
             if joints is None:
                 return Rejection.IK
-            knots.append(np.concatenate([joints, (opening,)]))
+            knots.append(np.append(joints, opening))
+        if self._kinematics.collides(path := np.array(knots)):
+            return Rejection.COLLISION
 
-        self._splice(request.plan_start + np.append(0, plan.times), np.array(knots))
+        self._splice(request.plan_start + np.append(0, plan.times), path)
         return None
 
     def _splice(self, times: np.ndarray, knots: np.ndarray) -> None:
@@ -97,32 +97,32 @@ class Sys0:
 
     def _check_path(self, plan: Plan, start: np.ndarray) -> Rejection | None:
         config, gripper = self._config, self._kinematics.gripper
-        positions = plan.tcp[:, :3]
+        positions = plan.tcp[..., :3] - self._kinematics.bases
         outside = (positions < config.workspace_low) | (positions > config.workspace_high)
         if outside.any() or plan.gripper.min() < 0 or plan.gripper.max() > gripper.stroke + 1e-6:
             return Rejection.RANGE
 
         before = np.concatenate([start[None], plan.tcp[:-1]])
         durations = np.diff(plan.times, prepend=0.0)
-        distances = np.linalg.norm(positions - before[:, :3], axis=1)
+        distances = np.linalg.norm((plan.tcp - before)[..., :3], axis=-1).T
         if (distances > config.max_speed * durations).any():
             return Rejection.CONTINUITY
-        if (angle_between(plan.tcp, before) > config.max_turn_rate * durations).any():
+        if (config.max_turn_rate * durations < angle_between(plan.tcp, before).T).any():
             return Rejection.CONTINUITY
 
         # The lowest points of a finger and of the palm, from the heights of the TCP's three axes.
-        w, x, y, z = plan.tcp[:, 3:].T
+        w, x, y, z = plan.tcp.T[3:]
         across, along, out = 2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)
         finger = (
             out * FINGER_TIP
-            - np.abs(along) * (plan.gripper / 2 + FINGER_THICKNESS)
+            - np.abs(along) * (plan.gripper.T / 2 + FINGER_THICKNESS)
             - np.abs(across) * gripper.finger_width / 2
         )
         palm = (
             out * (FINGER_TIP - gripper.finger_length)
             - np.hypot(across, along) * gripper.hand_radius
         )
-        lowest = positions[:, 2] + np.minimum(finger, palm)
+        lowest = positions.T[2] + np.minimum(finger, palm)
         return Rejection.COLLISION if lowest.min() < -_TABLE_ALLOWANCE else None
 
     def _at(self, time: float) -> np.ndarray:

@@ -21,5 +21,5 @@ class Sys0Config(Config):
     max_turn_rate: PositiveFloat = 6.0
     """Of the TCP between waypoints (rad/s)."""
     workspace_low: tuple[float, float, float] = (0.25, -0.4, -0.05)
-    """The box that the TCP stays in, in the base frame (m)."""
+    """The box that each TCP stays in, from its own arm's base (m)."""
     workspace_high: tuple[float, float, float] = (0.85, 0.4, 0.55)

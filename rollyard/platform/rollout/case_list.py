@@ -32,6 +32,29 @@ class CaseSource(Protocol):
 
 
 @dataclass(frozen=True)
+class UserTasks:
+    """The classes that a command names. Stored data never chooses them."""
+
+    settings: tuple[TaskSettings, ...] = ()
+    folder: Path = field(default_factory=Path.cwd)
+
+    def made(self) -> dict[str, Task]:
+        """By their kinds."""
+        return {each.kind: _task(each, self.folder) for each in self.settings}
+
+    @property
+    def digests(self) -> dict[str, str]:
+        kinds = {each.kind for each in self.settings if names_a_class(each.kind)}
+        return {kind: UserClass(kind, self.folder).digest or "" for kind in sorted(kinds)}
+
+
+def _task(settings: TaskSettings, folder: Path) -> Task:
+    if not names_a_class(settings.kind):
+        return built_in_task(settings.kind)
+    return GuardedTask(UserClass(settings.kind, folder).make(**settings.arguments))
+
+
+@dataclass(frozen=True)
 class CaseList(CaseSource):
     """Drawn by tasks. Conditions change fastest, then variants, so any prefix is balanced."""
 
@@ -48,13 +71,12 @@ class CaseList(CaseSource):
             raise RollyardError(f"Two tasks are named {twice[0]}. Give each a `name` of its own.")
 
     def tasks(self) -> dict[str, Task]:
-        return {each.task.name: self._task(each.task) for each in self.conditions}
+        return {each.task.name: _task(each.task, self.folder) for each in self.conditions}
 
     @property
     def digests(self) -> dict[str, str]:
         """Of the modules of a user's tasks."""
-        kinds = {each.task.kind for each in self.conditions if names_a_class(each.task.kind)}
-        return {kind: UserClass(kind, self.folder).digest or "" for kind in sorted(kinds)}
+        return UserTasks(tuple(each.task for each in self.conditions), self.folder).digests
 
     def cases(self, catalogue: Catalogue, units: range) -> list[Case]:
         paired = any(each.startswith("other_target") for each in self.variants)
@@ -69,11 +91,6 @@ class CaseList(CaseSource):
             case = draw.dressed(task.draw(draw))
             cases.append(case.model_copy(update={"rule": task.rule_for(case)}))
         return cases
-
-    def _task(self, settings: TaskSettings) -> Task:
-        if not names_a_class(settings.kind):
-            return built_in_task(settings.kind)
-        return GuardedTask(UserClass(settings.kind, self.folder).make(**settings.arguments))
 
 
 @dataclass(frozen=True)

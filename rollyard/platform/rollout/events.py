@@ -18,7 +18,7 @@ def find_events(
     case: Case, times: np.ndarray, executed: ArmTrack, truth: TruthTrack | None
 ) -> tuple[Event, ...]:
     """In frame order."""
-    closing = is_closing(case.embodiment.stroke, executed.gripper).any(axis=1)
+    closing = is_closing(case.embodiment.stroke, executed.gripper)
     frames = {"close": _rises(closing), "open": _rises(~closing)}
     frames["goal"] = _frames_at(times, [goal.time for goal in case.goals[1:]])
 
@@ -37,7 +37,8 @@ def find_events(
 
 
 def _rises(flags: np.ndarray) -> list[int]:
-    return (np.flatnonzero(flags[1:] & ~flags[:-1]) + 1).tolist()
+    """Of flags `[T]`, or of any of flags `[T, E]`."""
+    return np.unique(np.nonzero(flags[1:] & ~flags[:-1])[0] + 1).tolist()
 
 
 def _frames_at(times: np.ndarray, moments: list[float]) -> list[int]:

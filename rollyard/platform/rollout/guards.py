@@ -16,6 +16,7 @@ from rollyard.platform.core.errors import RollyardError, described
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Rig
+from rollyard.platform.core.stage import Stage
 from rollyard.platform.core.task import Draw, Task, Truth
 from rollyard.platform.core.world import Motion, Verdict, World
 from rollyard.platform.policies.reply import reply_of
@@ -104,6 +105,13 @@ class GuardedTask(Task):
 
     def teach(self, request: Request, truth: Truth) -> Decision:
         return _Call(self._task, "teach").decision(request, truth)
+
+    def stages(self, case: SceneCase) -> Sequence[Stage]:
+        call = _Call(self._task, "stages")
+        stages = call(case)
+        are_stages = isinstance(stages, Sequence) and all(isinstance(x, Stage) for x in stages)
+        call.require(are_stages, "a list of rollyard.Stage", stages)
+        return stages
 
     def progress(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
         call = _Call(self._task, "progress")

@@ -33,6 +33,7 @@ from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.core.world import Motion, Verdict
 from rollyard.platform.policies.reply import Reply
 from rollyard.platform.robots.executors import executor_of, fitted
+from rollyard.platform.rollout.diagnosis.labels import explained
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.rollout.rules import Rules
 
@@ -145,15 +146,17 @@ class Trial:
         )
         requested = None
         if self._plans:
+            hands = self._plans[0].hands
             requested = WaypointTrack(
                 times=np.concatenate([plan.times for plan in self._plans]),
-                tcp=np.concatenate([plan.tcp for plan in self._plans])[:, None],
-                gripper=np.concatenate([plan.gripper for plan in self._plans])[:, None],
+                tcp=np.concatenate([plan.tcp for plan in self._plans]).reshape(-1, hands, 7),
+                gripper=np.concatenate([plan.gripper for plan in self._plans]).reshape(-1, hands),
             )
         episode = Episode.recorded(info, self._observations, requested, verdict.truth, conduct)
         events = find_events(self.case, episode.times, episode.executed, verdict.truth)
         info = info.model_copy(update={"events": events})
-        return replace(episode, info=info, channels=verdict.channels, progress=verdict.progress)
+        episode = replace(episode, info=info, channels=verdict.channels, progress=verdict.progress)
+        return explained(episode, verdict.task)
 
     @property
     def _must_complete(self) -> bool:

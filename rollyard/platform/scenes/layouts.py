@@ -112,5 +112,6 @@ def free_shift(
     moved[:, index] += shifts
 
     inside = ((moved[:, index] > AREA_LOW - 0.02) & (moved[:, index] < AREA_HIGH + 0.02)).all(1)
-    free = shifts[inside & has_room(moved, radii, scene.rig.gripper.hand_radius)]
+    gaps = np.linalg.norm(moved - moved[:, index, None], axis=-1)
+    free = shifts[inside & (gaps >= _needed(radii, scene.rig.gripper.hand_radius)[index]).all(1)]
     return (float(free[0, 0]), float(free[0, 1]), 0.0) if len(free) else None

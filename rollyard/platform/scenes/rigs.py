@@ -9,8 +9,10 @@ from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.geometry.camera import look_at
 from rollyard.platform.core.scene import VIEWS, Gripper, Rig
 from rollyard.platform.core.seeding import pick
+from rollyard.platform.robots.arm_model import bases_of
 
 _AIM = np.array([0.53, 0.0, 0.09])
+_FURTHER = 1.65  # times as far, to see the table of two arms
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,11 @@ class _Stand:
     distance: float  # m
     wrist_offset: float  # m in front of the fingers
 
-    def eye(self, view: int) -> np.ndarray:
+    def eye(self, view: int, arms: int) -> np.ndarray:
         """Of a fixed camera. They count from 1, since view 0 is the wrist's."""
         bearing, elevation = np.radians(self.bearing + 75 * (view - 1)), np.radians(self.elevation)
         toward = np.array([np.cos(bearing), np.sin(bearing), np.tan(elevation)]) * np.cos(elevation)
-        return _AIM + self.distance * toward
+        return _AIM + self.distance * _FURTHER ** (arms - 1) * toward
 
 
 RIGS: dict[Split, dict[str, _Stand]] = {
@@ -50,6 +52,7 @@ def sample_rig(
     jitter: float,
     views: int,
     image_size: int,
+    arms: int = 1,
 ) -> Rig:
     name = pick(random, RIGS[split])
     stand = RIGS[split][name]
@@ -60,11 +63,17 @@ def sample_rig(
     pose = look_at(eye, (0.01, 0, 0.06), (-1, 0, 0))
     cameras = [Camera(name="wrist", mount="tcp", T_mount_camera=pose, fovy=1.3 + noise[0, 6])]
     for index in range(1, views):
-        eye, aim = stand.eye(index) + noise[index, :3], _AIM + noise[index, 3:6] / 2
+        eye, aim = stand.eye(index, arms) + noise[index, :3], _AIM + noise[index, 3:6] / 2
         pose, fovy = look_at(eye, aim, (0, 0, 1)), 0.78 + noise[index, 6]
         cameras.append(Camera(name=VIEWS[index], mount="base", T_mount_camera=pose, fovy=fovy))
 
-    return Rig(name=name, cameras=tuple(cameras), image_size=image_size, gripper=gripper)
+    return Rig(
+        name=name,
+        cameras=tuple(cameras),
+        image_size=image_size,
+        gripper=gripper,
+        bases=bases_of(arms),
+    )
 
 
 def displacement(rig: Rig) -> float:
@@ -72,5 +81,6 @@ def displacement(rig: Rig) -> float:
     stand = next((stands[rig.name] for stands in RIGS.values() if rig.name in stands), None)
     if not stand:
         return 0.0
-    fixed = enumerate(rig.cameras[1:], 1)
-    return max((np.abs(x.T_mount_camera[:3] - stand.eye(i)).max() for i, x in fixed), default=0.0)
+    eyes = [stand.eye(view, len(rig.bases)) for view in range(1, len(rig.cameras))]
+    places = [each.T_mount_camera[:3] for each in rig.cameras[1:]]
+    return float(np.abs(np.subtract(places, eyes)).max(initial=0))

@@ -7,6 +7,7 @@ import numpy as np
 
 from rollyard.platform.core.scene import Look, Scene
 from rollyard.platform.robots.arm import arm_of
+from rollyard.platform.robots.arm_model import prefixes_of
 from rollyard.platform.scenes.objects.assemblies import add_assembly
 from rollyard.platform.scenes.objects.asset import add_textured_material
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -18,11 +19,12 @@ def compile_scene(scene: Scene, catalogue: Catalogue) -> mujoco.MjModel:
 
 
 def scene_spec(scene: Scene, catalogue: Catalogue) -> mujoco.MjSpec:
-    spec = arm_of(scene.engine).build(scene.rig.gripper)
+    spec = arm_of(scene.engine).mounted(scene.rig.gripper, scene.rig.bases)
     _add_stage(spec, scene)
 
+    wrist = spec.body(f"{prefixes_of(scene.rig.bases)[0]}tcp")
     for camera in scene.rig.cameras:
-        mount = spec.body("tcp") if camera.mount == "tcp" else spec.worldbody
+        mount = wrist if camera.mount == "tcp" else spec.worldbody
         pose = camera.T_mount_camera
         mount.add_camera(
             name=camera.name, pos=pose[:3], quat=pose[3:], fovy=np.degrees(camera.fovy)
@@ -56,6 +58,7 @@ def _add_stage(spec: mujoco.MjSpec, scene: Scene) -> None:
         if image.min() == 255:  # white changes no pixel, and sampling it is a quarter of a view
             material.textures[mujoco.mjtTextureRole.mjTEXROLE_RGB] = ""
     table = add_physics(spec)
+    table.size[1] += scene.rig.bases[0][1]
     table.material, table.rgba = f"table{look.table_pattern}", (*look.table, 1)
 
     spec.worldbody.add_geom(

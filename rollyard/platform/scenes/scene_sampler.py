@@ -92,15 +92,19 @@ class SceneSampler:
             objects += tuple(furniture.standing)
 
         rigs = self._split(task.held_out.rigs)
-        rig = sample_rig(random, rigs, gripper, task.camera_jitter, config.views, config.image_size)
+        rig = sample_rig(
+            random, rigs, gripper, task.camera_jitter, config.views, config.image_size, task.arms
+        )
 
         kinematics = kinematics_of(config.engine, gripper)
-        start = start_pose(random)
         shapes = [(self._catalogue.shape_of(config.engine, x), x.scale) for x in objects]
         tallest = max((asset.rest_height + asset.top) * scale for asset, scale in shapes)
-        start[2] += max(tallest - _LOW_OBJECT, 0)
-        joints = kinematics.inverse(start, kinematics.home)
-        assert joints is not None, "the whole start region is within reach"
+        joints = list[float]()
+        for start in (start_pose(random) for _ in rig.bases):
+            start[2] += max(tallest - _LOW_OBJECT, 0)
+            own = kinematics.inverse(start, kinematics.home)
+            assert own is not None, "the whole start region is within reach"
+            joints += own.tolist()
 
         return Scene(
             engine=config.engine,

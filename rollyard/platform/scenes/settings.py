@@ -42,7 +42,7 @@ class HeldOut(Config):
 class TaskSettings(Config):
     """A built-in task adds its own in `settings.py` of its folder."""
 
-    # The ids of a suite's cases follow from these settings. Leaving two defaults out keeps them
+    # The ids of a suite's cases follow from these settings. Leaving some defaults out keeps them
     # the same in every release, so that any run pairs with an older one.
     kind: str = Field(DEFAULT_TASK, exclude_if=lambda kind: kind == DEFAULT_TASK)
     """A name from `rollyard tasks`, or module:Class."""
@@ -50,6 +50,8 @@ class TaskSettings(Config):
     """What its results are reported under."""
     arguments: dict[str, JsonValue] = Field({}, exclude_if=lambda arguments: not arguments)
     """For the constructor of a user's class."""
+    arms: Literal[1, 2] = Field(1, exclude_if=lambda arms: arms == 1)
+    """For a user's class. Two stand side by side, and the wrist camera is on the left one."""
     objects: ObjectCount = (3, 4)
     """The least and the most objects in a scene."""
     families: tuple[str, ...] = ()
@@ -104,6 +106,9 @@ def _typed_settings(given: Any) -> Any:
         return given
     kind = str(given.get("kind", DEFAULT_TASK))
     if module := task_module(kind, "settings"):
+        arms = module.SETTINGS.model_fields["arms"].default
+        if given.get("arms", arms) != arms:
+            raise ValueError(f"{kind} has its own number of arms, {arms}. Leave `arms` out.")
         return module.SETTINGS.model_validate(given)
     if not names_a_class(kind):
         raise ValueError(f"{unknown_name('task', kind, task_names())} Or give module:Class.")

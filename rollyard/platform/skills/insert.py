@@ -16,7 +16,7 @@ from rollyard.platform.core.geometry.pose import (
 )
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Assembly, Scene
-from rollyard.platform.core.stage import Stage
+from rollyard.platform.core.stage import Stage, StageKind
 from rollyard.platform.core.task import Truth
 from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow, placed, slowing
@@ -49,7 +49,7 @@ def left_to_seat(scene: Scene, poses: np.ndarray, peg: int, socket: int) -> np.n
 class Align(Stage):
     """The peg is held on the hole's axis, at its mouth."""
 
-    kind = "align"
+    kind = StageKind.ALIGN
 
     def holds(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
         assert self.destination is not None
@@ -62,7 +62,7 @@ class Align(Stage):
 class Seat(Stage):
     """The peg's end is at the bottom of the hole."""
 
-    kind = "seat"
+    kind = StageKind.SEAT
 
     def holds(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
         assert self.destination is not None
@@ -76,7 +76,7 @@ class InsertPeg(Skill):
     @property
     def stages(self) -> tuple[Stage, ...]:
         kinds = (Reach, Grasp, Lift, Align, Seat)
-        return tuple(kind(self.object, self.destination, self.arm) for kind in kinds)
+        return tuple(kind(self.object, self.destination, self.arms) for kind in kinds)
 
     def is_done(self, request: Request, truth: Truth) -> bool:
         left = left_to_seat(truth.case.scene, truth.object_poses, self.object, self.destination)

@@ -29,6 +29,7 @@ class Phase(StrEnum):
     PUSH = "push"
     SLIDE = "slide"
     INSERT = "insert"
+    WAIT = "wait"
 
 
 GRASP_PHASES = (Phase.APPROACH, Phase.ALIGN, Phase.CLOSE, Phase.LIFT, Phase.VERIFY, Phase.RECOVER)

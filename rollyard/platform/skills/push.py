@@ -8,7 +8,7 @@ from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import ArmTrack, TruthTrack
 from rollyard.platform.core.geometry.pose import angle_between, grasp_turn, top_down, yaw_of
 from rollyard.platform.core.policy import Decision, Request, Status
-from rollyard.platform.core.stage import Stage
+from rollyard.platform.core.stage import Stage, StageKind
 from rollyard.platform.core.task import Truth
 from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow
@@ -36,7 +36,7 @@ def was_lifted(truth: TruthTrack, index: int) -> np.ndarray:
 class Push(Stage):
     """The object rests with its centre in the area, and has never been lifted."""
 
-    kind = "push"
+    kind = StageKind.PUSH
 
     def holds(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
         assert self.destination is not None
@@ -51,7 +51,7 @@ class PushInto(Skill):
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        return tuple(kind(self.object, self.destination, self.arm) for kind in (Reach, Push))
+        return tuple(kind(self.object, self.destination, self.arms) for kind in (Reach, Push))
 
     def is_done(self, request: Request, truth: Truth) -> bool:
         poses = truth.object_poses

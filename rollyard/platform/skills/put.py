@@ -8,7 +8,7 @@ from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import ArmTrack, TruthTrack
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Scene
-from rollyard.platform.core.stage import Stage
+from rollyard.platform.core.stage import Stage, StageKind
 from rollyard.platform.core.task import Truth
 from rollyard.platform.robots.arm_model import FINGER_THICKNESS, FINGER_TIP
 from rollyard.platform.scenes.layouts import WIDE_AREA
@@ -46,7 +46,7 @@ def rests_at(
 class Release(Stage):
     """The object rests in or on its destination, and the hand does not hold it."""
 
-    kind = "release"
+    kind = StageKind.RELEASE
 
     def holds(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
         assert self.destination is not None
@@ -62,7 +62,7 @@ class Put(Skill):
     @property
     def stages(self) -> tuple[Stage, ...]:
         kinds = (Reach, Grasp, Lift, Move, Release)
-        return tuple(kind(self.object, self.destination, self.arm) for kind in kinds)
+        return tuple(kind(self.object, self.destination, self.arms) for kind in kinds)
 
     def is_done(self, request: Request, truth: Truth) -> bool:
         if self.destination is None or holds(request, truth, self.object):

@@ -20,7 +20,7 @@ _BACK_OFF = 0.06  # m
 class Skill(ABC):
     object: int
     destination: int | None = None
-    arm: int = 0
+    arms: tuple[int, ...] = (0,)
 
     @property
     @abstractmethod

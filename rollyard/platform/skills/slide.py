@@ -10,7 +10,7 @@ from rollyard.platform.core.episode import ArmTrack, TruthTrack
 from rollyard.platform.core.geometry.pose import angle_between, axes_of
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Scene
-from rollyard.platform.core.stage import Stage
+from rollyard.platform.core.stage import Stage, StageKind
 from rollyard.platform.core.task import Truth
 from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow, placed
 from rollyard.platform.skills.sites import assembly_of, site_pose
@@ -34,12 +34,16 @@ def to_go(scene: Scene, poses: np.ndarray, index: int, outward: bool) -> np.ndar
 class Slide(Stage):
     """The drawer is at the end of its travel."""
 
-    kind = "slide"
+    kind = StageKind.SLIDE
     outward: bool = True
 
     def holds(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> np.ndarray:
         left = to_go(case.scene, truth.object_poses, self.object, self.outward)
         return left < _SPARE[self.outward]
+
+    def shortfall(self, case: SceneCase, poses: np.ndarray, frame: int) -> str:
+        left = to_go(case.scene, poses[frame], self.object, self.outward)
+        return f"{100 * left:.0f} cm from {'fully open' if self.outward else 'shut'}"
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,7 @@ class SlideDrawer(Skill):
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        own = self.object, None, self.arm
+        own = self.object, None, self.arms
         return Reach(*own), Grasp(*own), Slide(*own, self.outward)
 
     def is_done(self, request: Request, truth: Truth) -> bool:

@@ -21,6 +21,7 @@ from rollyard.platform.skills.motion import Phase
 from rollyard.platform.skills.put import Put
 from rollyard.platform.skills.skill import Skill, holds
 from rollyard.platform.skills.table import Table
+from rollyard.platform.skills.two_arms.hands import TwoArmSkill
 
 _TRIES = 300
 
@@ -100,6 +101,8 @@ class StagedTask(Task, ABC):
 
     def next_skill(self, request: Request, truth: Truth, left: Sequence[Skill]) -> Skill:
         """The first of those that are left, once the hand has put down whatever else it holds."""
+        if isinstance(left[0], TwoArmSkill):  # it sees to each hand itself
+            return left[0]
         for index, each in enumerate(truth.case.scene.objects):
             if each.is_loose and holds(request, truth, index):
                 if own := next((skill for skill in left if skill.object == index), None):

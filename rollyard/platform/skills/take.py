@@ -54,23 +54,28 @@ def straighten(request: Request, truth: Truth, opening: float) -> Decision | Non
     )
 
 
-def fetch(request: Request, truth: Truth, target: int) -> Decision:
-    """From any state in which the target is not held."""
+def fetch(request: Request, truth: Truth, target: int, grasp: Grasp | None = None) -> Decision:
+    """From any state in which the target is not held. By default, with its best grasp."""
     now, stroke = request.observation, truth.case.scene.rig.gripper.stroke
+    place = grasp.position if grasp else truth.object_poses[target, :3]
     # A finger that meets the object first shoves it, and the other may still catch it.
-    is_round_it = math.dist(now.commanded.tcp[:3], truth.object_poses[target, :3]) < _ROUND_IT
+    is_round_it = math.dist(now.commanded.tcp[:3], place) < _ROUND_IT
     moving = now.state.gripper > _LEAST_WIDTH and not fingers_stopped(request)
     if is_round_it and moving and is_shut(request, truth):
         return follow(request, lambda at: Aim(Phase.CLOSE, at, 0.0))
-    return straighten(request, truth, stroke) or Take(request, truth, target).decide()
+    return straighten(request, truth, stroke) or Take(request, truth, target, grasp).decide()
 
 
 class Take:
     """One decision. A subclass may choose another way across, with `gate` and `heading`."""
 
-    def __init__(self, request: Request, truth: Truth, target: int) -> None:
+    def __init__(
+        self, request: Request, truth: Truth, target: int, grasp: Grasp | None = None
+    ) -> None:
         self._request, self._shut = request, is_shut(request, truth)
-        self._grasp = grasp_of(truth, target, float(yaw_of(request.observation.commanded.tcp)))
+        self._grasp = grasp or grasp_of(
+            truth, target, float(yaw_of(request.observation.commanded.tcp))
+        )
         self._open = truth.case.scene.rig.gripper.stroke
         self._yaw = reachable_yaw(self._grasp.yaw)
         self.hover = hover_height(truth, self._grasp.top)

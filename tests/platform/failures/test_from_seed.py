@@ -12,9 +12,9 @@ import rollyard
 from rollyard.actors.environments.environment import Opening
 from rollyard.actors.environments.names import environment_of
 from rollyard.platform.core.world import Teacher
-from rollyard.platform.failures.action_families import usual_mix
 from rollyard.platform.failures.config import ReplayConfig
-from rollyard.platform.failures.from_seed import SeedJob, changeable_channels
+from rollyard.platform.failures.seeded.families import usual_mix
+from rollyard.platform.failures.seeded.replayer import SeedJob, changeable_channels
 from rollyard.platform.policies.acting import Acting
 from rollyard.platform.policies.reply import Trusted, ask_of
 from rollyard.platform.rollout.loop import Lane, roll_out

@@ -6,13 +6,13 @@ import pytest
 
 from rollyard import Decision, EpisodeStore, Plan, Status
 from rollyard.platform.core.world import Teacher
+from rollyard.platform.failures.staged.source import Change, Source
 from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.policies.reply import Reply, Trusted, ask_of
 from rollyard.platform.records.quality import reproduces
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.failures.source import Change, Source
 from rollyard.platform.worlds.mujoco.world import SimWorld
 
 CASES = making.cases(16, task=making.PLAIN)

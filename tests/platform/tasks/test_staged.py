@@ -22,8 +22,8 @@ from rollyard.platform.core.policy import Decision, Status
 from rollyard.platform.core.stage import passed
 from rollyard.platform.core.task import built_in_task, task_of
 from rollyard.platform.core.world import Teacher
+from rollyard.platform.failures.choice import replay_job
 from rollyard.platform.failures.config import ReplayConfig
-from rollyard.platform.failures.job import replay_job
 from rollyard.platform.records.build_plan import plan_build
 from rollyard.platform.records.builder import add_episode, build_shard
 from rollyard.platform.records.config import RecordConfig, Selection

@@ -87,7 +87,7 @@ def _robot(
     shard: Shard, record: Record, asked: list[tuple[Question, Sequence[int]]], card: Card
 ) -> list[Example]:
     """A hand that points down teaches the trajectory, which all such hands share. Any robot but
-    those under Sys0 also has a readout of its own, for whatever drives it."""
+    one arm under Sys0 also has a readout of its own, for whatever drives it."""
     targets, examples = record.targets, []
     robot = card.robot(record.inputs.embodiment) if record.inputs.embodiment else None
     if not targets.actions and _points_down(shard, record):
@@ -99,6 +99,8 @@ def _robot(
 
 def _points_down(shard: Shard, record: Record) -> bool:
     assert shard.measured and record.inputs.frame is not None
+    if shard.measured.tcp.shape[1] > 1:
+        return False
     poses = np.array([shard.measured.tcp[record.inputs.frame, 0], *record.targets.tcp])
     return points_down(poses, under_sys0=not record.inputs.embodiment)
 
@@ -108,7 +110,7 @@ def _own_channels(shard: Shard, record: Record, robot: Embodiment, card: Card) -
     answers = [(CONTROL, [STATUS.candidates.index(targets.status)])] if targets.status else []
     rows = np.array(targets.actions)
     if targets.mask.path and targets.mask.timing:
-        rows = np.column_stack([targets.tcp, targets.gripper])
+        rows = targets.plan.rows
     actions = codec_of(robot).actions(rows) if len(rows) else None
     return replace(_without_pixels(prompt, record, answers), actions=actions)
 

@@ -42,7 +42,7 @@ def request_of(
             for name, camera in shard.cameras_at(frame).items()
         ]
         state, commanded = shard.measured.at(frame), shard.executed.at(frame).gripper
-        if len(state.tcp):
+        if state.tcp.shape == (7,):
             context.append(StateBlock(state.tcp.tolist(), state.gripper, commanded, timestamp=now))
         if robot:
             context.append(

@@ -15,6 +15,7 @@ from rollyard.platform.core.geometry.resample import nearest_index
 from rollyard.platform.core.mapping import DataMapping
 from rollyard.platform.formats.arm_tracks import IDENTITY
 from rollyard.platform.formats.columns import joined, parse_key
+from rollyard.platform.formats.exporting.labels import TEXTS
 from rollyard.platform.formats.reader import short_name
 
 # LeRobot's names.
@@ -67,7 +68,7 @@ LEROBOT = Naming(
     state="observation.state",
     action="action",
     reference=CAMERA_PREFIX + "reference",
-    taken=("timestamp", "task", "outcome", "failure", *INDEXES),
+    taken=("timestamp", "task", *TEXTS, *INDEXES),
     camera=_lerobot_camera,
     channel=lambda _, name: name.replace("/", "."),
     environment=lambda _: "",
@@ -124,20 +125,6 @@ def columns_of(
     return columns
 
 
-def labels_of(episode: Episode) -> dict[str, str]:
-    """`failure` is the perturbation's family if there was one, and otherwise the outcome."""
-    info = episode.info
-    family = info.perturbation.family if info.perturbation else info.outcome
-    return {
-        "outcome": str(info.outcome),
-        "failure": str(family) if info.failed else "none",
-        "split": info.case.split,
-        "origin": info.origin,
-        "episode_id": info.id,
-        "source_id": info.source,
-    }
-
-
 def ends_of(episode: Episode) -> tuple[np.ndarray, np.ndarray]:
     """For each row, whether it is the last, and whether it is the last of a success."""
     last = np.arange(len(episode)) == len(episode) - 1
@@ -149,8 +136,9 @@ def number_names(robot: Embodiment, side: Literal["state", "action"]) -> list[st
     channels: tuple[Channel, ...] = getattr(robot, side)
     if own := [each for each in channels if each.track == "vector"]:
         return [f"{x.name}.{i}" if x.size > 1 else x.name for x in own for i in range(x.size)]
-    joints = [f"joint{index + 1}" for index in range(robot.joints)]
-    return [*joints, *_POSE, "gripper"] if robot.hands else []
+    arms = [f"{x.arm}_" * bool(x.arm) for x in robot.state if x.track == "tcp"]
+    joints = [f"joint{index + 1}" for index in range(robot.joints // max(len(arms), 1))]
+    return [arm + name for names in (joints, _POSE, ["gripper"]) for arm in arms for name in names]
 
 
 def source_names(
@@ -194,7 +182,7 @@ def mapping_of(episode: Episode, naming: Naming) -> DataMapping:
         "action": [naming.action] if has_action else [],
         "action_meaning": next(iter(meanings), None),
     }
-    if "arm.tcp" in columns:
+    if "arm.tcp" in columns and robot.hands == 1:
         stroke = robot.stroke
         measured, commanded = (_arm(x, stroke, columns) for x in ("arm.", "arm.commanded_"))
         frames = {"stroke": stroke, "T_base_frame": IDENTITY, "T_tool_tcp": IDENTITY}

@@ -10,6 +10,7 @@ import numpy as np
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.transforms import resized
 from rollyard.platform.formats.exporting.flat import Naming, rows_of
+from rollyard.platform.formats.exporting.labels import numbers_in
 from rollyard.platform.formats.exporting.layout import Layout, shared_layout, unlike
 from rollyard.platform.formats.exporting.note import ExportNote
 from rollyard.platform.selection.merge import Merged
@@ -30,6 +31,7 @@ class ExportPlan:
     uneven: frozenset[str]  # channels that not every episode has in one shape
     pictures: dict[str, tuple[int, ...]]  # the shape of a frame of each camera, by its key
     licence_text: bytes
+    labels: frozenset[str]  # the columns of numbers that say anything of some episode
 
     @property
     def frames(self) -> int:
@@ -53,6 +55,7 @@ def plan_export(roots: Sequence[Location], naming: Naming, codec: str | None) ->
     splits, sources, licences = set[str](), set[str](), set[str]()
     shapes, differing, reference = dict[str, tuple[int, ...]](), set[str](), None
     kinds = dict[object, int]()  # the first episode of each
+    labels = set[str]()
     for number, each in enumerate(episodes.described()):
         info, own = each.info, {name: shape[1:] for name, shape in each.shapes.items()}
         shapes = shapes or own
@@ -65,6 +68,7 @@ def plan_export(roots: Sequence[Location], naming: Naming, codec: str | None) ->
         reference = reference or own.get("reference")
         outcomes[str(info.outcome)] += 1
         tasks |= dict.fromkeys(goal.instruction for goal in info.case.goals)
+        labels |= numbers_in(info, "progress" in own)
         splits.add(info.case.split)
         sources.add(info.credit or "Rollyard")
         licences.add(info.licence)
@@ -101,4 +105,5 @@ def plan_export(roots: Sequence[Location], naming: Naming, codec: str | None) ->
         uneven=uneven,
         pictures=pictures,
         licence_text=episodes.licence_text,
+        labels=frozenset(labels),
     )

@@ -12,7 +12,6 @@ from rollyard.platform.formats.files.tree import Tree
 
 INFO = "meta/info.json"
 # Rollyard's own, which lerobot does not read.
-TEXTS = ("outcome", "failure")  # columns of every row
 EXPORT = "rollyard/export.json"
 REMAINDERS = "rollyard/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"
 

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from rollyard.platform.formats.exporting.flat import LEROBOT, number_names
+from rollyard.platform.formats.exporting.labels import TEXTS
 from rollyard.platform.formats.files.tree import Folder
 from rollyard.platform.formats.files.video import pixel_format
-from rollyard.platform.formats.lerobot.layout import INFO, REMAINDERS, TEXTS, filled
+from rollyard.platform.formats.lerobot.layout import INFO, REMAINDERS, filled
 from rollyard.platform.formats.lerobot.parquet import numbers_of, read_table
 from rollyard.platform.formats.lerobot.statistics import ColumnTally, Stats, picture_stats
 from rollyard.platform.formats.lerobot.writer import (

@@ -12,13 +12,14 @@ import pyarrow as pa
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.mapping import DataMapping
 from rollyard.platform.formats.exporting.flat import INDEXES
+from rollyard.platform.formats.exporting.labels import TEXTS
 from rollyard.platform.formats.exporting.note import read_note
 from rollyard.platform.formats.files import video
 from rollyard.platform.formats.files.bad_data import RESTORE, BadData, BadValues, reading
 from rollyard.platform.formats.files.stills import decode_still
 from rollyard.platform.formats.files.tree import Tree
 from rollyard.platform.formats.lerobot.index import Address, Film, Index, read_tasks
-from rollyard.platform.formats.lerobot.layout import EXPORT, INFO, TEXTS, read_info
+from rollyard.platform.formats.lerobot.layout import EXPORT, INFO, read_info
 from rollyard.platform.formats.lerobot.parquet import (
     EPISODE,
     EpisodeRows,

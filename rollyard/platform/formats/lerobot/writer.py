@@ -19,13 +19,13 @@ from rollyard.platform.formats.exporting.flat import (
     columns_of,
     ends_of,
     fps_of,
-    labels_of,
 )
+from rollyard.platform.formats.exporting.labels import TEXTS, label_columns, labels_of
 from rollyard.platform.formats.exporting.plan import ExportPlan
 from rollyard.platform.formats.exporting.remainder import remainder_of
 from rollyard.platform.formats.files import video
 from rollyard.platform.formats.files.video import Codec
-from rollyard.platform.formats.lerobot.layout import REMAINDERS, TEXTS, filled
+from rollyard.platform.formats.lerobot.layout import REMAINDERS, filled
 from rollyard.platform.formats.lerobot.statistics import histogram_of, picture_stats, stats_of
 from rollyard.platform.storage.files import copy_atomically, write_atomically, writing_to
 from rollyard.platform.storage.location import Location
@@ -83,6 +83,8 @@ class LeRobotWriter:
             columns.setdefault(
                 "has_reference", np.full(len(episode), episode.reference is not None)
             )
+        for name, values in label_columns(episode, self.plan.labels).items():
+            columns.setdefault(name, values)
         last, success = ends_of(episode)
         columns.setdefault("next.done", last)
         if self._is_judged:

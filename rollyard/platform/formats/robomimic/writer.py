@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 import h5py
@@ -13,8 +13,8 @@ from rollyard.platform.formats.exporting.flat import (
     ROBOMIMIC,
     columns_of,
     ends_of,
-    labels_of,
 )
+from rollyard.platform.formats.exporting.labels import label_columns, labels_of
 from rollyard.platform.formats.exporting.note import ExportNote, read_note
 from rollyard.platform.formats.exporting.plan import ExportPlan
 from rollyard.platform.formats.exporting.remainder import remainder_of
@@ -37,11 +37,12 @@ def write_robomimic(plan: ExportPlan, file: Path, advance: Callable[[int], None]
         data, own = root.create_group("data"), root.create_group(OWN_GROUP)
         for index, episode in enumerate(map(plan.episodes.load, range(len(plan.episodes)))):
             name, labels = f"demo_{index}", labels_of(episode)
-            _write_demo(data.create_group(name), episode, labels, plan.films(episode))
+            _write_demo(data.create_group(name), episode, labels, plan)
             remainder = np.frombuffer(remainder_of(episode), np.uint8)
             own.create_dataset(name, data=remainder, compression="gzip")
 
-            kinds = ["success"] * episode.info.success
+            # A correction begins with the actions that failed, so it is no demonstration.
+            kinds = ["correction" if episode.info.correction else "success"] * episode.info.success
             kinds += ["failure", f"failure_{labels['failure']}"] * episode.info.failed
             for mask in (_MASKS[labels["split"]], *kinds):
                 masks[mask].append(name)
@@ -70,17 +71,15 @@ def note_in(file: Location) -> ExportNote | None:
 
 
 def _write_demo(
-    demo: h5py.Group,
-    episode: Episode,
-    labels: dict[str, str],
-    films: Iterable[tuple[str, np.ndarray]],
+    demo: h5py.Group, episode: Episode, labels: dict[str, str], plan: ExportPlan
 ) -> None:
     last, success = ends_of(episode)
     usual = {"rewards": success.astype(float), "dones": last.astype(np.int64)}
+    usual |= label_columns(episode, plan.labels)
     demo.require_group("obs")
     for name, values in (usual | columns_of(episode, ROBOMIMIC)).items():
         demo[name] = values
-    for key, frames in films:
+    for key, frames in plan.films(episode):
         demo.create_dataset(
             key,
             data=frames,

@@ -77,12 +77,12 @@ def decision_map(decision: Decision, state: ArmState) -> dict[str, Any]:
     if plan and plan.actions is not None:
         times, actions = None, plan.actions
     elif plan:
-        times, actions = plan.times, np.column_stack([plan.tcp, plan.gripper])
+        times, actions = plan.times, plan.rows
     elif state.vector is not None and not state.tcp.size:
         times, actions = None, np.tile(state.vector, (HORIZON, 1))
     else:
         times = WAYPOINT_SPACING * np.arange(1, HORIZON + 1)
-        actions = np.tile(np.append(state.tcp, state.gripper), (HORIZON, 1))
+        actions = np.tile(np.ravel([(*x.tcp, x.gripper) for x in state.arms]), (HORIZON, 1))
     phase = decision.phase
     return {"actions": actions, "times": times, "status": decision.status.value, "phase": phase}
 
@@ -93,7 +93,7 @@ def decision_from(message: Mapping[str, Any]) -> Decision:
         plan = Plan.of_actions(message["actions"])
     else:
         actions = np.array(message["actions"], float, ndmin=2)
-        plan = Plan(np.array(message["times"], float), actions[:, :-1], actions[:, -1])
+        plan = Plan.of_rows(np.array(message["times"], float), actions)
     phase = message["phase"]
     return Decision(status, plan if status is Status.EXECUTE else None, phase)
 
@@ -150,10 +150,12 @@ def _arm(message: Mapping[str, Any], robot: Embodiment | None, prefix: str = "")
     via, vector = message.get(f"{prefix}via"), message.get(f"{prefix}vector")
     if vector is not None and f"{prefix}tcp" not in message:
         return ArmState.of_vector(vector)
+    hands = max(robot.hands, 1) if robot else 1
+    tcp, openings = numbers("tcp", None if robot else 7), numbers("gripper", hands)
     return ArmState(
         numbers("joints", None),
-        numbers("tcp", None if robot else 7),
-        numbers("gripper", 1).item(),
+        tcp.reshape(hands, 7) if hands > 1 else tcp,
+        openings if hands > 1 else openings.item(),
         None if via is None else np.array(via, float),
         None if vector is None else np.array(vector),
     )

@@ -36,8 +36,8 @@ class Questions:
         self._tcp = episode.measured.tcp[self._frame, 0]
         self._blank = is_blank(episode, self._frame)
 
-        shut = is_closing(self._scene.rig.gripper.stroke, episode.executed.gripper[self._frame, 0])
-        self._shut = bool(shut)
+        shut = is_closing(self._scene.rig.gripper.stroke, episode.executed.gripper[self._frame])
+        self._shut = bool(shut.any())
         self._held = episode.truth.held[self._frame] & self._shut
 
     def records(self, random: np.random.Generator) -> list[Record]:

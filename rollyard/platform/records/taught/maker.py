@@ -74,7 +74,7 @@ class TaughtRecords:
         if any(record_fault(episode, record) for record in paths if record.pair):
             counts["filtered_records.no_counterfactual"] += 1
             paths = moments
-        for each in paths:
+        for each in paths if episode.embodiment.hands == 1 else ():
             poses = np.array([episode.measured.tcp[each.inputs.frame, 0], *each.targets.tcp])
             if not points_down(poses, under_sys0=True):
                 counts[f"tilted.{self._case.task_kind}"] += 1
@@ -83,6 +83,10 @@ class TaughtRecords:
     def own(self) -> list[Record]:
         """One for each decision moment, under the instruction that was in force."""
         info = self._episode.info
+        if info.correction:
+            clean = (each for each in info.rounds if is_clean(self._episode, each))
+            moments = ((each.frame, measured_future(self._episode, each)) for each in clean)
+            return [self._record(*each, "correction", "physics") for each in moments]
         if info.perturbation:
             return self._corrections()
         if info.policy == "teacher" and not info.success:
@@ -124,8 +128,8 @@ class TaughtRecords:
         """A replay's own motion is never a target: the teacher takes over where it goes wrong."""
         info = self._episode.info
         assert info.perturbation
-        closing = next(iter(info.frames_of("close")), 0)
-        wrong = max(info.perturbation.start_frame + 4, closing - 8)
+        seen = info.failure.frame if info.failure else next(iter(info.frames_of("close")), 0)
+        wrong = max(info.perturbation.start_frame + 4, seen - 10)
         frames = [each for each in decision_frames(self._episode) if 0 <= each - wrong < 24]
 
         chosen = sorted(self._random.permutation(frames)[: self._config.corrections].tolist())

@@ -18,10 +18,9 @@ from rollyard.platform.skills.take import grasp_of
 def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:
     case, track = SceneCase.of(episode.info.case), episode.truth
     assert track is not None
-    poses = track.object_poses
-    return Truth(
-        case, catalogue.assets(case.scene), poses[frame], poses[0, :, 2], track.held[frame]
-    )
+    poses, held_by = track.object_poses, None if track.held_by is None else track.held_by[frame]
+    assets = catalogue.assets(case.scene)
+    return Truth(case, assets, poses[frame], poses[0, :, 2], track.held[frame], held_by)
 
 
 def object_truths(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import product
 from typing import get_args
 
-import mujoco
 import numpy as np
 
 from rollyard.platform.core.dressing import Dressing, Finish, Lamp, Prop, Surface
@@ -14,8 +13,6 @@ from rollyard.platform.core.seeding import pick
 from rollyard.platform.robots.sys0_config import Sys0Config
 from rollyard.platform.scenes.looks.props import BLACK, STEEL, WHITE, bounds_of
 from rollyard.platform.scenes.looks.surfaces import VARIANTS
-from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.scenes.scene_model import compile_scene
 
 TABLE_HALF = np.array([0.75, 1.0])  # m
 MIDDLE = np.array([0.5, 0.0, 0.0])  # of the work, where the lamps point
@@ -115,7 +112,7 @@ def _clutter(
     words = {word.rstrip("s") for each in scene.objects for word in each.noun.lower().split()}
     kinds = [x for x in stock.props if words.isdisjoint(w.rstrip("s") for w in x.split("_"))]
 
-    work = _workspace(scene, bases := _bases(scene))
+    work = _workspace(scene, bases := np.pad(scene.rig.bases, ((0, 0), (0, 1))))
     taken = [(work[0, :2], work[1, :2]), *((x - _BASE, x + _BASE) for x in bases[:, :2])]
     props = []
     for kind in (random.permutation(kinds).tolist() * 2)[: random.integers(4, 10)]:
@@ -133,14 +130,6 @@ def _clutter(
                 props.append(Prop(kind=kind, position=_rounded(at), yaw=round(yaw, 4), rgb=paint))
                 break
     return tuple(props)
-
-
-def _bases(scene: Scene) -> np.ndarray:
-    """Where each arm stands on the table, `[A, 3]`."""
-    model = compile_scene(scene.model_copy(update={"objects": ()}), Catalogue())
-    mujoco.mj_kinematics(model, data := mujoco.MjData(model))
-    first_joints = model.dof_jntid[model.dof_parentid < 0]
-    return data.xanchor[first_joints] * (1, 1, 0)
 
 
 def _workspace(scene: Scene, bases: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from rollyard.platform.scenes.objects.asset import Asset, Shape, volume_of
 
 _DENSITY = 600.0  # kg/m³
 _SLIDE_FRICTION, _SLIDE_DAMPING = 1.5, 5.0  # N, N s/m
+_PAINT = 0.0003  # m, half its thickness
 _UP = (0, 0, 1)
 
 
@@ -85,6 +86,13 @@ def container(noun: str, sides: int, radius: float, depth: float) -> Assembly:
         height=0,
         mount="fixed",
     )
+
+
+def mark(noun: str, sides: int, radius: float) -> Assembly:
+    """An area painted on the table."""
+    size = (radius, radius, _PAINT)
+    site = Part(size=size, round=sides != 4)
+    return Assembly(noun=noun, parts=prism(sides, size), site=site, height=_PAINT, mount="painted")
 
 
 def block(noun: str, sides: int, size: tuple[float, float, float]) -> Assembly:

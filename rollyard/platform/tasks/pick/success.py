@@ -20,14 +20,8 @@ def stayed_up(case: PickCase, up: np.ndarray) -> bool:
     return len(up) > steps and bool(up[-steps - 1 :].all())
 
 
-def displacement(case: PickCase, truth: TruthTrack) -> float:
-    """The target's greatest vertical displacement from the first frame (m)."""
-    heights = truth.object_poses[:, case.target, 2]
-    return float(np.abs(heights - heights[0]).max())
-
-
-def entered_keep_out(case: PickCase, times: np.ndarray, tcp: np.ndarray) -> bool:
-    """Whether the TCP `[T, 7]`, moving straight between frames, entered a zone in force."""
+def keep_out_entry(case: PickCase, times: np.ndarray, tcp: np.ndarray) -> tuple[int, int] | None:
+    """When the TCP `[T, 7]`, moving straight between frames, entered a zone in force, and whose."""
     for version, goal in enumerate(case.goals):
         if goal.keep_out:
             in_force = [case.version_at(time) == version for time in times[:-1]]
@@ -35,9 +29,9 @@ def entered_keep_out(case: PickCase, times: np.ndarray, tcp: np.ndarray) -> bool
             stride = np.diff(tcp[:, :2], axis=0)[in_force]
             share = np.clip(-(start * stride).sum(1) / ((stride**2).sum(1) + 1e-12), 0, 1)
             nearest = np.linalg.norm(start + share[:, None] * stride, axis=1)
-            if (nearest < goal.keep_out.radius).any():
-                return True
-    return False
+            if len(frames := np.flatnonzero(in_force)[nearest < goal.keep_out.radius]):
+                return int(frames[0]) + 1, goal.keep_out.anchor
+    return None
 
 
 def physical_outcome(
@@ -51,5 +45,6 @@ def physical_outcome(
     if np.delete(up[-1], case.target).any():
         return PickOutcome.WRONG_OBJECT
     if stayed_up(case, up[:, case.target]):
-        return PickOutcome.KEEP_OUT if entered_keep_out(case, times, tcp) else Outcome.SUCCESS
-    return PickOutcome.MISS if displacement(case, truth) < threshold else PickOutcome.SLIP
+        return PickOutcome.KEEP_OUT if keep_out_entry(case, times, tcp) else Outcome.SUCCESS
+    heights = truth.object_poses[:, case.target, 2]
+    return PickOutcome.MISS if np.abs(heights - heights[0]).max() < threshold else PickOutcome.SLIP

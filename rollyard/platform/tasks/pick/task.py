@@ -10,7 +10,7 @@ from rollyard.platform.core.episode import ArmTrack, Episode, TruthTrack
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.scene import Rig
-from rollyard.platform.core.stage import Stage
+from rollyard.platform.core.stage import Mishap, Stage
 from rollyard.platform.core.task import Draw, Marks, Task, Truth
 from rollyard.platform.scenes.draw import SceneDraw
 from rollyard.platform.skills.motion import GRASP_PHASES
@@ -20,7 +20,12 @@ from rollyard.platform.tasks.pick.case import PickCase, PickOutcome
 from rollyard.platform.tasks.pick.instructions import as_seen
 from rollyard.platform.tasks.pick.kit import KitSampler
 from rollyard.platform.tasks.pick.sampler import CaseSampler
-from rollyard.platform.tasks.pick.success import entered_keep_out, lifted, physical_outcome
+from rollyard.platform.tasks.pick.success import (
+    MISS_THRESHOLD,
+    keep_out_entry,
+    lifted,
+    physical_outcome,
+)
 
 
 class Pick(Task):
@@ -47,8 +52,24 @@ class Pick(Task):
         return Reach(case.target), Grasp(case.target), Lift(case.target, height=case.lift_height)
 
     def score(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> str:
+        return self.score_replay(case, measured, truth, MISS_THRESHOLD)
+
+    def score_replay(
+        self, case: SceneCase, measured: ArmTrack, truth: TruthTrack, threshold: float
+    ) -> str:
         times = case.period * np.arange(len(measured.tcp))
-        return physical_outcome(PickCase.of(case), times, measured.tcp[:, 0], truth)
+        return physical_outcome(PickCase.of(case), times, measured.tcp[:, 0], truth, threshold)
+
+    def mishap(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> Mishap | None:
+        case, times = PickCase.of(case), case.period * np.arange(len(measured.tcp))
+        if not (entry := keep_out_entry(case, times, measured.tcp[:, 0])):
+            return None
+        frame, anchor = entry
+        words = f"The gripper entered the zone round the {case.scene.objects[anchor].description}."
+        return Mishap(frame, words, anchor, final=True)
+
+    def names_places(self, case: SceneCase) -> bool:
+        return any(goal.naming == "relation" for goal in PickCase.of(case).goals)
 
     def rule_for(self, case: Case) -> str:
         return (
@@ -93,7 +114,7 @@ class Pick(Task):
         return [f"The hand is {round(rise)} mm above where it last closed." for rise in rises]
 
     def violation(self, case: Case, times: np.ndarray, tcp: np.ndarray) -> str | None:
-        return PickOutcome.KEEP_OUT if entered_keep_out(PickCase.of(case), times, tcp) else None
+        return PickOutcome.KEEP_OUT if keep_out_entry(PickCase.of(case), times, tcp) else None
 
     def judged_as(self, case: Case) -> str:
         return f"pick, lifted {1000 * PickCase.of(case).lift_height:.0f} mm"

@@ -7,8 +7,9 @@ import numpy as np
 
 from rollyard.platform.core.case import SceneCase, Split
 from rollyard.platform.core.episode import ArmTrack, TruthTrack
-from rollyard.platform.core.scene import Assembly, Part, Scene
-from rollyard.platform.scenes.objects.assemblies import block, prism
+from rollyard.platform.core.scene import Scene
+from rollyard.platform.core.stage import Mishap
+from rollyard.platform.scenes.objects.assemblies import block, mark
 from rollyard.platform.skills.push import RUN_UP, PushInto, was_lifted
 from rollyard.platform.skills.skill import Skill
 from rollyard.platform.skills.staged_task import Ask, StagedTask
@@ -32,7 +33,6 @@ _AREAS: dict[Split, dict[str, int]] = {
     "test": {"hexagonal area": 6},
 }
 _COUNT, _NAMED = 4, 2
-_PAINT = 0.0003  # m, half its thickness
 _BERTH = 0.028, 0.07  # m from a piece's way to the outline of another piece, and of a taller object
 
 
@@ -75,12 +75,7 @@ class Sweep(StagedTask):
             things.append(table.piece(style, block("piece", sides, size), colour))
         for colour in colours[_COUNT:]:
             style, sides = table.style(_AREAS)
-            radius = table.random.uniform(0.06, 0.068)
-            size = (radius, radius, _PAINT)
-            site = Part(size=size, round=sides != 4)
-            area = Assembly(
-                noun="area", parts=prism(sides, size), site=site, height=_PAINT, mount="painted"
-            )
+            area = mark("area", sides, table.random.uniform(0.06, 0.068))
             things.append(table.piece(style, area, colour))
         return table.scene(things)
 
@@ -103,6 +98,14 @@ class Sweep(StagedTask):
         if any(was_lifted(truth, piece)[-1] for piece in case.goals[0].referents[:-1]):
             return "lifted"
         return super().score(case, measured, truth)
+
+    def mishap(self, case: SceneCase, measured: ArmTrack, truth: TruthTrack) -> Mishap | None:
+        lifts = ((was_lifted(truth, piece), piece) for piece in case.goals[0].referents[:-1])
+        if not (firsts := [(int(flags.argmax()), piece) for flags, piece in lifts if flags[-1]]):
+            return None
+        frame, piece = min(firsts)
+        words = f"The {case.scene.objects[piece].description} was lifted off the table."
+        return Mishap(frame, words, piece, final=True)
 
 
 def _has_way(table: Table, scene: Scene, piece: int, area: int) -> bool:

@@ -7,6 +7,7 @@ from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import Episode, TruthTrack
 from rollyard.platform.core.observation import ArmState
 from rollyard.platform.robots.arm import arm_of
+from rollyard.platform.robots.arm_model import prefixes_of
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.physics import TIMESTEP
@@ -23,10 +24,16 @@ class Simulation:
         self.case, self.catalogue = case, catalogue
         self.model = model = compile_scene(case.scene, catalogue)
         self.data = mujoco.MjData(model)
-        self._joints, self._period = arm_of(case.scene.engine).joints, case.period
-        self._finger_joints = slice(self._joints, self._joints + 2)
+        self._period, prefixes = case.period, prefixes_of(case.scene.rig.bases)
 
-        self._tcp = model.body("tcp").id
+        # Each arm has its joints and two fingers, and a servo for each joint and one for both.
+        joints, arms = arm_of(case.scene.engine).joints, len(prefixes)
+        places = np.arange(arms * (joints + 2)).reshape(arms, -1)
+        self._joints, self._finger_joints = places[:, :-2].ravel(), places[:, -2:]
+        servos = np.arange(arms * (joints + 1)).reshape(arms, -1)
+        self._servos, self._grips = servos[:, :-1].ravel(), servos[:, -1]
+        self._tcps = np.array([model.body(f"{prefix}tcp").id for prefix in prefixes])
+
         self.object_bodies = [model.body(f"object{i}").id for i in range(len(case.scene.objects))]
         # Where a loose object's pose lies in `qpos`. Any other is fixed or slides.
         self._loose = np.array([each.is_loose for each in case.scene.objects])
@@ -41,22 +48,21 @@ class Simulation:
         self._state_size = mujoco.mj_stateSize(model, _INTEGRATION)
 
         # A servo trails a moving set-point by kv / kp seconds, so commands lead by as much.
-        self._lag = (
-            model.actuator_biasprm[: self._joints, 2] / model.actuator_biasprm[: self._joints, 1]
-        )
+        gains = model.actuator_biasprm[self._servos]
+        self._lag = gains[:, 2] / gains[:, 1]
         self.restart()
 
     def restart(self) -> None:
         """Go to the case's first frame."""
         scene, data = self.case.scene, self.data
         mujoco.mj_resetData(self.model, data)
-        data.qpos[: self._joints] = data.act[:] = scene.start_joints
-        data.qpos[self._finger_joints] = data.ctrl[self._joints] = scene.rig.gripper.stroke / 2
+        data.qpos[self._joints] = data.act[:] = scene.start_joints
+        data.qpos[self._finger_joints] = data.ctrl[self._grips] = scene.rig.gripper.stroke / 2
 
         self.frame = 0
         self.collisions = 0
         self._has_closed = self._colliding = False
-        self._history: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self._history: list[tuple[np.ndarray, ...]] = []  # rows of a TruthTrack
         self._finish_frame()
         self.commanded = self.measure()
 
@@ -70,7 +76,8 @@ class Simulation:
         self.commanded = episode.executed.at(frame)
         commands = episode.executed.gripper[: frame + 1]
         self._has_closed = bool(is_closing(self.case.scene.rig.gripper.stroke, commands).any())
-        earlier = (truth.object_poses, truth.held, truth.integration_state)
+        earlier = [truth.object_poses, truth.held, truth.integration_state]
+        earlier += [] if truth.held_by is None else [truth.held_by]
         self._history = list(zip(*(track[:frame] for track in earlier), strict=True))
         self._finish_frame()
 
@@ -91,19 +98,19 @@ class Simulation:
         joints = self.commanded.joints
         for knot in knots:
             self.drive(joints, knot, len(knots))
-            joints = knot[: self._joints]
+            joints = knot[: len(joints)]
 
         self.commanded = target
         self.end_frame()
 
     def drive(self, joints: np.ndarray, knot: np.ndarray, pieces: int) -> None:
         """From the set-point `joints` to `knot`, in one of so many pieces of a control period."""
-        rate = (knot[: self._joints] - joints) * pieces / self._period
+        rate = (knot[: len(joints)] - joints) * pieces / self._period
         self.data.act[:] = joints + self._lag * rate
-        self.data.ctrl[: self._joints], self.data.ctrl[self._joints] = rate, knot[self._joints] / 2
+        self.data.ctrl[self._servos], self.data.ctrl[self._grips] = rate, knot[len(joints) :] / 2
         mujoco.mj_step(self.model, self.data, round(self._period / TIMESTEP) // pieces)
 
-    def end_frame(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def end_frame(self) -> tuple[np.ndarray, ...]:
         """Record the present as the next frame, and give its row of the truth."""
         self.frame += 1
         self._finish_frame()
@@ -111,10 +118,11 @@ class Simulation:
 
     def measure(self) -> ArmState:
         data = self.data
-        tcp = np.concatenate([data.xpos[self._tcp], data.xquat[self._tcp]])
-        return ArmState(
-            data.qpos[: self._joints].copy(), tcp, float(data.qpos[self._finger_joints].sum())
-        )
+        tcp = np.concatenate([data.xpos[self._tcps], data.xquat[self._tcps]], axis=1)
+        joints, openings = data.qpos[self._joints], data.qpos[self._finger_joints].sum(axis=1)
+        if len(tcp) > 1:
+            return ArmState(joints, tcp, openings)
+        return ArmState(joints, tcp[0], float(openings[0]))
 
     @property
     def object_poses(self) -> np.ndarray:
@@ -125,6 +133,10 @@ class Simulation:
         return self._history[-1][1]
 
     @property
+    def held_by(self) -> np.ndarray | None:
+        return self._history[-1][3] if len(self._tcps) > 1 else None
+
+    @property
     def rest_heights(self) -> np.ndarray:
         return self._history[0][0][:, 2]
 
@@ -133,7 +145,9 @@ class Simulation:
         return TruthTrack(*(np.array(track) for track in zip(*self._history, strict=True)))
 
     def _stage_disturbances(self, target: ArmState) -> None:
-        closing = is_closing(self.case.scene.rig.gripper.stroke, target.gripper)
+        if not self.case.disturbances:
+            return
+        closing = bool(np.any(is_closing(self.case.scene.rig.gripper.stroke, target.gripper)))
         first_closing = closing and not self._has_closed
         self._has_closed |= closing
 
@@ -155,17 +169,25 @@ class Simulation:
 
         bodies = self._geom_bodies
         pairs = {(bodies[one], bodies[two]) for one, two in self.data.contact.geom.tolist()}
-        apart = self.data.qpos[self._finger_joints].sum() > _LEAST_GRIP
-        held = [
-            apart and all((f, body) in pairs or (body, f) in pairs for f in self._fingers)
-            for body in self.object_bodies
-        ]
+        openings = self.data.qpos[self._finger_joints].sum(axis=1).tolist()
+        held = np.array(
+            [
+                [
+                    opening > _LEAST_GRIP
+                    and all((f, body) in pairs or (body, f) in pairs for f in fingers)
+                    for body in self.object_bodies
+                ]
+                for fingers, opening in zip(self._fingers, openings, strict=True)
+            ]
+        )
 
         others = self._surroundings
         meant = {self.object_bodies[each] for each in self.case.goal_at(self.time).referents}
         colliding = any(
             (a in others) != (b in others) and meant.isdisjoint((a, b)) for a, b in pairs
         )
+        if len(held) > 1:  # no arm touches itself, so two parts of the robot are of two arms
+            colliding |= any(others.isdisjoint(pair) for pair in pairs)
         self.collisions += colliding and not self._colliding
         self._colliding = colliding
 
@@ -175,4 +197,6 @@ class Simulation:
         for index in np.flatnonzero(~self._loose):
             body = self.object_bodies[index]
             poses[index] = *self.data.xpos[body], *self.data.xquat[body]
-        self._history.append((poses, np.array(held), state))
+        self._history.append(
+            (poses, held.any(axis=0), state, held) if len(held) > 1 else (poses, held[0], state)
+        )

@@ -43,7 +43,7 @@ class SimWorld(World):
             task = self._task(simulation.case)
             past = simulation.case, ArmTrack.of(self._measured.pop(slot)), simulation.truth()
             outcome, progress = task.score(*past), task.progress(*past)
-            verdicts[slot] = Verdict(outcome, past[2], simulation.collisions, progress)
+            verdicts[slot] = Verdict(outcome, past[2], simulation.collisions, progress, task=task)
         return verdicts
 
     def teach(self, request: Request) -> Decision:
@@ -58,6 +58,7 @@ class SimWorld(World):
             object_poses=simulation.object_poses,
             rest_heights=simulation.rest_heights,
             held=simulation.held,
+            held_by=simulation.held_by,
         )
 
     def _task(self, case: Case) -> Task:
@@ -91,8 +92,8 @@ class SimWorld(World):
 class BranchWorld(SimWorld):
     """A simulator whose one rollout begins at a frame of a stored episode, and draws nothing."""
 
-    def __init__(self, catalogue: Catalogue, episode: Episode) -> None:
-        super().__init__(catalogue, None)
+    def __init__(self, catalogue: Catalogue, episode: Episode, task: Task | None = None) -> None:
+        super().__init__(catalogue, None, {episode.info.case.task: task} if task else {})
         self.frame = 0
         self._episode = episode
         self._simulation = Simulation(SceneCase.of(episode.info.case), catalogue)
@@ -104,3 +105,8 @@ class BranchWorld(SimWorld):
         self._simulation.restore(self._episode, self.frame)
         earlier = [*map(self._episode.measured.at, range(self.frame))]
         return {slot: self._begin(slot, self._simulation, earlier)}
+
+    def score(self, slots: Sequence[int]) -> dict[int, Verdict]:
+        """Its truth begins with the stored episode's, and so explains no frame of the rollout."""
+        verdicts = super().score(slots).items()
+        return {slot: replace(each, progress=None, task=None) for slot, each in verdicts}

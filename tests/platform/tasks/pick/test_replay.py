@@ -3,12 +3,12 @@ from collections import Counter, defaultdict
 import making
 import numpy as np
 import pytest
+from rollyard.platform.tasks.pick.failures.families import MIX
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.failures.config import ReplayConfig, family_of
+from rollyard.platform.failures.staged.source import Change, Source
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.tasks.pick.failures.families import MIX
-from rollyard.platform.tasks.pick.failures.source import Change, Source
 
 
 @pytest.fixture(scope="module")

@@ -9,30 +9,30 @@ import numpy as np
 
 from rollyard.platform.core.episode import Episode, Perturbation
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.failures.job import ReplayJob
+from rollyard.platform.failures.staged.replayer import Replayer, StagedJob
+from rollyard.platform.failures.staged.source import Replay, Source
 from rollyard.platform.formats.importing.assembly import (
     camera_keys,
     with_other_data,
 )
+from rollyard.platform.rollout.diagnosis.labels import departure, with_failure
 from rollyard.platform.tasks.pick.failures.demonstration import Demonstration, DemoReplay
-from rollyard.platform.tasks.pick.failures.replayer import Replayer
 from rollyard.platform.tasks.pick.failures.robosuite_task import RobosuiteTask
-from rollyard.platform.tasks.pick.failures.source import Replay, Source
 
 _MAX_GEOMS = 10_000
 
 
-class DemoReplayJob(ReplayJob):
+class DemoReplayJob(StagedJob):
     def start(self) -> "DemoReplayer":
         return DemoReplayer(self)
 
 
 class DemoReplayer(Replayer):
-    def __init__(self, job: ReplayJob) -> None:
+    def __init__(self, job: StagedJob) -> None:
         super().__init__(job)
         self._task, self._unfit = cache(RobosuiteTask), dict[int, str]()
 
-    def _source(self, index: int) -> Source | None:
+    def _source(self, index: int, family: str, random: np.random.Generator) -> Source | None:
         if index in self._unfit:
             return None
         episode = self._episodes.load(index, False)
@@ -45,7 +45,7 @@ class DemoReplayer(Replayer):
         if not source.unfit:
             return source
         self._unfit[index] = source.unfit
-        if len(self._unfit) == len(self._sources):
+        if len(self._unfit) == len(self._job.indexes):
             raise RollyardError(
                 f"No demonstration can be replayed. In {name}, {source.unfit}. Give ones that "
                 "succeed with one grasp."
@@ -59,7 +59,10 @@ class DemoReplayer(Replayer):
         films = _film(self._task_of(original), replay.truth.integration_state, sizes)
         episode = with_other_data(original, replay.columns, films)
         told = {"id": name, "origin": "replayed", "outcome": replay.outcome, "perturbation": change}
-        return replace(episode, info=original.info.model_copy(update=told))
+        episode = replace(episode, info=original.info.model_copy(update=told))
+        if not episode.info.failed:
+            return episode
+        return with_failure(episode, departure(episode, original, change.start_frame))
 
     def _task_of(self, episode: Episode) -> RobosuiteTask:
         return self._task(episode.attachments["env_args"])

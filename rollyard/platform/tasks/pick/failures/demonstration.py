@@ -5,12 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rollyard.platform.core.episode import ArmTrack, Episode, Outcome, TruthTrack
+from rollyard.platform.failures.staged.source import FINGER_CLEARANCE, Change, Replay, Source
 from rollyard.platform.tasks.pick.case import PickOutcome
 from rollyard.platform.tasks.pick.failures.robosuite_task import RobosuiteTask
-from rollyard.platform.tasks.pick.failures.source import FINGER_CLEARANCE, Change, Replay, Source
-
-# The others need to know the objects' shapes, and which of them the task means.
-FAMILIES: tuple[str, ...] = ("offset", "boundary", "no_close", "early_close", "slip")
 
 _RAMP_TIME = 0.6  # s
 _CLOSING_LAG = 0.4  # s
@@ -32,7 +29,8 @@ class Demonstration(Source):
         self._states, self._actions = (
             episode.channels[k].astype(float) for k in ("states", "actions")
         )
-        self.original, self.threshold, self.runs, self.lift_height = episode, threshold, 0, 0.0
+        self.original, self.threshold, self.runs = episode, threshold, 0
+        self.arms, self.end = (0,), len(episode) - 1
 
         shut = np.append(False, self._actions[:-1, -1] > 0)
         closings = np.flatnonzero(shut[1:] & ~shut[:-1]) + 1
@@ -115,5 +113,6 @@ class Demonstration(Source):
             truth=TruthTrack(found["poses"], found["held"], found["states"]),
             outcome=Outcome.SUCCESS if success else PickOutcome.SLIP,
             displacement=0.0,
+            undone=not success,
             columns={k: found[k].astype(own[k].dtype) for k in own if k in found},
         )

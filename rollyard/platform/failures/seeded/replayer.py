@@ -21,9 +21,12 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.seeding import random_stream, stable_id
 from rollyard.platform.core.world import Drawing, Verdict, World
-from rollyard.platform.failures.action_families import Actions, Change, changed
 from rollyard.platform.failures.config import family_of
+from rollyard.platform.failures.corrections import as_correction, takeover_frames
 from rollyard.platform.failures.job import ReplayJob
+from rollyard.platform.failures.seeded.families import Actions, Change, changed
+from rollyard.platform.failures.seeded.takeover import taught_after
+from rollyard.platform.rollout.diagnosis.labels import departure, with_failure
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.storage.episodes import EpisodeStore, Summary, pack_episodes
 from rollyard.platform.storage.part import Contents
@@ -95,12 +98,14 @@ class SeedReplayer:
             failed, spent = verdict.outcome != Outcome.SUCCESS, spent + 1
             counts.update({f"replays.{family}": 1, f"failures.{family}": int(failed)})
             if failed or (family == "offset" and config.keep_near_misses and not episodes):
-                name = stable_id(source.episode.info.id, config.model_dump(), unit, attempt)
+                name = stable_id(source.episode.info.id, config.identity, unit, attempt)
                 episodes.append(self._record(name, source, family, change, seen, verdict))
+                counts[f"kept.{family}"] += 1
+                if failed and config.corrections:
+                    episodes += self._corrected(episodes[-1], source, change, counts)
             if failed or spent >= config.attempts:
                 break
 
-        counts[f"kept.{family}"] += len(episodes)
         return episodes
 
     def _source(self, index: int) -> _Source:
@@ -174,7 +179,32 @@ class SeedReplayer:
         episode = Episode.recorded(made, seen, None, kept.truth, Conduct())
         events = find_events(info.case, episode.times, episode.executed, kept.truth)
         made = made.model_copy(update={"events": events})
-        return replace(episode, info=made, channels=kept.channels, progress=kept.progress)
+        episode = replace(episode, info=made, channels=kept.channels, progress=kept.progress)
+        return with_failure(episode, departure(episode, source.episode, start) if failed else None)
+
+    def _corrected(
+        self, failed: Episode, source: _Source, change: Change, counts: Counter[str]
+    ) -> list[Episode]:
+        """The world's teacher takes over, within what is left of the world's own time."""
+        info, world = failed.info, self._world
+        rows = [*change.rows, *[source.actions.at_rest(change.rows[-1])] * len(failed)]
+        for frame in takeover_frames(failed):
+            commands = [source.command(*each) for each in enumerate(rows[:frame])]
+            world.drawing = "nothing"
+            if taught_after(commands, world, info.case)[1].outcome == Outcome.SUCCESS:
+                world.drawing = "for_record"
+                seen, verdict = taught_after(commands, world, info.case)
+                made = info.model_copy(
+                    update={"outcome": verdict.outcome, "figures": verdict.figures}
+                )
+                episode = Episode.recorded(made, seen, None, None, Conduct())
+                events = find_events(info.case, episode.times, episode.executed, None)
+                made = made.model_copy(update={"events": events})
+                episode = replace(
+                    episode, info=made, channels=verdict.channels, progress=verdict.progress
+                )
+                return [as_correction(episode, failed, frame, counts)] if made.success else []
+        return []
 
 
 def _difference(episode: Episode, seen: Sequence[Observation], verdict: Verdict) -> str | None:

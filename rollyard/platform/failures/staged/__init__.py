@@ -1,0 +1,1 @@
+"""Failures in Rollyard's own scenes, whose families are written against stages."""

@@ -1,0 +1,1 @@
+"""When a failed episode went wrong, and how, from its stored tracks alone."""

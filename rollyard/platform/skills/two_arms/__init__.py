@@ -1,0 +1,1 @@
+"""Skills that take both arms."""

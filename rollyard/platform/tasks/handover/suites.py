@@ -1,0 +1,5 @@
+"""The suites of `handover`."""
+
+from rollyard.platform.skills.suites import suites_of
+
+SUITES = suites_of("handover")
