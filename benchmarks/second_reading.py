@@ -79,7 +79,7 @@ class SecondReading:
         arms = [*self.stages[[x.object for x in self.stages].index(target)].arms]
         shutting = (np.maximum.accumulate(widths) - widths > 0.01)[:, arms]
         told = self.episode.executed.gripper[start:, arms] < self.case.embodiment.stroke / 2
-        frames = [end for _, end in self._holds(target)[:1]]
+        frames = [end for _, end in self._holds(target)[-1:]]
         if family == "late_arm" and len(arms) > 1:
             frames += [x for x in self._moves(target) if self._rise(target)[x] > 0.005][:1]
         elif not frames or len(arms) > 1:
@@ -127,7 +127,11 @@ class SecondReading:
         """Spells that last 0.4 s, or lift it. Contact may be lost for 0.2 s within one."""
         frames = np.flatnonzero(self.pinched[:, :, index].any(axis=1))
         spells = np.split(frames, np.flatnonzero(np.diff(frames) > 3) + 1)
-        real = (x for x in spells if len(x) and (x[-1] - x[0] >= 3 or self._rise(index)[x].max() > 0.015))
+        real = (
+            x
+            for x in spells
+            if len(x) and (x[-1] - x[0] >= 3 or self._rise(index)[x].max() > 0.015)
+        )
         return [(x[0], x[-1] + 1) for x in real]
 
     def _moves(self, index: int) -> np.ndarray:

@@ -36,7 +36,10 @@ RULES = {
         r"|(case|goal)\.(target|keep_out|approach|naming)"
         r"|'(approach|align|lift|recover|wrong_object|not_lifted|keep_out)'",
         "rise > case.lift_height",
-        ("platform/tasks/", "platform/skills/", OLD_FORMAT, "__init__.py"),
+        (
+            *("platform/tasks/", "platform/skills/", OLD_FORMAT, "__init__.py"),
+            "platform/failures/staged/mistake_families.py",  # a family is called wrong_object too
+        ),
     ),
     "no particular arm, and no rate of one": (
         r".*\.robots\.(rizon|panda)|RIZON|PANDA|CONTROL_PERIOD|JOINTS",

@@ -26,5 +26,10 @@ steps:
       checkpoint_every: 4000
   - collect: {<<: *experts, out: $out/held-out, episodes: 60, split: test}
   - perturb: {store: $out/held-out, out: $out/held-out-failures, count: 40, renderer: egl}
-  - calibrate: {world: $out/world, stores: [$out/held-out, $out/held-out-failures], device: cuda, workers: 2}
+  - calibrate:
+      world: $out/world
+      stores: [$out/held-out, $out/held-out-failures]
+      out: $out/world/calibration
+      device: cuda
+      workers: 2
   - report: {paths: [$out/run, $out/failures, $out/sys1, $out/world/calibration], out: $out/report.html, videos: 40}

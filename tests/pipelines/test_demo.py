@@ -27,6 +27,8 @@ from rollyard.models.world.loss import WorldLearner
 from rollyard.platform.records.shard import ShardSet
 from rollyard.platform.storage.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
@@ -118,7 +120,6 @@ def test_the_report_stands_alone_and_gives_the_true_score(demo):
     assert max(Image.open(io.BytesIO(base64.b64decode(each))).n_frames for each in videos) > 30
 
 
-@pytest.mark.slow
 def test_training_continues_from_a_checkpoint_on_one_worker(demo, tmp_path):
     arguments = ["train", "sys1", demo.out / "shards", "--preset", "debug", "--workers", 1]
     result = Command(

@@ -11,7 +11,7 @@ from rollyard.platform.core.task import Truth
 from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.scenes.objects.grasp import Grasp, choose_grasp
 from rollyard.platform.skills.motion import DESCENT, SPEED, TURN_RATE, Aim, Phase, at_height, follow
-from rollyard.platform.skills.skill import fingers_stopped, in_reach, is_shut, tops_of
+from rollyard.platform.skills.skill import fingers_stopped, in_reach, is_shut, radii_of, tops_of
 
 ALIGNED_DISTANCE = 0.008  # m, across the table
 ALIGNED_TURN = 0.12  # rad
@@ -19,6 +19,7 @@ ALIGNED_TURN = 0.12  # rad
 _HOVER_GAP = 0.035  # m between the fingertips and the tallest object, in transit
 _MAX_YAW = 2.2  # rad, short of where the last joint runs out
 _MOST_TILT = 0.1  # rad, of a hand that counts as pointing down
+_ELBOW_ROOM = 0.055  # m from its centre
 _ROUND_IT, _LEAST_WIDTH = 0.03, 0.006  # m from its centre, and between the fingers
 
 type Point = tuple[float, float, float]
@@ -63,20 +64,38 @@ def fetch(request: Request, truth: Truth, target: int, grasp: Grasp | None = Non
     moving = now.state.gripper > _LEAST_WIDTH and not fingers_stopped(request)
     if is_round_it and moving and is_shut(request, truth):
         return follow(request, lambda at: Aim(Phase.CLOSE, at, 0.0))
-    return straighten(request, truth, stroke) or Take(request, truth, target, grasp).decide()
+    return (
+        straighten(request, truth, stroke)
+        or Take(request, truth, target, grasp, _is_hemmed_in(truth, target)).decide()
+    )
+
+
+def _is_hemmed_in(truth: Truth, target: int) -> bool:
+    """Whether open fingers might come down on a neighbour, or on a container's wall."""
+    poses, things = truth.object_poses, truth.case.scene.objects
+    gaps = np.linalg.norm(poses[:, :2] - poses[target, :2], axis=1) - radii_of(truth)
+    solid = [not (each.assembly and each.assembly.mount == "painted") for each in things]
+    return bool(np.delete((gaps < _ELBOW_ROOM) & solid, target).any())
 
 
 class Take:
     """One decision. A subclass may choose another way across, with `gate` and `heading`."""
 
     def __init__(
-        self, request: Request, truth: Truth, target: int, grasp: Grasp | None = None
+        self,
+        request: Request,
+        truth: Truth,
+        target: int,
+        grasp: Grasp | None = None,
+        narrow: bool = False,
     ) -> None:
         self._request, self._shut = request, is_shut(request, truth)
         self._grasp = grasp or grasp_of(
             truth, target, float(yaw_of(request.observation.commanded.tcp))
         )
         self._open = truth.case.scene.rig.gripper.stroke
+        if narrow:  # less than half open would count as shut
+            self._open = min(max(self._grasp.width + 0.018, 0.53 * self._open), self._open)
         self._yaw = reachable_yaw(self._grasp.yaw)
         self.hover = hover_height(truth, self._grasp.top)
         self.end: Point = tuple(self._grasp.position.tolist())

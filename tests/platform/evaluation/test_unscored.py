@@ -8,6 +8,7 @@ import pytest
 
 from rollyard import RollyardError
 from rollyard.platform.evaluation.comparison import compare
+from rollyard.platform.evaluation.results import PolicyInfo, Results
 from rollyard.platform.evaluation.rollout_row import row_of
 from rollyard.platform.evaluation.score import score_of
 from rollyard.platform.evaluation.study import contrast, variant_scores
@@ -46,7 +47,8 @@ def rows(episode):
 
 
 def run_of(rows, **marks):
-    results = SimpleNamespace(identities={x: x for x in marks}, env="sim", notices=[])
+    policies = [PolicyInfo.model_construct(name=each, identity=each) for each in marks]
+    results = Results.model_construct(policies=policies, env="sim", notices=[])
     listed = [row for name, each in marks.items() for row in rows(each, name)]
     return SimpleNamespace(name="run", rows=listed, results=results)
 

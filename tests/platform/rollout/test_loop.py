@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rollyard import Decision, EpisodeStore, Plan, Status
+from rollyard.platform.core.task import task_of
 from rollyard.platform.core.world import Teacher
 from rollyard.platform.failures.staged.source import Change, Source
 from rollyard.platform.policies.handicap import Handicap
@@ -117,7 +118,7 @@ def test_other_rates_succeed_and_replay_exactly(sys0, tmp_path):
     (episode,) = EpisodeStore(making.store_of(tmp_path, teacher_through(taking(0), sys0=sys0)).root)
     assert episode.info.success and reproduces(episode, Catalogue())
 
-    source = Source(episode, Catalogue(), 0.02)
+    source = Source(episode, task_of(episode.info.case), Catalogue(), 0.02)
     np.testing.assert_array_equal(source.run(Change()).measured.joints, episode.measured.joints)
     assert source.run(Change(offset=(0, 0, 0.08))).outcome == "miss"
     assert source.run(Change(gripper=np.full(len(episode), 0.1))).measured.gripper.min() > 0.09

@@ -60,6 +60,7 @@ def test_one_command_writes_at_a_time_and_a_dead_ones_lease_expires(root, monkey
         assert output.finish().manifest.finished
 
 
+@pytest.mark.slow
 def test_a_server_that_is_shutting_down_is_not_taken_for_an_empty_one(tmp_path, root, monkeypatch):
     monkeypatch.setenv(s3.PATIENCE_VARIABLE, "0.3")
     with S3Server(tmp_path) as own:

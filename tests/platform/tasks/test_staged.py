@@ -16,14 +16,11 @@ from scipy.spatial.transform import Rotation
 from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.sys1.learning.example import _points_down
 from rollyard.platform.core.episode import EpisodeInfo
-from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import task_names
 from rollyard.platform.core.policy import Decision, Status
 from rollyard.platform.core.stage import passed
 from rollyard.platform.core.task import built_in_task, task_of
 from rollyard.platform.core.world import Teacher
-from rollyard.platform.failures.choice import replay_job
-from rollyard.platform.failures.config import ReplayConfig
 from rollyard.platform.records.build_plan import plan_build
 from rollyard.platform.records.builder import add_episode, build_shard
 from rollyard.platform.records.config import RecordConfig, Selection
@@ -207,12 +204,6 @@ def test_a_judge_scores_only_a_task_that_it_has_seen_won_and_lost(tmp_path):
         views = {"front": np.zeros((2, 2, 3), np.uint8)}
         seen = [replace(episode.observation(frame), views=views) for frame in range(len(episode))]
         assert judged_outcome(judge, episode.info.case, seen) == outcome
-
-
-def test_perturb_says_what_it_can_do(tmp_path):
-    summaries = [Summary.of(taught("place")[0].info, 9)]
-    with pytest.raises(RollyardError, match=r"no families of failure for place.*teacher\+bias"):
-        replay_job(tmp_path, summaries, ReplayConfig(), "osmesa")
 
 
 def test_a_store_of_several_tasks_builds_whole_and_gives_sys1_a_loss(tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import SIMULATOR
-from rollyard.platform.core.stage import StageKind, errands_of
+from rollyard.platform.core.stage import Stage, StageKind, errands_of
 from rollyard.platform.core.task import Task, built_in_task
 from rollyard.platform.failures.staged import (
     carry_families,
@@ -54,12 +54,13 @@ def sources_by_family(
     for kind, indexes in by_task.items():
         task = tasks.get(kind) or built_in_task(kind)
         samples = [errands_in(case, task, catalogue) for case in cases[kind]]
-        grasps = max(
-            sum(x.kind == StageKind.GRASP for e in own for x in e.among[e.number])
-            for own in samples
-        )
+        grasps = max(_grasps(task.stages(case)) for case in cases[kind])
         clean = [each for each in indexes if not grasps or summaries[each].closings <= grasps]
         for name, family in FAMILIES.items():
             if any(family.fits(errand) for own in samples for errand in own):
                 found[name] += clean
     return {name: tuple(sorted(indexes)) for name, indexes in found.items() if indexes}
+
+
+def _grasps(stages: Sequence[Stage]) -> int:
+    return sum(len(each.arms) for each in stages if each.kind == StageKind.GRASP)

@@ -68,8 +68,8 @@ def _by_stages(episode: Episode, task: Task | None, about: int | None) -> Failur
         (mishap, errand)
         for errand in left
         for mishap in mishaps_of(read, errand)
-        if read.level(errand, read.last) <= read.level(errand, mishap.frame + _SETTLING)
-        and _concerns(read, errand, mishap, about)
+        if mishap.final
+        or (_stands(read, errand, mishap) and _concerns(read, errand, mishap, about))
     ]
     errand = next(iter(sorted(left, key=lambda x: x[0].object != about)), read.errands[-1])
     if own := task.mishap(case, episode.measured, truth):
@@ -90,6 +90,10 @@ def _by_stages(episode: Episode, task: Task | None, about: int | None) -> Failur
         explanation=mishap.explanation,
         object=mishap.object,
     )
+
+
+def _stands(read: Reading, errand: Errand, mishap: Mishap) -> bool:
+    return read.level(errand, read.last) <= read.level(errand, mishap.frame + _SETTLING)
 
 
 def _concerns(read: Reading, errand: Errand, mishap: Mishap, about: int | None) -> bool:

@@ -18,6 +18,8 @@ from rollyard.platform.rollout.diagnosis.reading import (
 _CLOSING = 2, 10  # frames from the command until the fingers are half shut, and have surely met
 _EASED = 0.012  # m: a grip that is told to widen by less has slipped, and was not let go
 _MOVED = 0.02  # m
+_AT_REST = 0.003  # m from where it ends
+_COASTING = 2  # frames for which an arm trails its commands
 _NEAR = 0.13  # m, within which a hand was heading for an object
 _LEANS, _LIES = np.cos(np.radians((15, 45)))
 _FALLEN = 0.003  # m by which a toppled object's centre is lower; one that rolls keeps its height
@@ -121,7 +123,8 @@ def _stray_pushes(read: Reading, errand: Errand) -> _Found:
     last, name = errand[-1], read.name(errand[-1].object)
     if last.kind != StageKind.PUSH or read.shift(last.object)[-1] < _MOVED:
         return
-    frame = last_move(read.poses[:, last.object, :2])
+    places = read.poses[:, last.object, :2]
+    frame = int(np.flatnonzero(np.linalg.norm(places - places[-1], axis=1) > _AT_REST)[-1]) + 1
     if (other := read.elsewhere(last)) and last.destination is not None:
         wrong, right = read.name(other[0]), read.name(last.destination)
         yield frame, f"{name} was pushed into {wrong} instead of {right}"
@@ -130,15 +133,15 @@ def _stray_pushes(read: Reading, errand: Errand) -> _Found:
 
 
 def _strangers(read: Reading, errand: Errand) -> _Found:
-    """An object that should have been left alone, or that had to wait for this one."""
+    """An object that should have been left alone."""
     case, index, name = read.case, errand[0].object, read.name(errand[0].object)
-    wanted = {each[0].object: each[-1].destination for each in read.errands}
+    wanted = {each[0].object for each in read.errands}
     for other, thing in enumerate(case.scene.objects):
-        if (thing.assembly and thing.assembly.mount == "fixed") or other == index:
+        if (thing.assembly and thing.assembly.mount == "fixed") or other in wanted:
             continue
         if not _grasps(errand):
             pushed = read.shift(other) > 1.5 * _MOVED
-            if other not in wanted and pushed[-1] and read.shift(index)[-1] < _MOVED:
+            if pushed[-1] and read.shift(index)[-1] < _MOVED:
                 frame = int((read.shift(other) > 0.002).argmax())
                 yield frame, f"the gripper pushed {read.name(other)} instead of {name}"
             continue
@@ -147,14 +150,22 @@ def _strangers(read: Reading, errand: Errand) -> _Found:
             took = f"{gripper} took {read.name(other)}"
             goal = case.goal_at(frame * case.period)
             was_asked_for = goal is not case.goals[-1] and other in goal.referents[:1]
-            if other not in wanted and not was_asked_for:
+            if not was_asked_for:
                 yield frame, f"{took} instead of {name}"
-            elif wanted.get(other) == index and not read.is_done(errand, frame):
-                yield frame, f"{took} before {name} was in place"
+
+
+def _disorders(read: Reading, errand: Errand) -> _Found:
+    """An object that goes on this one has ended in this one's place."""
+    index, name = errand[0].object, read.name(errand[0].object)
+    for last in (each[-1] for each in read.errands if each[-1].destination == index):
+        if (there := read.elsewhere(last)) and there[0] == errand[-1].destination:
+            for frame in [x for x in rises(read.held[:, last.object]) if x < there[1]][-1:]:
+                yield frame, f"the gripper took {read.name(last.object)} before {name} was in place"
 
 
 # Where two fall on one frame, the first says more.
 _FINDERS: tuple[Callable[[Reading, Errand], _Found], ...] = (
+    _disorders,
     _strangers,
     _topplings,
     _lone_lifts,
@@ -169,13 +180,13 @@ _FINDERS: tuple[Callable[[Reading, Errand], _Found], ...] = (
 def mishaps_of(read: Reading, errand: Errand) -> Iterator[Mishap]:
     for find in _FINDERS:
         for frame, words in find(read, errand):
-            yield Mishap(frame, sentence(words), errand[0].object)
+            yield Mishap(frame, sentence(words), errand[0].object, final=find is _disorders)
 
 
 def standstill(read: Reading, errand: Errand, ending: str) -> Mishap:
     """Where nothing else went wrong: the robot stopped, or the rollout did."""
-    hands = np.dstack([read.measured.tcp[..., :3], read.measured.gripper])
-    frame = last_move(hands)
+    hands = np.dstack([read.executed.tcp[..., :3], read.executed.gripper])
+    frame = min(last_move(hands) + _COASTING, read.last)
     stage, index = read.open_stage(errand, frame), errand[0].object
     if stage.kind in (StageKind.REACH, StageKind.GRASP) or not read.shift(index)[frame] > 0.005:
         arm = max(stage.arms, key=lambda each: np.linalg.norm(read.off_grip(stage, each)[frame]))

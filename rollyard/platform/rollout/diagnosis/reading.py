@@ -27,7 +27,8 @@ def relation(way: np.ndarray, place: str) -> str:
     """Such as "3 cm to the left of the red cube". A way's lesser parts are left out."""
     axes = [x for x in np.argsort(-np.abs(way)) if abs(way[x]) >= max(abs(way).max() / 3, _LEAST)]
     parts = [f"{max(100 * abs(way[x]), 1):.0f} cm {_WAYS[x][int(way[x] > 0)]}" for x in axes]
-    return f"{' and '.join(parts) or 'at'} {place}"
+    *others, last = parts or ["at"]
+    return f"{', '.join(others)} and {last} {place}" if others else f"{last} {place}"
 
 
 def lasting(flags: np.ndarray, frames: int = 4) -> np.ndarray:
@@ -55,13 +56,16 @@ class Reading:
         self.measured, self.executed = episode.measured, episode.executed
         self.poses, self.last = episode.truth.object_poses, len(episode) - 1
         self.stages, self.errands = list(stages), errands_of(stages)
-        self.passed = passed(stages, self.case, self.measured, self.truth)
 
         by_arm = self.truth.held[:, None] if self.truth.held_by is None else self.truth.held_by
         # Fingers that only brush an object have not held it, unless it went up with them.
         is_up = (self.poses[..., 2] > self.poses[0, :, 2] + _UP)[:, None]
-        self.gripped = lasting(by_arm) | binary_propagation(by_arm & is_up, _IN_TIME, lasting(by_arm, 1))
+        self.gripped = lasting(by_arm) | binary_propagation(
+            by_arm & is_up, _IN_TIME, lasting(by_arm, 1)
+        )
         self.held = lasting(self.gripped.any(axis=1), 1)  # [T, N], of `gripped` [T, E, N]
+        firmly = replace(self.truth, held=self.held, held_by=self.gripped)
+        self.passed = passed(stages, self.case, self.measured, firmly)
 
     def flags(self, errand: Errand) -> np.ndarray:
         """Those of its own stages `[T, S]`."""

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import os
+from importlib.util import find_spec
 from typing import Any
 
 from rollyard.platform.core.errors import RollyardError
@@ -29,7 +30,7 @@ class _SoftwareContext:
     process. Triton brings another LLVM, so loading one of torch's optimisers would then crash."""
 
     def __init__(self) -> None:
-        self._mesa = ctypes.CDLL("libOSMesa.so.8", ctypes.RTLD_LOCAL)
+        self._mesa = ctypes.CDLL("libOSMesa.so.8", _mesas_scope())
         self._mesa.OSMesaCreateContextExt.restype = ctypes.c_void_p
         self._context = ctypes.c_void_p(self._mesa.OSMesaCreateContextExt(_RGBA, 24, 8, 0, None))
         self._pixel = ctypes.create_string_buffer(4)  # MuJoCo draws into buffers of its own
@@ -39,6 +40,20 @@ class _SoftwareContext:
     def __del__(self) -> None:
         if getattr(self, "_context", None):
             self._mesa.OSMesaDestroyContext(self._context)
+
+
+def _mesas_scope() -> int:
+    """MuJoCo draws with the first GL library that was loaded, unless another shares its symbols.
+
+    OpenCV loads one. Mesa must then share, which is safe once Triton has found its own LLVM.
+    """
+    try:
+        ctypes.CDLL("libGL.so.1", os.RTLD_NOLOAD)
+    except OSError:
+        return ctypes.RTLD_LOCAL
+    if find_spec("triton"):
+        importlib.import_module("triton")
+    return ctypes.RTLD_GLOBAL
 
 
 def _egl_context() -> Any:

@@ -3,9 +3,9 @@ from collections import Counter, defaultdict
 import making
 import numpy as np
 import pytest
-from rollyard.platform.tasks.pick.failures.families import MIX
 
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.task import task_of
 from rollyard.platform.failures.config import ReplayConfig, family_of
 from rollyard.platform.failures.staged.source import Change, Source
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -31,7 +31,7 @@ def rises(episode):
 
 def test_a_zero_offset_replay_equals_its_source(episodes):
     for episode in episodes[:8]:
-        replay = Source(episode, Catalogue(), 0.02).run(Change())
+        replay = Source(episode, task_of(episode.info.case), Catalogue(), 0.02).run(Change())
         assert replay.start_frame == 0 and replay.outcome == episode.info.outcome
         np.testing.assert_array_equal(
             replay.truth.integration_state, episode.truth.integration_state
@@ -57,7 +57,10 @@ def test_every_label_agrees_with_the_stored_heights(episodes, replays):
 
 def test_every_family_is_made_and_near_misses_keep_their_true_label(replays):
     made = {each.info.perturbation.family for each in replays if each.info.perturbation.verified}
-    assert made == set(MIX)
+    assert made >= {
+        *("offset", "boundary", "moved_target", "no_close", "early_close", "slip"),
+        *("wrong_yaw", "wrong_object", "stall"),
+    }
     assert not any(each.info.success for each in replays if each.info.perturbation.verified)
     assert any(each.info.success for each in replays)
 

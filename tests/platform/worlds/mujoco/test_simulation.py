@@ -108,10 +108,13 @@ def test_a_reference_picture_shows_the_target_alone():
         )
 
 
-def test_a_process_that_draws_can_still_load_an_optimiser():
-    """Mesa and Triton each bring an LLVM."""
+@pytest.mark.parametrize("before", ["pass", "import cv2"])
+def test_a_process_that_draws_can_still_load_an_optimiser(before):
+    """Mesa and Triton each bring an LLVM, and OpenCV another GL."""
     program = (
-        "from rollyard.platform.worlds.mujoco.renderer import renderer_of; renderer_of('osmesa');"
+        f"{before}; from rollyard.platform.worlds.mujoco.renderer import renderer_of;"
+        "renderer_of('osmesa'); import mujoco;"
+        "mujoco.MjrContext(mujoco.MjModel.from_xml_string('<mujoco/>'), 50).free();"
         "import torch; torch.optim.Adam([torch.zeros(1)])"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
