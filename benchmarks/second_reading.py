@@ -4,6 +4,7 @@ It shares no code with Rollyard's own diagnosis, and goes by the family, which t
 """
 
 import re
+from itertools import takewhile
 
 import mujoco
 import numpy as np
@@ -34,6 +35,9 @@ class SecondReading:
         lasts = {each.object: each for each in self.stages}.values()
         undone = (x for x in lasts if not x.holds(self.case, episode.measured, episode.truth)[-1])
         self.last = next(undone)
+        earlier = [*takewhile(lambda each: each is not self.last, lasts)]
+        dones = (x.holds(self.case, episode.measured, episode.truth).argmax() for x in earlier)
+        self.start = max(self.change.start_frame, *dones, 0)
         self.is_pushed = self.last.kind == "push"
 
     def problems(self) -> list[str]:
@@ -52,7 +56,7 @@ class SecondReading:
 
     def event(self) -> tuple[int, int]:
         """Its frame, and the object that an explanation must name."""
-        family, target, start = self.change.family, self.last.object, self.change.start_frame
+        family, target, start = self.change.family, self.last.object, self.start
         if family == "stall":
             return start, target
         if family in ("wrong_object", "wrong_order"):
@@ -65,7 +69,7 @@ class SecondReading:
         if self.is_pushed:
             gaps = np.linalg.norm(self.tcp[:, 0] - self.poses[:, target, :3], axis=1)
             return (
-                self._moves(target)[-1] if self._travel(target) > 0.02 else gaps.argmin()
+                self._moves(target, 0.003)[-1] if self._travel(target) > 0.02 else gaps.argmin()
             ), target
         if family == "no_close":
             gaps = np.linalg.norm(self.tcp[:, 0] - self.poses[:, target, :3], axis=1)
@@ -88,7 +92,8 @@ class SecondReading:
                 :, empty if empty.any() else ...
             ]
             frames += [start + int(closed.any(axis=1).argmax())] * bool(empty.any() or not frames)
-        if self._has_tipped(target, -1, 45) and self._rise(target)[-1] < -0.003:
+        has_fallen = self._has_tipped(target, -1, 45) and self._rise(target)[-1] < -0.003
+        if has_fallen and not self._holds(target):
             frames.append(next(x for x in self._moves(target) if self._has_tipped(target, x)))
         return min(frames), target
 
@@ -134,9 +139,9 @@ class SecondReading:
         )
         return [(x[0], x[-1] + 1) for x in real]
 
-    def _moves(self, index: int) -> np.ndarray:
+    def _moves(self, index: int, least: float = 0.0015) -> np.ndarray:
         strides = np.linalg.norm(np.diff(self.poses[:, index, :3], axis=0), axis=1)
-        frames = np.flatnonzero(strides > 0.0015) + 1
+        frames = np.flatnonzero(strides > least) + 1
         return frames[frames > self.change.start_frame]
 
     def _travel(self, index: int) -> float:

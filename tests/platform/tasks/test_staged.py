@@ -81,7 +81,14 @@ def test_the_teacher_passes_each_stage_in_its_order(kind):
 
 
 def test_a_success_looks_as_its_words_say():
-    for kind in ("place", "sweep"):
+    tray, load, spot = (carried := taught("carry")[0]).info.case.goals[0].referents
+    assert distance(carried, tray, spot) < 0.04 and frozenset((tray, load)) in touching(carried)
+
+    baton = (passed_on := taught("handover")[0]).info.case.goals[0].referents[0]
+    in_both = passed_on.truth.held_by[:, :, baton].all(axis=1)
+    assert in_both.any() and passed_on.truth.object_poses[in_both, baton, 2].min() > 0.04
+
+    for kind in ("place", "sweep", "handover"):
         *things, where = (episode := taught(kind)[0]).info.case.goals[0].referents
         assert all(distance(episode, each, where) < 0.06 for each in things)
 
@@ -179,6 +186,9 @@ def test_every_round_gives_records_and_no_tilted_path_counts_as_one_from_above(k
     stage = task_of(case := episode.info.case).stages(case)[0]
     assert first.description == case.scene.objects[stage.object].description
 
+    if case.embodiment.hands > 1:
+        assert {x.targets.plan.tcp.shape for x in paths if x.targets.tcp} == {(8, 2, 7)}
+        return
     kept = [x for x in paths if x.targets.tcp and _points_down(episode, x)]
     for record in kept:
         hands = Rotation.from_quat(np.array(record.targets.tcp)[:, 3:], scalar_first=True)

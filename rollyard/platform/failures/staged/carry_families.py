@@ -13,7 +13,7 @@ _VEERING = 10  # frames
 
 def _lost_at(source: Source, frame: int, opening: float, arms: tuple[int, ...]) -> Attempt:
     """It must have been in the hand until then, and be out of it in the end."""
-    openings = source.episode.executed.gripper[:, arms[0]].copy()
+    openings = source.episode.executed.gripper[:, arms].min(axis=1)
     openings[frame : source.end + 1] = np.maximum(openings[frame : source.end + 1], opening)
 
     def fell(replay: Replay) -> bool:

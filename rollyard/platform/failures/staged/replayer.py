@@ -30,7 +30,7 @@ from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import EpisodeStore, pack_episodes
 from rollyard.platform.storage.part import Contents
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
-from rollyard.platform.worlds.mujoco.simulation import Simulation
+from rollyard.platform.worlds.mujoco.simulation import Simulation, is_plausible
 
 _SOURCES_PER_REPLAY = 10
 
@@ -138,7 +138,7 @@ class Replayer:
             limit = failed.times[frame] + case.time_limit
             made = taken_over(failed, frame, task, self._catalogue, limit)
             assert made.truth
-            if made.info.success:
+            if made.info.success and is_plausible(made.truth):
                 simulation = Simulation(case, self._catalogue)
                 tail = self._film(simulation, made.truth.integration_state[frame + 1 :])
                 views = {

@@ -17,7 +17,7 @@ from rollyard.platform.robots.kinematics import kinematics_in
 from rollyard.platform.rollout.diagnosis.reading import rises
 from rollyard.platform.rollout.events import is_closing
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.worlds.mujoco.simulation import Simulation
+from rollyard.platform.worlds.mujoco.simulation import Simulation, is_plausible
 
 FINGER_CLEARANCE = 0.025  # m of the TCP above the target's top, by which an offset is complete
 
@@ -54,7 +54,7 @@ class Replay:
     truth: TruthTrack
     outcome: str
     displacement: float  # of the target: up or down, if it is to be lifted
-    undone: bool  # the target's last stage does not hold in the end
+    undone: bool  # the target's last stage does not hold in the end, and no rule was broken
     took_another: bool = False
 
 
@@ -86,8 +86,8 @@ class Source:
 
     @property
     def openings(self) -> np.ndarray:
-        """A copy of those commanded to the hand that takes the target."""
-        return self.episode.executed.gripper[:, self.arms[0]].copy()
+        """A copy of those commanded to the hand that takes the target, or the narrower of two."""
+        return self.episode.executed.gripper[:, self.arms].min(axis=1)
 
     @cached_property
     def clear_frame(self) -> int:
@@ -120,7 +120,7 @@ class Source:
         return next((each for each in frames if each > self.carrying[0]), self.done)
 
     def run(self, change: Change) -> Replay | None:
-        """Restore the scene and first state, and track the commands. None if out of reach.
+        """Restore the scene and first state, and track the commands. None if that cannot be.
 
         A replay that fails ends soon after, and leaves the later objects alone.
         """
@@ -148,7 +148,7 @@ class Source:
         tracks = ArmTrack.of(states), ArmTrack.of(wanted), simulation.truth()
         return self._replay(change, simulation, start, *tracks)
 
-    def mistake(self, one: int, other: int) -> Replay:
+    def mistake(self, one: int, other: int) -> Replay | None:
         """The teacher goes on from the errand's beginning, and takes each object for the other."""
         self.runs += 1
         ends = [
@@ -171,13 +171,17 @@ class Source:
         measured: ArmTrack,
         executed: ArmTrack,
         truth: TruthTrack,
-    ) -> Replay:
+    ) -> Replay | None:
+        if not is_plausible(truth):
+            return None
         case, poses = simulation.case, truth.object_poses
         outcome = self.task.score_replay(case, measured, truth, self.threshold)
         moves = poses[:, self.target, :3] - poses[0, self.target, :3]
         is_lifted = any(each.kind == StageKind.LIFT for each in self.stages)
         moved = np.abs(moves[:, 2]) if is_lifted else np.linalg.norm(moves, axis=1)
-        undone = outcome != Outcome.SUCCESS and not self._is_done(case, measured, truth)
+        breach = self.task.mishap(case, measured, truth)
+        is_over = outcome == Outcome.SUCCESS or (breach and breach.final)
+        undone = not (is_over or self._is_done(case, measured, truth))
 
         due = self.truth.object_poses[min(len(poses) - 1, self.last), :, 2]
         others = np.delete(poses[-1, :, 2] - due, self.target)
@@ -237,7 +241,7 @@ class Source:
             vias = np.where(went_on[:, None], between, knots[:, None])
         if change.gripper is not None:
             for column in own.joints.shape[1] + np.array(arms):
-                changed = change.gripper != own.gripper[:, arms[0]]
+                changed = change.gripper != own.gripper[:, arms].min(axis=1)
                 knots[changed, column] = change.gripper[changed]
                 if vias is not None:
                     vias[changed, :, column] = change.gripper[changed, None]

@@ -105,7 +105,7 @@ def _concerns(read: Reading, errand: Errand, mishap: Mishap, about: int | None) 
     def distance(each: Errand) -> float:
         return min(float(np.linalg.norm(read.off_grip(each[0], x)[frame])) for x in each[0].arms)
 
-    wanted = [each for each in read.errands if not read.is_done(each, frame)]
+    wanted = [each for each in read.errands if not read.is_done(each, min(frame + 2, read.last))]
     if about is not None:
         return errand[0].object == about and errand in wanted[:1]
     waiting = {each[0].object for each in wanted}

@@ -58,7 +58,7 @@ def _passings(read: Reading, errand: Errand) -> _Found:
         frame = nearest + int(gone.argmax())
         if not grasps:
             yield nearest, f"{read.gripper(arm)} passed {relation(ways[nearest], read.name(index))}"
-        elif not any(own == arm and gaps[at] < _NEAR for at, own in read.closings):
+        elif not any(own == arm and at > nearest - _CLOSING[1] for at, own in read.closings):
             place = relation(ways[frame], read.grip_name(index))
             yield frame, f"{read.gripper(arm)} began to leave without closing, {place}"
 
@@ -71,7 +71,8 @@ def _losses(read: Reading, errand: Errand) -> _Found:
         if done[frame + 2 : until].any():
             continue
         arm = int(read.gripped[frame, :, index].argmax())
-        gripper, name = read.gripper(arm), read.name(index)
+        together = read.gripped[max(frame - 2, 0), last.arms, index].sum() > 1
+        gripper, name = "the grippers" if together else read.gripper(arm), read.name(index)
         told = read.executed.gripper[min(frame + 2, read.last), arm]
         is_eased = told < read.measured.gripper[max(frame - 2, 0), arm] + _EASED
         lost = f"{name} slipped out of {gripper}" if is_eased else f"{gripper} let go of {name}"
@@ -114,7 +115,11 @@ def _topplings(read: Reading, errand: Errand) -> _Found:
 def _undoings(read: Reading, errand: Errand) -> _Found:
     last = errand[-1]
     if last.kind != StageKind.LIFT:  # that is a loss
-        for frame in rises(~lasting(read.flags(errand)[:, -1], 6))[-1:]:
+        for stirred in rises(~lasting(read.flags(errand)[:, -1], 6))[-1:]:
+            places = read.poses[stirred - 1 :, last.object, :3]
+            frame = stirred + max(
+                int((np.linalg.norm(places - places[0], axis=1) > _MOVED).argmax()) - 1, 0
+            )
             place = read.whereabouts(last, read.last)
             yield frame, f"{read.name(last.object)} was knocked out of place, and ended {place}"
 
@@ -180,7 +185,9 @@ _FINDERS: tuple[Callable[[Reading, Errand], _Found], ...] = (
 def mishaps_of(read: Reading, errand: Errand) -> Iterator[Mishap]:
     for find in _FINDERS:
         for frame, words in find(read, errand):
-            yield Mishap(frame, sentence(words), errand[0].object, final=find is _disorders)
+            yield Mishap(
+                frame, sentence(words), errand[0].object, final=find in (_disorders, _lone_lifts)
+            )
 
 
 def standstill(read: Reading, errand: Errand, ending: str) -> Mishap:

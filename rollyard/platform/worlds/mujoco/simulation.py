@@ -14,6 +14,7 @@ from rollyard.platform.scenes.physics import TIMESTEP
 from rollyard.platform.scenes.scene_model import compile_scene
 
 _INTEGRATION = mujoco.mjtState.mjSTATE_INTEGRATION
+_FASTEST = 4.0  # m/s, well above that of a fall from the hand
 _LEAST_GRIP = 0.003  # m: shut fingers that rest on an object both touch it, and hold nothing
 
 
@@ -200,3 +201,10 @@ class Simulation:
         self._history.append(
             (poses, held.any(axis=0), state, held) if len(held) > 1 else (poses, held[0], state)
         )
+
+
+def is_plausible(truth: TruthTrack) -> bool:
+    """False if a jammed object was shot out, or if MuJoCo gave up and reset its clock."""
+    strides = np.linalg.norm(np.diff(truth.object_poses[..., :3], axis=0), axis=-1)
+    speeds = strides.max(axis=1) / np.diff(truth.integration_state[:, 0])
+    return bool(((speeds >= 0) & (speeds < _FASTEST)).all())

@@ -44,9 +44,9 @@ def collected(name, policy=None, **config):
     return world, [each for each in episodes if each.info.success]
 
 
-def perturbed(world, episodes, count, out="failures"):
+def perturbed(world, episodes, count, out="failures", **settings):
     store = making.store_of(Path(f"{out}-sources").absolute(), episodes)
-    config = ReplayConfig(mix=usual_mix(changeable_channels(world.embodiment)))
+    config = ReplayConfig(mix=usual_mix(changeable_channels(world.embodiment)), **settings)
     job = SeedJob(store.root, tuple(range(len(episodes))), config, "osmesa", lambda: world)
     with open_output(root := Path(out).absolute(), making.manifest(root)) as output:
         output.commit(write_part(root, range(count), job.start().produce(range(count))))
@@ -137,3 +137,25 @@ def test_settings_that_do_not_fit_the_episodes_are_refused(settings, words):
 
     with pytest.raises(rollyard.RollyardError, match=words):
         rollyard.perturb(rollyard.PerturbConfig(store=store.root, out="out", **settings))
+
+
+def test_a_failure_is_timed_by_its_departure_and_the_worlds_teacher_corrects_it():
+    world, sources = collected("own_robot:Reach")
+    episodes = perturbed(world, sources, 6, corrections=True)
+    by_id = {each.info.id: each for each in [*sources, *episodes]}
+
+    for replay in (each for each in episodes if each.info.failed):
+        frame, source = replay.info.failure.frame, by_id[replay.info.source].measured.vector
+        assert frame > replay.info.perturbation.start_frame
+        assert not np.array_equal(
+            replay.measured.vector[frame], source[min(frame, len(source) - 1)]
+        )
+
+    corrections = [each for each in episodes if each.info.correction]
+    assert len(corrections) >= 4
+    for each in corrections:
+        same, failed = slice(each.info.correction.frame + 1), by_id[each.info.correction.of]
+        np.testing.assert_array_equal(each.measured.vector[same], failed.measured.vector[same])
+        random = np.random.default_rng(each.info.case.seed)
+        dots = own_robot.along(random.uniform((1.7, -1.6, 0.6, 0.5), (2.5, -0.5, 1.4, 1.6)))
+        assert abs(own_robot.along(each.measured.vector[-1]) - dots).max() < 0.04
