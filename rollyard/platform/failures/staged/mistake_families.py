@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rollyard.platform.core.seeding import pick
+from rollyard.platform.core.stage import StageKind
 from rollyard.platform.failures.config import ReplayConfig
 from rollyard.platform.failures.staged.family import Attempt, Errand, Family, tested
 from rollyard.platform.failures.staged.source import Replay, Source
@@ -15,8 +16,9 @@ _MOVED = 0.04  # m
 def _other_objects(errand: Errand) -> list[int]:
     """Of its object's own sort, and with no part in the task."""
     scene, named = errand.case.scene, errand.case.goals[-1].referents
-    own = scene.objects[errand.last.object].assembly
-    if own:
+    if not errand.has(StageKind.GRASP, StageKind.PUSH):
+        return []
+    if own := scene.objects[errand.last.object].assembly:
         alike = [i for i, x in enumerate(scene.objects) if x.assembly and x.noun == own.noun]
     else:
         alike = [i for i in errand.catalogue.graspable(scene) if not scene.objects[i].assembly]
