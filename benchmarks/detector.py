@@ -4,7 +4,8 @@
 
 Two detectors see the same successes of `pick`, and equally many failures: one gets those of
 `perturb`, and the other those of a teacher with noisy actions. Each reads an episode's last 1.5 s
-and the named object's colour. Both are tested on rollouts of `sys1:reference` in the test split.
+at 48 px, and the named object's colour. Both are tested on rollouts of `sys1:reference` in the
+test split.
 """
 
 import argparse
@@ -24,7 +25,7 @@ import rollyard
 from rollyard.actors.session import ray_session
 
 _MOMENTS = [-16, -11, -6, -1]  # frames from an episode's end
-_BATCH, _SHIFT = 64, 6  # examples, and pixels by which a batch is moved at most
+_BATCH, _SHIFT = 64, 3  # examples, and pixels by which a batch is moved at most
 _SEEDS = 3
 
 
@@ -49,7 +50,9 @@ def examples_of(episodes: Iterable[rollyard.Episode]) -> Examples:
         assert subject and subject.rgb
         frames = [frame for view in episode.views.values() for frame in view.frames[rows]]
         colour = np.full_like(frames[0], np.multiply(subject.rgb, 255))
-        pixels.append(np.dstack([*frames, colour]))
+        stacked = np.dstack([*frames, colour])
+        halved = stacked.reshape(len(stacked) // 2, 2, -1, 2, stacked.shape[2]).mean(axis=(1, 3))
+        pixels.append(halved.round().astype(np.uint8))
         outcomes.append(str(episode.info.outcome))
     return Examples(torch.from_numpy(np.array(pixels)).permute(0, 3, 1, 2), outcomes)
 

@@ -21,7 +21,6 @@ ROBOT_BIT, OBJECT_BIT = 1, 2
 _ARM_BITS = 4, 8  # two arms touch each other
 
 SIDES = ("left", "right")  # of two arms, as they see it
-_APART = 0.6  # m between their bases
 
 type Bases = tuple[tuple[float, float], ...]
 
@@ -59,10 +58,6 @@ class Arm:
                 geom.contype, geom.conaffinity = ROBOT_BIT | bit, sum(_ARM_BITS) - bit
             spec.attach(own, prefix=prefix, frame=spec.worldbody.add_frame(pos=(*base, 0)))
         return spec
-
-
-def bases_of(arms: int) -> Bases:
-    return ((0, 0),) if arms == 1 else ((0, _APART / 2), (0, -_APART / 2))
 
 
 def prefixes_of(bases: Bases) -> tuple[str, ...]:

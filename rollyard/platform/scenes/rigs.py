@@ -9,9 +9,9 @@ from rollyard.platform.core.embodiment import Camera
 from rollyard.platform.core.geometry.camera import look_at
 from rollyard.platform.core.scene import VIEWS, Gripper, Rig
 from rollyard.platform.core.seeding import pick
-from rollyard.platform.robots.arm_model import bases_of
 
 _AIM = np.array([0.53, 0.0, 0.09])
+_BASES = {1: ((0, 0),), 2: ((0, 0.3), (0, -0.3))}  # m, by the number of arms
 _FURTHER = 1.65  # times as far, to see the table of two arms
 
 
@@ -72,7 +72,7 @@ def sample_rig(
         cameras=tuple(cameras),
         image_size=image_size,
         gripper=gripper,
-        bases=bases_of(arms),
+        bases=_BASES[arms],
     )
 
 

@@ -137,12 +137,12 @@ def test_lora_gradients_through_the_copied_state_match_finite_differences(shards
     )
     learner.train()(batch(1))["bridge"].total.backward()
 
-    step, ends = 4e-4 * weights.grad / weights.grad.norm(), []
+    step, ends = 5e-5 * weights.grad / weights.grad.norm(), []
     with torch.no_grad():
         for change in (step, -2 * step):
             weights += change
             ends.append(learner(batch(1))["bridge"].total.item())
-    assert (ends[0] - ends[1]) / 8e-4 == pytest.approx(weights.grad.norm().item(), rel=0.05)
+    assert (ends[0] - ends[1]) / 1e-4 == pytest.approx(weights.grad.norm().item(), rel=0.05)
 
 
 def test_a_frozen_backbone_reads_each_example_once(shards, qwen):

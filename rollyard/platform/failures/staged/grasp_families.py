@@ -71,7 +71,7 @@ def _moved_target(source: Source, random: np.random.Generator, config: ReplayCon
 
 
 def _no_close(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
-    openings, since = source.openings, slice(source.closing, None)
+    openings, since = source.openings, slice(source.clear_frame, None)
     openings[since] = source.stroke
     replay = source.run(Change(gripper=openings))
     return tested(replay, lambda x: _is_miss(source, x) and not x.truth.held[since].any())

@@ -55,7 +55,7 @@ class Replay:
     outcome: str
     displacement: float  # of the target: up or down, if it is to be lifted
     undone: bool  # the target's last stage does not hold in the end, and no rule was broken
-    took_another: bool = False
+    took_another: bool
 
 
 class Source:

@@ -151,9 +151,10 @@ def _arm(message: Mapping[str, Any], robot: Embodiment | None, prefix: str = "")
     if vector is not None and f"{prefix}tcp" not in message:
         return ArmState.of_vector(vector)
     hands = max(robot.hands, 1) if robot else 1
-    tcp, openings = numbers("tcp", None if robot else 7), numbers("gripper", hands)
+    joints, tcp = numbers("joints", None), numbers("tcp", None if robot else 7)
+    openings = numbers("gripper", hands)
     return ArmState(
-        numbers("joints", None),
+        joints,
         tcp.reshape(hands, 7) if hands > 1 else tcp,
         openings if hands > 1 else openings.item(),
         None if via is None else np.array(via, float),

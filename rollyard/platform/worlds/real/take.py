@@ -12,7 +12,7 @@ from rollyard.platform.worlds.real.stops import Stop
 
 TICK = 0.02  # s between two rounds of the watchdog, and between two set-points sent
 
-type TruthRow = tuple[np.ndarray, np.ndarray, np.ndarray]  # one frame of a TruthTrack
+type TruthRow = tuple[np.ndarray, ...]  # one frame of a TruthTrack
 
 
 @dataclass(frozen=True, slots=True)

@@ -114,5 +114,6 @@ class Demonstration(Source):
             outcome=Outcome.SUCCESS if success else PickOutcome.SLIP,
             displacement=0.0,
             undone=not success,
+            took_another=False,
             columns={k: found[k].astype(own[k].dtype) for k in own if k in found},
         )
