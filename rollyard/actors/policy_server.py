@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,8 +20,10 @@ from rollyard.platform.core.scene import Engine
 from rollyard.platform.policies.batcher import Batcher, WholeRollouts
 from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.policies.fingerprint import Fingerprint
+from rollyard.platform.policies.guest import GuestError
 from rollyard.platform.policies.isolated import Isolated
 from rollyard.platform.policies.reply import Ask, Pending, Responder, Trusted
+from rollyard.platform.policies.user_class import Instance
 from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.rollout.rules import Rules
 
@@ -81,7 +82,7 @@ def load_sys1(spec: PolicySpec, serving: Serving, device: str) -> "Sys1Policy":
 def open_outside(spec: PolicySpec, serving: Serving) -> "Isolated | RemotePolicy":
     """A user's class, or a server."""
     if not spec.address:
-        return Isolated(spec.source, Path(str(spec.folder)), serving.timeout)
+        return Isolated(spec.policy_class(serving.device), serving.timeout)
 
     from rollyard.platform.policies.openpi.client import RemotePolicy
     from rollyard.platform.policies.openpi.mapping import ForeignMapping
@@ -122,6 +123,17 @@ def _fingerprint(
         replies = policy.respond([request]) if request else []
         found = (replies and replies[0].fingerprint) or policy.fingerprint
         return policy.with_files(found, files) if isinstance(policy, Isolated) else found
+
+
+def load_beside(spec: PolicySpec, serving: Serving, here: bool) -> Responder:
+    """For one worker. With `here`, a class is in this process, where a debugger can reach it."""
+    if not (here and spec.kind == "class"):
+        return _load(spec, serving)[0]
+    made_of = spec.policy_class(serving.device)
+    try:
+        return Instance(made_of)
+    except (ImportError, GuestError) as error:
+        raise made_of.refusal(str(error)) from error
 
 
 def _load(spec: PolicySpec, serving: Serving) -> tuple[Responder, int, int]:

@@ -10,11 +10,17 @@ from rollyard.models.card import Card, checkpoint_folder, read_card
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import UserClass, names_a_class
 from rollyard.platform.core.seeding import stable_id
-from rollyard.platform.policies.acting import class_acts
 from rollyard.platform.policies.address import Address, public_name, split_served
+from rollyard.platform.policies.config import ClassConfig, LeRobotConfig
 from rollyard.platform.policies.handicap import Handicap
+from rollyard.platform.policies.lerobot import LeRobotCheckpoint
 from rollyard.platform.policies.llm.config import LlmConfig
-from rollyard.platform.policies.openpi.mapping_config import KEY_VARIABLE, MappingConfig
+from rollyard.platform.policies.openpi.mapping_config import (
+    KEY_VARIABLE,
+    MappingConfig,
+    mapping_file,
+)
+from rollyard.platform.policies.user_class import PolicyClass
 from rollyard.platform.storage.location import Location, locate
 from rollyard.platform.storage.store import Store
 from rollyard.platform.storage.user_files import load_config
@@ -22,7 +28,7 @@ from rollyard.platform.storage.user_files import load_config
 # These may change between two commands that fill one run.
 _OPERATIONAL = {
     *("key_variable", "retries", "connections", "concurrency"),
-    *("total_calls", "total_tokens"),
+    *("total_calls", "total_tokens", "python", "check_statistics"),
 }
 
 
@@ -37,13 +43,15 @@ class PolicySpec:
     llm: LlmConfig | None = None
     key: str | None = field(default=None, repr=False)  # read here, so that workers need no copy
     address: Address | None = None
+    options: ClassConfig | None = None
+    lerobot: LeRobotCheckpoint | None = None
 
     @classmethod
     def parse(cls, name: str) -> Self:
         if served := split_served(name):
             address, (file, handicap) = served[0], Handicap.split(served[1])
             address.require_usable()
-            mapping = load_config(MappingConfig, locate(file[1:])) if file[1:] else None
+            mapping = load_config(MappingConfig, mapping_file(file[1:])) if file[1:] else None
             key = os.environ.get(mapping.key_variable if mapping else KEY_VARIABLE)
             name, shown = public_name(name), str(address)
             return cls(name, "openpi", handicap, shown, mapping=mapping, key=key, address=address)
@@ -57,11 +65,19 @@ class PolicySpec:
         if scheme == "llm":
             llm = load_config(LlmConfig, locate(rest))
             return cls(name, "llm", handicap, llm=llm, key=_required_key(llm.key_variable))
-        if names_a_class(base):
-            return cls(name, "class", handicap, base, Path.cwd())
+
+        source, _, file = base.partition("#")
+        if scheme == "lerobot":
+            config = load_config(LeRobotConfig, locate(file) if file else None)
+            found = LeRobotCheckpoint.read(source.removeprefix("lerobot:"), config)
+            return cls(name, "class", handicap, scheme, Path.cwd(), lerobot=found)
+        if names_a_class(source):
+            options = load_config(ClassConfig, locate(file)) if file else None
+            return cls(name, "class", handicap, source, Path.cwd(), options=options)
         raise RollyardError(
             f"Unknown policy '{name}'. Give teacher, sys1:reference, sys1:DIR, module:Class, "
-            "ws://HOST:PORT or llm:CONFIG, with any of +bias=M, +noise=M and +delay=S after it."
+            "lerobot:DIR, ws://HOST:PORT or llm:CONFIG, with any of +bias=M, +noise=M and +delay=S "
+            "after it."
         )
 
     @property
@@ -74,15 +90,28 @@ class PolicySpec:
         card = self.card
         return card.models.sys1.privileged if card else self.kind == "teacher"
 
+    def policy_class(self, device: str) -> PolicyClass:
+        folder = Path(str(self.folder))
+        if self.lerobot:
+            return PolicyClass.of(self.lerobot, folder, device)
+        return PolicyClass(self.source, folder, self.options or ClassConfig())
+
     @cached_property
+    def method(self) -> str:
+        """Of a class. Finding out imports its module, in another process."""
+        if self.kind != "class":
+            return "decide"
+        return self.lerobot.method if self.lerobot else self.policy_class("cpu").method()
+
+    @property
     def acts(self) -> bool:
-        """Whether it is a class with `act`. Finding out imports its module, in another process."""
-        return self.kind == "class" and class_acts(self.source, Path(str(self.folder)))
+        """Whether it is given an environment's own observation."""
+        return self.method != "decide" and not self.lerobot
 
     @property
     def one_at_a_time(self) -> bool:
         """Whether its memory holds only one rollout."""
-        return self.acts or bool(self.mapping and self.mapping.reset)
+        return self.method == "act" or bool(self.mapping and self.mapping.reset)
 
     @property
     def needs_calibration(self) -> bool:
@@ -95,8 +124,8 @@ class PolicySpec:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """Those of an external model or server that bear on its results."""
-        config = self.llm or self.mapping
+        """Those in its own file that bear on its results."""
+        config = self.llm or self.mapping or self.options or (self.lerobot and self.lerobot.config)
         return config.model_dump(mode="json", exclude=_OPERATIONAL) if config else {}
 
     @cached_property
@@ -106,9 +135,12 @@ class PolicySpec:
         content: object = self.settings
         if self.card:
             content = Store(self.folder).digest
+        elif self.lerobot:
+            content = content, self.lerobot.settings
         elif self.kind == "class":
             assert isinstance(self.folder, Path)
-            content = UserClass(self.source, self.folder).digest
+            module = UserClass(self.source, self.folder).digest
+            content = (module, content) if self.options else module
         return stable_id(self.kind, self.source, content, self.handicap.model_dump())
 
     @property

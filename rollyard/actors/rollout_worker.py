@@ -1,6 +1,8 @@
 """Runs policies on numbered cases. Collection and evaluation are both this."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from rollyard.actors.environments.environment import Environment, Opening
@@ -8,8 +10,8 @@ from rollyard.actors.part_writers import write_parts
 from rollyard.actors.policy_server import (
     Serving,
     ask_actor,
+    load_beside,
     load_sys1,
-    open_outside,
     policy_servers,
 )
 from rollyard.actors.policy_spec import PolicySpec
@@ -33,9 +35,9 @@ from rollyard.platform.records.taught.object_truth import object_truths
 from rollyard.platform.rollout.case_list import CaseSource
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.storage.episodes import pack_episodes
+from rollyard.platform.storage.episodes import episodes_in, pack_episodes
 from rollyard.platform.storage.location import Location
-from rollyard.platform.storage.part import Commit, Contents
+from rollyard.platform.storage.part import Commit, Contents, Part, write_part
 from rollyard.platform.worlds.mujoco.render_backend import Backend
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
@@ -62,6 +64,27 @@ class OwnCameras:
     cases: CaseSource
     environment: Environment
     size: int
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The parts of a run that the job's policies are added to."""
+
+    commits: Mapping[int, Commit]  # by their first unit
+    order: Sequence[str]  # of all the policies
+
+    def joined(
+        self, store: Location, units: range, new: Mapping[str, list[Episode]]
+    ) -> tuple[dict[str, list[Episode]], Counter[str]]:
+        """Every policy's episodes, and the part's other counts."""
+        commit = self.commits[units.start]
+        old = episodes_in(Part(store, commit))
+        made = {
+            x: new.get(x) or [each for each in old if each.info.policy == x] for x in self.order
+        }
+        return made, Counter(
+            {k: v for k, v in commit.counts.items() if not k.startswith("outcome.")}
+        )
 
 
 @dataclass
@@ -97,6 +120,8 @@ class RolloutJob:
     backend: Backend
     servers: Mapping[str, str] = field(default_factory=dict)  # the actor of each that has one
     own: Mapping[str, OwnCameras] = field(default_factory=dict)  # by policy
+    here: bool = False  # all runs in the calling process
+    earlier: Earlier | None = None
 
     @property
     def reads(self) -> list[Location | None]:
@@ -104,25 +129,30 @@ class RolloutJob:
         return [*checkpoints, *self.environment.reads]
 
     def run(self, work: list[range], workers: int, on_part: Callable[[Commit], None]) -> None:
+        if not workers:
+            with closing(replace(self, here=True, worlds=1).start()) as worker:
+                for units in work:
+                    on_part(write_part(self.store, units, worker.produce(units)))
+            return
+
         served = [each for each in self.policies if not each.one_at_a_time]
         # Each worker has a connection of its own to a server that remembers.
         mappings = [each.mapping for each in self.policies if each.mapping and each.mapping.reset]
         workers = min([workers, *(each.connections for each in mappings)])
         with policy_servers(served, self.serving) as servers:
-            acting = any(each.acts for each in self.policies)
+            acting = any(each.method == "act" for each in self.policies)
             needs_gpu = self.serving.device == "cuda" and (self.environment.needs_gpu or acting)
             write_parts(
                 replace(self, servers=servers), self.store, work, workers, on_part, needs_gpu
             )
 
     def start(self) -> "RolloutWorker":
-        return RolloutWorker(self)
+        return RolloutWorker(self, Catalogue.of_store(self.store))
 
 
 class RolloutWorker:
-    def __init__(self, job: RolloutJob) -> None:
-        self._job = job
-        self._catalogue = Catalogue.of_store(job.store)
+    def __init__(self, job: RolloutJob, catalogue: Catalogue) -> None:
+        self._job, self._catalogue = job, catalogue
         self._opened: list[tuple[Environment, list[World]]] = []
         self._worlds = {spec.name: self._open(spec) for spec in job.policies}
         self._beside = {
@@ -137,14 +167,24 @@ class RolloutWorker:
         for spec in policies[first:] + policies[:first]:
             own = self._job.own.get(spec.name)
             seen = own.cases.cases(self._catalogue, units) if own else cases
-            made[spec.name] = episodes = self._roll_out(spec, seen, reports[spec.name])
+            made[spec.name] = episodes = self.roll_out(spec, seen, reports[spec.name].noting)
             if all(map(_made_no_sense, episodes)):
                 reports[spec.name].flaw = episodes[0].conduct.detail
 
-        by_policy = [made[spec.name] for spec in policies]
-        episodes = [each for trial in zip(*by_policy, strict=True) for each in trial]
-        controls = self._job.environment.controls(self._worlds[policies[0].name][0], cases, units)
+        if earlier := self._job.earlier:
+            made, controls = earlier.joined(self._job.store, units, made)
+        else:
+            made = {spec.name: made[spec.name] for spec in policies}
+            controls = self._job.environment.controls(self.world_of(policies[0]), cases, units)
+        episodes = [each for trial in zip(*made.values(), strict=True) for each in trial]
         return replace(pack_episodes(episodes, controls), report=reports)
+
+    def world_of(self, spec: PolicySpec) -> World:
+        return self._worlds[spec.name][0]
+
+    def close(self) -> None:
+        for held in (*self._beside.values(), *(x for _, worlds in self._opened for x in worlds)):
+            getattr(held, "close", lambda: None)()
 
     def _open(self, spec: PolicySpec) -> list[World]:
         """Policies share the worlds of an environment."""
@@ -153,7 +193,7 @@ class RolloutWorker:
         for environment, worlds in self._opened:
             if environment is wanted:
                 return worlds
-        opening = Opening(self._simulator, job.backend, job.serving.device)
+        opening = Opening(self._simulator, job.backend, job.serving.device, job.here)
         worlds = [wanted.open(opening) for _ in range(min(job.worlds, wanted.lanes))]
         self._opened.append((wanted, worlds))
         return worlds
@@ -162,17 +202,17 @@ class RolloutWorker:
         return SimWorld(self._catalogue, renderer_of(self._job.backend), self._job.cases.tasks())
 
     def _load(self, spec: PolicySpec) -> Responder:
-        """A policy that reads what only its world has, or that serves one rollout at a time."""
-        world, serving = self._worlds[spec.name][0], self._job.serving
+        """A policy that has no actor."""
+        world, serving = self.world_of(spec), self._job.serving
         if spec.kind == "teacher":
             return Trusted(Teacher(world))
-        if spec.kind == "sys1":
+        if spec.privileged:
             assert isinstance(world, SimWorld)
             return Trusted(PrivilegedSys1(spec, serving, world))
-        return open_outside(spec, serving)
+        return load_beside(spec, serving, self._job.here)
 
-    def _roll_out(
-        self, spec: PolicySpec, cases: Sequence[Case], report: PolicyReport
+    def roll_out(
+        self, spec: PolicySpec, cases: Sequence[Case], noting: Callable[[Ask], Ask]
     ) -> list[Episode]:
         job, worlds = self._job, self._worlds[spec.name]
         if policy := self._beside.get(spec.name):
@@ -187,11 +227,12 @@ class RolloutWorker:
                 ask_actor(job.servers[spec.name]),
                 -(-min(job.environment.slots(job.worlds), len(cases)) // len(worlds)),
             )
-        is_blind = spec.kind == "teacher" or (job.environment.has_native and spec.acts)
+        is_drawn_anyway = job.environment.has_native and not job.environment.native_needs_drawing
+        is_blind = spec.kind == "teacher" or (is_drawn_anyway and spec.acts)
         for world in worlds:
             world.drawing = "for_record" if is_blind else "for_policy"
         ask = ask if spec.kind == "teacher" or spec.acts else _without_native(ask)
-        ask = spec.handicap.wrap(report.noting(ask), spec.kind == "teacher")
+        ask = spec.handicap.wrap(noting(ask), spec.kind == "teacher")
         lanes = [Lane(each, ask, environment=job.environment.replays_as) for each in worlds]
         return roll_out(lanes, spec.name, cases, batch, job.serving.rules)
 

@@ -22,6 +22,7 @@ from rollyard.platform.core.errors import RollyardError, described
 from rollyard.platform.core.plugins import UserClass, made, names_a_class
 from rollyard.platform.core.task import Task
 from rollyard.platform.core.world import World
+from rollyard.platform.guests.programs.act_calls import method_of
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.guards import GuardedTask, GuardedWorld
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -64,7 +65,7 @@ def check(config: CheckConfig | Any) -> Findings:
     elif isinstance(subject, Episode | EpisodeStore):
         check_episodes([subject] if isinstance(subject, Episode) else subject, findings)
     elif isinstance(subject, Environment):
-        _gym(subject, config, findings)
+        check_world(_bench(subject, config), subject.has_teacher, findings)
     else:
         make = _maker(subject, config.task.arguments if interface == "Task" else {})
         {"Task": _task, "World": _world, "Policy": _policy}[interface](make, config, findings)
@@ -88,7 +89,7 @@ def _interface_of(subject: Any) -> str:
         return "Embodiment"
     if issubclass(kind, Task | World | Environment):
         return "Task" if issubclass(kind, Task) else "World"
-    if hasattr(kind, "decide") or hasattr(kind, "act"):
+    if method_of(kind):
         return "Policy"
     raise RollyardError(
         f"{kind.__name__} is none of the five interfaces. Give a subclass of rollyard.Task or "
@@ -146,15 +147,6 @@ def _policy(make: Callable[[], Any], config: CheckConfig, findings: Findings) ->
     check_policy(
         make, _bench(environment_of(config.env, renderer=config.renderer), config), findings
     )
-
-
-def _gym(environment: Environment, config: CheckConfig, findings: Findings) -> None:
-    try:
-        environment.require_teacher()
-        has_teacher = True
-    except RollyardError:
-        has_teacher = False
-    check_world(_bench(environment, config), has_teacher, findings)
 
 
 def _bench(environment: Environment, config: CheckConfig) -> Bench:

@@ -15,7 +15,7 @@ class Command(NamedTuple):
 COMMANDS = {
     "demo": Command("Run the whole loop at a small size, and write a report."),
     "doctor": Command(
-        "Check that this machine, or each node of a cluster, can render, store and train."
+        "Check that a machine or a cluster can work, or that a policy is wired to its world."
     ),
     "collect": Command("Collect episodes in simulation, or in an environment."),
     "tasks": Command("List the built-in tasks."),
@@ -73,7 +73,9 @@ COMMANDS = {
     "submit": Command(
         "Run a command as a Ray job, follow its log, and exit with its status.", ("entrypoint",)
     ),
-    "status": Command("Show a job's state, or that of every job.", ("job_id",)),
+    "status": Command(
+        "Show how far an output has come, or the state of a cluster's jobs.", ("job_id",)
+    ),
     "stop": Command("Stop a job. What it has committed stays.", ("job_id",)),
 }
 # Typed as `rollyard robot check`, and called as `rollyard.robot_check`.

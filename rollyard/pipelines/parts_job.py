@@ -1,6 +1,7 @@
 """What every pipeline that writes parts does alike: describe its output, then fill the gaps."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from pydantic import BaseModel
@@ -16,6 +17,7 @@ from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.manifest import Kind, Manifest
 from rollyard.platform.storage.output import Output
+from rollyard.platform.storage.pace import paced
 from rollyard.platform.storage.part import Commit
 
 type Runner = Callable[[list[range], int, Callable[[Commit], None]], None]
@@ -28,7 +30,7 @@ _NOT_IDENTITY = {
     *("world", "starts", "calibration", "paired", "runs", "replays", "attended", "keep_learned"),
     *("zero_stage", "accumulation", "activation_checkpointing", "dry_run", "gpu_memory_gb"),
     *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs", "compile"),
-    *("path", "mapping", "skip_bad", "same_policy"),
+    *("path", "mapping", "skip_bad", "same_policy", "wandb"),
 }
 
 
@@ -75,22 +77,56 @@ def fill(
             "for fewer, and make the rest in another --out with another --seed."
         )
     if gaps := output.missing(total):
-        missing = sum(map(len, gaps))
-        with ray_session(config.address), progress_bar(label, total, total - missing) as advance:
+        _make(output, config, label, total, gaps, largest, run, reads)
+
+
+def remake(
+    output: Output,
+    config: RayConfig,
+    label: str,
+    parts: list[Commit],
+    run: Runner,
+    reads: Iterable[Location | None],
+) -> None:
+    """As `fill`, but `run` makes a new part in the place of each of these."""
+    if work := [range(each.start, each.stop) for each in parts]:
+        total, largest = max(each.stop for each in output.commits), max(map(len, work))
+        _make(output, config, label, total, work, largest, lambda _, *rest: run(work, *rest), reads)
+
+
+def _make(
+    output: Output,
+    config: RayConfig,
+    label: str,
+    total: int,
+    gaps: list[range],
+    largest: int,
+    run: Runner,
+    reads: Iterable[Location | None],
+) -> None:
+    missing, command, has_ray = sum(map(len, gaps)), output.manifest.command, config.workers != 0
+    with (
+        ray_session(config.address) if has_ray else nullcontext(),
+        progress_bar(label, total, total - missing, moving=has_ray) as bar,
+        paced(output.root, command, total, total - missing, bar) as advance,
+    ):
+        metrics = JobMetrics(command, str(output.root), missing) if has_ray else None
+
+        def on_part(commit: Commit) -> None:
+            output.commit(commit)
+            if metrics:
+                metrics.add(commit)
+            advance(commit.stop - commit.start)
+
+        workers = 0
+        if has_ray:
             require_cpu()
             require_shared(output.root, reads)
-            metrics = JobMetrics(output.manifest.command, str(output.root), missing)
-
-            def on_part(commit: Commit) -> None:
-                output.commit(commit)
-                metrics.add(commit)
-                advance(commit.stop - commit.start)
-
             # An autoscaler is asked for no more cores than there are whole parts.
             wanted = min(capacity("CPU"), -(-missing // largest))
             workers = config.workers or max(available("CPU"), wanted)
             require_room(min(workers, missing))
-            run(divide(gaps, workers, largest), workers, on_part)
+        run(divide(gaps, workers or 1, largest), workers, on_part)
 
 
 def divide(gaps: list[range], workers: int, largest: int) -> list[range]:

@@ -1,10 +1,11 @@
 """What several commands' configs share."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import (
     Field,
+    NonNegativeInt,
     PositiveInt,
     model_validator,
 )
@@ -33,6 +34,8 @@ class Rendering(Config):
 
 
 class Rollouts(RayConfig, Rendering, ServingConfig):
+    workers: NonNegativeInt | None = None
+    """By default one for each core. With 0 all runs in this process, so that a debugger works."""
     objects: Location | None = None
     """A folder of meshes or MJCF, URDF or SDF models, in place of the built-in ones."""
     worlds: int = Field(16, ge=1, le=64)
@@ -40,6 +43,12 @@ class Rollouts(RayConfig, Rendering, ServingConfig):
     same_policy: bool = False
     """Reuse or add to the rollouts in --out, though a policy cannot be shown to be the same."""
     sys0: Sys0Config = Sys0Config()
+
+    @model_validator(mode="after")
+    def _has_one_place(self) -> Self:
+        if self.workers == 0 and self.address:
+            raise ValueError("--workers 0 runs in this process. Leave --address out.")
+        return self
 
 
 class WithPreset(Config):

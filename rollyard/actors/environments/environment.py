@@ -23,6 +23,7 @@ class Opening:
     simulator: Callable[[], World] | None  # makes one for the job's scenes, if it has any
     backend: Backend
     device: str
+    here: bool = False  # all in this process
 
 
 class Environment:
@@ -48,6 +49,11 @@ class Environment:
         return False
 
     @property
+    def native_needs_drawing(self) -> bool:
+        """Whether its own observation has its images only if the frame is drawn."""
+        return False
+
+    @property
     def packages(self) -> dict[str, str]:
         """The versions of any that it runs on, beside Rollyard's own."""
         return {}
@@ -56,8 +62,13 @@ class Environment:
         """How many rollouts a worker has under way."""
         return wanted
 
+    @property
+    def has_teacher(self) -> bool:
+        """False if it is known to have none."""
+        return True
+
     def require_teacher(self) -> None:
-        """Raises an error if it is known to have none."""
+        """Raises an error that says what to do without one."""
 
     @property
     def reads(self) -> list[Location | None]:

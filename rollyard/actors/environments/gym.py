@@ -1,6 +1,7 @@
 """`--env gym:ID`, and the benchmarks by name."""
 
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from rollyard.actors.environments.environment import Environment, Opening
 from rollyard.platform.core.case import Split
@@ -33,7 +34,12 @@ class Gym(Environment):
 
     @property
     def native_is_privileged(self) -> bool:
-        return bool(self.profile.observations.privileged_keys)
+        sensed, keys = self.profile.spec.config.sensed, self.profile.observations.privileged_keys
+        return any(not any(fnmatchcase(key, each) for each in sensed) for key in keys)
+
+    @property
+    def native_needs_drawing(self) -> bool:
+        return self.profile.puts_off_images
 
     @property
     def packages(self) -> dict[str, str]:
@@ -42,8 +48,12 @@ class Gym(Environment):
     def slots(self, wanted: int) -> int:
         return wanted if self.profile.spec.config.share_process else min(wanted, _MOST_PROCESSES)
 
+    @property
+    def has_teacher(self) -> bool:
+        return bool(self.profile.spec.config.teacher)
+
     def require_teacher(self) -> None:
-        if not self.profile.spec.config.teacher:
+        if not self.has_teacher:
             raise RollyardError(
                 f"{self.profile.spec.name} has no teacher. Give --policy a module:Class with "
                 "`act`, or name the environment's expert method as `teacher` in its config."
@@ -65,4 +75,4 @@ class Gym(Environment):
         )
 
     def open(self, opening: Opening) -> World:
-        return GymWorld(self.profile, opening.backend)
+        return GymWorld(self.profile, opening.backend, opening.here)

@@ -17,7 +17,7 @@ def environment_of(
     name: str,
     judge: Location | None = None,
     starts: Location | None = None,
-    image_size: int = 96,
+    image_size: int | None = None,
     renderer: Backend = "osmesa",
 ) -> Environment:
     if name == SIMULATOR:
@@ -30,5 +30,5 @@ def environment_of(
         return UserWorld(UserClass(name))
     raise RollyardError(
         f"Unknown environment '{name}'. Give sim, world:DIR, real:RIG.yaml, gym:ID, "
-        "metaworld:TASK, pusht or module:Class."
+        "module:Class, or a benchmark: metaworld:, libero:, robosuite:, aloha: or pusht."
     )

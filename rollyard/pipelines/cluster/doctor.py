@@ -6,30 +6,43 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import ray
-from pydantic import BaseModel
+from pydantic import BaseModel, PositiveFloat
 
 from rollyard.actors.resources import available, on_node, require_cpu, working_nodes
 from rollyard.actors.session import job_address, ray_session, variables_set
 from rollyard.actors.shared_paths import require_shared
-from rollyard.pipelines.settings import Rendering
+from rollyard.pipelines.settings import Rendering, require_unset
 from rollyard.platform.checks.findings import Check
 from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.policies.address import PolicyName
+from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.storage.files import read_intact, write_atomically
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.s3 import PATIENCE_VARIABLE
 from rollyard.platform.worlds.mujoco.render_backend import INSTALL_GL, Backend, gl_variables
 
+if TYPE_CHECKING:
+    from rollyard.pipelines.evaluation.examination import Examination
 
-class DoctorConfig(Rendering):
-    """Check that this machine, or each node of a cluster, can render, store and train."""
+
+class DoctorConfig(Rendering, ServingConfig):
+    """Check that a machine or a cluster can work, or that a policy is wired to its world."""
 
     address: str | None = None
     """A running Ray cluster to check, in place of a private local one."""
     storage: Location | None = None
     """A folder or an s3:// URL that each node should be able to write and read."""
+    policy: PolicyName | None = None
+    """Named as for evaluate. One short rollout shows what it is sent, and what its replies do."""
+    env: str = "sim"
+    """Where the policy is tried."""
+    seconds: PositiveFloat = 5.0
+    """Of that rollout."""
+    out: Location = Path("doctor.html")
+    """The page with its pictures and video."""
 
 
 _PATIENCE = 300  # s, for one node's checks
@@ -61,7 +74,16 @@ class DoctorResult(BaseModel):
     checks: list[Check]
 
 
-def doctor(config: DoctorConfig) -> DoctorResult:
+def doctor(config: DoctorConfig) -> "DoctorResult | Examination":
+    if config.policy:
+        from rollyard.pipelines.evaluation.examination import examine
+        from rollyard.pipelines.report.html import page_file
+
+        require_unset(config, ("address", "storage"), "A policy is tried on this machine")
+        page = page_file(config.out)
+        return examine(config.policy, config.env, config.seconds, config, config.renderer, page)
+
+    require_unset(config, ("env", "seconds", "out"), "No --policy is given")
     if config.address or job_address() or ray.is_initialized():
         with ray_session(config.address):
             checks = _check_cluster(config)

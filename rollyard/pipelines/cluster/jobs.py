@@ -25,6 +25,7 @@ from rollyard.platform.core.errors import RollyardError, without_secrets
 from rollyard.platform.core.progress import console
 from rollyard.platform.policies.address import public_name
 from rollyard.platform.storage.location import locate
+from rollyard.platform.storage.user_files import load_config
 
 
 class _JobsApi(Config):
@@ -51,14 +52,6 @@ class SubmitConfig(_JobsApi):
     .rayignore list, and the rest must be under 100 MiB."""
     wait: bool = True
     """Follow the job to its end."""
-
-
-class StatusConfig(_JobsApi):
-    """Show a job's state, or that of every job."""
-
-    job_id: str | None = None
-    follow: bool = False
-    """Follow its log to its end, and exit with its status."""
 
 
 class StopConfig(_JobsApi):
@@ -146,11 +139,11 @@ def _require_sendable(folder: Path) -> None:
         )
 
 
-def status(config: StatusConfig) -> JobResult | JobsResult:
-    with _connected(config.address) as client:
-        if config.job_id:
-            return (_follow if config.follow else _result)(client, config.job_id)
-        if config.follow:
+def job_status(address: str, job_id: str | None, follow: bool) -> JobResult | JobsResult:
+    with _connected(load_config(_JobsApi, None, {"address": address}).address) as client:
+        if job_id:
+            return (_follow if follow else _result)(client, job_id)
+        if follow:
             raise RollyardError("--follow needs a job. `rollyard status` lists them.")
         jobs = sorted(client.list_jobs(), key=lambda each: each.start_time or 0)
         return JobsResult(jobs=[_job(each) for each in jobs if each.submission_id])

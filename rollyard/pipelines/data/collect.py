@@ -40,6 +40,7 @@ from rollyard.platform.storage.episodes import episodes_per_part
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.store import under
+from rollyard.platform.worlds.gym.spec import usual_image_size
 
 
 class CollectConfig(Rollouts, WithPreset, SceneOptions):
@@ -52,7 +53,7 @@ class CollectConfig(Rollouts, WithPreset, SceneOptions):
     out: Location
     """The store to write, finish or grow."""
     env: str = "sim"
-    """sim, gym:ID[#CONFIG], metaworld:TASK, pusht, or a World of your own as module:Class."""
+    """sim, gym:ID[#CONFIG], a benchmark as for evaluate, or a World of your own as module:Class."""
     task: Annotated[tuple[AnyTask, ...], OneOrMany] = Field(
         (DEFAULT_TASK,), min_length=1, validate_default=True
     )
@@ -77,7 +78,9 @@ class CollectResult(BaseModel):
 def collect(config: CollectConfig) -> CollectResult:
     began = time.perf_counter()
     policy = PolicySpec.parse(config.policy)
-    if policy.mapping:
+    if "image_size" not in config.model_fields_set:
+        config = config.model_copy(update={"image_size": usual_image_size(config.env)})
+    if policy.mapping or policy.lerobot or policy.options:
         config = _large_enough(config, Pictures.of(policy, config.views, config.image_size))
     environment = _environment(config)
     cases: SeededCases | CaseList
@@ -96,8 +99,7 @@ def collect(config: CollectConfig) -> CollectResult:
         shared = {name: getattr(config, name) for name in SceneOptions.model_fields}
         cases = CaseList(tuple(SceneConfig(**shared, task=x) for x in config.task), "collect")
         inputs = prepare_scenes(cases, config.objects)
-        if inputs.robot:
-            require_drivers([policy], inputs.robot, "G0")
+        require_drivers([policy], inputs.robot, "G0")
         frames = max(each.typical_frames for each in config.task)
         largest = episodes_per_part(config.views * config.image_size**2, frames)
     digests = inputs.digests | environment.digests | {policy.name: policy.identity}
@@ -137,9 +139,10 @@ def collect(config: CollectConfig) -> CollectResult:
 
 
 def _large_enough(config: CollectConfig, asked: Pictures) -> CollectConfig:
-    """A server is never sent pictures that have been enlarged."""
-    if (size := min(16 * math.ceil(asked.size / 16), 512)) > config.image_size:
-        warn(f"The server takes {asked.size} px, so the episodes are drawn and stored at {size}.")
+    """A policy is never sent pictures that have been enlarged."""
+    size = min(16 * math.ceil(asked.size / 16), 512) if asked.size > config.image_size else 0
+    if size > config.image_size:
+        warn(f"The policy takes {asked.size} px, so the episodes are drawn and stored at {size}.")
     return config.model_copy(
         update={"views": asked.views, "image_size": max(size, config.image_size)}
     )

@@ -26,6 +26,7 @@ from rollyard.platform.formats.robomimic.writer import note_in, write_robomimic
 from rollyard.platform.storage.files import drafted_path, write_atomically, writing_to
 from rollyard.platform.storage.location import Location, children
 from rollyard.platform.storage.lock import sole_file_writer, sole_writer
+from rollyard.platform.storage.pace import paced
 
 
 class ExportConfig(RayConfig):
@@ -113,7 +114,11 @@ def _export_lerobot(plan: ExportPlan, config: ExportConfig) -> None:
 def _write_batches(writer: LeRobotWriter, missing: list[int], config: ExportConfig) -> None:
     total = len(writer.plan.episodes)
     done = total - sum(len(writer.batches[batch]) for batch in missing)
-    with ray_session(config.address), progress_bar("export", total, done) as advance:
+    with (
+        ray_session(config.address),
+        progress_bar("export", total, done) as bar,
+        paced(config.out, "export", total, done, bar) as advance,
+    ):
         require_cpu()
         require_shared(config.out, config.stores)
         work, workers = [range(i, i + 1) for i in missing], config.workers or available("CPU")

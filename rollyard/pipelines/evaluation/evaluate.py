@@ -14,20 +14,22 @@ from rollyard.actors.environments.names import environment_of
 from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.rollout_worker import RolloutJob
+from rollyard.pipelines.evaluation.adding import Lineup, complete_parts
 from rollyard.pipelines.evaluation.own_cameras import Pictures, own_cameras
 from rollyard.pipelines.evaluation.policy_ledger import PolicyLedger
 from rollyard.pipelines.evaluation.run_cases import run_cases
 from rollyard.pipelines.evaluation.run_look import require_same_look
 from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info, require_drivers
+from rollyard.pipelines.evaluation.tracking import require_wandb, send_to_wandb
 from rollyard.pipelines.evaluation.trust import Evidence
 from rollyard.pipelines.evaluation.withheld import rows_to_score
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import Rollouts
 from rollyard.platform.core.config import Count, OneOrMany
 from rollyard.platform.core.dressing import LookName
-from rollyard.platform.core.episode import FAULTS
+from rollyard.platform.core.episode import FAULTS, Conduct
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.progress import warn
+from rollyard.platform.core.progress import console, warn
 from rollyard.platform.core.scene import Engine
 from rollyard.platform.evaluation.results import RESULTS, Results, results_of
 from rollyard.platform.evaluation.rollout_row import RolloutRow
@@ -38,17 +40,19 @@ from rollyard.platform.scenes.settings import AnyTask
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.store import Store
+from rollyard.platform.worlds.gym.spec import usual_image_size
 
 
 class EvaluateConfig(Rollouts, Rules):
     """Run policies in simulation, in an environment, in a world model or on a real arm."""
 
     policy: Annotated[tuple[PolicyName, ...], OneOrMany] = Field(min_length=1)
-    """One or more of teacher, sys1:reference, sys1:DIR, module:Class, ws://HOST:PORT[#MAPPING] and
-    llm:CONFIG. Any of +bias=M, +noise=M and +delay=S may follow each."""
+    """One or more of teacher, sys1:reference, sys1:DIR, module:Class[#CONFIG], lerobot:DIR,
+    ws://HOST:PORT[#MAPPING] and llm:CONFIG. Any of +bias=M, +noise=M and +delay=S may follow each.
+    To add one to a finished run, name it after the run's own."""
     env: str = "sim"
-    """sim, world:DIR, real:RIG.yaml, gym:ID[#CONFIG], metaworld:TASK, pusht, or a World of your
-    own as module:Class."""
+    """sim, world:DIR, real:RIG.yaml, gym:ID[#CONFIG], a World of your own as module:Class, or a
+    benchmark: metaworld:TASK, libero:SUITE, robosuite:TASK, aloha:TASK or pusht."""
     out: Location
     """The run to write, finish or grow."""
     task: Annotated[tuple[AnyTask, ...], OneOrMany] = ()
@@ -65,7 +69,8 @@ class EvaluateConfig(Rollouts, Rules):
     views: int | None = Field(None, ge=2, le=3)
     """By default each policy gets what it was trained on or asks for, or 2."""
     image_size: int | None = Field(None, ge=32, le=512, multiple_of=16)
-    """By default each policy gets what it was trained on or asks for, or 96."""
+    """By default each policy gets what it was trained on or asks for, or else the benchmark's own
+    size, or 96."""
     look: LookName | None = None
     """Of Rollyard's own scenes. By default what the checkpoints were trained on, or plain."""
     starts: Location | None = None
@@ -78,6 +83,8 @@ class EvaluateConfig(Rollouts, Rules):
     """Also score the scenes that a Sys1 or the world model was trained on."""
     attended: bool = False
     """On a rig's twin, prompt the operator as on a real rig."""
+    wandb: str | None = Field(None, pattern=r"^([\w.-]+/)?[\w. -]+$")
+    """A Weights & Biases project, or ENTITY/PROJECT, to send the results to."""
 
     @model_validator(mode="after")
     def _fits_its_world(self) -> Self:
@@ -88,6 +95,8 @@ class EvaluateConfig(Rollouts, Rules):
             raise ValueError("a rig never waits for a policy. Leave --track out.")
         if on_rig and self.look:
             raise ValueError("a rig's cameras see what is there. Leave --look out.")
+        if on_rig and self.workers == 0:
+            raise ValueError("a rig's watchdog needs a process of its own. Leave --workers out.")
         if self.attended and not on_rig:
             raise ValueError("--attended is for a rig. Add --env real:RIG.yaml.")
         for name in ("judge", "starts", "calibration", "paired"):
@@ -100,17 +109,29 @@ class EvaluateConfig(Rollouts, Rules):
 
 
 _PAID_CASES_PER_PART = 4  # an interrupted part is paid for again
+_LINES_SHOWN = 5
 
 
 def evaluate(config: EvaluateConfig) -> Results:
+    if config.wandb:
+        require_wandb()
     if config.env.startswith("real:"):
         from rollyard.pipelines.robot.evaluate import evaluate_on_rig
 
-        return evaluate_on_rig(config)
+        results = evaluate_on_rig(config)
+    else:
+        results = _evaluate(config)
+    if config.wandb:
+        send_to_wandb(config.wandb, Store(config.out), results)
+    return results
 
-    policies = policies_of(config)
+
+def _evaluate(config: EvaluateConfig) -> Results:
+    policies, usual = policies_of(config), usual_image_size(config.env)
+    lineup = Lineup.of(config.out, policies)
     cards = [card for each in policies if (card := each.card)]
-    size = config.image_size or max((each.data.image_size for each in cards), default=96)
+    founders = [card for each in policies if each.name in lineup.founders and (card := each.card)]
+    size = config.image_size or max((each.data.image_size for each in founders), default=usual)
     world_at = cache(
         partial(environment_of, config.env, config.judge, config.starts, renderer=config.renderer)
     )
@@ -123,17 +144,16 @@ def evaluate(config: EvaluateConfig) -> Results:
         evidence = Evidence.find(world, config.calibration, config.paired)
 
     infos = [policy_info(each, world.native_is_privileged) for each in policies]
-    chosen = run_cases(config, world, cards)
+    chosen = run_cases(config, world, cards, founders)
     if evidence and evidence.paired:
         require_same_look(evidence.paired, chosen.settings.get("look"))
-    if chosen.robot:
-        require_drivers(policies, chosen.robot, config.geometry)
-    wanted = {each.name: Pictures.of(each, config.views, config.image_size) for each in policies}
+    require_drivers(policies, chosen.robot, config.geometry)
+    wanted = {x.name: Pictures.of(x, config.views, config.image_size, usual) for x in policies}
     own = own_cameras(wanted, chosen.cases, world, world_at, size)
     settings = chosen.settings | ({"own_cameras": {x: vars(wanted[x]) for x in own}} if own else {})
 
     digests = chosen.digests | world.digests | {each.name: each.identity for each in infos}
-    manifest = manifest_of("run", "evaluate", config, digests, **settings)
+    manifest = manifest_of("run", "evaluate", config, digests, **settings, **lineup.settings)
     manifest = manifest.model_copy(update={"packages": world.packages})
     rules = Rules(**{name: getattr(config, name) for name in Rules.model_fields})
     job = RolloutJob(
@@ -155,10 +175,14 @@ def evaluate(config: EvaluateConfig) -> Results:
         largest = max(largest, min(config.worlds, per_part))
     if any(each.llm for each in policies):
         largest = min(largest, _PAID_CASES_PER_PART)
-    with open_output(config.out, manifest) as output:
+    with open_output(config.out, lineup.so_far(manifest)) as output:
         ledger = PolicyLedger(output, config.same_policy)
-        ledger.require_same(policies, job.serving, config.address)
+        output.forget_policies(lineup.added)
+        known = [each for each in policies if each.name in lineup.stored]
+        ledger.require_same(known, job.serving, config.address)
         output.add_files(chosen.files)
+        output.require_at_most(chosen.count)
+        complete_parts(output, config, manifest, job, ledger)
         label = f"evaluate in {config.env.partition(':')[0]}"
         fill(output, config, label, chosen.count, largest, ledger.guard(job.run), job.reads)
 
@@ -174,11 +198,17 @@ def evaluate(config: EvaluateConfig) -> Results:
 
 
 def _warn_of_faults(rows: Sequence[RolloutRow]) -> None:
-    details: dict[tuple[str, str], list[str]] = {}
+    faults: dict[tuple[str, str], list[Conduct]] = {}
     for row in (each for each in rows if each.outcome in FAULTS):
-        details.setdefault((row.policy, row.outcome), []).append(row.conduct.detail)
-    for (policy, fault), found in details.items():
-        warn(f"{policy}: {len(found)} of its rollouts ended as {fault}. The first: {found[0]}")
+        faults.setdefault((row.policy, row.outcome), []).append(row.conduct)
+    for (policy, fault), found in faults.items():
+        first = f"{found[0].detail}\n{found[0].printed}".rstrip()
+        warn(f"{policy}: {len(found)} of its rollouts ended as {fault}. The first: {first}")
+
+    last = {row.policy: row.conduct.printed for row in rows if row.conduct.printed}
+    for policy in last.keys() - {name for name, _ in faults}:
+        lines = "\n".join(last[policy].splitlines()[-_LINES_SHOWN:])
+        console.print(f"{policy} last printed this. `rollyard report` has each rollout's.\n{lines}")
 
 
 def _require_imaginable(policies: Sequence[PolicySpec], config: EvaluateConfig) -> None:

@@ -14,8 +14,9 @@ from rollyard.platform.core.progress import warn
 from rollyard.platform.core.scene import VIEWS
 from rollyard.platform.core.transforms import resized
 from rollyard.platform.rollout.case_list import CaseList, CaseSource, SeededCases
+from rollyard.platform.worlds.gym.presets.preset import USUAL_SIZE
 
-_VIEWS, _SIZE = 2, 96  # for a policy that asks for nothing
+_VIEWS = 2  # for a policy that asks for nothing
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,27 @@ class Pictures:
     size: int
 
     @classmethod
-    def of(cls, spec: PolicySpec, views: int | None = None, size: int | None = None) -> Self:
-        """The command's `views` and `size` overrule a checkpoint's, but not a mapping's."""
+    def of(
+        cls,
+        spec: PolicySpec,
+        views: int | None = None,
+        size: int | None = None,
+        usual: int = USUAL_SIZE,
+    ) -> Self:
+        """The command's `views` and `size` overrule a Sys1's, but not a policy's own file."""
         if card := spec.card:
             return cls(views or _count(card.data.views), size or card.data.image_size)
         if mapping := spec.mapping:
-            needed, asked = tuple(mapping.images.values()), mapping.image_size
+            needed, asked = tuple(mapping.images.values()), mapping.drawn_at or mapping.image_size
             size = asked + asked % 2 if asked else size  # a video's sides are even
+        elif checkpoint := spec.lerobot:
+            needed, size = checkpoint.views, checkpoint.image_size or size
+        elif spec.options:
+            needed, size = (), spec.options.image_size or size
         else:
             metadata = server_metadata(spec) if spec.address else {}
             needed, size = metadata.get("views", ()), size or metadata.get("image_size")
-        return cls(max(views or 0, _count(needed)), size or _SIZE)
+        return cls(max(views or 0, _count(needed)), size or usual)
 
     def shown_in(self, request: Request) -> Request:
         """From a scene's pictures that are at least as many and as large."""
@@ -66,7 +77,7 @@ def own_cameras(
     own = {}
     for name, pictures in wanted.items():
         if isinstance(world, Learned):
-            if pictures.size > max(known := world.card.data.image_size, _SIZE):
+            if pictures.size > max(known := world.card.data.image_size, USUAL_SIZE):
                 warn(f"{name} takes {pictures.size} px, and this world model draws {known}.")
         elif isinstance(cases, CaseList):
             cameras = {"views": pictures.views, "image_size": pictures.size}

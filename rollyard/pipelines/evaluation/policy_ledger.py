@@ -64,11 +64,11 @@ class PolicyLedger:
             self._require_sure(name, now.doubt_since(then))
         self._record(name, now.after(then or now))
 
-    def guard(self, run: Runner) -> Runner:
+    def guard(self, run: Runner, are_new: bool = False) -> Runner:
         """It commits no part of another policy, and none while a policy has made no sense."""
 
         def guarded(work: list[range], workers: int, on_part: Callable[[Commit], None]) -> None:
-            sensible = _SenseCheck(is_over=bool(self._output.commits))
+            sensible = _SenseCheck(is_over=bool(self._output.commits) and not are_new)
             held: list[Commit] = []
 
             def on_guarded_part(commit: Commit) -> None:
@@ -89,7 +89,7 @@ class PolicyLedger:
     def _first_request(self, spec: PolicySpec) -> Request:
         store = EpisodeStore(self._output.root)
         stored = (store[index] for index in range(len(store)))
-        episode = next(each for each in stored if each.info.policy == spec.name)
+        episode = next((each for each in stored if each.info.policy == spec.name), store[0])
         case = episode.info.case
         request = Request(case.id, case.goals[0].instruction, 0, episode.observation(0), case.delay)
         cameras = case.calibration if self._output.manifest.config.get("geometry") == "G1" else ()

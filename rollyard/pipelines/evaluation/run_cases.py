@@ -41,23 +41,31 @@ class RunCases:
     robot: Embodiment | None = None  # unless it is one arm under Sys0
 
 
-def run_cases(config: "EvaluateConfig", world: Environment, policies: Sequence[Card]) -> RunCases:
+def run_cases(
+    config: "EvaluateConfig", world: Environment, policies: Sequence[Card], founders: Sequence[Card]
+) -> RunCases:
+    """`founders` are the checkpoints that the run was begun with, whose cameras its cases have."""
     if isinstance(world, Learned) and world.starts:
         return _stored(config, world)
     if seeded := world.seeded_cases("evaluate", config.seed, "test"):
         return _seeded(config, seeded)
-    return _drawn(config, world if isinstance(world, Learned) else None, policies)
+    return _drawn(config, world if isinstance(world, Learned) else None, policies, founders)
 
 
-def _drawn(config: "EvaluateConfig", model: Learned | None, policies: Sequence[Card]) -> RunCases:
-    suite, cards = load_suite(config.suite, config.task), [model.card] if model else policies
+def _drawn(
+    config: "EvaluateConfig",
+    model: Learned | None,
+    policies: Sequence[Card],
+    founders: Sequence[Card],
+) -> RunCases:
+    suite, cards = load_suite(config.suite, config.task), [model.card] if model else founders
     views = config.views or max((len(each.data.views) for each in cards), default=2)
     size = config.image_size or max((each.data.image_size for each in cards), default=96)
     # A rig's cameras see what is there.
     look = (
         "plain"
         if config.env.startswith("real:")
-        else look_for(config.look, [*cards, *(policies if model else ())])
+        else look_for(config.look, [model.card, *policies] if model else policies)
     )
     if model:
         require_undisturbed(suite, FROM_OUTSIDE, "a world model cannot do")

@@ -9,6 +9,7 @@ from rollyard.models.card import Card
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import PolicyInfo
+from rollyard.platform.policies.openpi.mapping import require_driver
 
 if TYPE_CHECKING:
     from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
@@ -40,15 +41,28 @@ def policy_info(spec: PolicySpec, native_is_privileged: bool = False) -> PolicyI
     )
 
 
-def require_drivers(policies: Sequence[PolicySpec], robot: Embodiment, geometry: str) -> None:
-    """Of any robot but one arm under Sys0, which every policy can drive."""
+def require_drivers(
+    policies: Sequence[PolicySpec], robot: Embodiment | None, geometry: str
+) -> None:
+    """None stands for one arm under Sys0."""
+    for each in policies:
+        if each.mapping:
+            require_driver(each.mapping, robot)
+        if each.lerobot:
+            each.lerobot.require_pace(robot)
+        if each.lerobot and robot and robot.action_size:
+            each.lerobot.require_fit(robot)
+    if robot:
+        _require_general(policies, robot, geometry)
+
+
+def _require_general(policies: Sequence[PolicySpec], robot: Embodiment, geometry: str) -> None:
     if geometry != "G0" and not robot.has_servos:
         raise RollyardError(f"The cameras of {robot} have no calibration. Leave --geometry out.")
     for each in policies:
         is_served = each.address and not each.mapping
         if (
-            each.mapping
-            or each.llm
+            each.llm
             or (each.card and each.privileged)
             or (is_served and not server_metadata(each).get("any_robot"))
         ):

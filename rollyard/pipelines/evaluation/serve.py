@@ -64,6 +64,8 @@ def serve(config: ServeConfig) -> ServeResult:
         "policy": spec.identity,
         "views": spec.card.data.views
         if spec.card
+        else spec.lerobot.views
+        if spec.lerobot
         else [*(spec.mapping.images.values() if spec.mapping else ())],
         "image_size": Pictures.of(spec).size,
         "any_robot": not (spec.mapping or spec.llm or spec.handicap.bias or spec.handicap.noise),

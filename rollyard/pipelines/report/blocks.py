@@ -54,6 +54,7 @@ class Listed:
     instruction: str
     detail: str
     video: str  # a data URI, or empty
+    printed: str
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """The report's section on an evaluation run."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from rollyard.pipelines.report.blocks import Figure, Gallery, Listed, Section
+from rollyard.pipelines.report.blocks import Figure, Gallery, Listed, Section, Table
 from rollyard.pipelines.report.episodes import episode_figure, varied
 from rollyard.pipelines.report.media import video
 from rollyard.pipelines.report.rig import rig_notices, stops_table
@@ -29,6 +30,7 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
     shown = varied(run.rows, lambda row: (row.policy, row.outcome), examples)
     contrasts = _contrasts(run)[: examples // 2]
     notices, tables, plots = _weak(results, names), run_tables(results, names), []
+    tables.append(_rejections(run, names))
     if trust := results.trust:
         notices = [_GENERATED, *trust.notices, *_flattery(run, neighbours, names)]
         tables += trust_tables(trust)
@@ -77,6 +79,17 @@ def _names(results: Results) -> dict[str, str]:
     return {each.name: label(each, each.name) for each in results.policies}
 
 
+def _rejections(run: Run, names: Mapping[str, str]) -> Table:
+    """For each policy and reason, the first."""
+    firsts: dict[tuple[str, str], tuple[int, str]] = {}
+    counts = Counter((row.policy, each) for row in run.rows for each in row.rejections)
+    for row in run.rows:
+        for reason, words in zip(row.rejections, row.conduct.rejections, strict=False):
+            firsts.setdefault((row.policy, reason), (row.index, words))
+    rows = [(names[key[0]], counts[key], *first) for key, first in firsts.items()]
+    return Table("Why Sys0 rejected plans", ("Policy", "Plans", "Episode", "The first"), rows)
+
+
 def _contrasts(run: Run) -> list[tuple[int, int]]:
     """A success and a failure of one case, taking each policy's kinds of failure in turn."""
     scored = [row for row in run.rows if row.scored]
@@ -94,7 +107,9 @@ def _listing(run: Run, episodes: EpisodeStore, names: Mapping[str, str], most: i
             task=row.case.task,
             outcome="not scored" if row.withheld else row.outcome.replace("_", " "),
             instruction=row.instruction,
-            detail=f"Episode {row.index}, {row.duration:.1f} s. {row.conduct.detail}",
+            detail=f"Episode {row.index}, {row.duration:.1f} s. {row.conduct.detail}"
+            + "".join(f" {each}." for each in row.conduct.rejections[-3:]),
+            printed=row.conduct.printed if row.index in filmed else "",
             video=video(episodes[row.index]) if row.index in filmed else "",
         )
         for row in run.rows

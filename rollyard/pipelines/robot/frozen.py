@@ -15,7 +15,7 @@ from rollyard.actors.policy_spec import PolicySpec
 from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
 from rollyard.pipelines.evaluation.own_cameras import Pictures
 from rollyard.pipelines.evaluation.run_cases import RunCases, require_undisturbed, run_cases
-from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info
+from rollyard.pipelines.evaluation.run_policies import policies_of, policy_info, require_drivers
 from rollyard.pipelines.evaluation.withheld import require_unlearned
 from rollyard.pipelines.parts_job import manifest_of
 from rollyard.platform.core.case import SceneCase
@@ -71,7 +71,9 @@ class Frozen:
         config = config.model_copy(update={"track": "deployment"})
         rig, policies = _rig_of(config), policies_of(config)
         _require_runnable(config, rig, policies)
-        chosen = run_cases(config, Simulator(), [card for each in policies if (card := each.card)])
+        cards = [card for each in policies if (card := each.card)]
+        chosen = run_cases(config, Simulator(), cards, cards)
+        require_drivers(policies, None, config.geometry)
         assert chosen.suite
         require_undisturbed(chosen.suite, _BY_HAND, "takes a hand beside the moving arm")
 

@@ -19,6 +19,10 @@ class Checkpoints:
     def __init__(self, output: Output, keep: int) -> None:
         self._output, self._keep = output, keep
 
+    @property
+    def steps(self) -> int:
+        return max((each.stop for each in self._output.commits), default=0)
+
     def latest(self) -> Commit | None:
         output = self._output
         for commit in output.commits[::-1]:

@@ -37,6 +37,7 @@ from rollyard.platform.policies.config import Device
 from rollyard.platform.records.shard import ShardSet
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
+from rollyard.platform.storage.pace import paced
 from rollyard.platform.storage.store import Store
 
 
@@ -149,7 +150,11 @@ def _trained_files(
     if job.card.kind == "sys1" and job.card.models.sys1.interface == "native":
         return {CARD: job.card.model_dump_json(indent=1).encode(), LOSSES: b"{}"}
 
-    with ray_session(config.address), bar as advance:
+    with (
+        ray_session(config.address),
+        bar as shown,
+        paced(config.out, "train", config.steps, 0, shown, checkpoints.steps) as advance,
+    ):
         require_shared(config.out, [*config.shards, job.init, _backbone_folder(job.card)])
         trained = run_training(
             lambda: replace(job, resume=checkpoints.latest()),

@@ -162,6 +162,9 @@ class EpisodeInfo(Config):
         return [event.frame for event in self.events if event.kind == kind]
 
 
+MOST_PRINTED = 4000  # characters that a rollout keeps
+
+
 class Conduct(Config):
     """How the policy was served. This differs from run to run, so no digest covers it."""
 
@@ -175,6 +178,10 @@ class Conduct(Config):
     """Why each earlier attempt was given up. None of these is charged to the policy."""
     detail: str = ""
     """Of a fault."""
+    printed: str = Field("", exclude_if=lambda text: not text)
+    """The end of what the policy's process printed, with any traceback."""
+    rejections: tuple[str, ...] = Field((), exclude_if=lambda reasons: not reasons)
+    """For each plan that Sys0 rejected, the limit that it broke and by how much."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -137,15 +137,18 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Resize:
-    """Of uint8 pictures `[..., H, W, 3]`."""
+class Letterbox:
+    """One picture in a square, with its shape kept and black on two sides."""
 
     name: str
-    height: int
-    width: int
+    size: int
 
     def __call__(self, channels: Channels) -> Channels:
-        return {self.name: resized(channels[self.name], (self.height, self.width))}
+        picture = channels[self.name]
+        shrink = max(picture.shape[:2]) / self.size
+        height, width = (int(side / shrink) for side in picture.shape[:2])
+        spare = [((self.size - x) // 2, (self.size - x + 1) // 2) for x in (height, width)]
+        return {self.name: np.pad(resized(picture, (height, width)), [*spare, (0, 0)])}
 
 
 def resized(pictures: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -30,6 +30,13 @@ class Verdict:
     figures: Mapping[str, float] = field(default_factory=dict)  # such as `return`
     channels: Mapping[str, np.ndarray] = field(default_factory=dict)  # privileged, each [T, ...]
     task: Task | None = None  # that read the truth, and whose stages can explain a failure
+
+
+class LostError(RollyardError):
+    """A simulator has crashed or hung, and the rollouts in some slots with it."""
+
+    slots: Sequence[int]
+    rest: Mapping[int, Any]  # what the call gave for the others
 
 
 class World(ABC):

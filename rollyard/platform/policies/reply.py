@@ -8,12 +8,17 @@ from typing import Protocol
 import numpy as np
 
 from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import NOT_FINITE, Decision, Plan, Policy, Request, Status
 from rollyard.platform.policies.fingerprint import Fingerprint
 
 RETRIES = "retries"  # in a reply's usage: calls that met an outage
 # A first reply may load or compile the model, and is given so many times the time-out.
 FIRST_REPLY_PATIENCE = 10
+
+
+class MisfitError(RollyardError):
+    """The policy is for another robot, so none of its rollouts would mean anything."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +34,7 @@ class Reply:
     usage: Mapping[str, int] = field(default_factory=dict)
     can_complete: bool = True  # False from a policy that has no way to say `complete`
     fingerprint: Fingerprint | None = None  # of a class or a server, as it was when it replied
+    printed: str = ""  # by its process since the last reply, with any traceback
 
 
 class Responder(Protocol):

@@ -1,18 +1,22 @@
 """The rollout loop: any policy in any world."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import SIMULATOR, Episode
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Policy, Request
-from rollyard.platform.core.world import Live, World
+from rollyard.platform.core.world import Live, LostError, World
 from rollyard.platform.policies.reply import Ask, Reply, Trusted, ask_of
 from rollyard.platform.rollout.rules import Rules
 from rollyard.platform.rollout.trial import Trial
 
 type _Waiting = deque[tuple[Case, tuple[str, ...]]]  # each with the reasons that it began again
+
+_LOST = "its simulator crashed or hung"
+_MOST_LOSSES = 2  # for one case. After those, it is no accident.
 
 
 @dataclass(frozen=True)
@@ -55,15 +59,17 @@ def _run(
     while waiting or trials:
         free = [slot for slot in range(batch) if slot not in trials][: len(waiting)]
         if taken := {slot: waiting.popleft() for slot in free}:
-            firsts = lane.world.reset({slot: case for slot, (case, _) in taken.items()})
-            for slot, (case, restarts) in taken.items():
-                trials[slot] = Trial(case, firsts[slot], rules, restarts)
+            cases = {slot: case for slot, (case, _) in taken.items()}
+            for slot, first in _surviving(lane.world.reset, cases, taken, trials, waiting).items():
+                trials[slot] = Trial(cases[slot], first, rules, taken[slot][1])
+        if not trials:
+            continue
 
         requests = [trial.request() for trial in trials.values()]
         pending = lane.ask(requests)
         yield finished
 
-        _step(lane, trials, requests, pending())
+        _step(lane, trials, waiting, requests, pending())
         ended, finished = [slot for slot, trial in trials.items() if not trial.running], []
         for slot, verdict in lane.world.score(ended).items() if ended else ():
             trial = trials.pop(slot)
@@ -76,7 +82,11 @@ def _run(
 
 
 def _step(
-    lane: Lane, trials: dict[int, Trial], requests: Sequence[Request], replies: Sequence[Reply]
+    lane: Lane,
+    trials: dict[int, Trial],
+    waiting: _Waiting,
+    requests: Sequence[Request],
+    replies: Sequence[Reply],
 ) -> None:
     motions = {
         slot: trial.execute(request, reply)
@@ -84,7 +94,30 @@ def _step(
     }
     if lane.live:
         lane.live.expect(trials[0].ahead())
-    for slot, observations in lane.world.step(motions).items():
+    for slot, observations in _surviving(lane.world.step, motions, {}, trials, waiting).items():
         trials[slot].observe(observations)
     if lane.live and lane.live.stopped:
         trials[0].stop()
+
+
+def _surviving[Order, Answer](
+    call: Callable[[Mapping[int, Order]], Mapping[int, Answer]],
+    orders: Mapping[int, Order],
+    beginning: Mapping[int, tuple[Case, tuple[str, ...]]],
+    trials: dict[int, Trial],
+    waiting: _Waiting,
+) -> Mapping[int, Answer]:
+    """The world's answers. A rollout that it has lost waits to begin again."""
+    try:
+        return call(orders)
+    except LostError as error:
+        under_way = {slot: (x.case, x.restarts) for slot, x in trials.items()} | dict(beginning)
+        for slot in sorted(under_way.keys() & error.slots):
+            case, restarts = under_way[slot]
+            if restarts.count(_LOST) == _MOST_LOSSES:
+                raise RollyardError(
+                    f"{case.task} with seed {case.seed} never ends. {error}"
+                ) from None
+            trials.pop(slot, None)
+            waiting.appendleft((case, (*restarts, _LOST)))
+        return error.rest

@@ -5,12 +5,14 @@ import math
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from rollyard.platform.core.case import Case, SceneCase
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import (
+    MOST_PRINTED,
     Conduct,
     Episode,
     EpisodeInfo,
@@ -33,6 +35,7 @@ from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.core.world import Motion, Verdict
 from rollyard.platform.policies.reply import Reply
 from rollyard.platform.robots.executors import executor_of, fitted
+from rollyard.platform.robots.sys0 import Sys0
 from rollyard.platform.rollout.diagnosis.labels import explained
 from rollyard.platform.rollout.events import find_events
 from rollyard.platform.rollout.rules import Rules
@@ -57,7 +60,7 @@ class Trial:
         self._plans: list[Plan] = []
         self._history: deque[Transition] = deque(maxlen=HISTORY)
 
-        self._rejections = 0
+        self._rejections, self._breaches = 0, list[str]()
         self._failure: Outcome | None = None
         self._completed = False
 
@@ -117,6 +120,7 @@ class Trial:
             self._failure = Outcome.STOPPED
 
     def observe(self, observations: Sequence[Observation]) -> None:
+        self._forget(briefly=len(observations) == 1)
         self._observations.extend(observations)
         now, limit = self._observations[-1], self.case.time_limit
         self._completed |= now.ended
@@ -143,6 +147,8 @@ class Trial:
             usage=sum((Counter(each.usage) for each in self._replies if each.usage), Counter()),
             restarts=self.restarts,
             detail=self._replies[-1].detail,
+            printed="".join(each.printed for each in self._replies)[-MOST_PRINTED:],
+            rejections=tuple(self._breaches),
         )
         requested = None
         if self._plans:
@@ -163,6 +169,14 @@ class Trial:
         """Otherwise the world is simply scored when the time is up."""
         return isinstance(self.case, SceneCase) and self._replies[-1].can_complete
 
+    def _forget(self, briefly: bool) -> None:
+        """What only the policy needed. One that looks at every step would fill the memory."""
+        read, every = self._observations[-1], cast(int, self.case.details.get("frame_every", 1))
+        if read.native is not None:
+            self._observations[-1] = read = replace(read, native=None)
+        if briefly and (len(self._observations) - 1) % every:
+            self._observations[-1] = replace(read, views={})
+
     def _time_out(self) -> None:
         if self._must_complete:
             self._failure = Outcome.TIMEOUT
@@ -181,6 +195,9 @@ class Trial:
             rejection = self._executor.submit(pushed, request)
         else:
             self._executor.hold(request.plan_start)
+        if rejection:
+            why = self._executor.breach if isinstance(self._executor, Sys0) else ""
+            self._breaches.append(f"At {now.time:.1f} s, {rejection}" + f": {why}" * bool(why))
         self._settle(status, rejection)
 
         # A policy thinks of one thing at a time, so a round lasts at least until its reply.

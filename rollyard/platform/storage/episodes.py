@@ -265,6 +265,11 @@ class _OpenPart:
         return episode_from(arrays, info, Conduct.model_validate_json(self._rows[row]["conduct"]))
 
 
+def episodes_in(part: Part) -> list[Episode]:
+    opened = _OpenPart(part)
+    return [opened.episode(row, images=True) for row in range(len(part.commit.entries))]
+
+
 def _rows_of(part: Part, columns: list[str]) -> list[dict]:
     table = part.table("episodes", columns)
     return [] if table is None else table.to_pylist()

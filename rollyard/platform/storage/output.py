@@ -1,7 +1,7 @@
 """The folder that a command writes: begun, resumed or grown, by one command at a time."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from typing import Any
@@ -33,20 +33,23 @@ class Output:
 
     def missing(self, total: int) -> list[range]:
         """The units below `total` that no part covers. If there are any, the work is unfinished."""
+        self.require_at_most(total)
         gaps, reached = [], 0
         for commit in sorted(self.commits, key=lambda each: each.start):
             gaps.append(range(reached, commit.start))
             reached = max(reached, commit.stop)
-        if reached > total:
-            raise RollyardError(
-                f"{self.root} already holds more than this command asks for, and never shrinks. "
-                f"Ask for {reached} or more, or choose another --out."
-            )
 
         needed = [gap for gap in (*gaps, range(reached, total)) if gap]
         if needed:
             self._update(format_version=FORMAT_VERSION, finished=False, parts=self._part_names())
         return needed
+
+    def require_at_most(self, total: int) -> None:
+        if (reached := max((each.stop for each in self.commits), default=0)) > total:
+            raise RollyardError(
+                f"{self.root} already holds more than this command asks for, and never shrinks. "
+                f"Ask for {reached} or more, or choose another --out."
+            )
 
     def commit(self, commit: Commit) -> None:
         self._confirm()
@@ -56,7 +59,16 @@ class Output:
                 "URL, or a folder that every node shares."
             )
         write_atomically(self._file_of(commit), commit.model_dump_json().encode())
-        self.commits.append(commit)
+        # One that takes another's place leaves that one's folder to `sweep`.
+        self.commits = [*(each for each in self.commits if each.name != commit.name), commit]
+
+    def become(self, wanted: Manifest) -> None:
+        """For a command that adds to every part. The output is unfinished until it has."""
+        settings = {name: getattr(wanted, name) for name in ("config", "identity", "inputs")}
+        self._update(**settings, format_version=FORMAT_VERSION, finished=False)
+
+    def forget_policies(self, names: Collection[str]) -> None:
+        self._update(policies={k: v for k, v in self.manifest.policies.items() if k not in names})
 
     def drop(self, commit: Commit) -> None:
         """Only for a part that the manifest does not list yet."""

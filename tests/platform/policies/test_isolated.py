@@ -17,6 +17,7 @@ from rollyard.platform.core.policy import Request
 from rollyard.platform.policies.batcher import Batcher
 from rollyard.platform.policies.isolated import Isolated
 from rollyard.platform.policies.reply import Reply
+from rollyard.platform.policies.user_class import PolicyClass
 
 FOLDER = Path(policies_of_users.__file__).parent
 
@@ -30,7 +31,9 @@ def told(*words):
 
 
 def isolated(name, outcome="miss"):
-    return Isolated(f"policies_of_users:{name}", FOLDER, 1.5 if outcome == "hung" else 120)
+    return Isolated(
+        PolicyClass(f"policies_of_users:{name}", FOLDER), 1.5 if outcome == "hung" else 120
+    )
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,7 @@ def loading(folder, made="pass", asked="pass", timeout=120):
         f"import helper, rollyard\nclass P:\n  def __init__(self): {made}\n"
         f"  def decide(self, requests): {asked}; return [rollyard.Decision('observe')]"
     )
-    return Isolated("loads:P", folder, timeout)
+    return Isolated(PolicyClass("loads:P", folder), timeout)
 
 
 def asked_once(policy):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.geometry.pose import compose, inverse, top_down, yaw_of
 from rollyard.platform.core.observation import ArmState
@@ -14,9 +15,9 @@ from rollyard.platform.core.transforms import (
     Accumulate,
     Chain,
     Join,
+    Letterbox,
     Reform,
     Rescale,
-    Resize,
     RotationForm,
     Shift,
     Take,
@@ -44,19 +45,28 @@ class ForeignMapping:
         self._in_joints = config.actions.space.startswith("joint")
         self._width = 1 + (arm.joints if self._in_joints else 3 + _rotation_size(config.actions))
         self._observing = Chain([*_observation_steps(config, self._stroke)])
-        self._acting = Chain([*_action_steps(config.actions, self._stroke)])
+        self._acting = Chain(
+            [] if config.is_native else [*_action_steps(config.actions, self._stroke)]
+        )
 
     def request_map(self, request: Request) -> dict[str, Any]:
         config, now = self.config, request.observation
+        if config.is_native:
+            assert request.embodiment
+            require_driver(config, request.embodiment)
+            channels = request.embodiment.named_state(now.state)
+        else:
+            channels = _channels(now.state)
         if lacking := [name for name in config.images.values() if name not in now.views]:
             raise RollyardError(f"The mapping sends the {lacking[0]} view. Give --views 3.")
-        made = self._observing({**now.views, **_channels(now.state)})
+        made = self._observing({**now.views, **channels})
 
         flat: dict[str | None, Any] = {config.prompt: request.instruction}
         flat[config.reset] = not request.history
         for key, view in config.images.items():
             flat[key] = made[view].transpose(2, 0, 1) if config.channels_first else made[view]
-        flat |= {key: made[f"state {key}"].astype(np.float32) for key in config.state}
+        precision = None if config.is_native else np.float32
+        flat |= {key: np.asarray(made[f"state {key}"], precision) for key in config.state}
 
         message: dict[str, Any] = {}
         for path, value in flat.items():
@@ -72,21 +82,28 @@ class ForeignMapping:
         """Raises ValueError or KeyError for a reply that does not fit."""
         now = request.observation
         done = self.config.done and np.any(message[self.config.done])
-        if done or now.time >= self.config.complete_after:
+        if done or (now.time >= self.config.complete_after and not self.config.is_native):
             return Decision(Status.COMPLETE)
+        if self.config.is_native:  # the environment ends its own rollouts
+            assert request.embodiment
+            rows = self._rows(message, request.embodiment.action_size)
+            return Decision(Status.EXECUTE, Plan.of_actions(rows))
 
-        rows = self._rows(message)
+        rows = self._rows(message, self._width).astype(float)
         made = self._acting({"rows": rows, **_channels(now.state)})
+        openings = made["openings"][:, 0].clip(0, self._stroke)
+        if self._actions.binary_gripper:
+            openings = self._stroke * (openings >= self._stroke / 2)
         plan = Plan(
             times=self._actions.spacing * np.arange(1, len(rows) + 1),
             tcp=self._poses(made, now.state),
-            gripper=made["openings"][:, 0].clip(0, self._stroke),
+            gripper=openings,
         )
         return Decision(Status.EXECUTE, plan)
 
-    def _rows(self, message: Mapping[str, Any]) -> np.ndarray:
-        actions, width = self._actions, self._width
-        given = np.array(message[actions.key], float, ndmin=2)
+    def _rows(self, message: Mapping[str, Any], width: int) -> np.ndarray:
+        actions, given = self._actions, np.array(message[self._actions.key], ndmin=2)
+        given = given if given.dtype.kind == "f" else given.astype(float)
         rows = given[: actions.rows, :width] if actions.padded else given[: actions.rows]
         if rows.shape[1:] != (width,) or not len(rows):
             is_wider = rows.ndim == 2 and rows.shape[1] > width
@@ -96,7 +113,7 @@ class ForeignMapping:
             )
         if not np.isfinite(rows).all():
             raise ValueError(f"`{actions.key}` {NOT_FINITE}")
-        return rows
+        return rows.clip(-actions.clip, actions.clip) if actions.clip else rows
 
     def _poses(self, made: Mapping[str, np.ndarray], state: ArmState) -> np.ndarray:
         if self._in_joints:
@@ -107,6 +124,18 @@ class ForeignMapping:
             return top_down(made["moves"], made["turns"][:, 0])
         attitudes = made.get("turns", np.tile(made["attitude"], (len(made["moves"]), 1)))
         return np.hstack([made["moves"], attitudes])
+
+
+def require_driver(config: MappingConfig, robot: Embodiment | None) -> None:
+    """None stands for one arm under Sys0."""
+    if config.is_native != bool(robot and robot.action_size) or (robot and robot.hands > 1):
+        wanted = "one arm that follows waypoints"
+        raise RollyardError(
+            f"This mapping drives {'an environment' if config.is_native else wanted}, and not "
+            f"{robot or wanted}. An environment needs `actions: {{space: native}}`."
+        )
+    if robot and config.is_native:
+        config.require_names(robot.views, [each.name for each in robot.state], RollyardError)
 
 
 def _channels(state: ArmState) -> dict[str, np.ndarray]:
@@ -122,7 +151,10 @@ def _channels(state: ArmState) -> dict[str, np.ndarray]:
 def _observation_steps(config: MappingConfig, stroke: float) -> Iterator[Transform]:
     ends, wanted = config.actions, {part for parts in config.state.values() for part in parts}
     if size := config.image_size:
-        yield from (Resize(view, size, size) for view in config.images.values())
+        yield from (Letterbox(view, size) for view in {*config.images.values()})
+    if config.is_native:
+        yield from (Join(parts, f"state {key}") for key, parts in config.state.items())
+        return
     for part in wanted & _FORMS.keys():
         yield Take("attitude", part)
         yield Reform(part, "quat_wxyz", _FORMS[part], around=_DOWN)

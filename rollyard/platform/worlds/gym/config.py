@@ -7,6 +7,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.embodiment import VIEW_NAME, Channel
 
+type Orientation = Literal["upright", "upside_down", "half_turn"]
+
 
 class GymTask(Config):
     """One of several tasks that share their spaces."""
@@ -49,10 +51,14 @@ class GymConfig(Config):
     cameras: dict[Annotated[str, Field(pattern=VIEW_NAME)], str] | None = None
     """For each name, a key of the observation, or `render`. The default is every image in the
     observation, or else what `render` draws."""
+    orientation: Orientation = "upright"
+    """Of its pictures. Views are put right, and the observation that `act` gets stays as it is."""
     frame_every: PositiveInt | None = None
     """Steps between the frames that a recording keeps."""
     state: tuple[StateChannel, ...] | None = None
     """All other numbers of the observation are privileged."""
+    sensed: tuple[str, ...] = ()
+    """Patterns of further keys that the robot senses of itself, which so are not privileged."""
     action: tuple[ActionChannel, ...] | None = None
     """What the numbers of an action are, in order. Those of a Dict go by its sorted keys."""
 

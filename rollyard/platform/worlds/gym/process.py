@@ -13,9 +13,12 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
+from unittest.mock import patch
 
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.worlds.gym.child import serve
+from rollyard.platform.core.world import LostError
+from rollyard.platform.guests.programs import env_server
+from rollyard.platform.guests.programs.guest_link import decode, encode
 from rollyard.platform.worlds.mujoco.render_backend import INSTALL_GL, Backend
 
 _LOADING_TIME = 600.0  # s, for a call that may have to make an environment
@@ -33,7 +36,7 @@ class Launch:
     folder: Path | None  # where the user's modules are
     renderer: Backend
     timeout: float  # s, for one step
-    settings: dict[str, Any]  # for `serve.Server`
+    settings: dict[str, Any]  # for `env_server.Server`
 
 
 class EnvProcess:
@@ -47,7 +50,7 @@ class EnvProcess:
         folder = launch.folder if launch.folder and launch.folder.is_dir() else None
         with theirs:
             self._process = subprocess.Popen(
-                [launch.python, "-u", serve.__file__, *map(str, (*shared, os.getpid()))],
+                [launch.python, "-u", env_server.__file__, *map(str, (*shared, os.getpid()))],
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # our own output may be JSON
                 pass_fds=shared,
@@ -72,7 +75,7 @@ class EnvProcess:
         try:
             if not self._pipe.poll(self._seconds + _GRACE):
                 raise self._lost()
-            answer = serve.decode(self._pipe.recv_bytes())
+            answer = decode(self._pipe.recv_bytes())
         except (EOFError, ConnectionError):
             raise self._lost() from None
 
@@ -92,9 +95,9 @@ class EnvProcess:
 
     def _send(self, message: Any) -> None:
         with suppress(ConnectionError):  # `answer` says why the process has gone
-            self._pipe.send_bytes(serve.encode(message))
+            self._pipe.send_bytes(encode(message))
 
-    def _lost(self) -> RollyardError:
+    def _lost(self) -> LostError:
         self._trace.seek(0)
         trace = self._trace.read().decode(errors="replace")
         try:
@@ -107,12 +110,12 @@ class EnvProcess:
         lines = trace.rpartition("(most recent call first):")[2].split("\n")
         place = f", in {lines[1].strip()}" if len(lines) > 1 else ""
         if status is None or trace.startswith("Timeout"):
-            return RollyardError(
+            return LostError(
                 f"{self._launch.name} gave no answer in {self._seconds:g} s{place}. "
                 "If it is only slow, raise `timeout` in its config."
             )
         ending = f"by {signal.Signals(-status).name}" if status < 0 else f"with status {status}"
-        return RollyardError(
+        return LostError(
             f"The process of {self._launch.name} ended {ending}{place}. Check that "
             f"{self._launch.python} has NumPy and Gymnasium, and runs it in a plain loop."
         )
@@ -129,6 +132,27 @@ class EnvProcess:
             folder = f", or put it in {launch.folder}" if launch.folder else ""
             return f"Install what is missing for {launch.python}{folder}."
         return "Correct the environment or its config, and run the same command again."
+
+
+class EnvHere:
+    """As an EnvProcess, but in this process, where a debugger can reach it."""
+
+    def __init__(self, launch: Launch) -> None:
+        sys.path.insert(0, str(launch.folder))
+        self._server, self._variables = env_server.Server(launch.settings), _variables(launch)
+
+    def call(self, call: str, argument: Any) -> Any:
+        with patch.dict(os.environ, self._variables):
+            return decode(encode(getattr(self._server, call)(argument)))
+
+    def ask(self, call: str, argument: Any, steps: int | None = None) -> None:
+        self._answer = self.call(call, argument)
+
+    def answer(self) -> Any:
+        return self._answer
+
+    def close(self) -> None:
+        self._server.close()
 
 
 def _variables(launch: Launch) -> dict[str, str]:

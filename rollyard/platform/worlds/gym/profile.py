@@ -31,6 +31,7 @@ class GymProfile:
     actions: Actions
     step_limit: int | None
     versions: dict[str, str]
+    puts_off_images: bool  # its observation has them only when they are asked for
 
     @classmethod
     def of(cls, spec: GymSpec, renderer: Backend) -> Self:
@@ -52,7 +53,7 @@ class GymProfile:
                     hint = "If only its drawing fails, `cameras: {}` in its config leaves that out."
                     raise RollyardError(f"{error} {hint}") from None
 
-        observations = Observations.of(boxes, rendered, config, spec.image_size)
+        observations = Observations.of(boxes, rendered, config, spec.preset.image_size)
         actions = Actions.of(boxes_of(found["action_space"], "action"), config)
         _require_starts(observations, actions)
         embodiment = Embodiment(
@@ -62,7 +63,12 @@ class GymProfile:
             cameras=observations.cameras,
             rate=config.rate or _rate(found),
         )
-        return cls(spec, embodiment, observations, actions, found["step_limit"], found["versions"])
+        facts = (found[key] for key in ("step_limit", "versions", "puts_off_images"))
+        return cls(spec, embodiment, observations, actions, *facts)
+
+    @property
+    def draws_on_request(self) -> bool:
+        return self.observations.renders or self.puts_off_images
 
     @property
     def rule(self) -> str:
@@ -71,8 +77,8 @@ class GymProfile:
         return f"{keys} is true at any step{within}."
 
     def frame_every(self, frame_rate: float) -> int:
-        """Images in the observation are drawn anyway, so a recording keeps them all."""
-        usual = int(self.embodiment.rate // frame_rate) if self.observations.renders else 1
+        """A recording keeps all images that are drawn anyway."""
+        usual = int(self.embodiment.rate // frame_rate) if self.draws_on_request else 1
         return self.spec.config.frame_every or max(usual, 1)
 
 

@@ -11,11 +11,12 @@ import numpy as np
 from rollyard.platform.core.embodiment import Channel, View
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.transforms import resized
-from rollyard.platform.worlds.gym.config import ActionChannel, GymConfig, StateChannel
+from rollyard.platform.worlds.gym.config import ActionChannel, GymConfig, Orientation, StateChannel
 
 RENDER = "render"
 _MOST_STATE = 512  # numbers under one key. More are a depth map or a scan, and no robot's state.
 _LEAST_SIDE = 8  # of an image
+_TURNS = {"upright": np.s_[:, :], "upside_down": np.s_[::-1, :], "half_turn": np.s_[::-1, ::-1]}
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Observations:
     sources: Mapping[str, str]  # for each camera, a key of `boxes` or of the rendered pictures
     cameras: tuple[View, ...]
     state: tuple[StateChannel, ...]
+    orientation: Orientation
 
     @classmethod
     def of(
@@ -100,7 +102,8 @@ class Observations:
             own = [] if rendered and not images else [x for x in numbers if _is_own(x, numbers[x])]
             state = tuple(StateChannel(name=key, key=key) for key in own)
         _require_known("key of the observation", [each.key for each in state], numbers)
-        return cls(boxes, sources, tuple(cameras), tuple(_sized(x, numbers[x.key]) for x in state))
+        sized = tuple(_sized(each, numbers[each.key]) for each in state)
+        return cls(boxes, sources, tuple(cameras), sized, config.orientation)
 
     @property
     def renders(self) -> bool:
@@ -114,7 +117,8 @@ class Observations:
                 views[camera.name] = box.picture(box.of(observation))
             else:
                 views[camera.name] = resized(drawn[source], (camera.height, camera.width))
-        return views
+        turn = _TURNS[self.orientation]
+        return {name: np.ascontiguousarray(each[turn]) for name, each in views.items()}
 
     def own(self, observation: Any) -> dict[str, np.ndarray]:
         return {

@@ -10,13 +10,13 @@ from rollyard.platform.core.config import merge
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import UserClass
 from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.guests.pythons import built_python, named_python
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.user_files import load_config
 from rollyard.platform.worlds.gym.config import GymConfig, GymTask
 from rollyard.platform.worlds.gym.presets import PRESETS
-from rollyard.platform.worlds.gym.presets.preset import Preset
+from rollyard.platform.worlds.gym.presets.preset import USUAL_SIZE, Preset
 from rollyard.platform.worlds.gym.process import Launch
-from rollyard.platform.worlds.gym.pythons import built_python, named_python
 from rollyard.platform.worlds.mujoco.render_backend import Backend
 
 _SUCCESS_KEYS = ("success", "is_success")
@@ -33,6 +33,12 @@ def names_a_preset(name: str) -> bool:
     return "#" not in name and name.partition(":")[0] in PRESETS
 
 
+def usual_image_size(name: str) -> int:
+    """Of any `--env`, for a policy that asks for none."""
+    kind, _, rest = name.partition("#")[0].partition(":")
+    return PRESETS[kind](rest, None).image_size if kind in PRESETS else USUAL_SIZE
+
+
 @dataclass(frozen=True)
 class GymSpec:
     """All that is known of it without running it."""
@@ -41,23 +47,23 @@ class GymSpec:
     preset: Preset  # a user's own environment has one with no packages
     config: GymConfig
     folder: Path | None  # where the user's modules are
-    image_size: int
 
     @classmethod
-    def parse(cls, text: str, image_size: int) -> Self:
+    def parse(cls, text: str, image_size: int | None) -> Self:
         name, _, file = text.partition("#")
         kind, _, rest = name.partition(":")
         if kind != "gym":
             preset, folder = PRESETS[kind](rest, image_size), None
         elif rest:
-            preset, folder = Preset(rest.rpartition(":")[2], rest, (), {}), Path.cwd()
+            preset = Preset(rest.rpartition(":")[2], rest, (), {}, image_size or USUAL_SIZE)
+            folder = Path.cwd()
         else:
             raise RollyardError("Name the environment, as in gym:ID or gym:module:ID.")
 
         own = load_config(GymConfig, locate(file)).model_dump(exclude_unset=True) if file else {}
         # A preset's cameras are replaced whole, so that a config can leave some out.
         values = merge(preset.config, own) | {x: own[x] for x in ("cameras",) if x in own}
-        spec = cls(text, preset, load_config(GymConfig, None, values), folder, image_size)
+        spec = cls(text, preset, load_config(GymConfig, None, values), folder)
 
         python, source = spec.config.python, file
         if not python and preset.packages:

@@ -1,5 +1,6 @@
 """A Gymnasium environment as a World."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,8 +13,8 @@ from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
-from rollyard.platform.core.world import Motion, Verdict, World
-from rollyard.platform.worlds.gym.process import EnvProcess
+from rollyard.platform.core.world import LostError, Motion, Verdict, World
+from rollyard.platform.worlds.gym.process import EnvHere, EnvProcess
 from rollyard.platform.worlds.gym.profile import GymProfile
 from rollyard.platform.worlds.mujoco.render_backend import Backend
 
@@ -37,14 +38,24 @@ class _Rollout:
     info: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
+def _unless[T](lost: LostError | None, answers: dict[int, T]) -> dict[int, T]:
+    if lost:
+        lost.rest = {slot: each for slot, each in answers.items() if slot not in lost.slots}
+        raise lost
+    return answers
+
+
 class GymWorld(World):
     """Each slot has a process of its own, unless the config lets them share one."""
 
-    def __init__(self, profile: GymProfile, renderer: Backend) -> None:
+    def __init__(self, profile: GymProfile, renderer: Backend, here: bool = False) -> None:
+        """With `here`, an environment that Rollyard's own Python can run stays in this process."""
         self.embodiment = profile.embodiment
         self._profile, self._config = profile, profile.spec.config
         self._launch = profile.spec.launch(renderer, profile.observations.renders)
-        self._processes: dict[int, EnvProcess] = {}
+        is_ours = self._launch.python == sys.executable and self._launch.folder
+        self._start = EnvHere if here and is_ours else EnvProcess
+        self._processes: dict[int, EnvProcess | EnvHere] = {}
         self._rollouts: dict[int, _Rollout] = {}
 
     def reset(self, cases: Mapping[int, Case]) -> dict[int, Observation]:
@@ -54,11 +65,12 @@ class GymWorld(World):
             for slot, case in cases.items()
         }
         firsts = {}
-        for slot, moment in self._call("reset", orders, None).items():
+        moments, lost = self._call("reset", orders, None)
+        for slot, moment in moments.items():
             self._rollouts[slot] = _Rollout(cases[slot])
             start = self._profile.actions.at_rest(self._own(moment))
             firsts[slot] = self._observe(slot, moment, ArmState.of_vector(start), draws)
-        return firsts
+        return _unless(lost, firsts)
 
     def step(self, motions: Mapping[int, Motion]) -> dict[int, list[Observation]]:
         moving = {slot: motion for slot, motion in motions.items() if motion}
@@ -74,12 +86,13 @@ class GymWorld(World):
         }
 
         seen: dict[int, list[Observation]] = {slot: [] for slot in motions}
-        for slot, moments in self._call("step", orders, sum(map(len, moving.values()))).items():
+        answers, lost = self._call("step", orders, sum(map(len, moving.values())))
+        for slot, moments in answers.items():
             for moment, action, shown in zip(moments, moving[slot], wanted[slot], strict=False):
                 self._count_step(self._rollouts[slot], moment)
                 shown = shown or (draws_end and moment["ended"])
                 seen[slot].append(self._observe(slot, moment, action, shown))
-        return seen
+        return _unless(lost, seen)
 
     def score(self, slots: Sequence[int]) -> dict[int, Verdict]:
         return {slot: self._verdict(self._rollouts[slot]) for slot in slots}
@@ -95,7 +108,7 @@ class GymWorld(World):
 
     @property
     def _renders(self) -> bool:
-        return self._profile.observations.renders
+        return self._profile.draws_on_request
 
     def _frames_wanted(self, slot: int, count: int) -> list[bool]:
         """Those that the recording keeps, and the last if the policy is to look at it."""
@@ -107,23 +120,33 @@ class GymWorld(World):
         wanted[-1] |= self.drawing == "for_policy"
         return wanted
 
-    def _process(self, slot: int) -> EnvProcess:
-        number = 0 if self._config.share_process else slot
-        if number not in self._processes:
-            self._processes[number] = EnvProcess(self._launch)
+    def _process(self, slot: int) -> EnvProcess | EnvHere:
+        if (number := self._number(slot)) not in self._processes:
+            self._processes[number] = self._start(self._launch)
         return self._processes[number]
 
-    def _call(self, call: str, orders: Mapping[int, dict], steps: int | None) -> dict[int, Any]:
-        slots_of: dict[EnvProcess, list[int]] = defaultdict(list)
-        for slot in orders:
-            slots_of[self._process(slot)].append(slot)
-        for process, slots in slots_of.items():
-            process.ask(call, [orders[slot] | {"slot": slot} for slot in slots], steps)
+    def _number(self, slot: int) -> int:
+        return 0 if self._config.share_process else slot
 
-        answers: dict[int, Any] = {}
-        for process, slots in slots_of.items():
-            answers.update(zip(slots, process.answer(), strict=True))
-        return answers
+    def _call(
+        self, call: str, orders: Mapping[int, dict], steps: int | None
+    ) -> tuple[dict[int, Any], LostError | None]:
+        """A process that is lost starts afresh at its next reset."""
+        slots_of: dict[int, list[int]] = defaultdict(list)
+        for slot in orders:
+            slots_of[self._number(slot)].append(slot)
+        for number, slots in slots_of.items():
+            self._process(number).ask(call, [orders[x] | {"slot": x} for x in slots], steps)
+
+        answers, lost = dict[int, Any](), None
+        for number, slots in slots_of.items():
+            try:
+                answers.update(zip(slots, self._processes[number].answer(), strict=True))
+            except LostError as error:
+                del self._processes[number]
+                held = (x for x in {*self._rollouts, *slots} if self._number(x) == number)
+                error.slots, lost = [*(lost.slots if lost else ()), *held], error
+        return answers, lost
 
     def _own(self, moment: Mapping[str, Any]) -> dict[str, np.ndarray]:
         return self._profile.observations.own(moment["observation"])

@@ -2,7 +2,7 @@
 
 from rollyard.platform.core.case import COLLECT_SEEDS
 from rollyard.platform.core.errors import RollyardError, unknown_name
-from rollyard.platform.worlds.gym.presets.preset import Preset
+from rollyard.platform.worlds.gym.presets.preset import USUAL_SIZE, Preset
 
 _PACKAGES = ("metaworld==3.1.2", "gymnasium==1.4.0")  # the first pins MuJoCo 3.3.0
 _GOALS = 50
@@ -80,7 +80,8 @@ _MT50 = _MT10 | {
 }
 
 
-def preset(task: str, image_size: int) -> Preset:
+def preset(task: str, image_size: int | None) -> Preset:
+    image_size = image_size or USUAL_SIZE
     suites = {"MT10": _MT10, "MT50": _MT50}
     name = task if task in suites or task.endswith("-v3") else f"{task}-v3"
     if name not in suites | _MT50:
@@ -104,11 +105,13 @@ def preset(task: str, image_size: int) -> Preset:
         "teacher": "expert_action",
         "share_process": True,
     }
-    return Preset("metaworld_sawyer", "metaworld_env:MetaWorld", _PACKAGES, config, _GOALS)
+    return Preset(
+        "metaworld_sawyer", "metaworld_env:MetaWorld", _PACKAGES, config, image_size, _GOALS
+    )
 
 
 def _views(task: str) -> dict[str, tuple]:
-    """Each is a `Viewpoint` of `child/mujoco_cameras.py`.
+    """Each is a `Viewpoint` of `guests/programs/mujoco_cameras.py`.
 
     Meta-World's own cameras are upside down or far away. Two fixed views from different sides give
     a floating goal's depth, and the third looks between the fingers. Tasks beyond MT10 use more

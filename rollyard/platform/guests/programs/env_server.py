@@ -1,19 +1,15 @@
 """The process that Gymnasium environments run in. `process.py` starts it, and is its client.
 
-It imports only the standard library, NumPy and Gymnasium. Messages are JSON followed by the bytes
-of its arrays, since a pickle from one NumPy may not load in another.
+It imports only the standard library, NumPy and Gymnasium.
 """
 
 from __future__ import annotations
 
 import faulthandler
-import json
 import os
 import platform
 import signal
 import sys
-import threading
-import time
 import traceback
 from contextlib import suppress
 from importlib import metadata
@@ -23,35 +19,6 @@ from typing import Any
 import numpy as np
 
 _MOST_IDLE = 64  # environments kept for a later rollout of their task
-
-
-def encode(message: Any) -> bytes:
-    blocks: list[bytes] = []
-
-    def plain(value: Any) -> Any:
-        array = np.asarray(value)
-        if array.dtype.kind not in "biuf":
-            raise TypeError(f"{value!r:.80} is not an array of numbers")
-        blocks.append(array.tobytes())
-        return {"__array__": [array.dtype.str, array.shape]}
-
-    head = json.dumps(message, default=plain).encode()
-    return b"".join([len(head).to_bytes(8, "little"), head, *blocks])
-
-
-def decode(data: bytes) -> Any:
-    end_of_head = offset = 8 + int.from_bytes(data[:8], "little")
-
-    def restore(value: dict[str, Any]) -> Any:
-        nonlocal offset
-        if "__array__" not in value:
-            return value
-        dtype, shape = value["__array__"]
-        array = np.ndarray(shape, dtype, data, offset).copy()
-        offset += array.nbytes
-        return array
-
-    return json.loads(data[8:end_of_head], object_hook=restore)
 
 
 class UnfitError(Exception):
@@ -84,6 +51,7 @@ class Server:
             "observation_space": _describe(env.observation_space, "observation"),
             "action_space": _describe(env.action_space, "action"),
             "can_render": "rgb_array" in env.metadata.get("render_modes", ()),
+            "puts_off_images": hasattr(env.unwrapped, "with_images"),
             "rate": env.metadata.get("render_fps"),
             "step_time": _step_time(env.unwrapped),
             "step_limit": env.spec.max_episode_steps,
@@ -158,14 +126,16 @@ class Server:
         return moments
 
     def _moment(self, slot: Slot, observation: Any, draw: bool) -> dict[str, Any]:
-        slot.observation = observation
-        moment = {"observation": _copy(observation, slot.env.observation_space, "observation")}
-        if not draw:
+        env, puts_off = slot.env.unwrapped, hasattr(slot.env.unwrapped, "with_images")
+        slot.observation = env.with_images(observation) if draw and puts_off else observation
+        whole = draw or not puts_off
+        moment = {"observation": _copy(slot.observation, slot.env.observation_space, whole)}
+        if not (draw and self._settings["arguments"].get("render_mode")):
             return moment
 
         drawn = slot.env.render()
-        if hasattr(slot.env.unwrapped, "finish_rendering"):
-            moment["pictures"], self._unfinished = drawn, slot.env.unwrapped
+        if hasattr(env, "finish_rendering"):
+            moment["pictures"], self._unfinished = drawn, env
         else:
             named = drawn if isinstance(drawn, dict) else {"": drawn}
             moment["pictures"] = {name: _picture(each) for name, each in named.items()}
@@ -200,10 +170,11 @@ def _describe(space: Any, place: str) -> dict[str, Any]:
     )
 
 
-def _copy(value: Any, space: Any, place: str) -> Any:
+def _copy(value: Any, space: Any, whole: bool, place: str = "observation") -> Any:
     """An environment may write its next observation into the same arrays."""
     if hasattr(space, "spaces"):
-        return {key: _copy(value[key], space[key], f"{place}[{key!r}]") for key in space.spaces}
+        keys = (key for key in space.spaces if whole or key in value)
+        return {key: _copy(value[key], space[key], whole, f"{place}[{key!r}]") for key in keys}
     array = np.array(value)
     if array.shape != space.shape or array.dtype.kind not in "biuf":
         raise UnfitError(
@@ -253,16 +224,12 @@ def _failure(error: BaseException) -> dict[str, Any]:
     }
 
 
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os.killpg(0, signal.SIGKILL)
-
-
 def main(connection: Connection, trace: int, parent: int) -> None:
     """A call that crashes, or outlasts its time, writes its stacks to `trace` and ends us."""
+    from guest_link import decode, encode, end_with
+
     faulthandler.enable(trace)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    end_with(parent)
     settings = decode(connection.recv_bytes())
     if settings["folder"]:
         sys.path.insert(0, settings["folder"])

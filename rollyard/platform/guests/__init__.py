@@ -1,0 +1,1 @@
+"""Environments and policies that need a Python of their own."""
