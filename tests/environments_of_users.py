@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -42,6 +43,9 @@ class Line(gymnasium.Env):
         if self.fault == "raises":
             raise ValueError("the cable snapped")
         if self.fault == "dies":
+            os.abort()
+        if self.fault == "dies once" and self.at > 0.3 and not Path("died").exists():
+            Path("died").touch()
             os.abort()
         if self.fault == "hangs":
             time.sleep(600)

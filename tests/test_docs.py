@@ -165,7 +165,9 @@ def is_beyond_this_machine(name, config, own_servers):
     settings = config.model_dump_json(fallback=str)
     for url in own_servers:
         settings = settings.replace(url, "")
-    names_a_host_or_rig = re.search(r'://|"(llm|real|lerobot|metaworld):|"pusht"', settings)
+    names_a_host_or_rig = re.search(
+        r'://|"(llm|real|lerobot|metaworld|libero|robosuite|aloha):|"pusht"', settings
+    )
     if name not in RUNNABLE or names_a_host_or_rig or getattr(config, "address", None):
         return True
     if name == "train":

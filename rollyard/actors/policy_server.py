@@ -1,10 +1,11 @@
 """One actor for each policy, which batches the requests of every rollout worker."""
 
+import io
 import os
 import pickle
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, redirect_stderr
 from dataclasses import dataclass, replace
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self
@@ -120,7 +121,8 @@ def _fingerprint(
     spec: PolicySpec, serving: Serving, request: Request | None, files: list[str]
 ) -> Fingerprint:
     with closing(open_outside(spec, serving)) as policy:
-        replies = policy.respond([request]) if request else []
+        with redirect_stderr(io.StringIO()):  # a stored request may be none that it can read
+            replies = policy.respond([request]) if request else []
         found = (replies and replies[0].fingerprint) or policy.fingerprint
         return policy.with_files(found, files) if isinstance(policy, Isolated) else found
 
