@@ -8,16 +8,17 @@ export UV_COMPILE_BYTECODE := 1
 export DS_BUILD_OPS := 0
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow lint smoke system
+.PHONY: demo test test-slow test-long lint smoke system
 
 demo: .venv/.runtime
 	$(BIN)/rollyard demo --out $(OUT)
 
-test: TESTS := not slow
-test-slow: TESTS := slow
+test: TESTS := not slow and not long
+test-slow: TESTS := slow and not long
+test-long: TESTS := long
 test-slow: .tools/lerobot/.ready
-test test-slow: .tools/flexivrdk-oldest/.ready
-test test-slow: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
+test test-slow test-long: .tools/flexivrdk-oldest/.ready
+test test-slow test-long: .venv/.development .tools/openpi/.ready .tools/seaweedfs/bin/weed
 	@$(MAKE) --no-print-directory system PACKAGES='chromium iproute2 libusb-1.0-0'
 	$(BIN)/pytest -m '$(TESTS)' --numprocesses 2 --dist loadfile --no-loadscope-reorder
 

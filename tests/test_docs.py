@@ -74,9 +74,9 @@ SMALL = {
     "build": {"general": {"train": 4}, "pair_share": 0, "corrections": 0},
     "train": {"steps": 1, "batch": 2, "device": "cpu", "precision": "fp32"}
     | {"loaders": 0, "compile": False},
-    "evaluate": {"trials": 1},
+    "evaluate": {"trials": 1, "keep_learned": True},  # one fixture stands for held-out data too
     "check": {"cases": 2},
-    "calibrate": {"replays": 1},
+    "calibrate": {"replays": 1, "keep_learned": True},
     "report": {"examples": 1, "videos": 1},
 }
 # Each takes a quarter of a minute or more at any size.

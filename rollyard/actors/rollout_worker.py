@@ -168,7 +168,8 @@ class RolloutWorker:
             own = self._job.own.get(spec.name)
             seen = own.cases.cases(self._catalogue, units) if own else cases
             made[spec.name] = episodes = self.roll_out(spec, seen, reports[spec.name].noting)
-            if all(map(_made_no_sense, episodes)):
+            # A Sys1 is never wired wrongly. One that writes its plans as text may just fail to.
+            if spec.kind != "sys1" and all(map(_made_no_sense, episodes)):
                 reports[spec.name].flaw = episodes[0].conduct.detail
 
         if earlier := self._job.earlier:

@@ -127,7 +127,7 @@ def robosuite_side(*arguments):
 def test_robomimic_demonstrations_give_failures_that_robosuite_confirms(run, tmp_path):
     robosuite_side("record", "lift.hdf5")
     assert run("import lift.hdf5 --out lift")["outcomes"] == {"success": 2}
-    assert "choose among" in run("perturb lift --mix wrong_object --out no", fails=True)
+    assert "Valid: boundary" in run("perturb lift --mix wrong_object --out no", fails=True)
     made = run(
         "perturb lift --count 3 --mix boundary,early_close,slip --attempts 12 --out failures"
     )

@@ -50,6 +50,7 @@ def test_ctrl_c_a_killed_driver_and_a_killed_worker_lose_and_duplicate_nothing(t
     assert rollyard.verify(rollyard.VerifyConfig(path=tmp_path / "disturbed")).ok
 
 
+@pytest.mark.long
 def test_a_training_ends_cleanly_on_either_signal_under_a_long_tmpdir(
     store, tmp_path, monkeypatch, request
 ):

@@ -92,6 +92,7 @@ def test_list_and_both_exports_hold_every_label(run, tmp_path):
         assert read["is_correction"][own].sum() == taught
 
 
+@pytest.mark.long
 def test_both_models_learn_two_arms_and_roll_out(run):
     built = run("build episodes failures --general train=8 --replay-share 1 --out shards")
     assert not built["quality"]["filtered_episodes"] and built["records"]["B"]

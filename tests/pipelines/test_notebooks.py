@@ -9,7 +9,7 @@ import pytest
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["cluster_user", "data_team", "evaluator"])
 def test_a_notebook_runs_and_ends_in_pictures(name, local_ray, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -11,7 +11,7 @@ import two_nodes
 from s3_server import WEED
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.skipif(
     os.geteuid() != 0 or not shutil.which("ip") or not WEED.exists(),
     reason="needs root, iproute2 and SeaweedFS",
