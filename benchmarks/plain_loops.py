@@ -1,6 +1,6 @@
 """A benchmark's own plain loop, which draws every step. It runs in the benchmark's Python.
 
-    python benchmarks/plain_loops.py libero:object-1 SEED scripted|STEPS OUT.npz
+    python benchmarks/plain_loops.py libero:object-0 SEED scripted|STEPS OUT.npz
 
 Nothing here comes from Rollyard. `presets.py` starts it, and compares.
 """
@@ -100,7 +100,7 @@ class Libero(Robosuite):
 
     def script(self) -> Iterator[np.ndarray]:
         over = np.add(self.now["basket_1_pos"], [0, 0, 0.2])
-        yield from self._fetch(self.now["cream_cheese_1_pos"], 0.22)
+        yield from self._fetch(np.add(self.now["alphabet_soup_1_pos"], [0, 0, 0.015]), 0.22)
         yield from self._go(over, 1, 35)
         yield from self._go(over, -1, 20)
 

@@ -1,6 +1,6 @@
 """Do a preset's states, pixels and outcomes equal those of the benchmark's own plain loop?
 
-    python benchmarks/presets.py libero:object-1 --scripted --out out/presets
+    python benchmarks/presets.py libero:object-0 --scripted --out out/presets
 
 Case 0 follows a script or seeded actions, and case 1 seeded actions. `evaluate` replays both in
 chunks, at 1 worker and at 2.
@@ -45,6 +45,14 @@ class Replay:
         return rollyard.Decision(rollyard.Status.EXECUTE, rollyard.Plan.of_actions(rows))
 
 
+def plain_loop(env: str, seed: int, plan: str, file: Path) -> None:
+    """With -P, the scripts beside the program hide no package of the same name."""
+    python = GymSpec.parse(env, None).launch("osmesa", False).python
+    variables = {"MUJOCO_GL": "osmesa", "PYOPENGL_PLATFORM": "osmesa", "PYTHONPATH": ""}
+    command = [python, "-P", Path(__file__).with_name("plain_loops.py"), env, str(seed), plan, file]
+    subprocess.run(command, env=os.environ | variables, check=True)
+
+
 def compared(episode: rollyard.Episode, loop: Any) -> dict[str, Any]:
     steps, rate = len(loop["states"]), episode.embodiment.rate
     frames = [
@@ -67,28 +75,18 @@ def compared(episode: rollyard.Episode, loop: Any) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("env")
-    parser.add_argument("--scripted", action="store_true", help="Lift, object-1 or transfer_cube")
+    parser.add_argument("--scripted", action="store_true", help="Lift, object-0 or transfer_cube")
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--out", type=Path, required=True)
     given = parser.parse_args()
     out = given.out.absolute() / given.env.replace(":", "-")
     out.mkdir(parents=True, exist_ok=True)
 
-    python = GymSpec.parse(given.env, None).launch("osmesa", False).python
-    variables = os.environ | {
-        "MUJOCO_GL": "osmesa",
-        "PYOPENGL_PLATFORM": "osmesa",
-        "PYTHONPATH": "",
-    }
     files = [out / "0.npz", out / "1.npz"]
     for seed, file in enumerate(files):
         plan = "scripted" if given.scripted and not seed else str(_SEEDED_STEPS)
         if not file.exists():
-            program = Path(__file__).with_name("plain_loops.py")
-            # With -P, the scripts beside it do not hide a package of the same name.
-            subprocess.run(
-                [python, "-P", program, given.env, str(seed), plan, file], env=variables, check=True
-            )
+            plain_loop(given.env, seed, plan, file)
 
     config = out / "replay.yaml"
     config.write_text(yaml.safe_dump({"arguments": {"files": [*map(str, files)]}}))

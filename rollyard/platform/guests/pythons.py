@@ -16,6 +16,7 @@ from rollyard.platform.storage.files import writing_to
 def named_python(python: str, source: str) -> str:
     """A program's path or name, or a virtual environment's folder."""
     path = Path(python).expanduser()
+    path = path.absolute() if "/" in python else path
     found = shutil.which(path / "bin" / "python" if path.is_dir() else path)
     if not found:
         raise RollyardError(

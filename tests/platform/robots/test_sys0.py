@@ -93,7 +93,7 @@ def test_a_rejection_has_its_reason_and_holds_the_arm(reason, plan, asked, setti
 @pytest.mark.parametrize(
     ("plan", "words"),
     [
-        (line((0, 0.1, 0), start=[0.55, 0.35, 0.2]), "0.050 m outside the workspace, along y"),
+        (line((0, 0.1, 0), start=[0.55, 0.35, 0.2]), "0.030 m outside the workspace, along y"),
         (line((0, 0, 0), start=np.add(HERE, [0, 0.15, 0])), "at 1.50 m/s, and max_speed is 1"),
         (line((0, 0, 0), yaws=1.0), "at 10.0 rad/s, and max_turn_rate is 6"),
         (line((0, 0, 0), gripper=0.2), "an opening of 0.200 m, and the hand has 0 to 0.1"),

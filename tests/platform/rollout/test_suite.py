@@ -69,7 +69,7 @@ def test_a_suite_file_needs_distinct_names(tmp_path):
 def test_the_real_suite_asks_for_30_unseen_objects_in_3_layouts_and_2_wordings(tmp_path):
     def cases_of(name):
         config = EvaluateConfig(policy="teacher", out=tmp_path, suite=name)
-        chosen = run_cases(config, Simulator(), [])
+        chosen = run_cases(config, Simulator(), [], [])
         return chosen.cases.cases(Catalogue(), range(chosen.count))
 
     cases = cases_of("real")
