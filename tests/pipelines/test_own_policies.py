@@ -26,6 +26,7 @@ from rollyard.platform.storage import pace
 from rollyard.platform.storage.output import Output
 
 OTHER_PYTHON = Path(__file__).parents[2] / ".tools/openpi"  # it has NumPy 1, and no Rollyard
+LEROBOT = OTHER_PYTHON.with_name("lerobot")
 needs_other_python = pytest.mark.skipif(not OTHER_PYTHON.is_dir(), reason="`make test` builds it")
 ENV = "gym:wired:Grasp-v0#grasp.yaml"
 
@@ -93,6 +94,28 @@ def test_a_class_runs_in_its_own_python_and_is_known_by_the_files_that_it_reads_
     Path("weights").write_text("0.5")
     with pytest.raises(RollyardError, match="weights has changed"):
         evaluate(policies, workers=1)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not LEROBOT.is_dir(), reason="`make test-slow` builds it")
+def test_a_lerobot_checkpoint_acts_as_in_lerobots_own_loop(monkeypatch):
+    program = Path(wired.__file__).with_name("lerobot_checkpoints.py")
+    subprocess.run([LEROBOT / "bin/python", "-E", program], check=True)
+    monkeypatch.setenv("ROLLYARD_LEROBOT_PYTHON", str(LEROBOT))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    saved("grasp", **wired.GRASP, step_limit=12)
+
+    evaluate(["lerobot:chunks", "lerobot:steps"], trials=1)
+    for episode, name in zip(EpisodeStore("run"), ("chunks", "steps"), strict=True):
+        np.testing.assert_allclose(episode.executed.vector[1:], np.load(f"{name}.npy"), atol=1e-5)
+
+    evaluate("lerobot:arm", "arm-run", env="sim", trials=1)
+    (episode,) = EpisodeStore("arm-run")
+    assert episode.views["front"].frames.shape[1:] == (64, 64, 3)
+    np.testing.assert_allclose(episode.requested.tcp[0, 0], [0.55, 0, 0.2, 0, 1, 0, 0], atol=1e-3)
+    assert episode.requested.gripper[0, 0] == pytest.approx(0.1)
+    with pytest.raises(RollyardError, match="must see every step"):
+        evaluate("lerobot:steps", "refused", env="sim")
 
 
 def test_a_simulator_that_crashes_costs_one_retried_rollout():
