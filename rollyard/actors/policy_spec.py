@@ -126,7 +126,10 @@ class PolicySpec:
     def settings(self) -> dict[str, Any]:
         """Those in its own file that bear on its results."""
         config = self.llm or self.mapping or self.options or (self.lerobot and self.lerobot.config)
-        return config.model_dump(mode="json", exclude=_OPERATIONAL) if config else {}
+        settings = config.model_dump(mode="json", exclude=_OPERATIONAL) if config else {}
+        if self.options:  # one may be a key, and results are passed around
+            settings["arguments"] = stable_id(settings["arguments"])
+        return settings
 
     @cached_property
     def identity(self) -> str:

@@ -56,6 +56,7 @@ def test_with_no_workers_the_policy_and_the_environment_run_in_this_process():
     (score,) = evaluate(reacher(log="calls")).leaderboard
 
     assert score.successes == 4
+    assert not [each for each in Path("run").glob("*.json") if "calls" in each.read_text()]
     assert {*Path("calls").read_text().split()} == {str(os.getpid())}
     assert {*EpisodeStore("run")[0].channels["env.reward"][1:]} == {os.getpid()}
 

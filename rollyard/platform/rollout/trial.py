@@ -21,6 +21,7 @@ from rollyard.platform.core.episode import (
     Round,
     WaypointTrack,
 )
+from rollyard.platform.core.errors import without_secrets
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.policy import (
     HISTORY,
@@ -147,7 +148,7 @@ class Trial:
             usage=sum((Counter(each.usage) for each in self._replies if each.usage), Counter()),
             restarts=self.restarts,
             detail=self._replies[-1].detail,
-            printed="".join(each.printed for each in self._replies)[-MOST_PRINTED:],
+            printed=without_secrets("".join(x.printed for x in self._replies)[-MOST_PRINTED:]),
             rejections=tuple(self._breaches),
         )
         requested = None
