@@ -56,6 +56,7 @@ def test_an_own_environment_scores_as_in_a_plain_loop_at_any_number_of_workers()
     assert Store(Path("on1")).manifest.packages["env.gymnasium"] == gymnasium.__version__
 
 
+@pytest.mark.slow
 def test_pusht_scores_as_in_a_plain_loop_at_any_number_of_workers(monkeypatch):
     monkeypatch.setenv("ROLLYARD_PUSHT_PYTHON", sys.executable)
     env = gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type="pixels_agent_pos")

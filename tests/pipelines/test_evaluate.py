@@ -41,6 +41,7 @@ def test_a_sys1_rollout_does_not_depend_on_workers_neighbours_or_order(evaluate,
     assert (many.trials, many.measures.observations > 3) == (14, True)
 
 
+@pytest.mark.slow
 def test_faults_are_typed_and_counted_and_their_episodes_can_be_built_and_reported(evaluate):
     words = {
         "fine": "miss",

@@ -26,6 +26,7 @@ def build(stores, out, **settings):
     )
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_digest_on_one_worker_or_two_and_by_growing(tmp_path):
     one = collect(tmp_path / "one", episodes=9, workers=1)
     collect(tmp_path / "two", episodes=4, workers=2)

@@ -145,6 +145,7 @@ def test_from_check_to_report(lab, tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="`make test` installs Chromium")
+@pytest.mark.slow
 def test_no_verdict_is_given_unseen_or_made_final_unread(lab, in_process, tmp_path):
     rig_file(tmp_path)
     lab.run("robot check rig.yaml")

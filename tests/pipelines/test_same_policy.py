@@ -127,6 +127,7 @@ def test_a_server_that_remembers_gets_whole_rollouts_and_its_password_is_stored_
     assert not any(b"hunter" in each for each in [*written, said.encode()])
 
 
+@pytest.mark.slow
 def test_each_policy_is_drawn_its_own_pictures_of_the_same_cases(evaluate, sys1):
     seen = []
     with foreign(lambda now: seen.append(now["image"]) or STILL) as url:

@@ -123,6 +123,7 @@ def test_sys1_gives_the_same_rollouts_over_the_wire(
     assert assert_same_rollouts([f"sys1:{sys1}", guarded], tmp_path, task).measures.observations > 3
 
 
+@pytest.mark.slow
 def test_so_does_a_users_class_with_its_handicap_and_its_faults(local_ray, tmp_path, monkeypatch):
     monkeypatch.chdir(TESTS)
     name, task = (
@@ -192,6 +193,7 @@ class Acts:
 """
 
 
+@pytest.mark.slow
 def test_a_served_policy_drives_an_environment_and_is_known_by_its_files(
     local_ray, tmp_path, monkeypatch
 ):

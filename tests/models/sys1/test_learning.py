@@ -42,6 +42,7 @@ def detours(shards, **settings):
     return learner.network(twice.prompts).paths, path[:, 0, :, :3]
 
 
+@pytest.mark.slow
 def test_three_modes_keep_a_left_and_a_right_detour_apart_where_one_goes_between(shards):
     three, wanted = detours(shards, modes=3)
     gaps = (three.shift[0, :, 0, None] - wanted).abs().amax(dim=(2, 3))

@@ -174,7 +174,9 @@ def chosen(trained, world=None, **settings):
         card.model_copy(update={"data": card.data.model_copy(update={"looks": x})}) for x in trained
     ]
     config = EvaluateConfig(policy="teacher", out="unused", **settings)
-    return run_cases(config, world or Simulator(), cards, cards).cases.cases(Catalogue(), range(1))[0]
+    return run_cases(config, world or Simulator(), cards, cards).cases.cases(Catalogue(), range(1))[
+        0
+    ]
 
 
 def test_evaluate_takes_the_look_of_its_checkpoints_and_keeps_the_cases():

@@ -35,6 +35,7 @@ def root(server, monkeypatch, request):
     s3._client.cache_clear()
 
 
+@pytest.mark.slow
 def test_a_store_is_the_same_as_on_a_disk_and_damage_is_named(server, root, store, episodes):
     stored = making.store_of(root, episodes[:20], episodes[20:])
     assert stored.digest == store.digest

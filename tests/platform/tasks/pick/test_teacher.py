@@ -12,6 +12,7 @@ def run_all(count, **task):
     return [making.run(case) for case in making.cases(count, task=making.PLAIN | task)]
 
 
+@pytest.mark.slow
 def test_it_succeeds_in_95_percent_of_200_episodes_by_holding_the_object():
     successes = 0
     for case in making.cases(200):
