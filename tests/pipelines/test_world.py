@@ -83,7 +83,8 @@ def test_wan_adapts_with_lora_and_rolls_out(work, evaluate, tmp_path):
 
 
 def families_in(store):
-    return [{x.case.subject.asset} for x in rollyard.EpisodeStore(store).infos()]
+    infos = rollyard.EpisodeStore(store).infos()
+    return [{each.asset for each in info.case.scene.objects} for info in infos]
 
 
 def test_a_calibration_and_a_few_true_rollouts_make_the_trust_card(
@@ -102,7 +103,7 @@ def test_a_calibration_and_a_few_true_rollouts_make_the_trust_card(
     evaluate("sim", env="sim")
     trust = evaluate("run", env="world:model", trials=6, paired="sim").trust
     assert trust.calibration.replays == 12 and "not valid for a real arm" in trust.notices[0]
-    seen = set().union(*families_in(store.root))
+    seen = set().union(*families_in(store.root), *families_in(work / "small"))
     covered = sum(each <= seen for each in families_in("run"))
     assert 2 < covered < 6
     assert [(each.paired, each.unpaired) for each in trust.corrected] == [(2, covered - 2)]
@@ -114,7 +115,7 @@ def test_a_calibration_and_a_few_true_rollouts_make_the_trust_card(
     shutil.copytree(work / "model", "copy")
     with pytest.raises(rollyard.RollyardError, match="are not those"):
         runs = {"world": "copy", "stores": store.root, "runs": ["run", "sim"]}
-        rollyard.calibrate(rollyard.CalibrateConfig(**runs))
+        rollyard.calibrate(rollyard.CalibrateConfig(**runs, keep_learned=True))
 
 
 def test_rollouts_begin_from_stored_first_frames(evaluate, tmp_path, monkeypatch):
