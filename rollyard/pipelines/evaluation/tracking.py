@@ -38,6 +38,6 @@ def send_to_wandb(project: str, run: Store, results: Results) -> None:
             rates = {
                 f"success/{x.policy}": x.rate for x in results.leaderboard if x.rate is not None
             }
-            tracked.log({**rates, "results": wandb.Table(_COLUMNS, rows)})
+            tracked.log({**rates, "results": wandb.Table([*_COLUMNS], rows)})
     except wandb.Error as error:
         warn(f"The run is stored, but Weights & Biases did not take it: {error} Run this again.")
