@@ -18,21 +18,27 @@ def weights_file(trained: Mapping[str, Tensor]) -> bytes:
     )
 
 
-def load_weights[N: nn.Module](network: N, root: Location) -> N:
-    """LoRA weights that the checkpoint lacks stay as they begin, and so do a new robot's ports."""
-    found = safetensors.torch.load(Store(root).read(WEIGHTS))
+def load_weights[N: nn.Module](network: N, root: Location, mapped: bool = False) -> N:
+    """LoRA weights that the checkpoint lacks stay as they begin, and so do a new robot's ports.
+
+    The others take the file's precision, so the caller casts the network. If `mapped`, they take
+    no memory until they are read, and would change with the file.
+    """
+    with Store(root).on_disk(WEIGHTS) as file:
+        found = safetensors.torch.load_file(file)
+    found = found if mapped else {name: each.clone() for name, each in found.items()}
     trained = {name for name, each in network.named_parameters() if each.requires_grad}
     added = {name for name in trained - found.keys() if ".lora_" in name or ".bodies." in name}
     if odd := (trained ^ found.keys()) - added:
         raise RollyardError(
             f"The weights in {root} do not fit its card, at {min(odd)}. Train again."
         )
-    network.load_state_dict(found, strict=False)
+    network.load_state_dict(found, strict=False, assign=True)
     return network
 
 
 def load_network[N: nn.Module](
-    root: Location, build: Callable[[Card], N], kind: ModelKind, device: str = "cpu"
+    root: Location, build: Callable[[Card], N], kind: ModelKind
 ) -> tuple[Card, N]:
     card = read_card(root, kind)
-    return card, load_weights(build(card), root).to(device).eval()
+    return card, load_weights(build(card), root).eval()

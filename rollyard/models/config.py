@@ -37,6 +37,7 @@ class TrainerConfig(Config):
     """With muon, the layers' matrices take orthogonalised steps, and AdamW moves the rest."""
     precision: Literal["fp32", "bf16"] = "fp32"
     zero_stage: int = Field(1, ge=1, le=3)
+    """Workers share the optimiser; with 2, the gradients too; with 3, the weights too."""
     accumulation: PositiveInt = 1
     """Passes that each worker takes for its share of a batch. More need less memory."""
     activation_checkpointing: bool = False

@@ -2,23 +2,20 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 from filelock import FileLock
+from huggingface_hub import snapshot_download
+from safetensors.torch import load_file
 
 from rollyard.platform.core.errors import DamageError
 from rollyard.platform.storage.files import FileSum, writing_to
 from rollyard.platform.storage.location import is_url, locate
 from rollyard.platform.storage.s3 import S3Path
 from rollyard.platform.storage.store import Store
-
-_DTYPE = ContextVar[torch.dtype | None]("dtype", default=None)
 
 
 @cache
@@ -40,23 +37,16 @@ def source_of(name: str) -> str:
     return str(folder)
 
 
-@contextmanager
-def loading_in(dtype: torch.dtype) -> Iterator[None]:
-    """For building a network that will run in `dtype`. diffusers would first load it in fp32."""
-    token = _DTYPE.set(dtype)
-    try:
-        yield
-    finally:
-        _DTYPE.reset(token)
+def load_pretrained(kind: Any, name: str, subfolder: str = "") -> Any:
+    """A class of transformers or diffusers. On the meta device, only its config is read.
 
-
-def load_pretrained(
-    kind: Any, name: str, subfolder: str = "", dtype: torch.dtype | None = None
-) -> Any:
-    """A class of transformers or diffusers. On the meta device, only its config is read."""
+    It has the precision of its files. The weights then stay mapped from those, and take memory only
+    as the caller reads them, to cast them or to take its slice.
+    """
     source = source_of(name)
     if torch.get_default_device().type != "meta":
-        return kind.from_pretrained(source, subfolder=subfolder, dtype=dtype or _DTYPE.get())
+        dtype = _stored_dtype(source, subfolder) if hasattr(kind, "load_config") else "auto"
+        return kind.from_pretrained(source, subfolder=subfolder, dtype=dtype)
     if hasattr(kind, "load_config"):
         return kind.from_config(kind.load_config(source, subfolder=subfolder))
 
@@ -75,6 +65,15 @@ def add_lora(model: torch.nn.Module, rank: int, targets: str) -> None:
     for name, weights in model.named_parameters():
         if ".lora_" in name:
             weights.data = weights.data.float()
+
+
+def _stored_dtype(source: str, subfolder: str) -> torch.dtype:
+    """Of the largest tensor. diffusers has no `auto`."""
+    pattern = f"{subfolder}/diffusion_pytorch_model[-.][0-9s]*afetensors"
+    if not Path(source).is_dir():
+        source = snapshot_download(source, allow_patterns=pattern)
+    tensors = (each for file in Path(source).glob(pattern) for each in load_file(file).values())
+    return max(tensors, key=torch.numel, default=torch.empty(0)).dtype
 
 
 def _fetch(root: S3Path, files: dict[str, FileSum], folder: Path) -> None:

@@ -38,7 +38,7 @@ def _world(**settings: Any) -> dict[str, Any]:
 def _video_model(backbone: str, weights: str) -> dict[str, Any]:
     # A pretrained model's one step from pure noise is a blur, so it learns from true context.
     world = _world(backbone=backbone, weights=weights, sampling_steps=20, learning={"own_share": 0})
-    return _CLUSTER | {"batch": 16, "learning_rate": 2e-5} | world
+    return _CLUSTER | {"batch": 16, "learning_rate": 2e-5, "zero_stage": 3} | world
 
 
 def _study_variant(bridge: float, general: float, privileged: bool = False) -> dict[str, Any]:

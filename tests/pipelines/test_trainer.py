@@ -8,6 +8,9 @@ import psutil
 import pytest
 import safetensors.torch
 import torch
+import video_models
+from random_qwen import save_without_weights
+from sharding import watching_weights
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from worker_group import changed, fit_all
 
@@ -22,8 +25,14 @@ from rollyard.platform.records.shard import ShardSet
 pytestmark = pytest.mark.slow
 
 STAGES = (1, 2, 3)
-KINDS = ("sys1", "world", "judge", "lora", "muon")
-STAGED = [*(("sys1", stage) for stage in STAGES), ("world", 3), ("judge", 2), ("lora", 3)]
+KINDS = ("sys1", "world", "judge", "lora", "muon", "wan")
+STAGED = [
+    *(("sys1", stage) for stage in STAGES),
+    ("world", 3),
+    ("judge", 2),
+    ("lora", 3),
+    ("wan", 3),
+]
 STAGED += [("muon", stage) for stage in STAGES]
 
 
@@ -59,8 +68,12 @@ def runs(data, qwen, tmp_path_factory):
     base = {kind: job(model=kind) for kind in KINDS[:3]}
     base["lora"] = job(preset="debug,lora", models={"sys1": qwen}, batch=2, steps=3)
     base["muon"] = job(model="world", optimiser="muon", models={"world": {"guided": True}})
+    wan = video_models.save("wan", tmp_path_factory.mktemp("wan"))
+    wan |= {"context": 1, "learning": {"own_share": 0, "chunks": 1}}
+    base["wan"] = job(model="world", optimiser="muon", models={"world": wan}, steps=3)
     staged = {(kind, stage): changed(base[kind], zero_stage=stage) for kind, stage in STAGED}
-    two = fit_all(2, staged)
+    staged["wan", "recomputed"] = changed(staged["wan", 3], activation_checkpointing=True)
+    two = fit_all(2, staged, watching_weights)
 
     # A share has its own noise, so two passes of one worker stand for two workers.
     alone = {(kind, "whole"): changed(each, accumulation=2) for kind, each in base.items()}
@@ -73,12 +86,14 @@ def runs(data, qwen, tmp_path_factory):
         for (kind, stage), each in staged.items()
         if kind == "sys1"
     }
+    alone["wan", "resumed"] = resumed(alone["wan", "whole"], two["wan", 3])
     alone["one pass"] = base["lora"]  # which draws no noise
     alone["compiled"] = changed(alone["muon", "whole"], compile=True)
     alone["diverged"] = changed(base["sys1"], learning_rate=1e30)
     one = fit_all(1, alone)
 
     back = {("resumed", s): resumed(staged["sys1", s], one["sys1", "whole"]) for s in STAGES}
+    back["wan", "resumed"] = resumed(staged["wan", 3], one["wan", "whole"])
     return one, two | fit_all(2, back)
 
 
@@ -115,6 +130,19 @@ def test_a_checkpoint_goes_on_along_the_curve_on_another_worker_count(runs, stag
         assert_same(each["resumed", stage], runs[0]["sys1", "whole"])
 
 
+@pytest.mark.parametrize("variant", ["resumed", "recomputed"])
+def test_a_sharded_backbone_resumes_from_another_stage_and_is_recomputed(runs, variant):
+    for each in runs:
+        assert_same(each["wan", variant], runs[0]["wan", "whole"])
+
+
+@pytest.mark.parametrize("key", [("lora", 3), ("wan", 3), ("wan", "recomputed")])
+def test_zero_3_holds_a_share_of_a_backbone_and_gathers_one_matrix_at_a_time(runs, key):
+    for worker in runs[1][key][2]:
+        assert 0 < worker["gathered"] <= worker["largest"] + 64
+        assert worker["held"] < 0.85 * worker["whole"]  # our own layers are much of a tiny model
+
+
 def test_an_adapter_from_zero_3_is_trained_and_holds_no_frozen_weight(runs):
     saved = safetensors.torch.load(runs[1]["lora", 3][0].weights)
     assert any("lora_B" in name and each.any() for name, each in saved.items())
@@ -122,7 +150,7 @@ def test_an_adapter_from_zero_3_is_trained_and_holds_no_frozen_weight(runs):
 
 
 def test_a_training_that_diverges_stops_before_its_checkpoint(runs):
-    error, commits = runs[0]["diverged"]
+    error, commits, _ = runs[0]["diverged"]
     assert "Lower --learning-rate" in str(error) and not commits
 
 
@@ -157,3 +185,21 @@ def test_a_dry_run_counts_the_trained_weights_and_refuses_what_cannot_fit(data, 
     with pytest.raises(rollyard.RollyardError, match="Raise --accumulation"):
         rollyard.train(settings(data, tmp_path / "out", dry_run=True, batch=10**7))
     assert not (tmp_path / "out").exists()
+
+
+def test_a_dry_run_says_whether_qwen_9b_fits_16_a100s(data, tmp_path):
+    save_without_weights("9b", tmp_path, ["Pick up the red cube."] * 2)
+
+    def memory(**own):
+        own |= {"preset": "qwen3.5-9b", "models": {"sys1": {"backbone": str(tmp_path)}}}
+        config = settings(data, tmp_path / "out", dry_run=True, batch=16, workers=16, **own)
+        return rollyard.train(config).memory
+
+    whole, sharded = memory(), memory(zero_stage=3)
+    assert 18 < whole.weights_gb < 20  # 9.4 billion in bf16
+    table = 248_320 * 4096 * 2 / 1e9  # its vocabulary's
+    assert sharded.weights_gb == pytest.approx(whole.weights_gb / 16 + table, rel=0.05)
+    assert whole.on_16_a100s.each_gb == pytest.approx(whole.total_gb, abs=0.05)
+    assert whole.on_16_a100s.fits_40_gb
+    with pytest.raises(rollyard.RollyardError, match="On 16 A100s each would need"):
+        memory(gpu_memory_gb=10)

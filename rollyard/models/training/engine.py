@@ -1,7 +1,7 @@
 """DeepSpeed's engine for one network, with a state that is the same for any worker count."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable
 
 import deepspeed
 import numpy as np
@@ -12,21 +12,18 @@ from torch import Tensor, distributed
 from rollyard.models.config import TrainerConfig
 from rollyard.models.training.flattened import Flattened
 from rollyard.models.training.learner import MicroBatch, Term
-from rollyard.models.training.muon import Muon
-
-WEIGHTS, _MOMENTS = "weights", ("exp_avg", "exp_avg_sq")
+from rollyard.models.training.muon import optimiser_of
+from rollyard.models.training.sharding.optimiser import MOMENTS, WEIGHTS, SliceOptimiser
 
 
 class Engine:
     def __init__(self, flat: Flattened, config: TrainerConfig, workers: int) -> None:
-        self._weights, self._passes = flat.weights, config.accumulation
-        # torch's AdamW, because DeepSpeed's own needs a compiler on every worker.
-        self._adam = torch.optim.AdamW(
-            flat.parameters(), config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
-        )
-        self._adam.register_step_pre_hook(_clip)
-        if config.optimiser == "muon":
-            Muon(self._adam, flat.matrices())
+        self._flat, self._weights, self._passes = flat, flat.weights, config.accumulation
+        self._adam = optimiser_of([flat.weights], [flat.places()], config)
+        self._adam.register_step_pre_hook(self._clip)
+        self._slices = None
+        if flat.sharded and flat.sharded.trained:
+            self._slices = SliceOptimiser(flat.sharded.trained, flat.layers, config)
         # The default buckets take gigabytes, whatever the size of the model.
         bucket = min(flat.weights.numel() + 1024, 200_000_000) // 2 * 2
         # On CPUs it would compile for minutes an operator that only inference uses. No setting
@@ -61,37 +58,65 @@ class Engine:
         loss, terms = self._engine(micro)
         self._adam.param_groups[0]["lr"] = rate
         self._engine.backward(loss)
+        is_last = self._engine.is_gradient_accumulation_boundary()
         self._engine.step()
+        if self._slices and is_last:
+            self._slices.step(rate)
         return terms
 
-    def weights(self) -> Tensor:
-        """Whole and in fp32. Every worker must call this, as also `state`."""
-        return utils.safe_get_full_fp32_param(self._weights).cpu()
+    def weights(self) -> dict[str, Tensor]:
+        """By name, in the training's precision. Every worker must call this, as also `state`, and
+        only the first is given a sharded backbone's."""
+        dtype, first = self._weights.dtype, distributed.get_rank() == 0
+        sliced = self._slices.whole(WEIGHTS) if self._slices else ()
+        own = {name: each.to("cpu", dtype) for name, each in sliced if first}
+        return self._flat.pieces(self._whole(WEIGHTS).to(dtype)) | own
 
     def state(self) -> dict[str, np.ndarray]:
-        moments = {
-            name: utils.safe_get_full_optimizer_state(self._weights, name).cpu().numpy()
-            for name in _MOMENTS
-        }
-        return {WEIGHTS: self.weights().numpy(), **moments}
+        """Laid out as if every trained tensor were in the flat one."""
+        state, first = {}, distributed.get_rank() == 0
+        for kind in (WEIGHTS, *MOMENTS):
+            parts = self._flat.split(self._whole(kind))
+            sliced = self._slices.whole(kind) if self._slices else ()
+            parts |= {name: each.cpu() for name, each in sliced if first}
+            ordered = [parts[name].flatten() for name in self._flat.shapes if name in parts]
+            state[kind] = torch.cat(ordered).numpy()
+        return state
 
-    def restore(self, state: Mapping[str, np.ndarray], steps: int) -> None:
-        def load(name: str) -> Tensor:
-            return torch.from_numpy(state[name]).to(self._weights.device)
+    def restore(self, read: Callable[[str], np.ndarray], steps: int) -> None:
+        def load(kind: str) -> tuple[Tensor, dict[str, Tensor]]:
+            shapes = self._flat.shapes
+            pieces = torch.from_numpy(read(kind)).split([each.numel() for each in shapes.values()])
+            parts = dict(zip(shapes, pieces, strict=True))
+            return torch.cat([parts[x] for x in self._flat.sizes]).to(self._weights.device), parts
 
-        # A step at a rate of zero hands the weights to the network, and makes AdamW's state.
-        utils.safe_set_full_fp32_param(self._weights, load(WEIGHTS))
-        for _ in range(self._passes):
-            self.learn(None, 0.0)
-
-        for name in _MOMENTS:
-            utils.safe_set_full_optimizer_state(self._weights, load(name), name)
+        for kind in (WEIGHTS, *MOMENTS):
+            flat, parts = load(kind)
+            if kind == WEIGHTS:
+                # A step at a rate of zero hands them to the network, and makes AdamW's state.
+                utils.safe_set_full_fp32_param(self._weights, flat)
+                for _ in range(self._passes):
+                    self.learn(None, 0.0)
+            else:
+                utils.safe_set_full_optimizer_state(self._weights, flat, kind)
+            if self._slices:
+                self._slices.restore(kind, parts, steps)
         for each in self._adam.state.values():
             each["step"].fill_(steps)
 
+    def _whole(self, kind: str) -> Tensor:
+        if kind == WEIGHTS:
+            return utils.safe_get_full_fp32_param(self._weights).cpu()
+        return utils.safe_get_full_optimizer_state(self._weights, kind).cpu()
 
-def _clip(optimiser: torch.optim.Optimizer, *_: object) -> None:
-    """To a norm of 1 over all workers' shards. DeepSpeed's own clipping waits for the GPU."""
-    (shard,) = optimiser.param_groups[0]["params"]
-    distributed.all_reduce(square := torch.linalg.vector_norm(shard.grad).square())
-    shard.grad.div_(square.sqrt().clamp(min=1))
+    def _clip(self, *_: object) -> None:
+        """To a norm of 1 over all workers' shards. DeepSpeed's own clipping waits for the GPU."""
+        sliced = self._slices.gradients if self._slices else []
+        for each in sliced:  # DeepSpeed takes the mean over the passes too
+            each.div_(distributed.get_world_size() * self._passes)
+
+        gradients = [self._adam.param_groups[0]["params"][0].grad, *sliced]
+        norms = torch.stack([torch.linalg.vector_norm(each) for each in gradients])
+        distributed.all_reduce(square := norms.square().sum())
+        for each in gradients:
+            each.div_(square.sqrt().clamp(min=1))

@@ -6,10 +6,25 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, distributed
 
-type Matrix = tuple[int, int, int]  # where it begins in the flat weights, its rows and its columns
+from rollyard.models.config import TrainerConfig
+
+type Place = tuple[int, int, int]  # where a matrix begins in flat weights, its rows and its columns
 
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
 _ADAM_SIZE = 0.2  # the root mean square of AdamW's usual step, so that one rate serves both
+
+
+def optimiser_of(
+    weights: Sequence[Tensor], places: Sequence[Sequence[Place]], config: TrainerConfig
+) -> torch.optim.AdamW:
+    """`places` are those of the layers' matrices, in each of the flat `weights`."""
+    # torch's AdamW, because DeepSpeed's own needs a compiler on every worker.
+    adam = torch.optim.AdamW(
+        weights, config.learning_rate, (0.9, 0.98), weight_decay=config.weight_decay
+    )
+    if config.optimiser == "muon":
+        Muon(adam, places)
+    return adam
 
 
 class Muon:
@@ -18,35 +33,39 @@ class Muon:
     torch's own Muon takes whole matrices, and ZeRO gives a worker one stretch of a flat tensor.
     """
 
-    def __init__(self, adam: torch.optim.Optimizer, matrices: Sequence[Matrix]) -> None:
-        self._starts: dict[tuple[int, int], list[int]] = defaultdict(list)
-        for start, rows, columns in matrices:
-            self._starts[rows, columns].append(start)
-        self._before = torch.empty(0)
+    def __init__(self, adam: torch.optim.Optimizer, places: Sequence[Sequence[Place]]) -> None:
+        self._places, self._before = places, list[Tensor]()
         adam.register_step_pre_hook(self._keep)
         adam.register_step_post_hook(self._step)
 
     def _keep(self, adam: torch.optim.Optimizer, *_: object) -> None:
-        self._before = adam.param_groups[0]["params"][0].detach().clone()
+        self._before = [each.detach().clone() for each in adam.param_groups[0]["params"]]
 
     @torch.no_grad()
     def _step(self, adam: torch.optim.Optimizer, *_: object) -> None:
-        group, rank = adam.param_groups[0], distributed.get_rank()
-        (shard,), rate = group["params"], group["lr"]
-        momentum = shard.new_empty(distributed.get_world_size(), len(shard))
-        ahead = shard.grad.lerp(adam.state[shard]["exp_avg"], group["betas"][0])
-        distributed.all_gather([*momentum], ahead)
+        group, rate = adam.param_groups[0], adam.param_groups[0]["lr"]
+        for shard, before, places in zip(group["params"], self._before, self._places, strict=True):
+            ahead = shard.grad.lerp(adam.state[shard]["exp_avg"], group["betas"][0])
+            steps, replaced = _own_steps(ahead, places)
+            after = before * (1 - rate * group["weight_decay"]) - rate * _ADAM_SIZE * steps
+            shard.copy_(torch.where(replaced, after, shard))
 
-        steps, replaced = torch.zeros_like(momentum), torch.zeros_like(momentum, dtype=torch.bool)
-        for (rows, columns), starts in self._starts.items():
-            places = [slice(start, start + rows * columns) for start in starts]
-            matrices = torch.stack([momentum.view(-1)[each] for each in places])
-            found = _orthogonal(matrices.view(-1, rows, columns)).flatten(1)
-            for place, step in zip(places, found * max(rows, columns) ** 0.5, strict=True):
-                steps.view(-1)[place], replaced.view(-1)[place] = step, True
 
-        after = self._before * (1 - rate * group["weight_decay"]) - rate * _ADAM_SIZE * steps[rank]
-        shard.copy_(torch.where(replaced[rank], after, shard))
+def _own_steps(ahead: Tensor, places: Sequence[Place]) -> tuple[Tensor, Tensor]:
+    """For this worker's stretch of the momentum, with flags for what lies in a matrix."""
+    momentum = ahead.new_empty(distributed.get_world_size(), len(ahead))
+    distributed.all_gather([*momentum], ahead)
+    by_shape = defaultdict(list)
+    for start, rows, columns in places:
+        by_shape[rows, columns].append(slice(start, start + rows * columns))
+
+    steps, replaced = torch.zeros_like(momentum), torch.zeros_like(momentum, dtype=torch.bool)
+    for (rows, columns), stretches in by_shape.items():
+        matrices = torch.stack([momentum.view(-1)[each] for each in stretches])
+        found = _orthogonal(matrices.view(-1, rows, columns)).flatten(1)
+        for stretch, step in zip(stretches, found * max(rows, columns) ** 0.5, strict=True):
+            steps.view(-1)[stretch], replaced.view(-1)[stretch] = step, True
+    return steps[distributed.get_rank()], replaced[distributed.get_rank()]
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

@@ -27,6 +27,17 @@ class Trained:
     weights: bytes  # safetensors, in the precision of the training
 
 
+class Cluster(BaseModel):
+    each_gb: float
+    fits_40_gb: bool
+    fits_80_gb: bool
+
+    def __str__(self) -> str:
+        fits = "40 GB" if self.fits_40_gb else "80 GB but not of 40" if self.fits_80_gb else ""
+        verdict = f"fits those of {fits}" if fits else "fits neither those of 40 GB nor of 80"
+        return f"On 16 A100s each would need {self.each_gb:g} GB, which {verdict}."
+
+
 class Footprint(BaseModel):
     """An estimate of the memory that each worker takes on its GPU."""
 
@@ -40,3 +51,4 @@ class Footprint(BaseModel):
     activations_gb: float
     runtime_gb: float
     total_gb: float
+    on_16_a100s: Cluster

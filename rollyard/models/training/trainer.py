@@ -16,13 +16,13 @@ from torch.utils.checkpoint import checkpoint
 
 from rollyard.models.checkpoint import load_weights, weights_file
 from rollyard.models.config import TrainerConfig
-from rollyard.models.pretrained import loading_in
 from rollyard.models.training.batches import Batches, validation_batches
 from rollyard.models.training.engine import Engine
 from rollyard.models.training.flattened import Flattened
 from rollyard.models.training.history import TOTAL, History
 from rollyard.models.training.kinds import MODELS
 from rollyard.models.training.learner import Learner, MicroBatch
+from rollyard.models.training.sharding.weights import ShardedBackbone, backbone_matrices
 from rollyard.models.training.step_losses import Figures, group_device, on_device
 from rollyard.models.training.train_job import Trained, TrainJob
 from rollyard.platform.core.errors import RollyardError
@@ -44,17 +44,17 @@ def fit(
     resumed = Part(job.out, job.resume) if job.resume else None
     history = History.read(resumed) if resumed else History(card=batches.fitted())
 
-    network = _network(history, job)
+    network, sharded = _network(history, job)
     graphs = config.cuda_graphs and network.recordable and not config.activation_checkpointing
-    flat = Flattened(network, graphs and group_device() == "cuda")
+    flat = Flattened(network, graphs and group_device() == "cuda", sharded)
     # A share is one forward pass of one worker.
     shares = range(rank * config.accumulation, (rank + 1) * config.accumulation)
     stepper = _Stepper(Engine(flat, config, workers), network, config, shares, workers)
     if resumed:
-        stepper.engine.restore(resumed.read(resumed.array_names), history.steps)
+        stepper.engine.restore(lambda name: resumed.read([name])[name], history.steps)
     held_out = validation_batches(sets, examples, history.card, config, shares, stepper.ways)
 
-    began, earlier, dtype = time.monotonic(), history.time_used, flat.weights.dtype
+    began, earlier = time.monotonic(), history.time_used
     span = max((config.time_limit or math.inf) - (began - started), 1e-9)
     stream = batches.stream(history.card, history.steps, shares, stepper.ways)
     done, unread = max(history.steps / config.steps, earlier), deque[Figures]()
@@ -80,27 +80,31 @@ def fit(
                 on_checkpoint(write_part(job.out, range(step), history.with_state(state)))
 
     _note(unread, history)
-    _require_finite([weights := stepper.engine.weights()], history.steps)
-    return Trained(history, weights_file(flat.pieces(weights.to(dtype)))) if rank == 0 else None
+    weights = stepper.engine.weights()
+    _require_finite([*weights.values()], history.steps)
+    return Trained(history, weights_file(weights)) if rank == 0 else None
 
 
-def _network(history: History, job: TrainJob) -> Learner:
+def _network(history: History, job: TrainJob) -> tuple[Learner, ShardedBackbone | None]:
     # Text lengths vary from batch to batch, and cuDNN's attention plans afresh for each shape.
     torch.backends.cuda.enable_cudnn_sdp(False)
     torch.manual_seed(job.config.seed)
     dtype = torch.bfloat16 if job.config.precision == "bf16" else torch.float32
-    with loading_in(dtype):
-        network = MODELS[history.card.kind][0](history.card)
+    network = MODELS[history.card.kind][0](history.card)
     if job.init:
-        load_weights(network, job.init)
+        load_weights(network, job.init, mapped=True)
 
-    network.to(group_device(), dtype).train()
-    network.keep_start()
+    sharded = None
+    if job.config.zero_stage == 3 and backbone_matrices(network):
+        sharded = ShardedBackbone(network, group_device(), dtype)
+    else:
+        network.to(group_device(), dtype)
+    network.train().keep_start()
     for owner, name in network.compilable() if job.config.compile else ():
         setattr(owner, name, torch.compile(getattr(owner, name), dynamic=False))
     for owner, name in network.recomputable() if job.config.activation_checkpointing else ():
         setattr(owner, name, partial(checkpoint, getattr(owner, name), use_reentrant=False))
-    return network
+    return network, sharded
 
 
 def _note(unread: deque[Figures], history: History, leave: int = 0) -> None:
@@ -161,7 +165,10 @@ def _rate(config: TrainerConfig, step: int, done: float) -> float:
 
 
 def _require_finite(tensors: Sequence[Tensor], step: int) -> None:
-    if not all(each.isfinite().all() for each in tensors):
+    """All workers end together, though only the first may hold what is not."""
+    flawed = on_device([not all(each.isfinite().all() for each in tensors)])
+    distributed.all_reduce(flawed)
+    if flawed.item():
         raise _diverged("The weights or their gradients are not finite", step)
 
 

@@ -12,7 +12,6 @@ from torch import Tensor
 from rollyard.models.card import denormalise, normalise, scale_name
 from rollyard.models.checkpoint import load_network
 from rollyard.models.judge.network import JudgeNetwork
-from rollyard.models.pretrained import loading_in
 from rollyard.models.training.learner import rows_of, to_device
 from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
@@ -41,12 +40,10 @@ class Imagination:
         self, checkpoint: Location, judge: Location | None = None, device: str = "cpu"
     ) -> None:
         dtype = torch.bfloat16 if device == "cuda" else torch.float32
-        with loading_in(dtype):
-            self.card, learner = load_network(checkpoint, WorldLearner, "world", device)
-        self.judge = (
-            load_network(judge, JudgeNetwork, "judge", device)[1] if judge else learner.judge
-        )
-        self._network = learner.world.network.to(dtype)
+        self.card, learner = load_network(checkpoint, WorldLearner, "world")
+        judging = load_network(judge, JudgeNetwork, "judge")[1] if judge else learner.judge
+        self.judge = judging.to(device, torch.float32)
+        self._network = learner.world.network.to(device, dtype)
         self._context = Context(self._network, self.card)
         self.steps, self.cached = self.card.models.world.sampling_steps, True
 

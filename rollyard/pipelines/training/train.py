@@ -73,7 +73,7 @@ class TrainConfig(RayConfig, WithPreset, TrainerConfig):
     keep_checkpoints: PositiveInt = 2
     """The latest so many stay until the training ends."""
     dry_run: bool = False
-    """Only estimate the memory of each GPU, and refuse settings that would not fit."""
+    """Only estimate the memory of each GPU, here and on 16 A100s. What would not fit is refused."""
     gpu_memory_gb: PositiveFloat = 80
     """What a dry run takes one GPU to have."""
     models: ModelConfigs = ModelConfigs()
@@ -210,11 +210,11 @@ def _footprint(job: TrainJob, config: TrainConfig) -> Footprint:
         remedy = (
             "Raise --accumulation, or add --activation-checkpointing."
             if found.total_gb - found.activations_gb < room
-            else "Add the preset lora, raise --workers, or choose a smaller backbone."
+            else "Raise --workers with --zero-stage 3, add the preset lora, or take a smaller backbone."
         )
         raise RollyardError(
             f"Each of {found.workers} workers would need about {found.total_gb:g} GB ({parts}), "
-            f"and has {room:g}. {remedy}"
+            f"and has {room:g}. {remedy} {found.on_16_a100s}"
         )
     return found
 

@@ -17,6 +17,8 @@ from rollyard.platform.core.errors import DamageError, RollyardError
 from rollyard.platform.storage.digest import digest_bytes, digest_file
 from rollyard.platform.storage.location import Location
 
+AFTER_DAMAGE = "Restore it from a copy; `rollyard verify` lists all the damage."
+
 _REQUESTS = 16  # under way at once
 
 
@@ -103,9 +105,7 @@ def read_intact(folder: Location, files: Mapping[str, FileSum]) -> dict[str, byt
     try:
         found = for_each(folder, lambda name: _read(folder / name, files[name]), files)
     except DamageError as error:
-        raise DamageError(
-            f"{error}. Restore it from a copy; `rollyard verify` lists all the damage."
-        ) from None
+        raise DamageError(f"{error}. {AFTER_DAMAGE}") from None
     return dict(zip(files, found, strict=True))
 
 

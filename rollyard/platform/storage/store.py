@@ -1,14 +1,24 @@
 """Reads any folder that Rollyard wrote: episodes, shards, a checkpoint, a run or a calibration."""
 
+import tempfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from functools import cached_property
+from pathlib import Path
 
 from rollyard.platform.core.errors import DamageError, RollyardError
 from rollyard.platform.storage import format1
 from rollyard.platform.storage.digest import digest_set
-from rollyard.platform.storage.files import find_damage, for_each, read_intact, read_record
+from rollyard.platform.storage.files import (
+    AFTER_DAMAGE,
+    FileSum,
+    find_damage,
+    for_each,
+    read_intact,
+    read_record,
+)
 from rollyard.platform.storage.location import Location, children
 from rollyard.platform.storage.manifest import Kind, read_manifest
 from rollyard.platform.storage.part import Commit, Entry, Part
@@ -74,6 +84,20 @@ class Store:
     def read(self, name: str) -> bytes:
         """A file outside the parts, checked against the manifest."""
         return format1.file(name, read_intact(self.root, {name: self.manifest.files[name]})[name])
+
+    @contextmanager
+    def on_disk(self, name: str) -> Iterator[Path]:
+        """The same, for a file that may not fit in memory."""
+        with tempfile.TemporaryDirectory(prefix="rollyard-") as scratch:
+            file = stored = self.root / name
+            if not isinstance(file, Path):
+                file = Path(scratch, "file")
+                if not isinstance(stored, Path) and stored.is_file():
+                    stored.download(file)
+            if not file.is_file() or FileSum.of_file(file) != self.manifest.files[name]:
+                state = "altered" if file.is_file() else "missing"
+                raise DamageError(f"{stored} is {state}. {AFTER_DAMAGE}")
+            yield file
 
     def object_files(self) -> dict[str, bytes]:
         """The user's objects, by their names within the store."""

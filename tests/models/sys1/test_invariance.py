@@ -90,7 +90,7 @@ def test_a_row_equals_the_models_own_forward_over_the_whole_text(shards, backbon
     reader = learner.network.backbone.reader
     script, form = reader.script(prompt_of(moment(shards), card)), reader.form
     rows = [form.words("Which is it? A red cube, or not"), form.words("Is it red?")]
-    ours = reader.log_likelihoods(reader.continue_rows(reader.read(script), rows))
+    ours = reader.log_likelihoods(reader.continue_rows(reader.read([script]), rows))
 
     for row, found in zip(rows, ours, strict=True):
         ids = torch.tensor([script.ids + row])

@@ -170,3 +170,24 @@ def test_loaders_give_the_same_batches_in_order(shards):
         return found
 
     assert all(torch.equal(*pair) for pair in zip(tensors(0), tensors(2), strict=True))
+
+
+@pytest.mark.parametrize("backbone", ["qwen", "smolvlm"], indirect=True)
+def test_a_backbone_takes_a_batch_in_one_pass_with_the_loss_of_one_at_a_time(shards, backbone):
+    _, learner, batch = prepared("sys1", shards, **backbone, learning={"stage": "lora"})
+    reader, examples, passes = learner.train().network.backbone.reader, batch(4), []
+    assert len({len(reader.script(x).ids) for x in examples.prompts.inputs.prompts}) > 1
+    reader.language.register_forward_hook(lambda *_: passes.append(1))
+    trained = [each for name, each in learner.named_parameters() if ".lora_" in name]
+
+    def gradient():
+        found = torch.autograd.grad(loss := loss_of(learner(examples)), trained, allow_unused=True)
+        return loss, torch.cat([each.flatten() for each in found if each is not None])
+
+    together = gradient()
+    assert len(passes) == 2  # the prompts, and the rows that continue them
+    learner.recomputable()
+    apart = gradient()
+    assert len(passes) > 2 + 4
+    assert together[0].item() == pytest.approx(apart[0].item(), rel=1e-4)
+    assert (together[1] - apart[1]).norm() < 1e-3 * apart[1].norm()

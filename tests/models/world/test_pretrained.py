@@ -7,7 +7,6 @@ from diffusers import MiniMaxH3Transformer3DModel, WanTransformer3DModel
 from einops import rearrange
 from networks import prepared
 
-from rollyard.models.pretrained import loading_in
 from rollyard.models.training.flattened import Flattened
 from rollyard.models.training.learner import MicroBatch
 from rollyard.models.world.attention import Attention, token_positions
@@ -45,8 +44,7 @@ def our_estimate(backbone, latents):
 @torch.no_grad()
 def test_wan_computes_what_diffusers_does(settings, name, chunks, dtype):
     # With views in time, no channel is taken from the pretrained rotary axes.
-    with loading_in(dtype):
-        backbone = WanBackbone(WorldConfig(**settings[name], views="time")).to(dtype)
+    backbone = WanBackbone(WorldConfig(**settings[name], views="time")).to(dtype)
     latents, text = torch.randn(2, 4, chunks, 4, 6), torch.zeros(2, 512, 16, dtype=dtype)
     for row, words in zip(text, backbone._embedded(TEXTS), strict=True):
         row[: len(words)] = words
@@ -65,8 +63,7 @@ def test_wan_computes_what_diffusers_does(settings, name, chunks, dtype):
 @pytest.mark.parametrize("name", ["two wans", "minimax-h3"])
 def test_in_bf16_each_weight_is_as_diffusers_loads_it_and_the_vae_is_exact(settings, name):
     kind, folder = WanBackbone if name == "two wans" else MiniMaxBackbone, settings[name]["weights"]
-    with loading_in(torch.bfloat16):
-        backbone = kind(WorldConfig(**settings[name]))
+    backbone = kind(WorldConfig(**settings[name])).to(torch.bfloat16)
     model, vae = backbone.transformer, backbone.vae
     theirs = type(model).from_pretrained(folder, subfolder="transformer", dtype=torch.bfloat16)
     assert {each.dtype for each in theirs.parameters()} == {torch.float32, torch.bfloat16}

@@ -20,7 +20,7 @@ def option_likelihoods(reader: VlmReader, prompt: Prompt) -> list[Tensor]:
     # SmolVLM opens its reply with this word, and only then gives the letter.
     closing = form.closing + form.reply("Answer:")
     rows = [form.words(body + _lettered(each)) + closing for each in prompt.questions]
-    hidden = reader.continue_rows(reader.read(reader.script(prompt)), rows)
+    hidden = reader.continue_rows(reader.read([reader.script(prompt)]), rows)
     nexts = reader.log_likelihoods(hidden[range(len(rows)), [len(row) - 1 for row in rows]])
 
     letters = torch.tensor([[form.words(c)[-1], form.words(f" {c}")[-1]] for c in ascii_uppercase])

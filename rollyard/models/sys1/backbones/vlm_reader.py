@@ -1,4 +1,4 @@
-"""Runs a pretrained VLM: once over a prompt, then once over rows that each continue it."""
+"""Runs a pretrained VLM: once over a batch of prompts, then once over rows that continue them."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ import transformers
 from cachetools import LRUCache
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from rollyard.models.pretrained import load_pretrained
 from rollyard.models.sys1.backbones.vlm_format import format_of
@@ -37,9 +38,13 @@ class Script:
 
 @dataclass(frozen=True)
 class Prefix:
-    hidden: Tensor  # [N, H]
+    """Prompts that have been read. They are padded on the left, where a recurrent layer's state is
+    still empty."""
+
+    hidden: list[Tensor]  # [N, H] of each
     state: Any  # transformers' cache, which the next pass changes
-    position: int  # of the next token
+    positions: Tensor  # [B], of the next tokens
+    present: Tensor | None = None  # [B, longest], if their lengths differ
 
 
 class VlmReader(nn.Module):
@@ -67,20 +72,25 @@ class VlmReader(nn.Module):
                 images.append(view)
         return Script(ids, stable, images, len(prompt.references))
 
-    def read(self, script: Script) -> Prefix:
-        """When deciding, an unchanged stable part is not read again. Any edit gives a new key."""
-        ids, sights = torch.tensor(script.ids), self._see(script.images)
-        positions, stable = self._positions(ids, len(sights)), script.stable
-        if self.training or torch.is_grad_enabled() or stable == len(ids):
-            return self._extend(None, ids, sights, positions)
+    def read(self, scripts: Sequence[Script], continued: bool = True) -> Prefix:
+        """In one pass. When deciding on one prompt, an unchanged stable part is not read again."""
+        sights = iter(self._see([image for each in scripts for image in each.images]))
+        seen = [[next(sights) for _ in each.images] for each in scripts]
+        ids = [torch.tensor(each.ids) for each in scripts]
+        places = [self._positions(*each) for each in zip(ids, map(len, seen), strict=True)]
+        script, stable = scripts[0], scripts[0].stable
+        if self.training or torch.is_grad_enabled() or len(ids) > 1 or stable == len(ids[0]):
+            return self._begin(ids, [x for each in seen for x in each], places, continued)
 
         references = script.references
         key = (*script.ids[:stable], *map(image_key, script.images[:references]))
         if key not in self._prefixes:
-            first = self._extend(None, ids[:stable], sights[:references], positions[..., :stable])
-            self._prefixes[key] = first
+            start = [ids[0][:stable]], seen[0][:references], [places[0][..., :stable]]
+            self._prefixes[key] = self._begin(*start, continued=True)
         known = copy.deepcopy(self._prefixes[key])
-        return self._extend(known, ids[stable:], sights[references:], positions[..., stable:])
+        embedded = self._embedded(ids[0][None, stable:], seen[0][references:])
+        hidden = self._run(embedded, places[0][..., stable:].to(embedded.device), known.state)[0]
+        return Prefix([torch.cat([*known.hidden, hidden])], known.state, places[0].max()[None] + 1)
 
     def hidden(self, script: Script) -> Tensor:
         """Of a prompt that nothing continues. On a GPU, a short one costs little but the launch of
@@ -88,27 +98,37 @@ class VlmReader(nn.Module):
         """
         deciding = not (self.training or torch.is_grad_enabled())
         if not (deciding and self.model.device.type == "cuda" and len(script.ids) <= _SHORT):
-            return self.read(script).hidden
+            return self.read([script], continued=False).hidden[0]
 
         ids, sights = torch.tensor(script.ids), self._see(script.images)
         ids = functional.pad(ids, (0, -len(ids) % _LENGTH_STEP))
-        given = {"tokens": self._embedded(ids, sights), "at": self._positions(ids, len(sights))}
+        tokens = self._embedded(ids[None], sights)
+        given = {"tokens": tokens, "at": self._positions(ids, len(sights))}
         return self._recorded(given)[0, : len(script.ids)]
 
     @cached_property
     def _recorded(self) -> Recorded[dict[str, Tensor], Tensor]:
         return Recorded(lambda given: self._run(given["tokens"], given["at"], None))
 
-    def continue_rows(self, prefix: Prefix, rows: Sequence[Sequence[int]]) -> Tensor:
-        """`[R, L, H]`. Recurrent layers ignore masks, so each row has its own copy of the state."""
-        device, state = prefix.hidden.device, prefix.state
-        state.reorder_cache(torch.zeros(len(rows), dtype=torch.long, device=device))
+    def continue_rows(
+        self, prefix: Prefix, rows: Sequence[Sequence[int]], prompts: Sequence[int] = ()
+    ) -> Tensor:
+        """`[R, L, H]`. Each row continues the prompt with its index in `prompts`, or the first.
+
+        A mask cannot keep rows apart in recurrent layers, so each has its own copy of the state.
+        """
+        device, state = prefix.hidden[0].device, prefix.state
+        owners = torch.tensor(prompts or [0] * len(rows))
+        state.reorder_cache(owners.to(device))
         # Nothing follows the rows, and an update in place would spoil their gradients.
         state.update_recurrent_state = lambda states, *_, **__: states
 
-        ids = nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
-        positions = (prefix.position + torch.arange(ids.shape[1])).expand_as(ids).to(device)
-        return self._run(self.embed(ids), positions, state)
+        ids = pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
+        positions = prefix.positions[owners, None] + torch.arange(ids.shape[1])
+        present = prefix.present
+        if present is not None:
+            present = functional.pad(present[owners.to(device)], (0, ids.shape[1]), value=True)
+        return self._run(self.embed(ids), positions.to(device), state, present)
 
     def embed(self, ids: Tensor) -> Tensor:
         table = self.language.embed_tokens
@@ -131,25 +151,38 @@ class VlmReader(nn.Module):
             module.inv_freq = frequencies.to(module.inv_freq.device)
         return self
 
-    def _extend(
-        self, known: Prefix | None, ids: Tensor, sights: Sequence[Tensor], positions: Tensor
+    def _begin(
+        self, ids: list[Tensor], sights: Sequence[Tensor], places: list[Tensor], continued: bool
     ) -> Prefix:
-        embedded = self._embedded(ids, sights)
-        state = known.state if known else transformers.DynamicCache(config=self.language.config)
-        hidden = self._run(embedded, positions.to(embedded.device), state)[0]
-        hidden = torch.cat([known.hidden, hidden]) if known else hidden
-        return Prefix(hidden, state, int(positions.max()) + 1)
+        def padded(rows: list[Tensor]) -> Tensor:
+            return pad_sequence(rows, batch_first=True, padding_side="left")
+
+        embedded, present = self._embedded(padded(ids), sights), None
+        if len({*map(len, ids)}) > 1:
+            present = padded([torch.ones_like(x, dtype=torch.bool) for x in ids]).to(
+                embedded.device
+            )
+        longest = embedded.shape[1]
+        positions = torch.cat([functional.pad(x, (longest - x.shape[-1], 0)) for x in places], -2)
+
+        state = transformers.DynamicCache(config=self.language.config) if continued else None
+        hidden = self._run(embedded, positions.to(embedded.device), state, present)
+        own = [row[-len(each) :] for row, each in zip(hidden.unbind(), ids, strict=True)]
+        return Prefix(own, state, torch.stack([each.max() + 1 for each in places]), present)
 
     def _embedded(self, ids: Tensor, sights: Sequence[Tensor]) -> Tensor:
         embedded = self.embed(ids)
         if sights:
             slots = (ids == self.form.config.image_token_id).to(embedded.device)
-            embedded = embedded.masked_scatter(slots[:, None], torch.cat([*sights]).to(embedded))
-        return embedded[None]
+            embedded = embedded.masked_scatter(slots[..., None], torch.cat([*sights]).to(embedded))
+        return embedded
 
-    def _run(self, embedded: Tensor, positions: Tensor, state: Any) -> Tensor:
+    def _run(
+        self, embedded: Tensor, positions: Tensor, state: Any, present: Tensor | None = None
+    ) -> Tensor:
         # By position, since the name of the cache differs between versions of transformers.
-        outputs = self.language(None, None, positions, state, embedded, use_cache=state is not None)
+        cached = state is not None
+        outputs = self.language(None, present, positions, state, embedded, use_cache=cached)
         return outputs.last_hidden_state
 
     def _positions(self, ids: Tensor, images: int) -> Tensor:

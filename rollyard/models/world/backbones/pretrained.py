@@ -35,7 +35,7 @@ class PretrainedBackbone(Backbone):
             self._transformer_names = self._transformers_in(source)
             for name in self._transformer_names:
                 self.add_module(name, load_pretrained(transformer, source, name))
-            self.vae = load_pretrained(vae, source, "vae", torch.float32)
+            self.vae = load_pretrained(vae, source, "vae")
             self.reader = load_pretrained(reader, source, "text_encoder")
         except (OSError, ValueError) as error:
             raise RollyardError(

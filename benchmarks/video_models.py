@@ -1,6 +1,9 @@
 """Tiny random Wan and MiniMax-H3 folders, of the real classes and in diffusers' layout."""
 
 import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import diffusers
 import torch
@@ -11,18 +14,18 @@ _HEADS = {"num_attention_heads": 2, "attention_head_dim": 32, "num_layers": 2}
 _SIZES = {"in_channels": 4, "text_dim": 16, "freq_dim": 16, "ffn_dim": 32, **_HEADS}
 
 
-def _wan():
+def _wan(sizes: Mapping[str, int]) -> tuple[Any, ...]:
     reader = transformers.UMT5Config(
         vocab_size=400, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2
     )
     return (
-        diffusers.WanTransformer3DModel(out_channels=4, **_SIZES),
+        diffusers.WanTransformer3DModel(out_channels=4, **_SIZES | {**sizes}),
         diffusers.AutoencoderKLWan(2, z_dim=4, dim_mult=[1] * 4, num_res_blocks=1, **_LATENTS),
         transformers.UMT5EncoderModel(reader),
     )
 
 
-def _minimax():
+def _minimax() -> tuple[Any, ...]:
     text = {"hidden_size": 16, "intermediate_size": 8, "vocab_size": 400, "head_dim": 8}
     text |= {"num_hidden_layers": 51, "num_attention_heads": 1, "num_key_value_heads": 1}
     text["rope_parameters"] = {"rope_type": "default", "mrope_section": [2, 1, 1]}
@@ -55,10 +58,12 @@ def _minimax():
     )
 
 
-def save(backbone, folder, boundary=None):
+def save(
+    backbone: str, folder: Path, boundary: float | None = None, sizes: Mapping[str, int] = {}
+) -> dict[str, Any]:
     """The world model's settings for it. With a `boundary`, Wan has two transformers."""
     torch.manual_seed(0)
-    parts = _wan() if backbone == "wan" else _minimax()
+    parts = _wan(sizes) if backbone == "wan" else _minimax()
     tokenizer = transformers.Qwen2Tokenizer().train_new_from_iterator(
         ['Pick up the red cube. {"data":"mujoco","cameras":["front","wrist"]}'] * 2,
         400,
@@ -68,6 +73,6 @@ def save(backbone, folder, boundary=None):
     for name, part in zip(names, (*parts, tokenizer), strict=True):
         part.save_pretrained(folder / name)
     if boundary:
-        _wan()[0].save_pretrained(folder / "transformer_2")
+        _wan(sizes)[0].save_pretrained(folder / "transformer_2")
         (folder / "model_index.json").write_text(json.dumps({"boundary_ratio": boundary}))
     return {"backbone": backbone, "weights": str(folder)}

@@ -1,0 +1,1 @@
+"""ZeRO-3 for the matrices of a pretrained backbone."""
