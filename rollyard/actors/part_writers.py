@@ -12,6 +12,7 @@ from rollyard.platform.worlds.mujoco.render_backend import Backend, gl_variables
 
 _RESTARTS = 3
 _CHECK_PERIOD = 5  # s
+_FEW, _FEW_PIXELS = 16, 21_000_000
 _GPU_LEFT = 0.05  # of each, for policy actors
 # glibc then keeps one part's memory for the next, and the kernel need not clear it again.
 _KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
@@ -46,6 +47,11 @@ class _PartWriter:
         return write_part(self._root, units, contents)
 
 
+def few_episodes(pixels: int) -> int:
+    """How many plain ones, of so many pixels each, one core makes while Ray would start."""
+    return min(_FEW_PIXELS // max(pixels, 1), _FEW)
+
+
 def write_parts(
     job: Job,
     root: Location,
@@ -53,9 +59,19 @@ def write_parts(
     workers: int,
     on_part: Callable[[Commit], None],
     needs_gpu: bool = False,
+    is_large: bool = False,
 ) -> None:
-    workers = min(workers, len(work))
+    """With no workers, in this process. If its model `is_large`, each GPU gets one copy."""
+    if not workers:
+        producer = job.start()
+        for units in work:
+            on_part(write_part(root, units, producer.produce(units)))
+        return
+
     on_gpu = (needs_gpu or job.backend == "egl") and capacity("GPU") > 0
+    workers = min(
+        workers, len(work), capacity("GPU") if on_gpu and needs_gpu and is_large else workers
+    )
     writer = ray.remote(_PartWriter).options(
         num_cpus=share_of("CPU", workers),
         num_gpus=share_of("GPU", workers, 1 - _GPU_LEFT) if on_gpu else 0,

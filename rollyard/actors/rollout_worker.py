@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-from rollyard.actors.environments.environment import Environment, Opening
-from rollyard.actors.part_writers import write_parts
+from rollyard.actors.environments.environment import Environment, Opening, Simulator
+from rollyard.actors.part_writers import few_episodes, write_parts
 from rollyard.actors.policy_server import (
     Serving,
     ask_actor,
@@ -32,7 +32,7 @@ from rollyard.platform.policies.reply import (
 )
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.records.taught.object_truth import object_truths
-from rollyard.platform.rollout.case_list import CaseSource
+from rollyard.platform.rollout.case_list import CaseList, CaseSource
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import episodes_in, pack_episodes
@@ -128,6 +128,19 @@ class RolloutJob:
         checkpoints = [each.folder for each in self.policies if each.kind == "sys1"]
         return [*checkpoints, *self.environment.reads]
 
+    @property
+    def few(self) -> int:
+        """So many cases take less time than starting Ray, and need no process of their own."""
+        cases, policies = self.cases, self.policies
+        if not (isinstance(self.environment, Simulator) and isinstance(cases, CaseList)):
+            return 0
+        is_ours = not cases.digests and all(each.kind == "teacher" for each in policies)
+        if not is_ours or self.own or self.serving.rules.track != "capability":
+            return 0
+        pixels = max(x.views * x.image_size**2 * x.task.typical_frames for x in cases.conditions)
+        is_plain = all((x.look, x.engine) == ("plain", "mujoco") for x in cases.conditions)
+        return few_episodes(pixels * len(policies)) if is_plain else 0
+
     def run(self, work: list[range], workers: int, on_part: Callable[[Commit], None]) -> None:
         if not workers:
             with closing(replace(self, here=True, worlds=1).start()) as worker:
@@ -142,9 +155,8 @@ class RolloutJob:
         with policy_servers(served, self.serving) as servers:
             acting = any(each.method == "act" for each in self.policies)
             needs_gpu = self.serving.device == "cuda" and (self.environment.needs_gpu or acting)
-            write_parts(
-                replace(self, servers=servers), self.store, work, workers, on_part, needs_gpu
-            )
+            job, is_large = replace(self, servers=servers), self.environment.is_large
+            write_parts(job, self.store, work, workers, on_part, needs_gpu, is_large)
 
     def start(self) -> "RolloutWorker":
         return RolloutWorker(self, Catalogue.of_store(self.store))

@@ -56,6 +56,10 @@ def ray_session(address: str | None, rig: str | None = None) -> Iterator[None]:
             ) from None
 
 
+def is_in_ray() -> bool:
+    return ray.is_initialized() or bool(job_address())
+
+
 def job_address() -> str | None:
     """The cluster whose job this process is."""
     return os.environ.get("RAY_ADDRESS") if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None

@@ -47,7 +47,9 @@ def stream_parts(
     workers: int,
     on_part: Callable[[Commit], None],
 ) -> None:
-    for answer in stream_tasks(name, partial(_write, produce, root), work, workers):
+    """With no workers, in this process."""
+    write = partial(_write, produce, root)
+    for answer in stream_tasks(name, write, work, workers) if workers else map(write, work):
         on_part(Commit.model_validate_json(answer))
 
 

@@ -11,7 +11,14 @@ from typing import Any, NoReturn
 
 import rollyard
 from rollyard.cli.flags import add_flags, overrides_from
-from rollyard.pipelines.commands import COMMANDS, ROBOT_COMMANDS, Command, config_of, function_of
+from rollyard.pipelines.commands import (
+    COMMANDS,
+    IS_COMMAND,
+    ROBOT_COMMANDS,
+    Command,
+    config_of,
+    function_of,
+)
 from rollyard.platform.core.errors import RollyardError, without_secrets
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.user_files import load_config
@@ -24,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     arguments = _parser(words).parse_args(words)
     received: list[int] = []
+    earlier = IS_COMMAND.set(True)
     try:
         file = locate(arguments.config) if arguments.config else None
         config = load_config(arguments.kind, file, overrides_from(arguments, arguments.kind))
@@ -39,6 +47,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         then = "The job goes on" if remote else "The same command goes on from what was committed"
         print(f"Interrupted. {then}.", file=sys.stderr)
         return _BY_SIGNAL + (received[0] if received else signal.SIGINT)
+    finally:
+        IS_COMMAND.reset(earlier)
 
     if arguments.json:
         print(json.dumps(result))

@@ -1,10 +1,14 @@
 """The list of commands. Each one's function and config are found by its name."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, NamedTuple
 
 from rollyard.platform.core.config import Config
+
+# Whether the process is Rollyard's own. In a user's, drawing would take over its GL context.
+IS_COMMAND = ContextVar("is_command", default=False)
 
 
 class Command(NamedTuple):

@@ -8,8 +8,9 @@ from pydantic import BaseModel
 
 from rollyard.actors.metrics import JobMetrics
 from rollyard.actors.resources import available, capacity, require_cpu, require_room
-from rollyard.actors.session import ray_session
+from rollyard.actors.session import is_in_ray, ray_session
 from rollyard.actors.shared_paths import require_shared
+from rollyard.pipelines.commands import IS_COMMAND
 from rollyard.pipelines.settings import RayConfig
 from rollyard.platform.core.config import MOST_COUNT
 from rollyard.platform.core.errors import RollyardError
@@ -66,10 +67,11 @@ def fill(
     largest: int,
     run: Runner,
     reads: Iterable[Location | None],
+    few: int = 0,
 ) -> None:
     """Have `run(work, workers, on_part)` make the missing units. With none, Ray never starts.
 
-    `reads` are the inputs that its workers open.
+    `reads` are the inputs that its workers open. Up to `few` units are quicker without Ray.
     """
     if total > MOST_COUNT:
         raise RollyardError(
@@ -77,6 +79,9 @@ def fill(
             "for fewer, and make the rest in another --out with another --seed."
         )
     if gaps := output.missing(total):
+        is_left_to_us = IS_COMMAND.get() and not (config.address or is_in_ray())
+        if is_left_to_us and config.workers is None and sum(map(len, gaps)) <= few:
+            config = config.model_copy(update={"workers": 0})
         _make(output, config, label, total, gaps, largest, run, reads)
 
 

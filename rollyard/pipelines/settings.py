@@ -35,7 +35,8 @@ class Rendering(Config):
 
 class Rollouts(RayConfig, Rendering, ServingConfig):
     workers: NonNegativeInt | None = None
-    """By default one for each core. With 0 all runs in this process, so that a debugger works."""
+    """By default one for each core, or none for a small job. With 0 all runs in this process, so
+    that a debugger works."""
     objects: Location | None = None
     """A folder of meshes or MJCF, URDF or SDF models, in place of the built-in ones."""
     worlds: int = Field(16, ge=1, le=64)

@@ -34,6 +34,11 @@ class Environment:
     has_native: ClassVar[bool] = False  # an observation of its own, which `act` reads
 
     @property
+    def is_large(self) -> bool:
+        """Whether a GPU has room for only one of it."""
+        return False
+
+    @property
     def replays_as(self) -> str:
         """Its name, if that and a case's seed are enough to run the case again."""
         return ""

@@ -41,6 +41,10 @@ class Learned(Environment):
         return read_card(self.checkpoint, "world")
 
     @property
+    def is_large(self) -> bool:
+        return self.card.models.world.backbone != "compact"
+
+    @property
     def digests(self) -> dict[str, str]:
         folders = {"world": self.checkpoint, "judge": self.judge}
         return {name: Store(folder).digest for name, folder in folders.items() if folder}

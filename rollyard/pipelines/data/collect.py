@@ -122,7 +122,16 @@ def collect(config: CollectConfig) -> CollectResult:
         ledger = PolicyLedger(output, config.same_policy)
         ledger.require_same([policy], job.serving, config.address)
         output.add_files(inputs.files)
-        fill(output, config, "collect", config.episodes, largest, ledger.guard(job.run), job.reads)
+        fill(
+            output,
+            config,
+            "collect",
+            config.episodes,
+            largest,
+            ledger.guard(job.run),
+            job.reads,
+            job.few,
+        )
         store = output.finish()
 
     outcomes = under(store.counts, "outcome")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from rollyard.actors.environments.environment import Environment, Opening, Simulator
 from rollyard.actors.environments.names import environment_of
-from rollyard.actors.part_writers import write_parts
+from rollyard.actors.part_writers import few_episodes, write_parts
 from rollyard.pipelines.parts_job import fill, manifest_of
 from rollyard.pipelines.settings import (
     RayConfig,
@@ -28,6 +28,7 @@ from rollyard.platform.failures.seeded.replayer import (
     changeable_channels,
     replays_from_seed,
 )
+from rollyard.platform.failures.staged.replayer import StagedJob
 from rollyard.platform.rollout.case_list import UserTasks
 from rollyard.platform.scenes.settings import AnyTask
 from rollyard.platform.storage.episodes import EpisodeStore, episodes_per_part
@@ -94,7 +95,11 @@ def perturb(config: PerturbConfig) -> PerturbResult:
             episodes_per_part(robot.pixels, frames) * 3 // (8 if config.corrections else 4) or 1
         )
         write = partial(write_parts, job, config.out)
-        fill(output, config, "perturb", count, largest, write, [config.store])
+        is_plain = isinstance(job, StagedJob) and {x.look for x in episodes.summaries()} == {
+            "plain"
+        }
+        few = few_episodes(3 * robot.pixels * frames) if is_plain and not config.task else 0
+        fill(output, config, "perturb", count, largest, write, [config.store], few)
         result = summarise_replays(output.finish())
 
     for family, wanted in Counter(family_of(job.config.mix, i) for i in range(count)).items():

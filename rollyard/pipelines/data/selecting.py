@@ -43,7 +43,7 @@ def select(config: SelectConfig) -> SelectResult:
     with open_output(config.out, manifest) as output:
         output.add_files(files)
         run = partial(stream_parts, "select", job.produce, config.out)
-        fill(output, config, "select", len(job.parts), 1, run, config.stores)
+        fill(output, config, "select", len(job.parts), 1, run, config.stores, few=2)
         store = output.finish()
 
     splits = under(store.counts, "split")

@@ -103,7 +103,9 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
     job = WorldReplayJob(world, places, _VIDEOS, config.lpips, config.device)
     with open_output(out, manifest_of("calibration", "calibrate", config, inputs)) as output:
         _require_same_episodes(output, chosen)
-        run = partial(write_parts, job, out, needs_gpu=config.device == "cuda")
+        run = partial(
+            write_parts, job, out, needs_gpu=config.device == "cuda", is_large=world.is_large
+        )
         reads = [world.checkpoint, world.judge, *config.stores]
         fill(output, config, "calibrate", len(chosen), config.worlds, run, reads)
 

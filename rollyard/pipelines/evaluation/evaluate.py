@@ -184,7 +184,9 @@ def _evaluate(config: EvaluateConfig) -> Results:
         output.require_at_most(chosen.count)
         complete_parts(output, config, manifest, job, ledger)
         label = f"evaluate in {config.env.partition(':')[0]}"
-        fill(output, config, label, chosen.count, largest, ledger.guard(job.run), job.reads)
+        fill(
+            output, config, label, chosen.count, largest, ledger.guard(job.run), job.reads, job.few
+        )
 
         rows = rows_to_score(output, policies, evidence, config.keep_learned)
         results = results_of(Store(config.out), rows, chosen.by_object, infos)

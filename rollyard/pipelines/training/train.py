@@ -210,7 +210,7 @@ def _footprint(job: TrainJob, config: TrainConfig) -> Footprint:
         remedy = (
             "Raise --accumulation, or add --activation-checkpointing."
             if found.total_gb - found.activations_gb < room
-            else "Raise --workers with --zero-stage 3, add the preset lora, or take a smaller backbone."
+            else "Raise --workers with --zero-stage 3, add the preset lora, or shrink the model."
         )
         raise RollyardError(
             f"Each of {found.workers} workers would need about {found.total_gb:g} GB ({parts}), "
