@@ -27,6 +27,7 @@ _HOMES = {
     "pipelines.evaluation.serve": ["serve", "ServeConfig"],
     "pipelines.evaluation.agree": ["agree", "AgreeConfig"],
     "pipelines.report.page": ["report", "ReportConfig"],
+    "pipelines.viewer.view": ["view", "ViewConfig"],
     "pipelines.check": ["check", "CheckConfig"],
     "pipelines.demo": ["demo", "DemoConfig"],
     "pipelines.cluster.doctor": ["doctor", "DoctorConfig"],

@@ -6,7 +6,8 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from threading import Event
 from typing import Any, NoReturn
 
 import rollyard
@@ -16,6 +17,7 @@ from rollyard.pipelines.commands import (
     IS_COMMAND,
     ROBOT_COMMANDS,
     Command,
+    Ongoing,
     config_of,
     function_of,
 )
@@ -36,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         file = locate(arguments.config) if arguments.config else None
         config = load_config(arguments.kind, file, overrides_from(arguments, arguments.kind))
         with _stdout_reserved(), _interruptible(received):
-            result = function_of(arguments.command)(config).model_dump(mode="json")
+            made = function_of(arguments.command)(config)
     except RollyardError as error:
         print(f"error: {error}", file=sys.stderr)
         return _MISTAKE
@@ -50,12 +52,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     finally:
         IS_COMMAND.reset(earlier)
 
+    result = made.model_dump(mode="json")
     if arguments.json:
         print(json.dumps(result))
     else:
         from rollyard.cli.printing import print_result
 
         print_result(result)
+    if isinstance(made, Ongoing):
+        with closing(made), suppress(KeyboardInterrupt), _interruptible([]):
+            sys.stdout.flush()
+            print("It is served until you press Ctrl-C.", file=sys.stderr)
+            Event().wait()
     return result.get("exit_code") or (0 if result.get("ok", True) else _CHECK_FAILED)
 
 

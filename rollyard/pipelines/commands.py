@@ -1,14 +1,24 @@
 """The list of commands. Each one's function and config are found by its name."""
 
+from abc import abstractmethod
 from collections.abc import Callable
 from contextvars import ContextVar
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
 from rollyard.platform.core.config import Config
 
 # Whether the process is Rollyard's own. In a user's, drawing would take over its GL context.
 IS_COMMAND = ContextVar("is_command", default=False)
+
+
+class Ongoing(BaseModel):
+    """The result of a command that goes on in the background, such as by serving a page."""
+
+    @abstractmethod
+    def close(self) -> None: ...
 
 
 class Command(NamedTuple):
@@ -66,6 +76,10 @@ COMMANDS = {
     ),
     "report": Command(
         "Write one self-contained HTML page about runs, stores, shards and checkpoints.", ("paths",)
+    ),
+    "view": Command(
+        "Serve a local page on which to play, compare and label the episodes of stores and runs.",
+        ("paths",),
     ),
     "run": Command(
         "Run a recipe's steps in order, skipping what is finished and resuming what is not.",

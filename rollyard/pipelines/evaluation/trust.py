@@ -7,7 +7,7 @@ from typing import Self
 from rollyard.actors.environments.learned import Learned
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import PolicyInfo, Run
-from rollyard.platform.evaluation.rollout_row import RolloutRow
+from rollyard.platform.evaluation.rollout_row import RolloutRow, aligned
 from rollyard.platform.evaluation.trust.calibration import CALIBRATION, Calibration
 from rollyard.platform.evaluation.trust.card import TrustCard, trust_card
 from rollyard.platform.evaluation.trust.corrected import corrected_rates, grouped
@@ -72,7 +72,9 @@ class Evidence:
             return trust_card(self.calibration, rows, [])
 
         true = grouped(self.paired.rows, self.paired.results.identities)
-        cheap = grouped(rows, self.paired.results.identities_of(policies))
+        cheap = grouped(
+            aligned(rows, self.paired.rows), self.paired.results.identities_of(policies)
+        )
         card = trust_card(self.calibration, rows, corrected_rates(true, cheap))
         if not card.corrected:
             card.notices.append(

@@ -1,30 +1,22 @@
 """The report's section on how two worlds agree."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from statistics import fmean
 
 from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table
-from rollyard.pipelines.report.media import scatter_plot
-from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.evaluation.results import Run
+from rollyard.pipelines.report.plots import scatter_plot
+from rollyard.pipelines.report.words import out_of
 from rollyard.platform.evaluation.trust.corrected import Corrected
 from rollyard.platform.evaluation.trust.run_agreement import PerCase, RunAgreement
-from rollyard.platform.evaluation.two_runs import agreement_of_runs
 
 _FIGURES = ("pearson", "spearman", "mmrv", "slope", "intercept")
-_RANKS = {"real": 0, "twin": 1, "sim": 2}
+_MMRV = "MMRV is the mean gap in true rate between policies that the estimate ranks wrongly."
 
 
-def agreements_among(runs: Sequence[Run]) -> dict[str, RunAgreement]:
-    """Each run against the first real one, or else twin or simulated one, if they share enough."""
-    found = {}
-    ordered = sorted(
-        runs, key=lambda run: _RANKS.get(run.results.env.partition(":")[0], len(_RANKS))
-    )
-    for other in ordered[1:]:
-        with suppress(RollyardError):
-            found[f"{other.name} against {ordered[0].name}"] = agreement_of_runs(ordered[0], other)
-    return found
+COEFFICIENTS = (
+    "Pearson is 1 if the two worlds' rates lie on one line, and Spearman if both rank the policies "
+    "alike. A line of slope 1 through 0 means that the rates are equal."
+)
 
 
 def corrected_table(corrected: Sequence[Corrected]) -> Table:
@@ -45,19 +37,38 @@ def corrected_table(corrected: Sequence[Corrected]) -> Table:
 
 
 def paired_cases(cases: PerCase | None, prefix: str = "") -> Iterator[Table]:
-    if cases:
-        shares = {
-            "Same outcome": cases.same_outcome,
-            "False successes": cases.false_success,
-            "False failures": cases.false_failure,
-        }
-        rows = [(name, Bar(share)) for name, share in shares.items() if share is not None]
-        yield Table(f"{prefix}{cases.cases:,} paired cases", ("", "Share"), rows)
+    if not cases:
+        return
+    failures, successes = cases.counts or (None, None)
+    shares = {
+        "Same outcome": (cases.same_outcome, cases.cases),
+        "False successes": (cases.false_success, failures),
+        "False failures": (cases.false_failure, successes),
+    }
+    yield Table(
+        f"{prefix}{cases.cases:,} paired cases",
+        ("", "Share"),
+        [(name, Bar(share, total=n)) for name, (share, n) in shares.items() if share is not None],
+        "A false success is a case that fails in the reference world and succeeds in the other. A "
+        "false failure is the reverse.",
+    )
+
+
+def agreement_words(cases: PerCase) -> str:
+    same = round(cases.same_outcome * cases.cases)
+    return f"the two runs gave the same outcome in {out_of(same, cases.cases)} shared cases."
+
+
+def in_words(cases: PerCase | None) -> str:
+    return agreement_words(cases).capitalize() if cases else ""
 
 
 def agreement_section(found: RunAgreement, title: str) -> Section:
     def span(spans: dict[str, tuple[float, float]], name: str) -> str:
-        return "{:.3f} to {:.3f}".format(*spans[name]) if name in spans else ""
+        low, high = spans.get(name, (None, None))
+        if name in _FIGURES[:2] and (low, high) == (-1, 1):
+            return "too few pairs to tell"
+        return "" if low is None else f"{low:.3f} to {high:.3f}"
 
     figures = [
         (
@@ -70,18 +81,25 @@ def agreement_section(found: RunAgreement, title: str) -> Section:
         for name in _FIGURES
     ]
     heads = ("", "Value", "95% interval", "Without any one policy", "Reference against itself")
-    overall = Table("Agreement", heads, figures)
-    tables = [overall, *paired_cases(found.per_case), corrected_table(found.corrected)]
+    overall = Table("Agreement", heads, figures, f"{COEFFICIENTS} {_MMRV}")
+    tables = [*paired_cases(found.per_case), overall, corrected_table(found.corrected)]
 
     notices = []
     if found.unmatched:
         notices.append(f"The runs cannot be compared for {', '.join(found.unmatched)}.")
     if found.faults:
         notices.append(f"{found.faults} cases in which a policy gave no usable reply are left out.")
-    plot = Figure(scatter_plot(found), "Each point is one policy on one task")
+    plot = Figure(
+        scatter_plot(found),
+        "Each point is one policy on one task",
+        "Above the diagonal, the estimate flatters a policy.",
+    )
+    gaps = [100 * abs(each.estimate - each.reference) for each in found.points]
     return Section(
         f"Agreement: {title}",
-        f"{found.n} policy-task pairs. Above the diagonal, the estimate flatters a policy.",
+        f"Over {found.n} pairs of a policy and a task, the two success rates differ by "
+        f"{fmean(gaps):.0f} points on average, and by at most {max(gaps):.0f}. "
+        + in_words(found.per_case),
         notices,
         tables,
         [Gallery("Estimate against reference", [[plot]], wide=True)],

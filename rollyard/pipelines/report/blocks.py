@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from rollyard.pipelines.report.media import Film
 from rollyard.platform.evaluation.statistics.intervals import Estimate
 
 
 @dataclass(frozen=True)
 class Figure:
-    image: str  # a data URI
+    image: str | Film | None  # a string is a data URI
     title: str
     caption: str = ""
 
@@ -17,7 +18,7 @@ class Figure:
 @dataclass(frozen=True)
 class Gallery:
     heading: str
-    rows: Sequence[Sequence[Figure]]  # figures of one row stay side by side
+    rows: Sequence[Sequence[Figure]]  # figures of one row stay side by side, and play in step
     wide: bool = False
 
 
@@ -28,10 +29,16 @@ class Bar:
     value: float
     low: float | None = None
     high: float | None = None
+    total: int | None = None  # that it is a share of, unless its row says so
 
     @classmethod
-    def of(cls, estimate: Estimate) -> Self:
-        return cls(estimate.value, estimate.low, estimate.high)
+    def of(cls, estimate: Estimate, total: int | None = None) -> Self:
+        return cls(estimate.value, estimate.low, estimate.high, total)
+
+    def __str__(self) -> str:
+        span = "" if self.low is None else f" ({self.low:.0%} to {self.high:.0%})"
+        count = f", {round(self.value * self.total):,} of {self.total:,}" if self.total else ""
+        return f"{self.value:.0%}{span}{count}"
 
 
 type Cell = str | int | Bar
@@ -42,6 +49,7 @@ class Table:
     heading: str
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    note: str = ""  # how to read it
 
 
 @dataclass(frozen=True)
@@ -51,10 +59,18 @@ class Listed:
     policy: str
     task: str
     outcome: str
+    tone: str
     instruction: str
+    why: str  # it failed
     detail: str
-    video: str  # a data URI, or empty
+    video: Figure | None
     printed: str
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    uri: str
 
 
 @dataclass(frozen=True)
@@ -66,6 +82,8 @@ class Section:
     galleries: Sequence[Gallery] = ()
     listing: Sequence[Listed] = ()
     footer: str = ""
+    paragraphs: Sequence[str] = ()  # after the summary
+    downloads: Sequence[Download] = ()
 
 
 def share_table(heading: str, counts: dict[str, int], most: int = 12) -> Table:

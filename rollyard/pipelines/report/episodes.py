@@ -9,11 +9,12 @@ import numpy as np
 from rollyard.pipelines.data.perturb import Yield, summarise_replays
 from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table, share_table
 from rollyard.pipelines.report.media import video
-from rollyard.platform.core.episode import Episode, Perturbation
+from rollyard.pipelines.report.words import outcome_words
+from rollyard.platform.core.episode import Episode, Failure, Perturbation
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.task import task_of
 from rollyard.platform.rollout.diagnosis.labels import failure_of
-from rollyard.platform.storage.episodes import EpisodeStore
+from rollyard.platform.storage.episodes import EpisodeStore, Summary
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.store import Store
 
@@ -35,8 +36,13 @@ def episode_figure(episode: Episode, label: str) -> Figure:
     if change := info.perturbation:
         caption = _change_words(change)
     if failure := failure_of(episode):
-        caption += f" At {failure.time:.1f} s: {failure.explanation}"
-    return Figure(video(episode), f"{label}: {info.outcome.replace('_', ' ')}", caption)
+        caption += f" {failure_words(failure)}"
+    film = video(episode, failure.time if failure else None)
+    return Figure(film, f"{label}: {outcome_words(info.outcome)}", caption)
+
+
+def failure_words(failure: Failure) -> str:
+    return f"At {failure.time:.1f} s: {failure.explanation}"
 
 
 def _change_words(change: Perturbation) -> str:
@@ -79,7 +85,7 @@ def _imports(store: Store, episodes: EpisodeStore, summary: str, examples: int) 
             notices.append("It has no commands: the measured motion stands in.")
 
     counts = {
-        "Outcome": Counter(each.outcome for each in summaries),
+        "Outcome": Counter(outcome_words(each.outcome) for each in summaries),
         "Split": Counter(each.split for each in summaries),
         "Instruction": Counter(each.instruction or "none" for each in summaries),
     }
@@ -94,7 +100,7 @@ def _imports(store: Store, episodes: EpisodeStore, summary: str, examples: int) 
 def _balance(episodes: EpisodeStore) -> list[Table]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for info in episodes.infos():
-        counts["Outcome"][info.outcome] += 1
+        counts["Outcome"][outcome_words(info.outcome)] += 1
         for heading, value in task_of(info.case).facets(info.case).items():
             counts[heading][value] += 1
     return [share_table(heading, each, most=7) for heading, each in counts.items()]
@@ -115,24 +121,41 @@ def _replays(
         ),
     )
     rows = []
-    for rank in varied(failures, lambda index: summaries[index].family, examples):
+    for rank in _unlike([summaries[each] for each in failures], examples):
         replay = summaries[failures[rank]]
-        rows.append([episode_figure(episodes[failures[rank]], f"Perturbed twin ({replay.family})")])
+        rows.append(
+            [
+                episode_figure(
+                    episodes[failures[rank]], f"Replayed with {replay.family.replace('_', ' ')}"
+                )
+            ]
+        )
         if sources and replay.source in places:
             rows[-1].insert(0, episode_figure(sources[places[replay.source]], "Source"))
 
     missing = "The source store has moved. Name it too, to see each failure beside its source."
     return Section(
         f"Failures: {store.root.name}",
-        f"{summary} {result.failures:,} verified failures came of {result.replays:,} replays.",
+        f"{summary} {result.failures:,} verified failures came of {result.replays:,} replays."
+        + f" {result.corrections:,} have a verified correction." * bool(result.corrections),
         [missing] * (sources is None),
         [
             _yields("Yield by family", result.yield_by_family),
             _yields("Misses by offset", result.yield_by_offset),
-            share_table("Outcome", result.outcomes),
+            share_table("Outcome", {outcome_words(k): v for k, v in result.outcomes.items()}),
         ],
         [Gallery("Each failure beside its source", rows)],
     )
+
+
+def _unlike(kinds: Sequence[Summary], count: int) -> list[int]:
+    """Each of the task and the family that have been shown least so far."""
+    left, shown, chosen = dict(enumerate(kinds)), Counter[str](), list[int]()
+    while left and len(chosen) < count:
+        chosen.append(min(left, key=lambda x: shown[left[x].task_kind] + shown[left[x].family]))
+        kind = left.pop(chosen[-1])
+        shown.update([kind.task_kind, kind.family])
+    return chosen
 
 
 def _yields(heading: str, yields: dict[str, Yield]) -> Table:

@@ -11,15 +11,14 @@ from rollyard.platform.evaluation.results import Run
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.score import Score
 from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
-from rollyard.platform.storage.files import write_atomically
 from rollyard.platform.storage.location import Location
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def write_exports(
+def export_files(
     page: Location, runs: Sequence[Run], agreements: Mapping[str, RunAgreement]
-) -> list[Location]:
+) -> dict[Location, bytes]:
     scores = [
         _score(run, each) for run in runs for each in run.results.leaderboard + run.results.results
     ]
@@ -32,10 +31,7 @@ def write_exports(
         "-rollouts.csv": _csv([_rollout(run, row) for run in runs for row in run.rows]),
         "-figures.json": json.dumps(figures, indent=1).encode(),
     }
-    paths = [page.parent / (page.name.rpartition(".")[0] + ending) for ending in files]
-    for path, content in zip(paths, files.values(), strict=True):
-        write_atomically(path, content)
-    return paths
+    return {page.parent / (page.name.rpartition(".")[0] + k): v for k, v in files.items()}
 
 
 def _score(run: Run, score: Score) -> dict[str, Any]:
@@ -74,6 +70,8 @@ def _rollout(run: Run, row: RolloutRow) -> dict[str, Any]:
         "duration_s": row.duration,
         "median_latency_ms": round(1000 * median(row.conduct.latencies), 2),
         "detail": row.conduct.detail,
+        "failure_time_s": row.failure and row.failure.time,
+        "explanation": row.failure and row.failure.explanation,
     }
 
 

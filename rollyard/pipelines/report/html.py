@@ -1,10 +1,12 @@
 """Sections as one page that needs no other file."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rollyard.pipelines.report.blocks import Bar, Section
+from rollyard.pipelines.report.media import Film
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.files import write_atomically
 from rollyard.platform.storage.location import Location
@@ -21,8 +23,19 @@ def page_file(out: Location) -> Location:
 
 def write_page(file: Location, sections: Sequence[Section]) -> None:
     templates = Environment(
-        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     templates.tests["bar"] = lambda cell: isinstance(cell, Bar)
-    page = templates.get_template("page.html").render(sections=sections, version=__version__)
+    templates.tests["film"] = lambda image: isinstance(image, Film)
+    films: dict[Film, int] = {}  # each once, however often it is shown
+    page = templates.get_template("report.html").render(
+        sections=sections,
+        number_of=lambda film: films.setdefault(film, len(films)),
+        films=lambda: [*map(asdict, films)],
+        version=__version__,
+    )
     write_atomically(file, page.encode())

@@ -1,7 +1,9 @@
 """`rollyard report`"""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
+from mimetypes import guess_type
 from typing import Annotated
 
 from pydantic import (
@@ -12,18 +14,21 @@ from pydantic import (
 )
 
 from rollyard.models.card import LOSSES, read_card
-from rollyard.pipelines.report.agreement import agreement_section, agreements_among
-from rollyard.pipelines.report.blocks import Figure, Gallery, Section
+from rollyard.pipelines.report.answer import answers
+from rollyard.pipelines.report.blocks import Download, Figure, Gallery, Section
 from rollyard.pipelines.report.episodes import episodes_section
-from rollyard.pipelines.report.exports import write_exports
+from rollyard.pipelines.report.exports import export_files
 from rollyard.pipelines.report.html import page_file, write_page
-from rollyard.pipelines.report.media import loss_plot
+from rollyard.pipelines.report.media import data_uri
+from rollyard.pipelines.report.plots import loss_plot
 from rollyard.pipelines.report.runs import run_section
 from rollyard.pipelines.report.shards import shards_section
 from rollyard.pipelines.report.trust import calibration_section
+from rollyard.pipelines.report.two_runs import reference_first, two_runs_section
 from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.evaluation.results import Run
+from rollyard.platform.storage.files import write_atomically
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
@@ -44,24 +49,42 @@ class ReportResult(BaseModel):
     report: Location
     exports: list[Location]
     """The runs' figures as CSV and JSON, beside the page."""
+    answer: list[str] = []
+    """What the page opens with, if it is of any run."""
 
 
 def report(config: ReportConfig) -> ReportResult:
+    return write_report(config, [])
+
+
+def write_report(config: ReportConfig, preface: Sequence[Section]) -> ReportResult:
     stores = [Store(path) for path in dict.fromkeys(config.paths)]
     file = page_file(config.out or config.paths[0])
     runs = {each.root: Run.read(each) for each in stores if each.manifest.kind == "run"}
-    agreements = agreements_among([*runs.values()])
+    ordered = reference_first([*runs.values()])
 
-    sections = [agreement_section(found, title) for title, found in agreements.items()]
+    sections, agreements = [], {}
+    for other in ordered[1:]:
+        section, found = two_runs_section(ordered[0], other, config.examples)
+        sections.append(section)
+        agreements |= {f"{other.name} against {ordered[0].name}": found} if found else {}
     with progress_bar("report", len(stores)) as advance:
         for store in stores:
             section = _section(store, stores, runs, config)
             sections.append(replace(section, footer=f"Digest {store.digest}"))
             advance(1)
 
-    write_page(file, sections)
-    exports = write_exports(file, [*runs.values()], agreements) if runs else []
-    return ReportResult(report=file, exports=exports)
+    exports = export_files(file, [*runs.values()], agreements) if runs else {}
+    # Within the page too, so that they go wherever it is sent.
+    downloads = [
+        Download(k.name, data_uri(guess_type(k.name)[0] or "", v)) for k, v in exports.items()
+    ]
+    said = answers(ordered)
+    opening = [Section("The answer", "", paragraphs=said, downloads=downloads)] if runs else []
+    write_page(file, [*preface, *opening, *sections])
+    for path, content in exports.items():
+        write_atomically(path, content)
+    return ReportResult(report=file, exports=[*exports], answer=said)
 
 
 def _section(

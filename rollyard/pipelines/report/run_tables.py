@@ -2,27 +2,30 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from rollyard.pipelines.report.blocks import Bar, Cell, Table
+from rollyard.pipelines.report.words import outcome_words
 from rollyard.platform.core.plugins import task_names
 from rollyard.platform.core.task import built_in_task
 from rollyard.platform.evaluation.comparison import Comparison
 from rollyard.platform.evaluation.results import Results
+from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.score import Measures, Score
 from rollyard.platform.evaluation.statistics.intervals import Estimate
 
 type _Rows = list[tuple[Cell, ...]]
 
 
-def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
+def run_tables(
+    results: Results, rows: Sequence[RolloutRow], names: Mapping[str, str]
+) -> list[Table]:
     board = results.leaderboard
     columns = ("", *(names[each.policy] for each in board))
     leaders = [
         (
             "" if s.rate is None and s.mean_return is None else rank,
             names[s.policy],
-            f"{s.successes} / {s.trials}" if s.rate is not None else "",
             _rate(s),
         )
         for rank, s in enumerate(board, 1)
@@ -34,7 +37,7 @@ def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
 
     reasons = sorted({name for s in board for name in s.outcomes} - {"success", "unjudged"})
     failures: _Rows = [
-        (_words(name), *(s.outcomes.get(name, 0) for s in board)) for name in reasons
+        (outcome_words(name), *(s.outcomes.get(name, 0) for s in board)) for name in reasons
     ]
 
     seeds = [
@@ -47,16 +50,18 @@ def run_tables(results: Results, names: Mapping[str, str]) -> list[Table]:
         if each.settings
     ]
     return [
-        Table("Leaderboard", ("", "Policy", "Successes", "Rate, 95% interval"), leaders),
+        Table("Leaderboard", ("", "Policy", "Success rate"), leaders),
         Table(
             "Paired comparisons",
-            ("First", "Second", "Points, 95% interval", "p", "Verdict"),
+            ("First", "Second", "First's lead, in points", "p", "Verdict"),
             [_comparison(each, names) for each in results.comparisons],
+            "Both policies met the same cases. p is how often chance alone would give such a lead, "
+            "allowing for every pair in this table. Below 0.05, the first is called better.",
         ),
         Table("Over training seeds", ("Policies", "Mean, 95% interval"), seeds),
-        Table("By condition", columns, by_task),
+        Table("By condition", columns, by_task if len(tasks) > 1 else []),
         Table("Failures by reason", columns, failures),
-        Table("Behaviour", columns, _transposed([_behaviour(s) for s in board])),
+        Table("Behaviour", columns, _transposed([_behaviour(s, rows) for s in board])),
         Table("Latency and cost", columns, _transposed([_costs(s.measures) for s in board])),
         Table(
             "What counts as success",
@@ -84,7 +89,12 @@ def _comparison(each: Comparison, names: Mapping[str, str]) -> tuple[Cell, ...]:
         verdict = "Not separated" + (
             f"; this gap needs about {needed:,} trials." if needed else "."
         )
-        if each.second not in each.non_inferior:
+        if each.low > 0:
+            verdict += (
+                " The range leaves out zero, but it is only an approximation. The exact test "
+                "decides, and finds too few scenes here to rule out chance."
+            )
+        elif each.second not in each.non_inferior:
             verdict += " That does not show them to be equal."
     if each.second in each.non_inferior:
         verdict += " The second is less than 5 points worse."
@@ -94,18 +104,29 @@ def _comparison(each: Comparison, names: Mapping[str, str]) -> tuple[Cell, ...]:
 
 
 def _rate(score: Score) -> Cell:
-    return "Not scored" if score.rate is None else Bar(score.rate, score.low, score.high)
+    return (
+        "Not scored" if score.rate is None else Bar(score.rate, score.low, score.high, score.trials)
+    )
 
 
-def _behaviour(score: Score) -> dict[str, Cell | None]:
+def _behaviour(score: Score, rows: Sequence[RolloutRow]) -> dict[str, Cell | None]:
     measures = score.measures
     labels = {k: v for name in task_names() for k, v in built_in_task(name).measure_labels.items()}
     own = {name: each for name, each in (measures.model_extra or {}).items() if each is not None}
+    scored = [row.measures for row in rows if row.policy == score.policy and row.scored]
+
+    def cell(name: str, value: float) -> Cell:
+        if not labels[name][1].endswith("%"):
+            return format(value, labels[name][1])
+        return Bar(value, total=sum(each.get(name) is not None for each in scored))
+
     return {
         **{f"Mean {_words(name)}": _mean(each) for name, each in score.figures.items()},
-        **{labels[name][0]: format(each, labels[name][1]) for name, each in own.items()},
-        "Both targets of a scene": _bar(measures.paired),
-        "Same outcome when reworded": _bar(measures.same_when_reworded),
+        **{labels[name][0]: cell(name, each) for name, each in own.items()},
+        "Both targets of a scene": _bar(measures.paired, measures.pairs.get("paired")),
+        "Same outcome when reworded": _bar(
+            measures.same_when_reworded, measures.pairs.get("same_when_reworded")
+        ),
         "Collisions a rollout": _mean(measures.collisions),
         **{f"Sys0 rejections: {name}": count for name, count in measures.rejections.items()},
     }
@@ -132,8 +153,8 @@ def _transposed(policies: list[dict[str, Cell | None]]) -> _Rows:
     ]
 
 
-def _bar(estimate: Estimate | None) -> Bar | None:
-    return Bar.of(estimate) if estimate else None
+def _bar(estimate: Estimate | None, total: int | None) -> Bar | None:
+    return Bar.of(estimate, total) if estimate else None
 
 
 def _mean(value: float | None) -> str | None:

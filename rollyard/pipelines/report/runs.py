@@ -1,15 +1,18 @@
 """The report's section on an evaluation run."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 
 from rollyard.pipelines.report.blocks import Figure, Gallery, Listed, Section, Table
-from rollyard.pipelines.report.episodes import episode_figure, varied
-from rollyard.pipelines.report.media import video
+from rollyard.pipelines.report.episodes import episode_figure, failure_words, varied
 from rollyard.pipelines.report.rig import rig_notices, stops_table
 from rollyard.pipelines.report.run_tables import run_tables
 from rollyard.pipelines.report.trust import trust_plots, trust_tables
+from rollyard.pipelines.report.words import outcome_words, tone_of
 from rollyard.platform.evaluation.results import PolicyInfo, Results, Run
+from rollyard.platform.evaluation.rollout_row import RolloutRow
+from rollyard.platform.evaluation.two_runs import misjudged
 from rollyard.platform.storage.episodes import EpisodeStore
 
 _GATE = 0.8  # in distribution, before a policy goes to a real arm
@@ -18,40 +21,26 @@ _GENERATED = "After the first frame, these videos are generated, and a learned j
 
 def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int) -> Section:
     results, manifest = run.results, run.store.manifest
-    names, episodes = _names(results), EpisodeStore(run.store.root)
+    names, figure = names_of(results), figures_of(run)
     examples_title = "World-model rollouts" if results.trust else "Examples"
-
-    def figure(index: int) -> Figure:
-        row = run.rows[index]
-        return episode_figure(
-            episodes[index], names[row.policy] + ", not scored" * bool(row.withheld)
-        )
 
     shown = varied(run.rows, lambda row: (row.policy, row.outcome), examples)
     contrasts = _contrasts(run)[: examples // 2]
-    notices, tables, plots = _weak(results, names), run_tables(results, names), []
+    notices, tables, plots = _weak(results, names), run_tables(results, run.rows, names), []
     tables.append(_rejections(run, names))
     if trust := results.trust:
         notices = [_GENERATED, *trust.notices, *_flattery(run, neighbours, names)]
         tables += trust_tables(trust)
         plots = [*trust_plots(trust.calibration)] if trust.calibration else []
-    place = (
-        "In simulation"
-        if results.env == "sim"
-        else "In the world model"
-        if results.trust
-        else f"In {results.env}"
-    )
     if rig := results.rig:
-        place = "On the twin" if rig.twin else "On the real arm"
         notices = rig_notices(rig)
         tables.append(stops_table(rig))
     return Section(
-        f"{place}: {run.store.root.name}",
+        f"{place_of(results)}: {run.store.root.name}",
         f"Suite {manifest.config['suite']} ({results.suite_digest[:12]}), seed {manifest.seed}, "
         f"{results.track} track, geometry {results.geometry}"
         f"{', realistic look' if results.look == 'realistic' else ''}. "
-        "Intervals allow for rollouts that share a scene or an object.",
+        "Brackets hold the range in which a true rate lies with 95% confidence.",
         [*results.notices, *notices],
         tables,
         [
@@ -59,11 +48,32 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
             Gallery("One case, two policies", [[*map(figure, pair)] for pair in contrasts]),
             Gallery(examples_title, [[figure(i)] for i in shown]),
         ],
-        _listing(run, episodes, names, videos),
+        _listing(run, figure, names, videos),
     )
 
 
-def _names(results: Results) -> dict[str, str]:
+def figures_of(run: Run) -> Callable[[int], Figure]:
+    """Gives a rollout's video and words, by its index."""
+    names, episodes = names_of(run.results), EpisodeStore(run.store.root, labelled=False)
+
+    @cache
+    def figure(index: int) -> Figure:
+        row = run.rows[index]
+        label = names[row.policy] + ", not scored" * bool(row.withheld)
+        return episode_figure(episodes[index], label)
+
+    return figure
+
+
+def place_of(results: Results) -> str:
+    if results.rig:
+        return "On the twin" if results.rig.twin else "On the real arm"
+    if results.trust:
+        return "In the world model"
+    return "In simulation" if results.env == "sim" else f"In {results.env}"
+
+
+def names_of(results: Results) -> dict[str, str]:
     def label(policy: PolicyInfo, name: str) -> str:
         notes = ["privileged"] * policy.privileged + [policy.settings.get("mode")]
         return name + "".join(f" ({note})" for note in notes if note)
@@ -99,39 +109,42 @@ def _contrasts(run: Run) -> list[tuple[int, int]]:
     return [(passed[failed[i].case.id], failed[i].index) for i in order]
 
 
-def _listing(run: Run, episodes: EpisodeStore, names: Mapping[str, str], most: int) -> list[Listed]:
+def _listing(
+    run: Run, figure: Callable[[int], Figure], names: Mapping[str, str], most: int
+) -> list[Listed]:
     filmed = set(varied(run.rows, lambda row: (row.policy, row.case.task, row.outcome), most))
     return [
         Listed(
             policy=names[row.policy],
             task=row.case.task,
-            outcome="not scored" if row.withheld else row.outcome.replace("_", " "),
+            outcome="Not scored" if row.withheld else outcome_words(row.outcome),
+            tone=tone_of("unjudged" if row.withheld else row.outcome),
             instruction=row.instruction,
-            detail=f"Episode {row.index}, {row.duration:.1f} s. {row.conduct.detail}"
+            why=_why(row),
+            detail=f"Episode {row.index}, {row.duration:.1f} s."
             + "".join(f" {each}." for each in row.conduct.rejections[-3:]),
             printed=row.conduct.printed if row.index in filmed else "",
-            video=video(episodes[row.index]) if row.index in filmed else "",
+            video=Figure(figure(row.index).image, "") if row.index in filmed else None,
         )
         for row in run.rows
     ]
 
 
+def _why(row: RolloutRow) -> str:
+    reasons = [failure_words(row.failure)] if row.failure and not row.withheld else []
+    if row.outcome == "rejected":
+        reasons += [f"Sys0 rejected its last plan. {x}." for x in row.conduct.rejections[-1:]]
+    return " ".join([*reasons, row.conduct.detail]).strip()
+
+
 def _flattery(run: Run, neighbours: Sequence[Run], names: Mapping[str, str]) -> list[str]:
-    simulated = [each.results for each in neighbours if each.results.env == "sim"]
-    true = {(s.policy, s.task): s for results in simulated for s in results.results}
     return [
-        f"This world model {'flatters' if score.rate > real.rate else 'underrates'} "
+        f"This world model {'flatters' if (score.rate or 0) > (true.rate or 0) else 'underrates'} "
         f"{names[score.policy]} on {score.task}: {score.rate:.0%} here, against a true "
-        f"{real.rate:.0%} in simulation."
-        for score in run.results.results
-        if (real := true.get((score.policy, score.task)))
-        and score.rate is not None
-        and score.low is not None
-        and score.high is not None
-        and real.rate is not None
-        and real.low is not None
-        and real.high is not None
-        and (score.low > real.high or score.high < real.low)
+        f"{true.rate:.0%} in simulation."
+        for other in neighbours
+        if other.results.env == "sim"
+        for score, true in misjudged(other, run)
     ]
 
 

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from rollyard.pipelines.evaluation.trust import read_calibration
-from rollyard.pipelines.report.agreement import corrected_table, paired_cases
+from rollyard.pipelines.report.agreement import COEFFICIENTS, corrected_table, paired_cases
 from rollyard.pipelines.report.blocks import Bar, Cell, Figure, Gallery, Section, Table
-from rollyard.pipelines.report.media import film, horizon_plot, scatter_plot
+from rollyard.pipelines.report.media import film
+from rollyard.pipelines.report.plots import horizon_plot, scatter_plot
 from rollyard.platform.evaluation.statistics.agreement import Agreement
 from rollyard.platform.evaluation.trust.calibration import Calibration, Fidelity, Share
 from rollyard.platform.evaluation.trust.card import TrustCard, doubts_about
 from rollyard.platform.evaluation.trust.replay_row import TABLE, VIDEO, ReplayRow
+from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.storage.store import Store
 from rollyard.platform.storage.tables import from_table
 
@@ -24,7 +26,10 @@ def calibration_section(store: Store) -> Section:
         _tables(found),
         [
             *trust_plots(found),
-            Gallery("True video above, generated below", [[each] for each in _videos(store)]),
+            Gallery(
+                "True video above, generated below",
+                [[each] for each in _videos(store, INTERVAL / found.next_chunk.seconds)],
+            ),
         ],
     )
 
@@ -46,10 +51,10 @@ def trust_plots(found: Calibration) -> Iterator[Gallery]:
 
 def _tables(found: Calibration) -> list[Table]:
     shares: dict[str, Share | None] = {
-        "False successes": found.false_success,
+        "Failures that it passes on replay": found.false_success,
         **{f"· offset of {k}": v for k, v in found.false_success_by_margin.items()},
         **{f"· {k.replace('_', ' ')}": v for k, v in found.false_success_by_family.items()},
-        "False failures": found.false_failure,
+        "Successes that it fails on replay": found.false_failure,
         "Successes that fail with the target moved": found.moved_target,
         "Judge's error on real video": found.judge_error_real,
         "Judge's error on generated video": found.judge_error_generated,
@@ -68,6 +73,7 @@ def _tables(found: Calibration) -> list[Table]:
             f"Trust card: agreement with the reference world ({found.reference})",
             ("", "Pairs", "Pearson", "Spearman", "Fitted line (%)"),
             [(name, *_fit(each)) for name, each in fits.items() if each],
+            COEFFICIENTS,
         ),
         *paired_cases(
             found.agreement.per_case if found.agreement else None,
@@ -75,8 +81,10 @@ def _tables(found: Calibration) -> list[Table]:
         ),
         Table(
             "Trust card: outcomes of replays, with recorded commands",
-            ("", "Replays", "Share"),
-            [(name, each.count, Bar.of(each)) for name, each in shares.items() if each],
+            ("", "Share"),
+            [(name, Bar.of(each, each.count)) for name, each in shares.items() if each],
+            "In a replay no policy reacts to the model's errors, so these shares are lower than an "
+            "evaluation's. Go by those with a policy in the loop.",
         ),
         Table("Trust card: episodes not replayed", ("Reason", "Count"), [*found.left_out.items()]),
         Table(
@@ -106,7 +114,7 @@ def _fidelity(found: Fidelity) -> list[Cell]:
     return [f"{found.seconds:g} s", *cells]
 
 
-def _videos(store: Store) -> Iterator[Figure]:
+def _videos(store: Store, rate: float) -> Iterator[Figure]:
     for part in (each for each in store.parts() if each.array_names):
         videos = part.read(part.array_names)
         for row in from_table(ReplayRow, part.table(TABLE)):
@@ -115,5 +123,5 @@ def _videos(store: Store) -> Iterator[Figure]:
                 true, made = words[row.success], words[row.success_in_model]
                 title = f"{true.capitalize()}; in the model, {made}"
                 yield Figure(
-                    film(videos[VIDEO + row.id]), title, f"“{row.instruction}” {row.family}"
+                    film(videos[VIDEO + row.id], rate), title, f"“{row.instruction}” {row.family}"
                 )

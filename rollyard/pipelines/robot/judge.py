@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from pydantic import Field
 
-from rollyard.pipelines.robot.judging_server import JudgingServer
 from rollyard.pipelines.robot.settings import Checked
 from rollyard.pipelines.robot.trials_to_judge import TrialsToJudge
+from rollyard.pipelines.viewer.server import PageServer
 from rollyard.platform.checks.findings import Check
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.progress import console
@@ -34,7 +34,7 @@ def robot_judge(config: RobotJudgeConfig) -> Checked:
     if run.for_the_judge and not run.store.manifest.finished:
         with (
             open_output(config.run, run.store.manifest) as output,
-            JudgingServer(TrialsToJudge(output, config.judge), config.port) as server,
+            PageServer(TrialsToJudge(output, config.judge), config.port) as server,
         ):
             earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
             with suppress(KeyboardInterrupt):

@@ -1,12 +1,15 @@
 """The videos before a judge. Nothing that leaves this class tells of the policy or the order."""
 
 import time
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from threading import Lock
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
-from rollyard.pipelines.report.media import picture
+from rollyard.pipelines.report.media import video
+from rollyard.pipelines.report.words import outcome_words
 from rollyard.pipelines.robot.sealing import seal
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.seeding import stable_id
@@ -22,47 +25,78 @@ def order_of(run: RigRun) -> list[int]:
 
 
 class TrialsToJudge:
+    """A mode of the viewer's page. It is over once the verdicts are final."""
+
     def __init__(self, output: Output, judge: str) -> None:
         self._output, self._judge, self._run = output, judge, RigRun(output.root)
-        self.trials = order_of(self._run)
+        self.trials, self._lock = order_of(self._run), Lock()
         infos = self._run.episodes.infos() if self.trials else ()
         self._choices = [task_of(each.case).verdicts for each in infos]  # of each episode
 
     @property
-    def final(self) -> bool:
+    def is_over(self) -> bool:
         return self._output.manifest.finished
 
-    def state(self) -> dict[str, Any]:
+    def get(self, route: list[str], query: Mapping[str, str]) -> dict[str, Any] | None:
+        with self._lock:
+            match route:
+                case ["state"]:
+                    return {"mode": "judging", "state": self._state()}
+                case ["video", place] if place.isdecimal():
+                    return self._video(int(place)) | {"state": self._state()}
+        return None
+
+    def post(self, route: list[str], sent: Any) -> dict[str, Any] | None:
+        shown = sent.get("shown") if isinstance(sent, dict) else None
+        with self._lock:
+            match route:
+                case ["video", place, outcome] if place.isdecimal():
+                    self._rule(int(place), outcome, shown)
+                case ["finish"]:
+                    self._finish(shown)
+                case _:
+                    return None
+            return {"state": self._state()}
+
+    def _state(self) -> dict[str, Any]:
         return {
             "verdicts": self._verdicts(),
-            "labels": {k: v for each in self._choices for k, v in each.items()},
+            "labels": {name: outcome_words(name) for each in self._choices for name in each},
             "unrun": len(self._run.to_run),
             "twin": self._output.manifest.config["env"].startswith("twin:"),
-            "final": self.final,
+            "final": self.is_over,
         }
 
-    def video(self, place: int) -> dict[str, Any]:
-        episode = self._run.episodes[self._run.episode_of[self._trial(place)]]
+    def _video(self, place: int) -> dict[str, Any]:
+        index = self._run.episode_of[self._trial(place)]
+        try:
+            episode = self._run.episodes[index]
+        except RollyardError:  # its message names the trial's file, and so its place in the order
+            raise RollyardError(
+                f"Video {place + 1} cannot be read. Judge the others first. `rollyard verify` then "
+                "names the file to restore, which gives away when this trial was run."
+            ) from None
+
         case, task = episode.info.case, task_of(episode.info.case)
         ending = max(len(episode) - 1 - case.hold_steps, 0)
-        tracks = [episode.views[name].frames for name in reversed([*episode.views])]
+        steps = replace(episode, times=case.period * np.arange(len(episode)), reference=None)
+        film = video(steps, closely=True)
         return {
             "instruction": " Then: ".join(goal.instruction for goal in case.goals),
             "hint": task.hint(case),
             "rule": f"Success: {rule_of(case)}",
-            "choices": task.verdicts,
-            "ending": ending,
-            "period": case.period,
-            "frames": [picture(Image.fromarray(each)) for each in np.concatenate(tracks, axis=2)],
+            "choices": [(each, outcome_words(each)) for each in task.verdicts],
+            "ending": ending * case.period,
+            "film": film and asdict(film),
             "captions": [
                 f"Final hold. {words}" if frame >= ending else words
                 for frame, words in enumerate(task.captions(episode))
             ],
         }
 
-    def rule(self, place: int, outcome: str, shown: object) -> None:
+    def _rule(self, place: int, outcome: str, shown: object) -> None:
         """`shown` is the verdict that the judge saw this video to have, or None."""
-        if self.final:
+        if self.is_over:
             raise RollyardError("The verdicts are final.")
         facts = {"trial": self._trial(place), "judge": self._judge, "at": time.time()}
         if shown != self._verdicts()[place]:
@@ -76,7 +110,7 @@ class TrialsToJudge:
         add_ruling(self._output, ruling)
         self._run.rulings[ruling.trial] = ruling
 
-    def finish(self, shown: object) -> None:
+    def _finish(self, shown: object) -> None:
         """`shown` is the list of verdicts that the judge agreed to make final."""
         if self._run.to_run or self._run.to_judge:
             raise RollyardError("Some trials have yet to be run or judged.")
@@ -85,7 +119,7 @@ class TrialsToJudge:
                 "A verdict was changed in another tab, so nothing was made final. The page now "
                 "shows the saved verdicts. Look them over, and try again."
             )
-        if not self.final:
+        if not self.is_over:
             seal(self._output)
 
     def _verdicts(self) -> list[str | None]:

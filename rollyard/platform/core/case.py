@@ -1,6 +1,6 @@
 """One trial, described in full. Worlds read it; policies are given only the instruction."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import JsonValue
 
@@ -8,6 +8,7 @@ from rollyard.platform.core.config import Config
 from rollyard.platform.core.dressing import LookName
 from rollyard.platform.core.embodiment import Camera, Embodiment
 from rollyard.platform.core.scene import FROM_OUTSIDE, Disturbance, Scene, SceneObject
+from rollyard.platform.core.seeding import stable_id
 
 type Split = Literal["train", "dev", "test"]
 type Variant = Literal["base", "other_target", "reworded", "other_target_reworded"]
@@ -88,6 +89,11 @@ class Case(Config):
         return "plain"
 
     @property
+    def key(self) -> str:
+        """The same for this case in any run, whatever pictures that takes of it."""
+        return self.id
+
+    @property
     def subject(self) -> SceneObject | None:
         """The first object that the last instruction is about."""
         return None
@@ -138,6 +144,13 @@ class SceneCase(Case):
     @property
     def look(self) -> LookName:
         return "realistic" if self.scene.dressing else "plain"
+
+    @property
+    def key(self) -> str:
+        rig: Any = {"image_size": True, "cameras": set(range(2, len(self.scene.rig.cameras)))}
+        named: Any = dict.fromkeys(("id", "scene_id", "embodiment", "rule"), True)
+        pictures = {"scene": {"dressing": True, "rig": rig}}
+        return stable_id(self.model_dump_json(exclude=named | pictures))
 
     @property
     def subject(self) -> SceneObject | None:

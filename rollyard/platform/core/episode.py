@@ -1,6 +1,6 @@
 """The Episode interface: what collection, replay, import and every rollout write."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from rollyard.platform.core.case import Case, Domain, SceneCase
 from rollyard.platform.core.config import Config
-from rollyard.platform.core.embodiment import Embodiment
+from rollyard.platform.core.embodiment import Channel, Embodiment
 from rollyard.platform.core.mapping import Imported
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.plugins import task_module
@@ -106,6 +106,13 @@ class Correction(Config):
     time: float
 
 
+class Annotation(Config):
+    """Of an episode that a person has labelled."""
+
+    by: str
+    note: str = ""
+
+
 def _typed_case(stored: Any) -> Any:
     if not isinstance(stored, Mapping) or "scene" not in stored:
         return stored
@@ -125,6 +132,7 @@ class EpisodeInfo(Config):
     failure: Failure | None = Field(None, exclude_if=lambda failure: failure is None)
     """Of a failed episode, or of the failure that a correction recovers from."""
     correction: Correction | None = Field(None, exclude_if=lambda correction: correction is None)
+    annotation: Annotation | None = Field(None, exclude_if=lambda annotation: annotation is None)
     collisions: int | None = None
     """Times that the robot met the table or an object that its goal is not about, if known."""
     figures: dict[str, float] = {}
@@ -213,6 +221,14 @@ class ArmTrack:
         """Without the set-points between frames."""
         vector = None if self.vector is None else self.vector[frames]
         return ArmTrack(self.joints[frames], self.tcp[frames], self.gripper[frames], None, vector)
+
+    def by_channel(self, channels: Sequence[Channel]) -> Iterator[tuple[Channel, np.ndarray]]:
+        """Each with its numbers `[T, size]`."""
+        used = dict.fromkeys(("vector", "joints", "tcp", "gripper"), 0)
+        for each in channels:
+            start, used[each.track] = used[each.track], used[each.track] + each.size
+            numbers = getattr(self, each.track).reshape(len(self.tcp), -1)
+            yield each, numbers[:, start : start + each.size]
 
     def at(self, frame: int) -> ArmState:
         via = None if self.via is None else self.via[frame]

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import FAULTS, Conduct, Episode, EpisodeInfo, Outcome
+from rollyard.platform.core.episode import FAULTS, Conduct, Episode, EpisodeInfo, Failure, Outcome
 from rollyard.platform.core.task import rule_of, task_of
 from rollyard.platform.evaluation.rig_report import PROTOCOL
+from rollyard.platform.rollout.diagnosis.labels import failure_of
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import Output
@@ -36,6 +37,7 @@ class RolloutRow:
     measures: Mapping[str, float | None]  # its task's own
     rule: str  # what counts as success, and who reads that
     idle: bool  # it commanded no motion at all
+    failure: Failure | None = None
     scored: bool = True  # False if it is withheld, or its task has no verdicts in this run
     withheld: str = ""  # why its outcome, whatever that is, would mislead
 
@@ -59,13 +61,19 @@ class RolloutRow:
 
 
 def read_rows(run: Location, withheld: bool = True) -> list[RolloutRow]:
-    """Without `withheld`, as they were before any was kept out of the scores."""
-    store, episodes = Store(run), EpisodeStore(run)
+    """Without `withheld`, as they were before any was kept out of the scores.
+
+    A label that is given afterwards, by someone who sees the policy's name, changes no score.
+    """
+    store, episodes = Store(run), EpisodeStore(run, labelled=False)
     files = store.manifest.files
     by_person = PROTOCOL in files and json.loads(store.read(PROTOCOL))["scored_by"] == "judge"
     rows = [row_of(i, episodes.load(i, images=False), by_person) for i in range(len(episodes))]
-    reasons = json.loads(store.read(_WITHHELD)) if withheld and _WITHHELD in files else {}
-    return _without(_settled(rows), reasons)
+    return _without(_settled(rows), withheld_in(store) if withheld else {})
+
+
+def withheld_in(run: Store) -> dict[str, list[int]]:
+    return json.loads(run.read(_WITHHELD)) if _WITHHELD in run.manifest.files else {}
 
 
 def withhold(
@@ -119,7 +127,24 @@ def row_of(index: int, episode: Episode, by_person: bool = False) -> RolloutRow:
         conduct=episode.conduct,
         rule=_rule(info, by_person),
         idle=is_idle(episode),
+        failure=failure_of(episode),
     )
+
+
+def aligned(rows: Sequence[RolloutRow], reference: Sequence[RolloutRow]) -> list[RolloutRow]:
+    """With the reference's ids for the cases that differ from its own only in their pictures."""
+    if {row.case.id for row in rows} & {row.case.id for row in reference}:
+        return [*rows]
+    known = {row.case.key: row.case for row in reference}
+    twins = {row.case.id: (row.case, known[key]) for row in rows if (key := row.case.key) in known}
+    scenes = {ours.scene_id: theirs.scene_id for ours, theirs in twins.values()}
+
+    def renamed(case: Case) -> Case:
+        name = twins[case.id][1].id if case.id in twins else case.id
+        scene = scenes.get(case.scene_id, case.scene_id)
+        return case.model_copy(update={"id": name, "scene_id": scene})
+
+    return [replace(row, case=renamed(row.case)) for row in rows]
 
 
 def is_idle(episode: Episode) -> bool:

@@ -23,6 +23,9 @@ class Measures(BaseModel):
     """Of one scene's two targets, both succeeded."""
     same_when_reworded: Estimate | None
 
+    pairs: dict[str, int] = {}
+    """How many each of those two is a share of."""
+
     collisions: float | None
     observations: float
     """Means for a rollout."""
@@ -97,9 +100,12 @@ def _outcome(row: RolloutRow) -> str:
 
 def _measures(rows: Sequence[RolloutRow]) -> Measures:
     latencies = [1000 * seconds for row in rows for seconds in row.conduct.latencies]
+    paired, targets = _over_pairs(rows, _TARGET_PAIRS, lambda one, two: one and two)
+    same, wordings = _over_pairs(rows, _WORDING_PAIRS, lambda one, two: one == two)
     return Measures(
-        paired=_over_pairs(rows, _TARGET_PAIRS, lambda one, two: one and two),
-        same_when_reworded=_over_pairs(rows, _WORDING_PAIRS, lambda one, two: one == two),
+        paired=paired,
+        same_when_reworded=same,
+        pairs={"paired": targets, "same_when_reworded": wordings},
         collisions=_mean_of_known(row.collisions for row in rows),
         observations=fmean(row.observations for row in rows),
         rejections=Counter(reason for row in rows for reason in row.rejections),
@@ -114,7 +120,7 @@ def _measures(rows: Sequence[RolloutRow]) -> Measures:
 
 def _over_pairs(
     rows: Sequence[RolloutRow], pairs: Sequence[tuple[str, str]], test: Callable[[bool, bool], bool]
-) -> Estimate | None:
+) -> tuple[Estimate | None, int]:
     success: dict[tuple[str, str], bool] = {
         (row.case.scene_id, row.case.variant): row.success for row in rows if row.scored
     }
@@ -125,8 +131,8 @@ def _over_pairs(
         if variant == first and (scene, second) in success
     ]
     if not found:
-        return None
-    return rate_interval([passed for _, passed in found], [scene for scene, _ in found])
+        return None, 0
+    return rate_interval([passed for _, passed in found], [scene for scene, _ in found]), len(found)
 
 
 def _means(rows: Sequence[Mapping[str, float | None]]) -> dict[str, float | None]:

@@ -5,6 +5,8 @@ from statistics import fmean
 
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import Run
+from rollyard.platform.evaluation.rollout_row import RolloutRow, aligned
+from rollyard.platform.evaluation.score import Score
 from rollyard.platform.evaluation.statistics.agreement import (
     Point,
     measure_agreement,
@@ -20,10 +22,7 @@ def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
             why = " ".join(run.results.notices) or "Nothing judged its rollouts."
             raise RollyardError(f"{run.name} has no rates to compare. {why}")
 
-    groups = [
-        grouped(run.rows, reference.results.identities_of(run.results.policies))
-        for run in (reference, estimate)
-    ]
+    groups = _groups(reference, estimate)
     faulted = {(k, x.case.id) for each in groups for k in each for x in each[k] if x.faulted}
     true, cheap = (_without(each, faulted) for each in groups)
     if not (shared := [key for key in true if key in cheap]):
@@ -32,23 +31,54 @@ def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
             "aside. Evaluate the same policies on the same suite."
         )
 
-    points, pairs = [], []
+    points = []
     for key in shared:
         ours, theirs = (fmean(row.success for row in each[key]) for each in (true, cheap))
         name, task = true[key][0].policy, key[1]
         points.append(Point(policy=name, task=task, reference=ours, estimate=theirs))
-        pairs += [(row.success, twin.success) for row, twin in twins(true[key], cheap[key])]
 
     alone = (rows[0] for key, rows in (groups[0] | groups[1]).items() if key not in shared)
     return RunAgreement(
         **dict(measure_agreement(points)),
         envs=[reference.results.env, estimate.results.env],
-        per_case=_per_case(pairs) if pairs else None,
+        per_case=per_case(paired_rows(reference, estimate)),
         ceiling=sampling_ceiling(points, [len(true[key]) for key in shared]),
         corrected=corrected_rates(*groups),
         faults=len(faulted),
         unmatched=sorted(f"{row.policy} on {row.case.task}" for row in alone),
     )
+
+
+def paired_rows(reference: Run, estimate: Run) -> list[tuple[RolloutRow, RolloutRow]]:
+    """One policy on one case, scored in both runs."""
+    true, cheap = _groups(reference, estimate)
+    return [pair for key in true if key in cheap for pair in twins(true[key], cheap[key])]
+
+
+def misjudged(reference: Run, estimate: Run) -> list[tuple[Score, Score]]:
+    """The estimate's scores, each with the reference's, where their intervals do not meet."""
+    ours, theirs = (
+        reference.results.identities_of(x.results.policies) for x in (reference, estimate)
+    )
+    true = {(ours[each.policy], each.task): each for each in reference.results.results}
+    pairs = (
+        (each, true.get((theirs[each.policy], each.task))) for each in estimate.results.results
+    )
+    return [
+        (one, other) for one, other in pairs if other and (_above(one, other) or _above(other, one))
+    ]
+
+
+def _above(one: Score, other: Score) -> bool:
+    return one.low is not None and other.high is not None and one.low > other.high
+
+
+def _groups(reference: Run, estimate: Run) -> list[Groups]:
+    ours, known = reference.rows, reference.results.identities_of
+    return [
+        grouped(ours, known(reference.results.policies)),
+        grouped(aligned(estimate.rows, ours), known(estimate.results.policies)),
+    ]
 
 
 def _without(groups: Groups, faulted: set[tuple[tuple[str, str], str]]) -> Groups:
@@ -59,10 +89,13 @@ def _without(groups: Groups, faulted: set[tuple[tuple[str, str], str]]) -> Group
     }
 
 
-def _per_case(pairs: Sequence[tuple[bool, bool]]) -> PerCase:
+def per_case(rows: Sequence[tuple[RolloutRow, RolloutRow]]) -> PerCase | None:
+    if not (pairs := [(ours.success, theirs.success) for ours, theirs in rows]):
+        return None
     passed, failed = ([a != b for a, b in pairs if a == truth] for truth in (True, False))
     return PerCase(
         cases=len(pairs),
+        failures=len(failed),
         same_outcome=fmean(a == b for a, b in pairs),
         false_success=fmean(failed) if failed else None,
         false_failure=fmean(passed) if passed else None,

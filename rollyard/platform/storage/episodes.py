@@ -26,6 +26,7 @@ from rollyard.platform.core.episode import (
     WaypointTrack,
 )
 from rollyard.platform.storage.digest import digest_arrays
+from rollyard.platform.storage.labels import Label
 from rollyard.platform.storage.location import Location, locate
 from rollyard.platform.storage.part import Contents, Entry, Part
 from rollyard.platform.storage.store import Store
@@ -174,8 +175,10 @@ class Described:
 class EpisodeStore(Sequence[Episode]):
     """The episodes of a store or a run, read one at a time. Workers never affect the order."""
 
-    def __init__(self, path: str | Location) -> None:
+    def __init__(self, path: str | Location, labelled: bool = True) -> None:
+        """Without `labelled`, they are as they were recorded, whatever a person has said since."""
         self._store = Store(locate(path), "episodes", "run")
+        self._labels = self._store.labels if labelled else {}
         self._starts = [0, *accumulate(len(each.entries) for each in self._store.commits)]
         self._part = lru_cache(maxsize=2)(self._open_part)
 
@@ -200,7 +203,7 @@ class EpisodeStore(Sequence[Episode]):
         but a run's policies may each have cameras of their own."""
         for part in self._store.parts():
             firsts: dict[str, str] = {}
-            for row in _rows_of(part, ["info", "policy"]):
+            for row in rows_of(part, ["info", "policy"]):
                 firsts.setdefault(row["policy"], row["info"])
             yield from map(EpisodeInfo.model_validate_json, firsts.values())
 
@@ -213,35 +216,25 @@ class EpisodeStore(Sequence[Episode]):
         """The furthest that each episode got, from 0 to 1, if its task can tell."""
         for part in self._store.parts():
             arrays = part.read({"progress"} & {*part.array_names})
-            for row in _rows_of(part, ["extents"]):
+            for row in rows_of(part, ["extents"]):
                 start, length = json.loads(row["extents"]).get("progress", (0, 0))
                 yield float(arrays["progress"][start : start + length].max()) if length else None
 
     def summaries(self) -> list[Summary]:
-        names, found = [each.name for each in fields(Summary)], list[Summary]()
-        for part in self._store.parts():
-            rows = _rows_of(part, names)
-            if rows and rows[0].keys() < {*names}:  # a column that is newer than the part
-                infos = (
-                    EpisodeInfo.model_validate_json(x["info"]) for x in _rows_of(part, ["info"])
-                )
-                found += map(Summary.of, infos, (row["frames"] for row in rows))
-            else:
-                found += (Summary(**row) for row in rows)
-        return found
+        return [each for part in self._store.parts() for each in summaries_of(part, self._labels)]
 
     def _rows(self, columns: list[str]) -> Iterator[dict]:
         for part in self._store.parts():
-            yield from _rows_of(part, columns)
+            yield from rows_of(part, columns, self._labels)
 
-    def _open_part(self, index: int) -> "_OpenPart":
-        return _OpenPart(Part(self._store.root, self._store.commits[index]))
+    def _open_part(self, index: int) -> "OpenPart":
+        return OpenPart(Part(self._store.root, self._store.commits[index]), self._labels)
 
 
-class _OpenPart:
-    def __init__(self, part: Part) -> None:
+class OpenPart:
+    def __init__(self, part: Part, labels: Mapping[str, Label] = {}) -> None:
         self._part = part
-        self._rows = _rows_of(part, ["info", "conduct", "extents"])
+        self._rows = rows_of(part, ["info", "conduct", "extents"], labels)
         self._numbers = part.read([name for name in part.array_names if not _is_image(name)])
 
     @cached_property
@@ -266,13 +259,30 @@ class _OpenPart:
 
 
 def episodes_in(part: Part) -> list[Episode]:
-    opened = _OpenPart(part)
+    opened = OpenPart(part)
     return [opened.episode(row, images=True) for row in range(len(part.commit.entries))]
 
 
-def _rows_of(part: Part, columns: list[str]) -> list[dict]:
+def summaries_of(part: Part, labels: Mapping[str, Label]) -> list[Summary]:
+    names = [each.name for each in fields(Summary)]
+    rows = rows_of(part, names, labels)
+    if rows and rows[0].keys() < {*names}:  # a column that is newer than the part
+        texts = (each["info"] for each in rows_of(part, ["info"], labels))
+        infos = map(EpisodeInfo.model_validate_json, texts)
+        return [*map(Summary.of, infos, (row["frames"] for row in rows))]
+    return [Summary(**row) for row in rows]
+
+
+def rows_of(part: Part, columns: list[str], labels: Mapping[str, Label] = {}) -> list[dict]:
+    """Of its index, with any labels applied."""
     table = part.table("episodes", columns)
-    return [] if table is None else table.to_pylist()
+    rows = [] if table is None else table.to_pylist()
+    for row, entry in zip(rows, part.commit.entries, strict=False):
+        if (label := labels.get(entry.id)) and "outcome" in row:
+            row["outcome"] = label.outcome
+        if label and "info" in row:
+            row["info"] = label.onto(row["info"])
+    return rows
 
 
 def arrays_of(episode: Episode) -> dict[str, np.ndarray]:

@@ -19,6 +19,7 @@ from rollyard.platform.storage.files import (
     read_intact,
     read_record,
 )
+from rollyard.platform.storage.labels import Label, labelled_parts, read_labels
 from rollyard.platform.storage.location import Location, children
 from rollyard.platform.storage.manifest import Kind, read_manifest
 from rollyard.platform.storage.part import Commit, Entry, Part
@@ -58,11 +59,22 @@ class Store:
 
     @property
     def entries(self) -> list[Entry]:
-        return [entry for commit in self.commits for entry in commit.entries]
+        """A label changes its episode's digest, so that nothing made without it is reused."""
+        entries, labels = (x for commit in self.commits for x in commit.entries), self.labels
+        return [_with_label(x, labels[x.id]) if x.id in labels else x for x in entries]
+
+    @cached_property
+    def labels(self) -> dict[str, Label]:
+        """By the ids of their episodes."""
+        names = sorted(labelled_parts(self.root))
+        found = for_each(self.root, lambda name: read_labels(self.root, name).labels, names)
+        return {episode: label for each in found for episode, label in each.items()}
 
     @property
     def counts(self) -> Counter[str]:
-        return sum((Counter(commit.counts) for commit in self.commits), Counter())
+        counts = sum((Counter(commit.counts) for commit in self.commits), Counter())
+        counts.update(f"outcome.{each.outcome}" for each in self.labels.values())
+        return counts - Counter(f"outcome.{each.recorded}" for each in self.labels.values())
 
     @property
     def digest(self) -> str:
@@ -120,11 +132,22 @@ class Store:
                 problems.append(str(error))
             else:
                 problems += find_damage(file.parent / commit.folder, commit.files)
+        for name in sorted(labelled_parts(self.root)):
+            try:
+                read_labels(self.root, name)
+            except DamageError as error:
+                problems.append(str(error))
         return problems
 
     def _lost_commits(self) -> list[str]:
         files = {self.root / "parts" / f"{name}.json" for name in self.manifest.parts}
         return sorted(f"{file} is missing" for file in files - {*commit_files(self.root)})
+
+
+def _with_label(entry: Entry, label: Label) -> Entry:
+    said = label.model_dump_json()
+    digest, state_digest = (digest_set([each, said]) for each in (entry.digest, entry.state_digest))
+    return Entry(entry.id, entry.frames, digest, state_digest)
 
 
 def commit_files(root: Location) -> list[Location]:

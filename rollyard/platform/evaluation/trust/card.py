@@ -45,6 +45,14 @@ def trust_card(
     return TrustCard(notices=notices, calibration=calibration, corrected=corrected)
 
 
+def is_within_limits(calibration: Calibration) -> bool:
+    """Whether replays of both outcomes have shown it right often enough."""
+    passed, failed = calibration.false_success, calibration.false_failure
+    return bool(
+        passed and failed and passed.value <= _FALSE_SUCCESSES and failed.value <= _FALSE_FAILURES
+    )
+
+
 def doubts_about(calibration: Calibration) -> list[str]:
     notices = []
     if calibration.reference == "simulator":

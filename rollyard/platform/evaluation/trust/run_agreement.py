@@ -10,10 +10,22 @@ class PerCase(BaseModel):
     """Over the cases that both runs hold."""
 
     cases: int
+    failures: int | None = None
+    """Those that fail in the reference."""
     same_outcome: float
     false_success: float | None
     """Of the reference's failures, the share that the estimate passes."""
     false_failure: float | None
+
+    @property
+    def counts(self) -> tuple[int, int] | None:
+        """Of the reference's failures and successes. Mostly they also follow from the shares."""
+        failures, passed, failed = self.failures, self.false_success, self.false_failure
+        if failures is None and None in (passed, failed):
+            failures = 0 if passed is None else self.cases
+        if failures is None and passed is not None and failed is not None and passed != failed:
+            failures = round(self.cases * (1 - self.same_outcome - failed) / (passed - failed))
+        return None if failures is None else (failures, self.cases - failures)
 
 
 class RunAgreement(Agreement):

@@ -24,6 +24,7 @@ def labels_of(episode: Episode) -> dict[str, str]:
         "failure_stage": str(failure.stage) if failure else _NONE,
         "failure_explanation": failure.explanation if failure else _NONE,
         "corrects": info.correction.of if info.correction else _NONE,
+        "note": (info.annotation and info.annotation.note) or _NONE,
         "split": info.case.split,
         "origin": info.origin,
         "episode_id": info.id,

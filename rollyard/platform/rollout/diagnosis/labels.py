@@ -36,6 +36,19 @@ def failure_of(episode: Episode) -> Failure | None:
     return info.failure or explained(episode, task_of(info.case)).info.failure
 
 
+def marked_failure(episode: Episode, time: float | None, note: str) -> Failure:
+    """As a person tells it. What they leave out is read from the episode."""
+    read = failure_of(episode)
+    assert read
+    if time is None:
+        return read.model_copy(update={"explanation": note or read.explanation})
+    frame = int(np.abs(episode.times - time).argmin())
+    marked = _robots(episode, frame, "it failed")
+    stage = read.stage if episode.truth else marked.stage
+    explanation = note or "A person marked this moment as the failure."
+    return marked.model_copy(update={"stage": stage, "explanation": explanation})
+
+
 def departure(replay: Episode, source: Episode, start: int) -> Failure:
     """Where a world has no stages: when the robot visibly left the path that had succeeded."""
     count = min(len(replay), len(source))
@@ -164,14 +177,10 @@ def _switched(episode: Episode) -> np.ndarray | None:
 
 def _channels(episode: Episode) -> dict[str, np.ndarray]:
     """What its robot measured, each `[T, size]`."""
-    track, channels = episode.measured, {}
-    used = dict.fromkeys(("vector", "joints", "tcp", "gripper"), 0)
-    for each in episode.embodiment.state:
-        start, used[each.track] = used[each.track], used[each.track] + each.size
-        numbers = getattr(track, each.track).reshape(len(episode), -1)
-        size = 3 if each.track == "tcp" else each.size  # a quaternion may change its sign
-        channels[each.name] = numbers[:, start : start + size].astype(float)
-    return channels
+    return {  # of a pose, the position: a quaternion may change its sign
+        each.name: (numbers[:, :3] if each.track == "tcp" else numbers).astype(float)
+        for each, numbers in episode.measured.by_channel(episode.embodiment.state)
+    }
 
 
 def _ending(episode: Episode) -> str:

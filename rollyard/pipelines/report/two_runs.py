@@ -1,0 +1,63 @@
+"""The report's section on one run beside another of the same policies."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rollyard.pipelines.report.agreement import agreement_section, in_words, paired_cases
+from rollyard.pipelines.report.blocks import Gallery, Section
+from rollyard.pipelines.report.runs import figures_of
+from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.evaluation.results import Run
+from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
+from rollyard.platform.evaluation.two_runs import agreement_of_runs, paired_rows, per_case
+
+_RANKS = {"real": 0, "twin": 1, "sim": 2}
+
+
+def reference_first(runs: Sequence[Run]) -> list[Run]:
+    """A real arm's, or else a twin's or the simulator's. A world model's come last."""
+
+    def rank(run: Run) -> int:
+        return _RANKS.get(run.results.env.partition(":")[0], len(_RANKS) + bool(run.results.trust))
+
+    return sorted(runs, key=rank)
+
+
+def two_runs_section(
+    reference: Run, estimate: Run, examples: int
+) -> tuple[Section, RunAgreement | None]:
+    """It says why, wherever the runs cannot be compared."""
+    title, pairs = f"{estimate.name} against {reference.name}", paired_rows(reference, estimate)
+    try:
+        found = agreement_of_runs(reference, estimate)
+        section = agreement_section(found, title)
+    except RollyardError as error:
+        found, tables = None, [*paired_cases(per_case(pairs))]
+        section = Section(f"Agreement: {title}", in_words(per_case(pairs)), [str(error)], tables)
+
+    notices = [*section.notices]
+    if sizes := {(x.case.embodiment.side, y.case.embodiment.side) for x, y in pairs}:
+        notices += [
+            f"The cases are the same, but {reference.name} drew them at {ours} px and "
+            f"{estimate.name} at {theirs}, which may itself change what a policy does. Give both "
+            "one --image-size to rule that out."
+            for ours, theirs in sorted(sizes)
+            if ours != theirs
+        ]
+    elif found:
+        notices.append(
+            "The runs share no scored case, so only their rates are compared. Give both the same "
+            "--suite, --seed and --objects to compare them case by case."
+        )
+
+    figures = figures_of(reference), figures_of(estimate)
+    shown = sorted(pairs, key=lambda pair: pair[0].success == pair[1].success)[: examples // 2 or 1]
+    rows = [
+        [
+            replace(of(row.index), title=f"{run.name}, {of(row.index).title}")
+            for of, row, run in zip(figures, pair, (reference, estimate), strict=True)
+        ]
+        for pair in shown
+    ]
+    gallery = Gallery("One case in both runs, with any disagreements first", rows)
+    return replace(section, notices=notices, galleries=[gallery, *section.galleries]), found

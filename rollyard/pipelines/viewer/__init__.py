@@ -1,0 +1,1 @@
+"""A local page for any store or run."""
