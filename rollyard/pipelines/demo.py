@@ -152,7 +152,7 @@ def _account(
             f"{', '.join(_TASKS)}. Replaying them with one thing changed "
             f"gave {perturbed.failures} failures. Every failure says when and why it went wrong, "
             f"and {perturbed.corrections} come with the teacher's recovery.",
-            f"On those data the demo trained {trained}. These are the only weights that it trained. "
+            f"On those data the demo trained {trained}. Those are the only weights that it made. "
             "They show that training works here, but are far too young to drive a robot, and are "
             "not scored.",
             "The scores below are of weights that came with Rollyard. sys1:reference is a policy "

@@ -128,9 +128,9 @@ DEMO: dict[Size, dict[str, Any]] = {
         "episodes": 16,
         "failures": 8,
         "questions": 48,
-        "trials": 12,
-        "world_trials": 8,
-        "sys1": {"steps": 50},
+        "trials": 10,
+        "world_trials": 4,
+        "sys1": {"steps": 40},
     },
     "gpu": {
         "renderer": "egl",

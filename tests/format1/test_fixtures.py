@@ -233,7 +233,7 @@ def test_a_rigs_trials_can_still_be_judged(run):
         url = next(filter(None, said))[0]
         with httpx.Client(base_url=url, timeout=120, trust_env=False) as page:
             assert page.get("state").json()["state"]["verdicts"] == [None, None]
-            assert len(page.get("video/0").json()["frames"]) > 30
+            assert page.get("video/0").json()["film"]["frames"] > 30
             for path in ("video/0/success", "video/1/slip"):
                 page.post(path, json={"shown": None}).raise_for_status()
             page.post("finish", json={"shown": ["success", "slip"]}).raise_for_status()

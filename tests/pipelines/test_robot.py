@@ -3,13 +3,14 @@
 import io
 import json
 import re
-import shutil
 import signal
 import time
 from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
+import yaml
+from browser import PHONE, fits_its_width
 from judging import give, judging, make_final
 from playwright.sync_api import expect
 from policies_of_users import Counting
@@ -26,7 +27,6 @@ from rollyard.platform.worlds.real.control.station import Station
 from rollyard.platform.worlds.real.rig_file import load_rig
 from rollyard.platform.worlds.real.twin.twin import Twin
 
-expect.set_options(timeout=120_000)
 HOSTILE = "<img src=x onerror='window.ran = 1'> {object}"
 
 
@@ -69,7 +69,6 @@ def in_process(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("chromium"), reason="`make test` installs Chromium")
 def test_from_check_to_report(lab, tmp_path):
     rig_file(tmp_path, twin={"faults": [{"kind": "camera_frozen", "attempt": 2}]})
     task = {"name": "t", "wordings": [HOSTILE], "naming": {"colour": 1}, "troubles": {}}
@@ -98,8 +97,9 @@ def test_from_check_to_report(lab, tmp_path):
     with judging(tmp_path / "run", "--judge", "<b>J") as (command, page):
         expect(page.locator("#title")).to_have_text("Video 1 of 4, from the twin")
         expect(page.locator("#instruction")).to_contain_text("<img src=x")
-        expect(page.locator("#frame")).to_have_js_property("naturalWidth", 64)
+        expect(page.locator("video").first).to_have_js_property("videoWidth", 128)
         expect(page.locator("#finish")).to_be_disabled()
+        page.keyboard.press("e")
         expect(page.locator("[value=success]")).to_be_enabled()
         page.keyboard.press("2")
         expect(page.locator("#progress")).to_have_text("1 of 4 judged")
@@ -144,7 +144,6 @@ def test_from_check_to_report(lab, tmp_path):
     assert lost.name in lab.run("verify run", code=1)["problems"][0]
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="`make test` installs Chromium")
 @pytest.mark.slow
 def test_no_verdict_is_given_unseen_or_made_final_unread(lab, in_process, tmp_path):
     rig_file(tmp_path)
@@ -159,12 +158,13 @@ def test_no_verdict_is_given_unseen_or_made_final_unread(lab, in_process, tmp_pa
         return verdicts, run.store.manifest.finished
 
     with judging(tmp_path / "run") as (command, page):
-        # With the page's clock stopped, a busy machine cannot let the next video play to its end.
+        # With the clock and then playback stopped, a busy machine cannot let the next video end.
         page.clock.install()
         page.reload()
         page.clock.pause_at(time.time() + 600)
-        expect(page.locator("#title")).to_contain_text("Video 1")
+        expect(page.locator("video").first).to_have_js_property("ended", True)
         page.clock.run_for(5000)
+        page.evaluate("() => { HTMLMediaElement.prototype.play = async () => {}; }")
         button = page.locator("[value=success]").bounding_box()
         page.mouse.click(button["x"] + 20, button["y"] + 10)
         expect(page.locator("#title")).to_contain_text("Video 2")
@@ -175,6 +175,7 @@ def test_no_verdict_is_given_unseen_or_made_final_unread(lab, in_process, tmp_pa
         expect(page.locator("#unseen")).to_be_visible()
         assert saved() == (["success"], False)
         page.clock.resume()
+        page.reload()
         give(page, "Success")
 
         page.locator("#finish").dblclick()
@@ -203,6 +204,56 @@ def test_no_verdict_is_given_unseen_or_made_final_unread(lab, in_process, tmp_pa
         make_final(other)
         assert command.result()["ok"] and not page.errors
     assert saved() == (["slip", "success"], True)
+
+
+@pytest.mark.slow
+def test_a_partly_run_protocol_with_three_cameras_a_repeat_and_a_lost_video(
+    lab, in_process, tmp_path
+):
+    rig = rig_file(tmp_path, twin={"faults": [{"kind": "camera_frozen", "attempt": 2}]})
+    settings = yaml.safe_load(rig.read_text())
+    settings["cameras"]["side"] = settings["cameras"]["front"] | {"serial": "third"}
+    rig.write_text(yaml.safe_dump(settings))
+    (tmp_path / "mine.py").touch()
+    lab.run("robot check rig.yaml")
+    lab.run(
+        "robot freeze rig.yaml --policy mine:Policy --trials 4 --views 3 --image-size 32 --out run"
+    )
+    for typed in ("arm go go arm quit", "arm go go quit"):
+        lab.run("evaluate --config run/evaluate.yaml --attended", typed)
+    for path in ("run", "run/attempts"):
+        assert "robot judge" in lab.run(f"view {path}", code=2)
+
+    run = RigRun(tmp_path / "run")
+    assert (len(run.attempts), len(run.to_judge), len(run.to_run)) == (4, 3, 1)
+    attempt = next(
+        i for i, x in enumerate(run.attempts) if x.counted and x.trial == order_of(run)[1]
+    )
+    lost = next(tmp_path.glob(f"run/attempts/parts/{attempt:08d}-*/view.side/c*"))
+    lost.rename(tmp_path / "kept")
+
+    with judging(tmp_path / "run", viewport=PHONE) as (command, page):
+        expect(page.locator("video").first).to_have_js_property("videoWidth", 3 * 64)
+        give(page, "Success")
+        expect(page.locator("#message")).to_contain_text("Your verdict was saved. Video 2 cannot")
+        expect(page.locator("#progress")).to_have_text("1 of 3 judged")
+        page.locator("#next").click()
+        expect(page.locator("#title")).to_contain_text("Video 3")
+        give(page, "Wrong object")
+        expect(page.locator("#message")).to_contain_text("Video 2 cannot be read")
+        bodies = [each.text() for each in page.traffic if each.url.startswith("http")]
+        assert not any("parts/" in each or "mine:" in each for each in bodies)
+
+        (tmp_path / "kept").rename(lost)
+        page.reload()
+        give(page, "Success")
+        expect(page.locator("#message")).to_contain_text("1 trials have yet to be run")
+        expect(page.locator("#finish")).to_be_disabled()
+        assert fits_its_width(page) and not page.errors
+        command.process.send_signal(signal.SIGINT)
+        assert command.finish() == 1
+    verdicts = RigRun(tmp_path / "run").rulings
+    assert [verdicts[x].outcome for x in order_of(run)] == ["success", "success", "wrong_object"]
 
 
 @pytest.mark.slow

@@ -59,6 +59,7 @@ def trust_verdict(run: Run, reference: Run | None) -> str:
             )
         if calibration.reference == "simulator":
             errors += " That is evidence about the simulator, and none about a real arm."
+        errors += " Its section below lists the other reasons for caution."
         return (
             "The world model can be believed for ranking policies, but not for any one rollout. In "
             f"its calibration, its rates followed {agreement.n} true ones (Pearson "

@@ -86,7 +86,8 @@ def film(
     with av.open(stream, "w", format="mp4") as container:
         options = {"crf": "18" if closely else "26", "preset": "veryfast", "bf": "0"}
         track = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
-        track.height, track.width, track.pix_fmt = height, width, "yuv420p"
+        context = track.codec_context
+        context.height, context.width, context.pix_fmt = height, width, "yuv420p"
         for count, pixels in enumerate(chain([first], rest), 1):
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
             frame.pts = count - 1

@@ -1,6 +1,6 @@
 """The report's section on one run beside another of the same policies."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from rollyard.pipelines.report.agreement import agreement_section, in_words, paired_cases
@@ -8,6 +8,7 @@ from rollyard.pipelines.report.blocks import Gallery, Section
 from rollyard.pipelines.report.runs import figures_of
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import Run
+from rollyard.platform.evaluation.rollout_row import RolloutRow, is_pushed
 from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
 from rollyard.platform.evaluation.two_runs import agreement_of_runs, paired_rows, per_case
 
@@ -33,23 +34,10 @@ def two_runs_section(
         section = agreement_section(found, title)
     except RollyardError as error:
         found, tables = None, [*paired_cases(per_case(pairs))]
-        section = Section(f"Agreement: {title}", in_words(per_case(pairs)), [str(error)], tables)
+        why = str(error).replace("Agreement cannot be measured", "No correlation is given")
+        section = Section(f"Agreement: {title}", in_words(per_case(pairs)), [why], tables)
 
-    notices = [*section.notices]
-    if sizes := {(x.case.embodiment.side, y.case.embodiment.side) for x, y in pairs}:
-        notices += [
-            f"The cases are the same, but {reference.name} drew them at {ours} px and "
-            f"{estimate.name} at {theirs}, which may itself change what a policy does. Give both "
-            "one --image-size to rule that out."
-            for ours, theirs in sorted(sizes)
-            if ours != theirs
-        ]
-    elif found:
-        notices.append(
-            "The runs share no scored case, so only their rates are compared. Give both the same "
-            "--suite, --seed and --objects to compare them case by case."
-        )
-
+    notices = [*section.notices, *_on_pairing(reference, estimate, pairs)]
     figures = figures_of(reference), figures_of(estimate)
     shown = sorted(pairs, key=lambda pair: pair[0].success == pair[1].success)[: examples // 2 or 1]
     rows = [
@@ -61,3 +49,28 @@ def two_runs_section(
     ]
     gallery = Gallery("One case in both runs, with any disagreements first", rows)
     return replace(section, notices=notices, galleries=[gallery, *section.galleries]), found
+
+
+def _on_pairing(
+    reference: Run, estimate: Run, pairs: Sequence[tuple[RolloutRow, RolloutRow]]
+) -> Iterator[str]:
+    if not pairs:
+        yield (
+            "No case can be compared between these runs. For that, give both the same policies, "
+            "--suite, --seed and --objects, and with +bias or +noise the same --image-size too."
+        )
+    sizes = {(x.case.embodiment.side, y.case.embodiment.side) for x, y in pairs}
+    for ours, theirs in sorted(each for each in sizes if each[0] != each[1]):
+        yield (
+            f"The cases are the same, but {reference.name} drew them at {ours} px and "
+            f"{estimate.name} at {theirs}, which may itself change what a policy does. Give both "
+            "one --image-size to rule that out."
+        )
+    paired = {row.policy for _, row in pairs}
+    if pairs and (
+        left := [x for x in estimate.results.identities if is_pushed(x) and x not in paired]
+    ):
+        yield (
+            f"{', '.join(left)} had no case in common. A handicap pushes otherwise at another "
+            "--image-size."
+        )

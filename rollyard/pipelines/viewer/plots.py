@@ -13,7 +13,7 @@ from rollyard.platform.core.episode import ArmTrack, Episode
 
 _PANEL, _TITLE, _FOOT, _LEFT, _RIGHT = 92, 22, 24, 52, 10  # pixels
 _MOST_PANELS, _MOST_LINES = 10, 16
-_DPI = 96
+_DPI, _PROGRESS = 96, "Progress"
 
 
 def plot_of(episode: Episode, failure: float | None, width: int) -> dict[str, Any]:
@@ -31,6 +31,8 @@ def plot_of(episode: Episode, failure: float | None, width: int) -> dict[str, An
             if numbers is not None:
                 axes.set_prop_cycle(None)
                 axes.plot(times, numbers[:, :_MOST_LINES], style, linewidth=1.2)
+        if title == _PROGRESS:
+            axes.set_ylim(-0.05, 1.05)
         if failure is not None:
             axes.axvline(failure - episode.times[0], color="#c0392b", linewidth=1.2)
         axes.set_title(title, fontsize=9, loc="left", pad=3, parse_math=False, y=1)
@@ -46,7 +48,7 @@ def plot_of(episode: Episode, failure: float | None, width: int) -> dict[str, An
 
 def _panels(episode: Episode) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
     if episode.progress is not None:
-        yield "Progress", episode.progress[:, None], None
+        yield _PROGRESS, episode.progress[:, None], None
     state = _numbers(episode.embodiment.state, episode.measured)
     actions = _numbers(episode.embodiment.action, episode.executed)
     for name, numbers in state.items():

@@ -10,6 +10,7 @@ from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import FAULTS, Conduct, Episode, EpisodeInfo, Failure, Outcome
 from rollyard.platform.core.task import rule_of, task_of
 from rollyard.platform.evaluation.rig_report import PROTOCOL
+from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.rollout.diagnosis.labels import failure_of
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
@@ -132,7 +133,10 @@ def row_of(index: int, episode: Episode, by_person: bool = False) -> RolloutRow:
 
 
 def aligned(rows: Sequence[RolloutRow], reference: Sequence[RolloutRow]) -> list[RolloutRow]:
-    """With the reference's ids for the cases that differ from its own only in their pictures."""
+    """With the reference's ids for the cases that differ from its own only in their pictures.
+
+    A handicap's pushes follow from the id, so under another one it is not the same trial.
+    """
     if {row.case.id for row in rows} & {row.case.id for row in reference}:
         return [*rows]
     known = {row.case.key: row.case for row in reference}
@@ -144,7 +148,12 @@ def aligned(rows: Sequence[RolloutRow], reference: Sequence[RolloutRow]) -> list
         scene = scenes.get(case.scene_id, case.scene_id)
         return case.model_copy(update={"id": name, "scene_id": scene})
 
-    return [replace(row, case=renamed(row.case)) for row in rows]
+    return [x if is_pushed(x.policy) else replace(x, case=renamed(x.case)) for x in rows]
+
+
+def is_pushed(policy: str) -> bool:
+    handicap = Handicap.split(policy)[1]
+    return bool(handicap.bias or handicap.noise)
 
 
 def is_idle(episode: Episode) -> bool:

@@ -64,6 +64,7 @@ function draw() {
   if (player.lead) player.markFailure(episodes.find((each) => each.failure)?.failure.time);
 
   // With two episodes open, it would not be clear which of them a label is for.
+  $("work").classList.toggle("pair", episodes.length > 1);
   $("verdicts").hidden = $("labelling").hidden = episodes.length > 1;
   verdictButtons(first.choices, (outcome) => label(() => ({ outcome })));
   for (const button of $("verdicts").children) button.ariaPressed = String(button.value === first.label.outcome);
@@ -73,7 +74,7 @@ function draw() {
 
 async function drawPlots() {
   const own = opening, shown = episodes;
-  const width = Math.max(Math.round(player.querySelector("figure").clientWidth), 200);
+  const width = Math.max(Math.round((episodes.length > 1 ? player.querySelector("figure") : $("plots")).clientWidth), 200);
   const found = await Promise.all(shown.map((each) => call("plot", { ...each.place, width })));
   if (own !== opening) return;
   plots = found.filter((plot) => plot.image).map((plot) => {

@@ -1,0 +1,52 @@
+"""A real browser that reaches nothing but loopback."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+DESKTOP, PHONE = {"width": 1366, "height": 900}, {"width": 390, "height": 844}
+expect.set_options(timeout=20_000)
+
+
+@contextmanager
+def chromium():
+    if not shutil.which("chromium"):
+        pytest.skip("`make test` installs Chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"),
+            args=["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+        )
+        yield browser
+        browser.close()
+
+
+def tab(browser, url, viewport=DESKTOP, **options):
+    """It notes its scripts' `errors`, and every response as `traffic`. It asks for no autoplay."""
+    page = browser.new_context(viewport=viewport, reduced_motion="reduce", **options).new_page()
+    page.set_default_timeout(20_000)
+    page.errors, page.traffic = [], []
+    page.on("pageerror", lambda error: page.errors.append(error))
+    page.on("response", lambda response: page.traffic.append(response))
+    page.goto(url)
+    return page
+
+
+def fits_its_width(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def shades(video, cameras):
+    """The grey at the middle of each camera's picture, in the frame that is on the screen."""
+    expect(video).to_have_js_property("seeking", False)
+    expect(video).to_have_js_property("readyState", 4)
+    script = """(video, cameras) => {
+      const pen = new OffscreenCanvas(video.videoWidth, video.videoHeight).getContext("2d");
+      pen.drawImage(video, 0, 0);
+      const x = (index) => (index + 0.5) * video.videoWidth / cameras;
+      const grey = (index) => pen.getImageData(x(index), video.videoHeight / 2, 1, 1).data[1];
+      return [...Array(cameras).keys()].map(grey);
+    }"""
+    return video.evaluate(script, cameras)
