@@ -8,10 +8,13 @@ export UV_COMPILE_BYTECODE := 1
 export DS_BUILD_OPS := 0
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-long lint smoke system
+.PHONY: demo metaworld test test-slow test-long lint smoke system
 
 demo: .venv/.runtime
 	$(BIN)/rollyard demo --out $(OUT)
+
+metaworld: .venv/.runtime
+	$(BIN)/rollyard evaluate --env metaworld:pick-place --policy teacher --trials 10 --out out/metaworld --report
 
 test: TESTS := not slow and not long
 test-slow: TESTS := slow and not long
@@ -28,8 +31,8 @@ lint: .venv/.development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Installs outside the checkout, from a built wheel and from the git URL, and runs the demo.
-smoke: .venv/.runtime
+# Installs outside the checkout, and runs the demo and every command of the README and the guides.
+smoke: .venv/.development .tools/seaweedfs/bin/weed
 	UV=$(abspath $(UV)) bash tests/smoke.sh
 
 system:

@@ -1,16 +1,18 @@
 """A benchmark's own plain loop, which draws every step. It runs in the benchmark's Python.
 
-    python benchmarks/plain_loops.py libero:object-0 SEED scripted|STEPS OUT.npz
+    python benchmarks/plain_loops.py libero:object-0 SEED scripted|STEPS|circling:STEPS OUT.npz
 
 Nothing here comes from Rollyard. `presets.py` starts it, and compares.
 """
 
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+CHUNK = 10
 _STEP = 0.05  # m, that a move of 1 asks of a Panda
 
 
@@ -149,20 +151,125 @@ def _left_joints(physics: Any, tips: np.ndarray, near: np.ndarray) -> np.ndarray
     return least_squares(error, near).x
 
 
+class MetaWorld:
+    """`task` may go on with a suite, a size and cameras, after commas."""
+
+    def __init__(self, task: str, seed: int) -> None:
+        import metaworld
+        from metaworld.policies import ENV_POLICY_MAP
+
+        task, suite, size, *self.cameras = (
+            task.split(",") if "," in task else (task, "", 96, "corner2")
+        )
+        made = getattr(metaworld, suite)(0) if suite else metaworld.MT1(task, 0)
+        self.env = made.train_classes[task](
+            render_mode="rgb_array", width=int(size), height=int(size)
+        )
+        self.env.set_task([each for each in made.train_tasks if each.env_name == task][seed])
+        self.now, self.expert = self.env.reset()[0], ENV_POLICY_MAP[task]()
+
+    def step(self, action: np.ndarray) -> bool:
+        self.now, *_, info = self.env.step(action)
+        return bool(info["success"])
+
+    def seen(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        pictures = []
+        for name in self.cameras:
+            self.env.mujoco_renderer.camera_id = self.env.model.camera(name).id
+            pictures.append(self.env.render())
+        return self.now[:4], pictures
+
+    def noise(self, random: np.random.Generator) -> np.ndarray:
+        return random.uniform(-1, 1, 4)
+
+    def script(self) -> Iterator[np.ndarray]:
+        for _ in range(500):
+            yield self.expert.get_action(self.now.copy()).clip(-1, 1)
+
+
+class PushT:
+    def __init__(self, task: str, seed: int) -> None:
+        import gymnasium
+
+        self.env: Any = gymnasium.make("gym_pusht:gym_pusht/PushT-v0", obs_type="pixels_agent_pos")
+        self.now = self.env.reset(seed=seed)[0]
+        self._scratch: Any = gymnasium.make("gym_pusht/PushT-v0").unwrapped
+        self._scratch.reset(seed=0)
+
+    def step(self, action: np.ndarray) -> bool:
+        self.now, *_, info = self.env.step(action)
+        return info["is_success"]
+
+    def seen(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        return self.now["agent_pos"], [self.now["pixels"]]
+
+    def noise(self, random: np.random.Generator) -> np.ndarray:
+        return random.uniform(50, 450, 2)
+
+    def script(self) -> Iterator[np.ndarray]:
+        """Each push is the best of many that are tried in a copy of the physics."""
+        random, env = np.random.default_rng(0), self.env.unwrapped
+        for _ in range(37):
+            length = np.clip(_tried(env, self._scratch, np.empty((0, 2))), 4, 90)
+            pushes = [self._push(random, length) for _ in range(400)]
+            yield from min(pushes, key=lambda push: _tried(env, self._scratch, push))
+
+    def _push(self, random: np.random.Generator, length: float) -> np.ndarray:
+        """Round the block, and then at some point of its outline."""
+        block, here = self.env.unwrapped.block, self.now["agent_pos"]
+        corners = [block.local_to_world(x) for each in block.shapes for x in each.get_vertices()]
+        side = random.integers(8)
+        one, other = np.array(corners[side]), np.array(corners[side // 4 * 4 + (side + 1) % 4])
+        point, along = (
+            one + random.random() * (other - one),
+            (other - one) / np.hypot(*(other - one)),
+        )
+        outward, middle = np.array([along[1], -along[0]]), np.mean(corners, axis=0)
+        start, end = (np.arctan2(*(each - middle)[::-1]) for each in (here, point + 50 * outward))
+        turns = start + ((end - start + np.pi) % (2 * np.pi) - np.pi) * np.linspace(0, 1, 4)
+        around = middle + 125 * np.column_stack([np.cos(turns), np.sin(turns)])
+        depths = np.array([30, 18, *[15 - length * random.random()] * 2])
+        return np.vstack([around, point + depths[:, None] * outward]).clip(5, 507)
+
+
+def _tried(env: Any, scratch: Any, actions: np.ndarray) -> float:
+    """The mean distance of the block's corners from their goals, after these actions."""
+    space, agent, block = scratch.space, scratch.agent, scratch.block
+    for ours, theirs in ((agent, env.agent), (block, env.block)):
+        for name in ("angle", "position", "velocity", "angular_velocity"):
+            setattr(ours, name, getattr(theirs, name))
+    for action in actions.repeat(10, axis=0).tolist():
+        agent.velocity += (env.k_p * (action - agent.position) - env.k_v * agent.velocity) * env.dt
+        space.step(env.dt)
+    goal = env.get_goal_pose_body(env.goal_pose)
+    corners = [each for shape in env.block.shapes for each in shape.get_vertices()]
+    return float(np.mean([abs(block.local_to_world(x) - goal.local_to_world(x)) for x in corners]))
+
+
+def circling(step: int) -> np.ndarray:
+    """A chunk for Meta-World's arm, from this step on."""
+    turns = (step + np.arange(CHUNK)) / 15
+    return 0.4 * np.column_stack([np.cos(turns), np.sin(turns), 0 * turns, 0 * turns])
+
+
 def main(name: str, seed: str, plan: str, out: str) -> None:
     kind, _, task = name.partition(":")
-    loop: Any = {"robosuite": Robosuite, "libero": Libero, "aloha": Aloha}[kind](task, int(seed))
-    random = np.random.default_rng(int(seed))
-    plans = loop.script() if plan == "scripted" else (loop.noise(random) for _ in range(int(plan)))
-    actions, seen, success = [], [loop.seen()], False
+    loops = {each.__name__.lower(): each for each in (Robosuite, Libero, Aloha, MetaWorld, PushT)}
+    loop: Any = loops[kind](task, int(seed))
+    random, (how, _, steps) = np.random.default_rng(int(seed)), plan.rpartition(":")
+    if plan == "scripted":
+        plans = loop.script()
+    else:
+        plans = (circling(x)[0] if how else loop.noise(random) for x in range(int(steps)))
+    actions, seen, success, began = [], [loop.seen()], False, time.perf_counter()
     for action in plans:
         success = loop.step(action)
         actions, seen = [*actions, action], [*seen, loop.seen()]
         if success:
             break
     states, pixels = zip(*seen, strict=True)
-    words = getattr(loop, "instruction", "")
-    np.savez(out, actions=actions, states=states, pixels=pixels, success=success, words=words)
+    facts = {"words": getattr(loop, "instruction", ""), "seconds": time.perf_counter() - began}
+    np.savez(out, actions=actions, states=states, pixels=pixels, success=success, **facts)
 
 
 if __name__ == "__main__":

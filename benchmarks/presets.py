@@ -75,7 +75,11 @@ def compared(episode: rollyard.Episode, loop: Any) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("env")
-    parser.add_argument("--scripted", action="store_true", help="Lift, object-0 or transfer_cube")
+    parser.add_argument(
+        "--scripted",
+        action="store_true",
+        help="Lift, object-0, transfer_cube, pusht or a task of Meta-World",
+    )
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--out", type=Path, required=True)
     given = parser.parse_args()
@@ -90,14 +94,16 @@ def main() -> None:
 
     config = out / "replay.yaml"
     config.write_text(yaml.safe_dump({"arguments": {"files": [*map(str, files)]}}))
+    env = given.env
+    if env.startswith("metaworld:"):
+        (cameras := out / "cameras.yaml").write_text("arguments: {cameras: [corner2]}")
+        env += f"#{cameras}"
     os.chdir(Path(__file__).parent)
     with ray_session(None) if any(given.workers) else nullcontext():
         for workers in given.workers:
             run, policy = out / f"run-{workers}", f"presets:Replay#{config}"
             rollyard.evaluate(
-                rollyard.EvaluateConfig(
-                    env=given.env, policy=policy, trials=2, workers=workers, out=run
-                )
+                rollyard.EvaluateConfig(env=env, policy=policy, trials=2, workers=workers, out=run)
             )
             for episode, file in zip(rollyard.EpisodeStore(run), files, strict=True):
                 found = compared(episode, dict(np.load(file)))

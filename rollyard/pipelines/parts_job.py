@@ -31,7 +31,7 @@ _NOT_IDENTITY = {
     *("world", "starts", "calibration", "paired", "runs", "replays", "attended", "keep_learned"),
     *("zero_stage", "accumulation", "activation_checkpointing", "dry_run", "gpu_memory_gb"),
     *("checkpoint_every", "keep_checkpoints", "validate_every", "cuda_graphs", "compile"),
-    *("path", "mapping", "skip_bad", "same_policy", "wandb"),
+    *("path", "mapping", "skip_bad", "same_policy", "wandb", "report"),
 }
 
 

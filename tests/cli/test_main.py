@@ -130,3 +130,12 @@ def test_a_trust_card_prints_its_corrections_as_a_table_and_no_curve(capsys):
     lines = capsys.readouterr().out.splitlines()
     assert lines[:2] == ["trust.calibration: false_failure (value 0.2)", "trust.corrected:"]
     assert lines[-1].strip() == "0.75"
+
+
+def test_a_small_job_starts_no_ray_and_stores_what_ray_does(tmp_path):
+    arguments = ("collect", "--episodes", 2, "--image-size", 32)
+    small, processes = Command(*arguments, "--out", tmp_path / "small"), []
+    small.wait_until(lambda: processes.extend(small.workers("raylet")))
+    on_ray = Command(*arguments, "--workers", 1, "--out", tmp_path / "ray")
+    assert on_ray.wait_until(lambda: on_ray.workers("raylet"))
+    assert not processes and small.result()["digest"] == on_ray.result()["digest"]

@@ -86,6 +86,9 @@ class EvaluateConfig(Rollouts, Rules):
     wandb: str | None = Field(None, pattern=r"^([\w.-]+/)?[\w. -]+$")
     """A Weights & Biases project, or ENTITY/PROJECT, to send the results to."""
 
+    report: bool = False
+    """Also write the run's report.html, as `rollyard report` does."""
+
     @model_validator(mode="after")
     def _fits_its_world(self) -> Self:
         on_rig = self.env.startswith("real:")
@@ -123,6 +126,11 @@ def evaluate(config: EvaluateConfig) -> Results:
         results = _evaluate(config)
     if config.wandb:
         send_to_wandb(config.wandb, Store(config.out), results)
+    if config.report and Store(config.out).manifest.finished:
+        from rollyard.pipelines.report.page import ReportConfig, report
+
+        page = report(ReportConfig(paths=(config.out,)))
+        console.print(*page.answer, f"The report is {page.report}", sep="\n")
     return results
 
 

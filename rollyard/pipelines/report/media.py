@@ -84,7 +84,7 @@ def film(
     first, stream, count = next(rest), io.BytesIO(), 0
     height, width = first.shape[:2]
     with av.open(stream, "w", format="mp4") as container:
-        options = {"crf": "18" if closely else "26", "preset": "veryfast", "bf": "0"}
+        options = {"preset": "veryfast"} | ({"crf": "18", "bf": "0"} if closely else {"crf": "32"})
         track = container.add_stream("libx264", Fraction(rate).limit_denominator(1001), options)
         context = track.codec_context
         context.height, context.width, context.pix_fmt = height, width, "yuv420p"

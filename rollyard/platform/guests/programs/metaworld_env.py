@@ -34,7 +34,9 @@ class MetaWorld(gymnasium.Env):
         views: dict[str, list],
         image_size: int,
         render_mode: str | None = None,
+        cameras: list[str] | None = None,
     ) -> None:
+        """`cameras` are Meta-World's own, to be drawn as it draws them, in place of `views`."""
         self._task, self._benchmark, self._fresh_from = task, benchmark, fresh_from
         self._views, self._image_size, self.render_mode = views, image_size, render_mode
         self._env = metaworld.ALL_V3_ENVIRONMENTS[task]()
@@ -44,6 +46,11 @@ class MetaWorld(gymnasium.Env):
         self.action_space = self._env.action_space
 
         model = self._env.model
+        self._cameras, known = cameras or [], [model.camera(i).name for i in range(model.ncam)]
+        if unknown := [each for each in self._cameras if each not in known]:
+            raise ValueError(
+                f"Meta-World has no camera {unknown[0]}. Choose from {', '.join(known)}"
+            )
         self._as_built = model.body_pos.copy(), model.site_pos.copy()
         self._shown = mujoco.MjData(model)
 
@@ -70,6 +77,10 @@ class MetaWorld(gymnasium.Env):
     def render(self) -> Any:
         """Pictures by camera, which `finish_rendering` fills."""
         from mujoco_cameras import Viewpoint, canvas_of
+
+        if self._cameras:
+            canvas = canvas_of(self._image_size)
+            return canvas.draw_as_built(self._task, self._env.model, self._env.data, self._cameras)
 
         # After a reset, Meta-World's own positions still show the last goal. Working them out
         # again in its data would change what it observes, so a copy is drawn.

@@ -71,6 +71,30 @@ class Canvas:
             pictures[name] = self._fetch_later()
         return pictures
 
+    def draw_as_built(
+        self, kind: str, model: mujoco.MjModel, data: mujoco.MjData, cameras: list[str]
+    ) -> dict[str, np.ndarray]:
+        """A model's own cameras, with its own meshes, shadows and smoothing. They come at once."""
+        if kind not in self._contexts:
+            GL.glBindBuffer(GL.GL_PIXEL_PACK_BUFFER, 0)  # so that MuJoCo reads into our arrays
+            model.vis.global_.offwidth = model.vis.global_.offheight = self._size
+            context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
+            self._contexts[kind] = context, mujoco.MjvScene(model, _MOST_GEOMS)
+        context, scene = self._contexts[kind]
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
+
+        pictures, self._camera.type = {}, mujoco.mjtCamera.mjCAMERA_FIXED
+        for name in cameras:
+            self._camera.fixedcamid = model.camera(name).id
+            mujoco.mjv_updateScene(
+                model, data, self._options, None, self._camera, mujoco.mjtCatBit.mjCAT_ALL, scene
+            )
+            mujoco.mjr_render(self._area, scene, context)
+            picture = np.empty((self._size, self._size, 3), np.uint8)
+            mujoco.mjr_readPixels(picture, None, self._area, context)
+            pictures[name] = picture[::-1].copy()
+        return pictures
+
     def finish(self) -> None:
         if not self._waiting:
             return

@@ -123,7 +123,8 @@ class EnvProcess:
     def _remedy(self, failure: dict[str, Any]) -> str:
         launch = self._launch
         if failure["missing"] == "gymnasium":
-            return f"Install it: {launch.python} -m pip install gymnasium"
+            package = "'rollyard[gym]'" if launch.python == sys.executable else "gymnasium"
+            return f"Install it: {launch.python} -m pip install {package}"
         if "OpenGL" in failure["error"]:
             return f"It cannot draw with {launch.renderer}. On Debian, run: {INSTALL_GL}"
         if failure["error"].startswith(("NameNotFound", "NamespaceNotFound")):

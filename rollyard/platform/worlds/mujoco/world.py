@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import tee
 
+import numpy as np
+
 from rollyard.platform.core.case import Case, SceneCase
 from rollyard.platform.core.episode import ArmTrack, Episode
 from rollyard.platform.core.observation import ArmState, Observation
@@ -43,6 +45,8 @@ class SimWorld(World):
             task = self._task(simulation.case)
             past = simulation.case, ArmTrack.of(self._measured.pop(slot)), simulation.truth()
             outcome, progress = task.score(*past), task.progress(*past)
+            if (np.diff(past[2].integration_state[:, 0]) < 0).any():
+                outcome = "unstable"  # MuJoCo gave up, and put the scene and its clock back
             verdicts[slot] = Verdict(outcome, past[2], simulation.collisions, progress, task=task)
         return verdicts
 

@@ -151,3 +151,18 @@ def test_a_cylinder_that_nothing_touches_stays_where_it_is():
     poses = simulation.truth().object_poses[:, 0]
     assert np.ptp(poses[:, :3], axis=0).max() < 1e-4
     assert np.hypot(*poses[1:, 4:6].T).min() > 1e-12
+
+
+def test_a_rollout_whose_physics_blew_up_is_no_success(episodes, monkeypatch, tmp_path):
+    def advance(self, target):
+        if self.frame == 2:
+            self.data.qvel[-1] = 1e12
+        true(self, target)
+
+    true, case = Simulation.advance, next(x.info.case for x in episodes if x.info.success)
+    monkeypatch.chdir(tmp_path)  # MuJoCo writes a log
+    monkeypatch.setattr(Simulation, "advance", advance)
+    world = SimWorld(Catalogue(), None)
+    first = world.reset({0: case})[0]
+    world.step({0: [first.commanded] * 4})
+    assert world.score([0])[0].outcome == "unstable"
