@@ -11,6 +11,8 @@ from contextlib import suppress
 
 import psutil
 
+from rollyard.cli.main import main
+
 
 class Command:
     """Every process that it starts inherits a mark, so even orphans can be told from others."""
@@ -67,3 +69,10 @@ class Command:
     def result(self):
         assert self.finish() == 0, self.stderr
         return json.loads(self.stdout)
+
+
+def run_here(capfd, line, fails=False):
+    """In this process. Gives the command's JSON; or with `fails`, its message."""
+    code, (out, err) = main([*line.split(), "--json"]), capfd.readouterr()
+    assert code == 2 * fails, err
+    return err if fails else json.loads(out)

@@ -64,8 +64,8 @@ def write_parts(
     """With no workers, in this process. If its model `is_large`, each GPU gets one copy."""
     if not workers:
         producer = job.start()
-        for units in work:
-            on_part(write_part(root, units, producer.produce(units)))
+        for each in work:
+            on_part(write_part(root, each, producer.produce(each)))
         return
 
     on_gpu = (needs_gpu or job.backend == "egl") and capacity("GPU") > 0

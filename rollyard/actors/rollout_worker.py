@@ -1,10 +1,10 @@
 """Runs policies on numbered cases. Collection and evaluation are both this."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
+from rollyard.actors.earlier_parts import Earlier
 from rollyard.actors.environments.environment import Environment, Opening, Simulator
 from rollyard.actors.part_writers import few_episodes, write_parts
 from rollyard.actors.policy_server import (
@@ -35,9 +35,9 @@ from rollyard.platform.records.taught.object_truth import object_truths
 from rollyard.platform.rollout.case_list import CaseList, CaseSource
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.storage.episodes import episodes_in, pack_episodes
+from rollyard.platform.storage.episodes import pack_episodes
 from rollyard.platform.storage.location import Location
-from rollyard.platform.storage.part import Commit, Contents, Part, write_part
+from rollyard.platform.storage.part import Commit, Contents, write_part
 from rollyard.platform.worlds.mujoco.render_backend import Backend
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
@@ -64,27 +64,6 @@ class OwnCameras:
     cases: CaseSource
     environment: Environment
     size: int
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """The parts of a run that the job's policies are added to."""
-
-    commits: Mapping[int, Commit]  # by their first unit
-    order: Sequence[str]  # of all the policies
-
-    def joined(
-        self, store: Location, units: range, new: Mapping[str, list[Episode]]
-    ) -> tuple[dict[str, list[Episode]], Counter[str]]:
-        """Every policy's episodes, and the part's other counts."""
-        commit = self.commits[units.start]
-        old = episodes_in(Part(store, commit))
-        made = {
-            x: new.get(x) or [each for each in old if each.info.policy == x] for x in self.order
-        }
-        return made, Counter(
-            {k: v for k, v in commit.counts.items() if not k.startswith("outcome.")}
-        )
 
 
 @dataclass

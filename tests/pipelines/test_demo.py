@@ -1,7 +1,5 @@
 """The whole loop once, as a user runs it, with its processes and sockets watched throughout."""
 
-import base64
-import io
 import ipaddress
 import re
 import time
@@ -9,22 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import psutil
 import pytest
-import torch
 from commands import Command
-from networks import loss_of
-from PIL import Image
 
 import rollyard
 from rollyard.models.card import read_card
-from rollyard.models.checkpoint import load_weights
-from rollyard.models.config import TrainerConfig
-from rollyard.models.training.batches import Batches
-from rollyard.models.world.examples import WorldExamples
-from rollyard.models.world.loss import WorldLearner
-from rollyard.platform.records.shard import ShardSet
 from rollyard.platform.storage.store import Store
 
 pytestmark = pytest.mark.slow
@@ -62,33 +50,15 @@ def test_ray_stays_on_loopback_without_statistics_and_leaves_nothing_behind(demo
     assert demo.left == []
 
 
-@torch.no_grad()
-def world_losses_on_one_batch(out):
-    """With the weights that its training began from, and with those that it saved."""
-    card = read_card(out / "world")
-    examples = Batches([ShardSet(out / "shards")], WorldExamples, card, TrainerConfig()).examples()
-    batch = examples.batch(card, np.random.default_rng(0), 64, slice(None))
-    for trained in (False, True):
-        torch.manual_seed(0)
-        learner = WorldLearner(card).train()
-        if trained:
-            load_weights(learner, out / "world")
-        torch.manual_seed(1)
-        yield loss_of(learner(batch)).item()
-
-
 def test_two_workers_train_and_the_losses_fall(demo):
     assert max(demo.trainers) == 2
     sys1 = demo.result["training"]["sys1"]
     assert sys1["loss"] < sys1["first_loss"]
-    # Over so few steps, the world model's curve follows how much moves in each batch.
-    before, after = world_losses_on_one_batch(demo.out)
-    assert after < before
 
 
 def test_every_output_is_whole_and_says_how_it_was_made(demo):
     folders = [each for each in demo.out.iterdir() if each.is_dir()]
-    assert len(folders) == 7
+    assert len(folders) == 6
     for folder in folders:
         assert rollyard.verify(rollyard.VerifyConfig(path=folder)).ok
         manifest = Store(folder).manifest
@@ -105,19 +75,20 @@ def test_both_worlds_begin_from_the_same_frames_and_only_one_has_truth(demo):
     assert real.truth is not None
 
 
-def test_the_report_stands_alone_and_gives_the_true_score(demo):
+def test_the_report_stands_alone_and_says_what_was_done_and_found(demo):
     page = Path(demo.result["report"]).read_text()
-    teacher, student = demo.result["sim"]
-    assert (teacher["policy"], teacher["rate"]) == ("teacher", 1)
-    assert f"is a weak policy: its true score is {student['successes']} of 2" in page
+    for scores in (demo.result["sim"], demo.result["world_model"]):
+        assert scores[0]["policy"] == "sys1:reference" and scores[0]["successes"]
+        assert f"succeeded in {scores[0]['successes']} of 2 rollouts" in page
+    assert "can be believed for ranking" in demo.result["answer"][-1]
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page)
     )
 
-    for title in ("Source: success", "Perturbed twin", "World-model rollouts", "Loss curves"):
-        assert title in page
-    videos = re.findall(r"image/webp;base64,([^\"]+)", page)
-    assert max(Image.open(io.BytesIO(base64.b64decode(each))).n_frames for each in videos) > 30
+    for words in ("for 80 steps", "came with Rollyard", "Source: Success", "Loss curves"):
+        assert words in page
+    failure = next(x.failure for x in rollyard.EpisodeStore(demo.out / "failures").infos())
+    assert failure.explanation in page
 
 
 def test_training_continues_from_a_checkpoint_on_one_worker(demo, tmp_path):
@@ -132,11 +103,9 @@ def test_training_continues_from_a_checkpoint_on_one_worker(demo, tmp_path):
 
 def test_a_world_model_refuses_the_teacher_and_a_policy_is_no_world(demo, tmp_path):
     for policy, world, message in (
-        ("teacher", "world", "object poses"),
-        (f"sys1:{demo.out}/sys1", "sys1", "is a sys1 checkpoint"),
+        ("teacher", "reference", "object poses"),
+        (f"sys1:{demo.out}/sys1", demo.out / "sys1", "is a sys1 checkpoint"),
     ):
-        config = rollyard.EvaluateConfig(
-            policy=policy, env=f"world:{demo.out / world}", out=tmp_path
-        )
+        config = rollyard.EvaluateConfig(policy=policy, env=f"world:{world}", out=tmp_path)
         with pytest.raises(rollyard.RollyardError, match=message):
             rollyard.evaluate(config)

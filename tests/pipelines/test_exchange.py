@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import making
@@ -13,11 +14,11 @@ import pusht
 import pytest
 import round_trips
 import sources
+from commands import run_here
 from exchanging import built, exported, imported, stored
 from s3_server import WEED, S3Server
 
 import rollyard
-from rollyard.cli.main import main
 from rollyard.models.card import read_card
 from rollyard.platform.formats.lerobot import writer as lerobot_writer
 from rollyard.platform.storage import s3
@@ -38,15 +39,8 @@ class Still:
 
 @pytest.fixture
 def run(capfd, tmp_path, monkeypatch):
-    """A command's JSON; or with `fails`, its message."""
     monkeypatch.chdir(tmp_path)
-
-    def command(line, fails=False):
-        code, (out, err) = main([*line.split(), "--json"]), capfd.readouterr()
-        assert code == 2 * fails, err
-        return err if fails else json.loads(out)
-
-    return command
+    return partial(run_here, capfd)
 
 
 def test_an_import_goes_on_after_a_repair_and_is_the_same_for_any_workers(run, tmp_path):

@@ -1,17 +1,17 @@
 """Two arms and their failures through every command, to the real lerobot and both models."""
 
-import json
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 import round_trips
+from commands import run_here
 from torch.utils.data import default_collate
 
 import rollyard
-from rollyard.cli.main import main
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("local_ray")]
 
@@ -47,15 +47,8 @@ def folder(local_ray, tmp_path_factory):
 
 @pytest.fixture
 def run(folder, capfd, monkeypatch):
-    """A command's JSON; or with `fails`, its message."""
     monkeypatch.chdir(folder)
-
-    def command(line, fails=False):
-        code, (out, err) = main([*line.split(), "--json"]), capfd.readouterr()
-        assert code == 2 * fails, err
-        return err if fails else json.loads(out)
-
-    return command
+    return partial(run_here, capfd)
 
 
 def test_list_and_both_exports_hold_every_label(run, tmp_path):

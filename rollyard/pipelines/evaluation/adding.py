@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
+from rollyard.actors.earlier_parts import Earlier
 from rollyard.actors.policy_spec import PolicySpec
-from rollyard.actors.rollout_worker import Earlier, RolloutJob
+from rollyard.actors.rollout_worker import RolloutJob
 from rollyard.pipelines.evaluation.policy_ledger import PolicyLedger
 from rollyard.pipelines.parts_job import remake
 from rollyard.platform.core.errors import RollyardError

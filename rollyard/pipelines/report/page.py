@@ -28,6 +28,7 @@ from rollyard.pipelines.report.two_runs import reference_first, two_runs_section
 from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.evaluation.results import Run
+from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
 from rollyard.platform.storage.files import write_atomically
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
@@ -63,7 +64,7 @@ def write_report(config: ReportConfig, preface: Sequence[Section]) -> ReportResu
     runs = {each.root: Run.read(each) for each in stores if each.manifest.kind == "run"}
     ordered = reference_first([*runs.values()])
 
-    sections, agreements = [], {}
+    sections, agreements = list[Section](), dict[str, RunAgreement]()
     for other in ordered[1:]:
         section, found = two_runs_section(ordered[0], other, config.examples)
         sections.append(section)

@@ -135,7 +135,7 @@ class VlmBackbone(nn.Module):
 
         prefix = self.reader.read(scripts)
         said, priors = self._replies(prefix, pairs)
-        numbers = {pair: number for number, pair in enumerate(pairs)}
+        numbers: dict[tuple, int] = {pair: number for number, pair in enumerate(pairs)}
         for number, (row, phrase) in enumerate(pairs, len(pairs)):
             numbers.setdefault((row, phrase[:1]), number)
         order = [numbers[row, each] for row, (_, own) in enumerate(asked) for each in own]

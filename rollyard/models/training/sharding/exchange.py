@@ -8,6 +8,7 @@ worker says what it needs next, and all serve one of those needs together.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from math import ceil
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
@@ -37,7 +38,7 @@ class Matrix:
 class Exchange:
     def __init__(self) -> None:
         self.matrices: list[Matrix] = []
-        self._needs = distributed.new_group(backend="gloo")  # so that none waits for a GPU
+        self._needs: Any = distributed.new_group(backend="gloo")  # so that none waits for a GPU
         self._first_served: dict[_Need, int] = {}
         self._reason = _FOR_FORWARD
 

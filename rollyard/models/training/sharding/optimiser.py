@@ -13,7 +13,10 @@ WEIGHTS, MOMENTS = "weights", ("exp_avg", "exp_avg_sq")
 
 class SliceOptimiser:
     def __init__(
-        self, matrices: Mapping[str, Matrix], layers: Mapping[str, tuple], config: TrainerConfig
+        self,
+        matrices: Mapping[str, Matrix],
+        layers: Mapping[str, tuple[int, int]],
+        config: TrainerConfig,
     ) -> None:
         """`layers` has the rows and columns of those that Muon may move."""
         self._matrices = matrices
