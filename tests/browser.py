@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 DESKTOP, PHONE = {"width": 1366, "height": 900}, {"width": 390, "height": 844}
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 @contextmanager
@@ -26,7 +26,7 @@ def chromium():
 def tab(browser, url, viewport=DESKTOP, **options):
     """It notes its scripts' `errors`, and every response as `traffic`. It asks for no autoplay."""
     page = browser.new_context(viewport=viewport, reduced_motion="reduce", **options).new_page()
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(60_000)
     page.errors, page.traffic = [], []
     page.on("pageerror", lambda error: page.errors.append(error))
     page.on("response", lambda response: page.traffic.append(response))

@@ -2,32 +2,20 @@
 
 import os
 import runpy
-from contextlib import closing
 from pathlib import Path
 
 import h5py
-import httpx
 import making
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from labelling import label
 
 import rollyard
 from rollyard.models.judge.examples import JudgeExamples
 from rollyard.platform.evaluation.results import Run
 from rollyard.platform.records.shard import Shard
 from rollyard.platform.storage.store import Store
-
-
-def label(store, changes):
-    """`changes` are by index. They go through the viewer's server, as its page sends them."""
-    viewer = rollyard.view(rollyard.ViewConfig(paths=store, labeller="me"))
-    with closing(viewer), httpx.Client(base_url=viewer.url, trust_env=False, timeout=60) as page:
-        rows = page.get("episodes").json()["rows"]
-        for index, change in changes.items():
-            shown = page.get("label", params=rows[index]["sides"][0]["place"]).json()
-            sent = {"place": shown["place"], "id": shown["id"], **shown["label"], **change}
-            page.post("label", json=sent).raise_for_status()
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from threading import Thread, Timer
 import making
 import pytest
 from botocore.exceptions import BotoCoreError, ClientError
+from labelling import label
 from s3_server import WEED, S3Server, free_ports
 
 import rollyard
@@ -47,6 +48,13 @@ def test_a_store_is_the_same_as_on_a_disk_and_damage_is_named(server, root, stor
     server.client.put_object(Bucket="data", Key=key.removeprefix("s3://data/"), Body=b"other")
     verdict = rollyard.verify(rollyard.VerifyConfig(path=str(root)))
     assert not verdict.ok and key in str(verdict)
+
+
+def test_a_store_is_viewed_and_labelled_where_it_lies(root, episodes):
+    making.store_of(root, episodes[:2])
+    label(str(root), {1: {"outcome": "failed", "note": "Too slow."}})
+    assert rollyard.EpisodeStore(str(root))[1].info.failure.explanation == "Too slow."
+    assert [each.name for each in (root / "labels").iterdir()] == ["00000000-00000002.json"]
 
 
 def test_one_command_writes_at_a_time_and_a_dead_ones_lease_expires(root, monkeypatch):
