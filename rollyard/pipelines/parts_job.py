@@ -20,6 +20,7 @@ from rollyard.platform.storage.manifest import Kind, Manifest
 from rollyard.platform.storage.output import Output
 from rollyard.platform.storage.pace import paced
 from rollyard.platform.storage.part import Commit
+from rollyard.platform.worlds.mujoco.render_backend import default_backend
 
 type Runner = Callable[[list[range], int, Callable[[Commit], None]], None]
 
@@ -79,10 +80,16 @@ def fill(
             "for fewer, and make the rest in another --out with another --seed."
         )
     if gaps := output.missing(total):
-        is_left_to_us = IS_COMMAND.get() and not (config.address or is_in_ray())
-        if is_left_to_us and config.workers is None and sum(map(len, gaps)) <= few:
+        if sum(map(len, gaps)) <= few and _may_run_here(config):
             config = config.model_copy(update={"workers": 0})
         _make(output, config, label, total, gaps, largest, run, reads)
+
+
+def _may_run_here(config: RayConfig) -> bool:
+    """With MUJOCO_GL=egl, this process has loaded a GL library that a worker would not."""
+    is_software = {default_backend(), getattr(config, "renderer", "osmesa")} == {"osmesa"}
+    is_placed = config.workers is not None or config.address or is_in_ray()
+    return IS_COMMAND.get() and is_software and not is_placed
 
 
 def remake(
