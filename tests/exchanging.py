@@ -48,7 +48,7 @@ def stored(path, folder, mapping=None, **settings):
     return rollyard.EpisodeStore(folder)
 
 
-def in_process(output, config, label, total, largest, run, reads):
+def in_process(output, config, label, total, largest, run, reads, few=0):
     """Stands in for `fill`, with one part for each unit."""
     for unit in (unit for gap in output.missing(total) for unit in gap):
         units = range(unit, unit + 1)

@@ -70,7 +70,7 @@ class DemoResult(BaseModel):
 
 _TASKS = ("pick", "place", "stack", "drawer")
 _POLICIES = ("sys1:reference", "sys1:reference+noise=0.02")
-_FAMILIES = dict.fromkeys(("offset", "drop", "wrong_object", "early_close"), 1)
+_FAMILIES = dict.fromkeys(("offset", "drop", "wrong_destination", "early_close"), 1)
 _IMAGE_SIZE = 96  # that of world:reference
 
 

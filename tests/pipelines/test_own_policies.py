@@ -253,7 +253,7 @@ def test_the_doctor_shows_the_very_picture_that_a_server_got_and_refuses_a_wrong
     assert np.array_equal(Image.open(io.BytesIO(base64.b64decode(shown))), got[0]["image"])
     assert got[0]["image"][25, 1, 0] == 255  # the flip is there to see
     assert "100% of its numbers are out of range" in suspicions
-    assert "data:image/webp" in found.page.read_text()
+    assert "data:video/mp4" in found.page.read_text()
 
 
 @needs_other_python

@@ -36,17 +36,17 @@ def corrected_table(corrected: Sequence[Corrected]) -> Table:
     )
 
 
-def paired_cases(cases: PerCase | None, prefix: str = "") -> Iterator[Table]:
+def paired_cases(cases: PerCase | None, how: str = "") -> Iterator[Table]:
     if not cases:
         return
     failures, successes = cases.counts or (None, None)
     shares = {
         "Same outcome": (cases.same_outcome, cases.cases),
-        "False successes": (cases.false_success, failures),
-        "False failures": (cases.false_failure, successes),
+        f"False successes{how}": (cases.false_success, failures),
+        f"False failures{how}": (cases.false_failure, successes),
     }
     yield Table(
-        f"{prefix}{cases.cases:,} paired cases",
+        f"{cases.cases:,} paired cases{how}",
         ("", "Share"),
         [(name, Bar(share, total=n)) for name, (share, n) in shares.items() if share is not None],
         "A false success is a case that fails in the reference world and succeeds in the other. A "

@@ -51,10 +51,10 @@ def trust_plots(found: Calibration) -> Iterator[Gallery]:
 
 def _tables(found: Calibration) -> list[Table]:
     shares: dict[str, Share | None] = {
-        "Failures that it passes on replay": found.false_success,
+        "False successes on replays": found.false_success,
         **{f"· offset of {k}": v for k, v in found.false_success_by_margin.items()},
         **{f"· {k.replace('_', ' ')}": v for k, v in found.false_success_by_family.items()},
-        "Successes that it fails on replay": found.false_failure,
+        "False failures on replays": found.false_failure,
         "Successes that fail with the target moved": found.moved_target,
         "Judge's error on real video": found.judge_error_real,
         "Judge's error on generated video": found.judge_error_generated,
@@ -77,7 +77,7 @@ def _tables(found: Calibration) -> list[Table]:
         ),
         *paired_cases(
             found.agreement.per_case if found.agreement else None,
-            "Trust card: with a policy in the loop, ",
+            " with a policy in the loop",
         ),
         Table(
             "Trust card: outcomes of replays, with recorded commands",

@@ -147,7 +147,7 @@ def test_a_simulated_model_takes_on_new_robots_and_each_learns_through_its_own_p
 
 def test_the_reference_learns_from_robots_without_calibrated_cameras(work, tmp_path):
     card, examples = prepared(tmp_path, work / "shards", init="reference")
-    network = load_weights(WorldLearner(card), checkpoint_folder("reference", "world"))
+    network = load_weights(WorldLearner(card), checkpoint_folder("reference", "world")).float()
     batches = (examples.batch(card, np.random.default_rng(k), 1, slice(None)) for k in range(4))
     by_robot = {each.numbers.body: each for each in batches}
     assert len(by_robot) == 2
