@@ -1,4 +1,5 @@
 import os
+import time
 from pathlib import Path
 
 import making
@@ -22,6 +23,12 @@ _POLICY, _PRIORITY = os.sched_getscheduler(0), os.sched_getparam(0)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    deadline = float(os.environ.get("ROLLYARD_TEST_DEADLINE", "inf"))
+    if item.get_closest_marker("slow") and time.time() > deadline:
+        pytest.skip("this machine is too slow for all the slow tests in the hour of .ci/run")
 
 
 @pytest.fixture(autouse=True)

@@ -32,16 +32,20 @@ FIGURES = ("L = λT",)
 SLOW = re.compile(
     r"(?m)^ *rollyard (train (?!.*--dry-run)|run |doctor)|^steps:|--paired|--suite study"
 )
+# Each takes a minute or two, and `tests/pipelines` takes the same steps.
+LONG = re.compile(r"(?s)rollyard train world .*rollyard calibrate|recipes/small\.yaml")
 
 
 def cases_in(*languages, where=lambda block: True):
     """A released block that today's docs still hold runs once."""
     own = (each for each in reversed(in_language(*languages)) if not is_followed_whole(each))
     blocks = {each.text: each for each in own if where(each)}
-    return [
-        pytest.param(each, id=str(each), marks=[pytest.mark.slow] * bool(SLOW.search(each.text)))
-        for each in reversed(blocks.values())
-    ]
+    return [pytest.param(x, id=str(x), marks=marks_of(x)) for x in reversed(blocks.values())]
+
+
+def marks_of(block):
+    kinds = ((pytest.mark.slow, SLOW), (pytest.mark.long, LONG))
+    return [mark for mark, pattern in kinds if pattern.search(block.text)]
 
 
 def commands_of(block):

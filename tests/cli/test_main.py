@@ -132,6 +132,7 @@ def test_a_trust_card_prints_its_corrections_as_a_table_and_no_curve(capsys):
     assert lines[-1].strip() == "0.75"
 
 
+@pytest.mark.slow
 def test_a_small_job_starts_no_ray_and_stores_what_ray_does(tmp_path):
     arguments = ("collect", "--episodes", 2, "--image-size", 32)
     small, processes = Command(*arguments, "--out", tmp_path / "small"), []

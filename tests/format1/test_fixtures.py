@@ -208,6 +208,7 @@ def assert_begin_alike(*runs):
 
 
 @on_ray
+@pytest.mark.slow
 def test_a_world_model_and_a_separate_judge_calibrate(run):
     found = run("calibrate world episodes failures --judge judge --replays 2 --workers 1")
     assert found["replays"] == 2 and run("verify world/calibration")["ok"]

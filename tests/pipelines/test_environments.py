@@ -40,6 +40,7 @@ def outcomes(store):
     return [(x.success, x.figures["return"]) for x in EpisodeStore(store).infos()]
 
 
+@pytest.mark.slow
 def test_an_own_environment_scores_as_in_a_plain_loop_at_any_number_of_workers():
     env, policy = gymnasium.make("Delivery-v0"), own_environment.Courier()
     truth = [plain_loop(env, policy, seed)[:2] for seed in range(3, 23)]

@@ -61,6 +61,7 @@ def through_the_loop(run, what, rule):
     return episodes
 
 
+@pytest.mark.slow
 def test_a_task(local_ray, run):
     for episode in through_the_loop(run, POINT, "just above the named object"):
         goal, hand = episode.info.case.goals[0], episode.measured.tcp[-1, 0]

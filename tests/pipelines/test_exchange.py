@@ -86,6 +86,7 @@ def test_an_export_finishes_what_is_missing_and_overwrites_nothing(run, store, t
     assert json.loads(Path("shards/shards.json").read_text())["data_tag"] == "S-mix"
 
 
+@pytest.mark.long
 def test_imported_and_simulated_episodes_train_one_world_model(run, store, tmp_path):
     sources.robomimic(tmp_path / "lift.hdf5", sources.takes([30] * 5))
     run("import lift.hdf5 --out lift --splits train=4,test=1 --seed 2")

@@ -86,6 +86,7 @@ def test_the_chain_runs_on_robosuite(tmp_path):
     }
 
 
+@pytest.mark.slow
 def test_a_users_questions_join_g_and_stay_text_in_the_report(store, tmp_path):
     question = {
         "question": "<script>alert(1)</script>?",

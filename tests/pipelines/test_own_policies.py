@@ -73,6 +73,7 @@ def test_images_that_an_environment_puts_off_are_drawn_only_to_be_read_or_kept()
 
 @needs_other_python
 @pytest.mark.usefixtures("local_ray")
+@pytest.mark.slow
 def test_a_class_runs_in_its_own_python_and_is_known_by_the_files_that_it_reads_there(capsys):
     Path("weights").write_text("1")
     talker = {"python": str(OTHER_PYTHON), "rows": 1, "arguments": {"weights": "weights"}}

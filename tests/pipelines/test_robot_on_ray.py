@@ -46,6 +46,7 @@ def trial_is_moving(folder, attempt):
     return bool(staged) and len(events) > staged[-1] + 10
 
 
+@pytest.mark.slow
 def test_a_users_policy_moves_the_twin(rig, monkeypatch):
     monkeypatch.chdir(Path(__file__).parents[1])
     config = {"env": f"real:{rig}", "policy": "policies_of_users:Counting", "trials": 1}
@@ -107,7 +108,7 @@ def test_a_killed_job_and_a_killed_actor_are_recorded_and_nothing_restarts(rig):
     assert result["results"][0]["trials"] == 1
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_rigs_run_is_the_reference_for_a_larger_simulated_one(rig):
     ladder = {"policy": ["teacher", "teacher+bias=0.001", "teacher+bias=0.08"], "suite": "pilot"}
     for out, more in (("twin", {"env": f"real:{rig}", "trials": 2}), ("sim", {"trials": 8})):

@@ -25,6 +25,7 @@ def train(study, out, preset, **settings):
     return rollyard.train(rollyard.TrainConfig(out=out, preset=preset, **settings))
 
 
+@pytest.mark.long
 def test_the_study_table_holds_each_arms_own_rollouts(study):
     out, config, result = study
     rows = read_rows(out / "run")

@@ -172,7 +172,9 @@ def test_loaders_give_the_same_batches_in_order(shards):
     assert all(torch.equal(*pair) for pair in zip(tensors(0), tensors(2), strict=True))
 
 
-@pytest.mark.parametrize("backbone", ["qwen", "smolvlm"], indirect=True)
+@pytest.mark.parametrize(
+    "backbone", ["qwen", pytest.param("smolvlm", marks=pytest.mark.slow)], indirect=True
+)
 def test_a_backbone_takes_a_batch_in_one_pass_with_the_loss_of_one_at_a_time(shards, backbone):
     _, learner, batch = prepared("sys1", shards, **backbone, learning={"stage": "lora"})
     reader, examples, passes = learner.train().network.backbone.reader, batch(4), []

@@ -50,6 +50,7 @@ def test_a_store_is_the_same_as_on_a_disk_and_damage_is_named(server, root, stor
     assert not verdict.ok and key in str(verdict)
 
 
+@pytest.mark.slow
 def test_a_store_is_viewed_and_labelled_where_it_lies(root, episodes):
     making.store_of(root, episodes[:2])
     label(str(root), {1: {"outcome": "failed", "note": "Too slow."}})
