@@ -10,7 +10,7 @@ from rollyard.pipelines.data.perturb import Yield, summarise_replays
 from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table, share_table
 from rollyard.pipelines.report.media import video
 from rollyard.pipelines.report.words import outcome_words
-from rollyard.platform.core.episode import Episode, Failure, Perturbation
+from rollyard.platform.core.episode import Episode, Failure
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.task import task_of
 from rollyard.platform.rollout.diagnosis.labels import failure_of
@@ -34,7 +34,7 @@ def episode_figure(episode: Episode, label: str) -> Figure:
     caption = f"“{words}”" * bool(words) + (f" Staged: {', '.join(staged)}." if staged else "")
 
     if change := info.perturbation:
-        caption = _change_words(change)
+        caption = f"Offset by {1000 * np.linalg.norm(change.offset):.0f} mm." * any(change.offset)
     if failure := failure_of(episode):
         caption += f" {failure_words(failure)}"
     film = video(episode, failure.time if failure else None)
@@ -43,14 +43,6 @@ def episode_figure(episode: Episode, label: str) -> Figure:
 
 def failure_words(failure: Failure) -> str:
     return f"At {failure.time:.1f} s: {failure.explanation}"
-
-
-def _change_words(change: Perturbation) -> str:
-    words = [f"Offset {1000 * np.linalg.norm(change.offset):.0f} mm."] if any(change.offset) else []
-    words += [
-        f"{name.replace('_', ' ').capitalize()} {x:.3g}." for name, x in change.figures.items() if x
-    ]
-    return " ".join(words)
 
 
 def episodes_section(store: Store, neighbours: Sequence[Store], examples: int) -> Section:
