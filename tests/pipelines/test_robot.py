@@ -247,7 +247,8 @@ def test_a_partly_run_protocol_with_three_cameras_a_repeat_and_a_lost_video(
         (tmp_path / "kept").rename(lost)
         page.reload()
         give(page, "Success")
-        expect(page.locator("#message")).to_contain_text("1 trials have yet to be run")
+        expect(page.locator("#message")).to_contain_text("yet to be run: 1")
+        assert page.locator("#title").bounding_box()["height"] < 70
         expect(page.locator("#finish")).to_be_disabled()
         assert fits_its_width(page) and not page.errors
         command.process.send_signal(signal.SIGINT)

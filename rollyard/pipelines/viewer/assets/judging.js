@@ -45,7 +45,7 @@ function draw() {
     return say("The verdicts are final, and the run has its results. You can close this page.");
   }
 
-  say(state.unrun && done === total ? `${state.unrun} trials have yet to be run. Judge again after them.` : "");
+  say(state.unrun && done === total ? `Trials that have yet to be run: ${state.unrun}. Judge again after them.` : "");
   $("title").textContent = `Video ${place + 1} of ${total}${state.twin ? ", from the twin" : ""}`;
   $("instruction").textContent = video ? `“${video.instruction}”` : "This video cannot be shown.";
   $("hint").textContent = video?.hint ?? "";
