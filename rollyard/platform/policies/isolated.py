@@ -16,7 +16,7 @@ from threading import Thread
 from typing import IO
 
 from rollyard.platform.core.episode import MOST_PRINTED, Outcome
-from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError, without_secrets
 from rollyard.platform.core.policy import Request
 from rollyard.platform.policies.batcher import WholeRollouts
 from rollyard.platform.policies.fingerprint import Fingerprint
@@ -103,9 +103,10 @@ class Isolated:
         file = self._output.fileno()
         if not (size := os.fstat(file).st_size):
             return ""
-        text = os.pread(file, MOST_PRINTED, max(size - MOST_PRINTED, 0))
+        most = 3 * MOST_PRINTED  # an address that the cut goes through is known by its beginning
+        text = os.pread(file, most, max(size - most, 0))
         os.ftruncate(file, 0)
-        return text.decode(errors="replace")
+        return without_secrets(text.decode(errors="replace"))[-MOST_PRINTED:]
 
     def _lost(self, requests: list[Request], fault: Outcome) -> list[Reply]:
         if fault is Outcome.HUNG and not self._has_answered:

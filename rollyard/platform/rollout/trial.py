@@ -148,7 +148,7 @@ class Trial:
             usage=sum((Counter(each.usage) for each in self._replies if each.usage), Counter()),
             restarts=self.restarts,
             detail=self._replies[-1].detail,
-            printed=without_secrets("".join(x.printed for x in self._replies)[-MOST_PRINTED:]),
+            printed=without_secrets("".join(x.printed for x in self._replies))[-MOST_PRINTED:],
             rejections=tuple(self._breaches),
         )
         requested = None
