@@ -33,9 +33,9 @@ def two_runs_section(
         found = agreement_of_runs(reference, estimate)
         section = agreement_section(found, title)
     except RollyardError as error:
-        found, tables = None, [*paired_cases(per_case(pairs))]
+        found, cases = None, per_case(pairs)
         why = str(error).replace("Agreement cannot be measured", "No correlation is given")
-        section = Section(f"Agreement: {title}", in_words(per_case(pairs)), [why], tables)
+        section = Section(f"Agreement: {title}", in_words(cases), [why], [*paired_cases(cases)])
 
     notices = [*section.notices, *_on_pairing(reference, estimate, pairs)]
     figures = figures_of(reference), figures_of(estimate)

@@ -41,7 +41,7 @@ def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
     return RunAgreement(
         **dict(measure_agreement(points)),
         envs=[reference.results.env, estimate.results.env],
-        per_case=per_case(paired_rows(reference, estimate)),
+        per_case=per_case(_paired(*groups)),
         ceiling=sampling_ceiling(points, [len(true[key]) for key in shared]),
         corrected=corrected_rates(*groups),
         faults=len(faulted),
@@ -51,7 +51,10 @@ def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
 
 def paired_rows(reference: Run, estimate: Run) -> list[tuple[RolloutRow, RolloutRow]]:
     """One policy on one case, scored in both runs."""
-    true, cheap = _groups(reference, estimate)
+    return _paired(*_groups(reference, estimate))
+
+
+def _paired(true: Groups, cheap: Groups) -> list[tuple[RolloutRow, RolloutRow]]:
     return [pair for key in true if key in cheap for pair in twins(true[key], cheap[key])]
 
 
