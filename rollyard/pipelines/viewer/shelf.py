@@ -39,11 +39,10 @@ class Filters(Config):
     words: str = ""
 
     def passes(self, found: "Found") -> bool:
-        own = found.summary
-        outcome = "failure" if self.outcome == "failure" and own.failed else own.outcome
-        asked = (self.task, self.policy, self.outcome, self.family)
-        facts = (own.task_kind, own.policy, outcome, own.failure)
-        if any(wanted and wanted != fact for wanted, fact in zip(asked, facts, strict=True)):
+        facts = found.facts
+        if self.outcome == "failure" and found.summary.failed:
+            facts["outcome"] = "failure"
+        if any(getattr(self, name) not in ("", fact) for name, fact in facts.items()):
             return False
         return all(word in found.words for word in self.words.casefold().split())
 
@@ -78,6 +77,17 @@ class Found:
     @property
     def summary(self) -> Summary:
         return self.index.summaries[self.place.row]
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """By the names of their filters."""
+        own = self.summary
+        return {
+            "task": own.task_kind,
+            "policy": own.policy,
+            "outcome": own.outcome,
+            "family": own.failure,
+        }
 
     @property
     def info(self) -> str:
@@ -155,10 +165,9 @@ class Shelf:
     def choices(self) -> dict[str, Any]:
         """For each filter, its values with their words and counts."""
         counts = {name: Counter[str]() for name in ("task", "policy", "outcome", "family")}
-        for own in (each.summary for each in self.walk(problems=[])):
-            facts = (own.task_kind, own.policy, own.outcome, own.failure)
-            for counter, fact in zip(counts.values(), facts, strict=True):
-                counter[fact] += 1
+        for found in self.walk(problems=[]):
+            for name, fact in found.facts.items():
+                counts[name][fact] += 1
         total, failures = counts["outcome"].total(), counts["family"].total() - counts["family"][""]
         choices = {
             name: [
