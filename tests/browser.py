@@ -38,15 +38,15 @@ def fits_its_width(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def shades(video, cameras):
-    """The grey at the middle of each camera's picture, in the frame that is on the screen."""
-    expect(video).to_have_js_property("seeking", False)
-    expect(video).to_have_js_property("readyState", 4)
-    script = """(video, cameras) => {
+def shows_greys(page, greys):
+    """Waits until the first video is still, with these greys at the middle of its cameras."""
+    script = """greys => {
+      const video = document.querySelector("video");
+      if (video.seeking || video.readyState < video.HAVE_CURRENT_DATA) return false;
       const pen = new OffscreenCanvas(video.videoWidth, video.videoHeight).getContext("2d");
       pen.drawImage(video, 0, 0);
-      const x = (index) => (index + 0.5) * video.videoWidth / cameras;
+      const x = (index) => (index + 0.5) * video.videoWidth / greys.length;
       const grey = (index) => pen.getImageData(x(index), video.videoHeight / 2, 1, 1).data[1];
-      return [...Array(cameras).keys()].map(grey);
+      return greys.every((wanted, index) => Math.abs(grey(index) - wanted) <= 3);
     }"""
-    return video.evaluate(script, cameras)
+    page.wait_for_function(script, arg=greys, polling=50)

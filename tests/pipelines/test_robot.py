@@ -160,8 +160,8 @@ def test_no_verdict_is_given_unseen_or_made_final_unread(lab, in_process, tmp_pa
     with judging(tmp_path / "run") as (command, page):
         # With the clock and then playback stopped, a busy machine cannot let the next video end.
         page.clock.install()
-        page.reload()
         page.clock.pause_at(time.time() + 600)
+        page.reload()
         expect(page.locator("video").first).to_have_js_property("ended", True)
         page.clock.run_for(5000)
         page.evaluate("() => { HTMLMediaElement.prototype.play = async () => {}; }")

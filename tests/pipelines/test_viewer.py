@@ -8,7 +8,7 @@ from contextlib import closing
 import httpx
 import numpy as np
 import pytest
-from browser import DESKTOP, PHONE, chromium, fits_its_width, shades, tab
+from browser import DESKTOP, PHONE, chromium, fits_its_width, shows_greys, tab
 from commands import Command
 from playwright.sync_api import expect
 
@@ -72,14 +72,14 @@ def test_cameras_play_in_step_and_can_be_paused_sought_and_stepped(browser, tmp_
     with viewing(recordings(tmp_path / "store")) as viewer:
         page = tab(browser, viewer.url, viewport)
         is_open(page, "take 0")
-        video, clock = page.locator("video").first, page.locator("#player output")
+        clock = page.locator("#player output")
         press(page, *["ArrowRight"] * 5, "ArrowLeft")
         expect(clock).to_have_text("0.4 of 2.9 s")
-        assert shades(video, 2) == pytest.approx([32, 32], abs=3)
+        shows_greys(page, [32, 32])
         page.get_by_label("Time", exact=True).fill("22")
-        assert shades(video, 2) == pytest.approx([176, 176], abs=3)
-        page.get_by_role("button", name="Next frame").click()
-        assert shades(video, 2)[1] == pytest.approx(184, abs=3)
+        shows_greys(page, [176, 176])
+        page.get_by_role("button", name="Next frame").click(click_count=2)
+        shows_greys(page, [192, 192])
 
         plot = page.locator(".plot").first
         plot.click(position={"x": (52 + plot.bounding_box()["width"] - 10) / 2 - 2, "y": 40})
@@ -90,6 +90,19 @@ def test_cameras_play_in_step_and_can_be_paused_sought_and_stepped(browser, tmp_
 
         expect(page.locator("#instruction")).to_contain_text(HOSTILE)
         assert fits_its_width(page) and not page.errors and not page.evaluate("window.ran")
+
+
+def test_a_burst_of_steps_interrupts_no_seek_and_ends_on_its_last_frame(browser, tmp_path):
+    burst = """player => {
+      const video = player.querySelector("video");
+      return [5, 1, 1, -1].map((frames) => (player.step(frames), video.currentTime));
+    }"""
+    with viewing(recordings(tmp_path / "store")) as viewer:
+        page = tab(browser, viewer.url)
+        is_open(page, "take 0")
+        shows_greys(page, [0, 0])
+        assert len(set(page.locator("#player").evaluate(burst))) == 1
+        shows_greys(page, [48, 48])
 
 
 @WIDTHS
@@ -138,8 +151,8 @@ def test_two_policies_or_two_runs_stand_side_by_side(browser, runs, viewport):
         )
         expect(page.locator(".plot")).to_have_count(2)
         page.get_by_label("Time", exact=True).fill("17")
-        times = page.locator("video").evaluate_all("all => all.map(each => each.currentTime)")
-        assert times == pytest.approx([1.75, 1.75], abs=0.01)
+        for video in page.locator("video").all():
+            expect(video).to_have_js_property("currentTime", 1.75)
         expect(page.locator("#verdicts")).to_be_hidden()
 
         page.get_by_label("Side by side").select_option(label="The same policy in large")

@@ -32,6 +32,7 @@ customElements.define("rollout-player", class extends HTMLElement {
       video.hidden = !films[index];
       if (films[index]) Object.assign(video, { muted: true, playsInline: true, src: films[index].src });
     });
+    for (const track of this.tracks) track.video.onloadedmetadata = track.video.onseeked = () => this.catchUp(track);
     const lasts = (track) => track.frames / track.rate;
     this.lead = this.tracks.toSorted((one, other) => lasts(other) - lasts(one))[0];
     this.querySelector(".controls").hidden = !this.lead;
@@ -61,10 +62,19 @@ customElements.define("rollout-player", class extends HTMLElement {
 
   seek(frame) {
     this.show(frame);
-    // To the middle of a frame, since its edge may round to the one before.
-    for (const { video, rate, frames } of this.tracks) {
-      video.currentTime = (Math.min(Math.round(this.time * rate), frames - 1) + 0.5) / rate;
+    for (const track of this.tracks) {
+      // To the middle of a frame, since its edge may round to the one before.
+      track.wanted = (Math.min(Math.round(this.time * track.rate), track.frames - 1) + 0.5) / track.rate;
+      this.catchUp(track);
     }
+  }
+
+  // One seek at a time: Chromium may never end one that interrupts another.
+  catchUp(track) {
+    const { video, wanted } = track;
+    if (wanted == null || video.seeking || video.readyState < video.HAVE_METADATA) return;
+    track.wanted = null;
+    video.currentTime = wanted;
   }
 
   play() {
@@ -88,7 +98,7 @@ customElements.define("rollout-player", class extends HTMLElement {
   }
 
   follow() {
-    const now = this.lead.video.currentTime;
+    const now = this.lead.wanted ?? this.lead.video.currentTime;
     this.show(Math.floor(now * this.lead.rate));
     if (this.frame === this.last) return this.pause();
     for (const { video } of this.tracks) {
