@@ -58,7 +58,7 @@ $(BIN)/python: | $(UV)
 	touch $@
 
 .venv/.development: .venv/.runtime
-	$(UV) pip install --python .venv --constraint constraints.txt --editable '.[robosuite,robot,video,wandb]' --group dev
+	$(UV) pip install --python .venv --constraint constraints.txt --editable '.[robosuite,robot,video,wandb,warp]' --group dev
 	touch $@
 
 # The real openpi client, for the tests. It pins NumPy 1, so it has an environment of its own.

@@ -25,8 +25,8 @@ def cases(count, catalogue=None, task=None, **scene):
     return listed.cases(catalogue or Catalogue(), range(count))
 
 
-def run(case, policy=None, catalogue=None, draw=False):
-    world = SimWorld(catalogue or Catalogue(), renderer_of("osmesa") if draw else None)
+def run(case, policy=None, catalogue=None, draw=False, renderer="osmesa"):
+    world = SimWorld(catalogue or Catalogue(), renderer_of(renderer) if draw else None)
     name = "student" if policy else "teacher"
     return roll_out_one(policy or Teacher(world), name, world, case)
 

@@ -68,7 +68,7 @@ def write_parts(
             on_part(write_part(root, each, producer.produce(each)))
         return
 
-    on_gpu = (needs_gpu or job.backend == "egl") and capacity("GPU") > 0
+    on_gpu = (needs_gpu or job.backend != "osmesa") and capacity("GPU") > 0
     workers = min(
         workers, len(work), capacity("GPU") if on_gpu and needs_gpu and is_large else workers
     )

@@ -38,7 +38,7 @@ from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import pack_episodes
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.part import Commit, Contents, write_part
-from rollyard.platform.worlds.mujoco.render_backend import Backend
+from rollyard.platform.worlds.mujoco.render_backend import Backend, drawn_by
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
 
@@ -168,7 +168,8 @@ class RolloutWorker:
         else:
             made = {spec.name: made[spec.name] for spec in policies}
             controls = self._job.environment.controls(self.world_of(policies[0]), cases, units)
-        episodes = [each for trial in zip(*made.values(), strict=True) for each in trial]
+        renderer, trials = drawn_by(self._job.backend), zip(*made.values(), strict=True)
+        episodes = [each.drawn_by(renderer) for trial in trials for each in trial]
         return replace(pack_episodes(episodes, controls), report=reports)
 
     def world_of(self, spec: PolicySpec) -> World:

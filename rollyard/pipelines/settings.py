@@ -30,7 +30,8 @@ class RayConfig(Config):
 
 class Rendering(Config):
     renderer: Backend = Field(default_factory=default_backend)
-    """By default osmesa (software), or egl if MUJOCO_GL says so."""
+    """osmesa is OpenGL in software, and egl on a GPU. warp draws whole batches on a GPU. By default
+    what drew the store or the checkpoints' data; else osmesa, or egl if MUJOCO_GL says so."""
 
 
 class Rollouts(RayConfig, Rendering, ServingConfig):

@@ -73,24 +73,33 @@ class Learned(Environment):
         return starts.cases[: starts.unlearned]
 
     def require_cameras(self, wanted: Sequence[Cameras]) -> None:
-        """The model and its judge must have been trained on them."""
-        judge = read_card(self.judge, "judge") if self.judge else None
-        for folder, card in ((self.checkpoint, self.card), (self.judge, judge)):
-            if card and (unknown := {*wanted} - {*card.cameras}):
+        for folder, card in self._cards():
+            if unknown := {*wanted} - {*card.cameras}:
                 raise RollyardError(
                     f"{folder} knows {' and '.join(map(str, card.cameras))}, not {unknown.pop()}. "
                     "Use those cameras, or train it further on the others with --init."
                 )
 
     def require_look(self, look: LookName) -> None:
-        """The model and its judge must have been trained on it."""
-        judge = read_card(self.judge, "judge") if self.judge else None
-        for folder, card in ((self.checkpoint, self.card), (self.judge, judge)):
-            if card and look not in (card.data.looks or ("plain",)):
+        for folder, card in self._cards():
+            if look not in (card.data.looks or ("plain",)):
                 raise RollyardError(
                     f"{folder} has not seen the {look} look, so it can give no rate for it. Train "
                     f"it further with --init, on episodes of `collect --look {look}`."
                 )
+
+    def require_renderer(self, name: str) -> None:
+        for folder, card in self._cards():
+            if name not in (card.data.drawn_by or ("opengl",)):
+                raise RollyardError(
+                    f"{folder} has seen nothing that {name} drew, so it can give no rate for that. "
+                    "Use the renderer of its episodes, or train it further on these with --init."
+                )
+
+    def _cards(self) -> list[tuple[Location, Card]]:
+        """The model and its judge must both have been trained on what they are shown."""
+        judge = [(self.judge, read_card(self.judge, "judge"))] if self.judge else []
+        return [(self.checkpoint, self.card), *judge]
 
     def require_robot(self, cases: Sequence[Case]) -> None:
         """One robot, which the model has been trained on."""

@@ -24,6 +24,10 @@ def environment_of(
         return Simulator()
     if name.startswith("world:"):
         return Learned(checkpoint_folder(name.removeprefix("world:"), "world"), judge, starts)
+    if renderer == "warp":
+        raise RollyardError(
+            f"Warp draws only Rollyard's own scenes, and not {name}. Give --renderer egl or osmesa."
+        )
     if names_gym(name):
         return Gym(GymProfile.of(GymSpec.parse(name, image_size), renderer))
     if names_a_class(name):

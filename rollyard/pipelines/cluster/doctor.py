@@ -22,7 +22,12 @@ from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.storage.files import read_intact, write_atomically
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.s3 import PATIENCE_VARIABLE
-from rollyard.platform.worlds.mujoco.render_backend import INSTALL_GL, Backend, gl_variables
+from rollyard.platform.worlds.mujoco.render_backend import (
+    INSTALL_GL,
+    INSTALL_WARP,
+    Backend,
+    gl_variables,
+)
 
 if TYPE_CHECKING:
     from rollyard.pipelines.evaluation.examination import Examination
@@ -54,11 +59,10 @@ from rollyard.platform.rollout.case_list import any_case
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
-backend = os.environ["PYOPENGL_PLATFORM"]
-first = SimWorld(Catalogue(), renderer_of(backend)).reset({0: any_case("doctor")})[0]
+renderer = renderer_of(backend := os.environ["RENDERER"])
+first = SimWorld(Catalogue(), renderer).reset({0: any_case("doctor")})[0]
 assert all(view.std() > 5 for view in first.views.values()), "the views came out blank"
-from OpenGL import GL
-print(backend, "on", GL.glGetString(GL.GL_RENDERER).decode())
+print(backend, "on", renderer.device)
 """
 _TRAIN = """
 import deepspeed, torch
@@ -93,9 +97,10 @@ def doctor(config: DoctorConfig) -> "DoctorResult | Examination":
 
 
 def _check_node(renderer: Backend, storage: Location | None) -> list[Check]:
-    gl = gl_variables(renderer)
+    variables = gl_variables(renderer) | {"RENDERER": renderer}
+    remedy = INSTALL_WARP if renderer == "warp" else f"On Debian, run: {INSTALL_GL}"
     checks = [
-        _check("rendering", lambda: _probe(_RENDER, gl, f"On Debian, run: {INSTALL_GL}")),
+        _check("rendering", lambda: _probe(_RENDER, variables, remedy)),
         _check("training", lambda: _probe(_TRAIN, {}, _REINSTALL)),
     ]
     return [*checks, _check("storage", lambda: _storage(storage))] if storage else checks
@@ -105,7 +110,10 @@ def _check_cluster(config: DoctorConfig) -> list[Check]:
     nodes, check_node = working_nodes(), ray.remote(_check_node)
     asked = [
         check_node.options(**on_node(node["NodeID"])).remote(
-            config.renderer if node["Resources"].get("GPU") else "osmesa", config.storage
+            config.renderer
+            if node["Resources"].get("GPU") or config.renderer != "egl"
+            else "osmesa",
+            config.storage,
         )
         for node in nodes
     ]

@@ -83,6 +83,7 @@ def build(config: BuildConfig) -> BuildResult:
         ),
         phases=plan.phases,
         looks=plan.looks,
+        drawn_by=plan.drawn_by,
         embodiments=plan.robots.embodiments,
         judged=plan.robots.judged,
     )

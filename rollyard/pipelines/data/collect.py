@@ -21,6 +21,7 @@ from rollyard.pipelines.evaluation.own_cameras import Pictures
 from rollyard.pipelines.evaluation.policy_ledger import PolicyLedger
 from rollyard.pipelines.evaluation.run_policies import require_drivers
 from rollyard.pipelines.parts_job import fill, manifest_of
+from rollyard.pipelines.renderer_choice import with_renderer
 from rollyard.pipelines.settings import (
     Rollouts,
     WithPreset,
@@ -28,7 +29,7 @@ from rollyard.pipelines.settings import (
     require_unset,
 )
 from rollyard.platform.core.config import Count, OneOrMany
-from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.episode import SIMULATOR, Outcome
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import warn
 from rollyard.platform.core.seeding import stable_id
@@ -82,6 +83,8 @@ def collect(config: CollectConfig) -> CollectResult:
         config = config.model_copy(update={"image_size": usual_image_size(config.env)})
     if policy.mapping or policy.lerobot or policy.options:
         config = _large_enough(config, Pictures.of(policy, config.views, config.image_size))
+    trained = [policy.card.data.drawn_by] if policy.card and config.env == SIMULATOR else []
+    config = with_renderer(config, config.out, trained, "the checkpoint's episodes")
     environment = _environment(config)
     cases: SeededCases | CaseList
     if seeded := environment.seeded_cases("collect", config.seed, config.split):

@@ -10,6 +10,7 @@ from rollyard.actors.environments.environment import Environment, Opening, Simul
 from rollyard.actors.environments.names import environment_of
 from rollyard.actors.part_writers import few_episodes, write_parts
 from rollyard.pipelines.parts_job import fill, manifest_of
+from rollyard.pipelines.renderer_choice import with_renderer
 from rollyard.pipelines.settings import (
     RayConfig,
     Rendering,
@@ -31,7 +32,7 @@ from rollyard.platform.failures.seeded.replayer import (
 from rollyard.platform.failures.staged.replayer import StagedJob
 from rollyard.platform.rollout.case_list import UserTasks
 from rollyard.platform.scenes.settings import AnyTask
-from rollyard.platform.storage.episodes import EpisodeStore, episodes_per_part
+from rollyard.platform.storage.episodes import EpisodeStore, Summary, episodes_per_part
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.store import Store, under
@@ -79,10 +80,13 @@ def perturb(config: PerturbConfig) -> PerturbResult:
     source = Store(config.store, "episodes", "run")
     source.require_finished()
     episodes = EpisodeStore(config.store)
+    summaries = episodes.summaries()
+    renderers = [[name] for name in {each.drawn_by for each in summaries} if name]
+    config = with_renderer(config, config.out, renderers, f"the episodes of {config.store}")
     replay = ReplayConfig(
         **config.model_dump(include={*ReplayConfig.model_fields}, exclude_defaults=True)
     )
-    job, environment = _job(config, episodes, replay)
+    job, environment = _job(config, episodes, summaries, replay)
     count, robot = config.count or len(job.indexes), next(episodes.infos()).case.embodiment
     inputs = {"store": source.digest} | environment.digests | UserTasks(config.task).digests
     manifest = manifest_of("episodes", "perturb", config, inputs, mix=job.config.mix)
@@ -95,9 +99,7 @@ def perturb(config: PerturbConfig) -> PerturbResult:
             episodes_per_part(robot.pixels, frames) * 3 // (8 if config.corrections else 4) or 1
         )
         write = partial(write_parts, job, config.out)
-        is_plain = isinstance(job, StagedJob) and {x.look for x in episodes.summaries()} == {
-            "plain"
-        }
+        is_plain = isinstance(job, StagedJob) and {x.look for x in summaries} == {"plain"}
         few = few_episodes(3 * robot.pixels * frames) if is_plain and not config.task else 0
         fill(output, config, "perturb", count, largest, write, [config.store], few)
         result = summarise_replays(output.finish())
@@ -112,9 +114,8 @@ def perturb(config: PerturbConfig) -> PerturbResult:
 
 
 def _job(
-    config: PerturbConfig, episodes: EpisodeStore, replay: ReplayConfig
+    config: PerturbConfig, episodes: EpisodeStore, summaries: list[Summary], replay: ReplayConfig
 ) -> tuple[ReplayJob, Environment]:
-    summaries = episodes.summaries()
     if not (seeded := tuple(index for index, x in enumerate(summaries) if replays_from_seed(x))):
         job = replay_job(config.store, summaries, replay, config.renderer, UserTasks(config.task))
         require_unset(config, ["env"], f"{config.store} was not collected in an environment")

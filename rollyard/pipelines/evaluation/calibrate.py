@@ -167,7 +167,7 @@ def _agreement(paths: Sequence[Location], world: Learned) -> RunAgreement:
             f"--runs takes a run in the reference world, then one with --env world:"
             f"{world.checkpoint} and the same --judge. {paths[0]} and {paths[1]} are not those."
         )
-    require_same_look(reference, estimate.results.look)
+    require_same_look(reference, estimate.results.look, estimate.results.drawn_by)
     return agreement_of_runs(reference, estimate)
 
 

@@ -24,10 +24,11 @@ from rollyard.pipelines.evaluation.tracking import require_wandb, send_to_wandb
 from rollyard.pipelines.evaluation.trust import Evidence
 from rollyard.pipelines.evaluation.withheld import rows_to_score
 from rollyard.pipelines.parts_job import fill, manifest_of
+from rollyard.pipelines.renderer_choice import with_renderer
 from rollyard.pipelines.settings import Rollouts
 from rollyard.platform.core.config import Count, OneOrMany
 from rollyard.platform.core.dressing import LookName
-from rollyard.platform.core.episode import FAULTS, Conduct
+from rollyard.platform.core.episode import FAULTS, SIMULATOR, Conduct
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import console, warn
 from rollyard.platform.core.scene import Engine
@@ -41,6 +42,7 @@ from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output
 from rollyard.platform.storage.store import Store
 from rollyard.platform.worlds.gym.spec import usual_image_size
+from rollyard.platform.worlds.mujoco.render_backend import drawn_by
 
 
 class EvaluateConfig(Rollouts, Rules):
@@ -96,8 +98,9 @@ class EvaluateConfig(Rollouts, Rules):
             raise ValueError("a rig's arm is a Rizon. Leave --engine out.")
         if on_rig and self.track != "deployment" and "track" in self.model_fields_set:
             raise ValueError("a rig never waits for a policy. Leave --track out.")
-        if on_rig and self.look:
-            raise ValueError("a rig's cameras see what is there. Leave --look out.")
+        if on_rig and (self.look or self.renderer == "warp"):
+            flag = "--look" if self.look else "--renderer"
+            raise ValueError(f"a rig's cameras see what is there. Leave {flag} out.")
         if on_rig and self.workers == 0:
             raise ValueError("a rig's watchdog needs a process of its own. Leave --workers out.")
         if self.attended and not on_rig:
@@ -144,6 +147,10 @@ def _evaluate(config: EvaluateConfig) -> Results:
         partial(environment_of, config.env, config.judge, config.starts, renderer=config.renderer)
     )
     world = world_at(size)
+    is_drawn = config.env == SIMULATOR or (isinstance(world, Learned) and not config.starts)
+    models = [*cards, world.card] if isinstance(world, Learned) else cards
+    trained = [each.data.drawn_by for each in models if is_drawn]
+    config = with_renderer(config, config.out, trained, "these checkpoints' episodes")
     if any(each.kind == "teacher" for each in policies):
         world.require_teacher()
     evidence = None
@@ -154,7 +161,7 @@ def _evaluate(config: EvaluateConfig) -> Results:
     infos = [policy_info(each, world.native_is_privileged) for each in policies]
     chosen = run_cases(config, world, cards, founders)
     if evidence and evidence.paired:
-        require_same_look(evidence.paired, chosen.settings.get("look"))
+        require_same_look(evidence.paired, chosen.settings.get("look"), drawn_by(config.renderer))
     require_drivers(policies, chosen.robot, config.geometry)
     wanted = {x.name: Pictures.of(x, config.views, config.image_size, usual) for x in policies}
     own = own_cameras(wanted, chosen.cases, world, world_at, size)

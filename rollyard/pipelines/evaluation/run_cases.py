@@ -18,8 +18,9 @@ from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.rollout.case_list import CaseList, CaseSource, FixedCases, SeededCases
 from rollyard.platform.rollout.suite import Suite, load_suite
 from rollyard.platform.scenes.settings import SceneConfig
-from rollyard.platform.storage.episodes import episodes_per_part
+from rollyard.platform.storage.episodes import EpisodeStore, episodes_per_part
 from rollyard.platform.storage.store import Store
+from rollyard.platform.worlds.mujoco.render_backend import drawn_by
 
 if TYPE_CHECKING:
     from rollyard.pipelines.evaluation.evaluate import EvaluateConfig
@@ -76,6 +77,7 @@ def _drawn(
             )
         model.require_cameras([Cameras(views=VIEWS[:views], image_size=size)])
         model.require_look(look)
+        model.require_renderer(drawn_by(config.renderer))
 
     cameras = {"views": views, "image_size": size}
     shared = {"seed": config.seed, "engine": config.engine, **cameras}
@@ -135,6 +137,8 @@ def _stored(config: "EvaluateConfig", model: Learned) -> RunCases:
     model.require_cameras([Cameras.of(each.embodiment) for each in cases])
     if any(each.look == "realistic" for each in cases):
         model.require_look("realistic")
+    if any(each.drawn_by == "warp" for each in EpisodeStore(model.starts).summaries()):
+        model.require_renderer("warp")
     first = cases[0]
     return RunCases(
         cases=FixedCases(cases),

@@ -28,10 +28,17 @@ def look_for(asked: LookName | None, cards: Sequence[Card]) -> LookName:
     )
 
 
-def require_same_look(reference: Run, look: str | None) -> None:
-    """Cases pair across looks, but a world model stands in for the simulator in one of them."""
-    if reference.results.env == "sim" and look and reference.results.look != look:
+def require_same_look(reference: Run, look: str | None, drawn_by: str) -> None:
+    """Cases pair across looks and renderers, but a world model stands in for one of each."""
+    if reference.results.env != "sim" or not look:
+        return
+    if reference.results.look != look:
         raise RollyardError(
             f"{reference.name} has the {reference.results.look} look, and the world model's run "
             f"has the {look} one. Run both with the same --look."
+        )
+    if reference.results.drawn_by != drawn_by:
+        raise RollyardError(
+            f"{reference.name} is drawn by {reference.results.drawn_by}, and the first frames of "
+            f"the world model's run by {drawn_by}. Run both with the same --renderer."
         )

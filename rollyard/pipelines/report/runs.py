@@ -39,7 +39,8 @@ def run_section(run: Run, neighbours: Sequence[Run], examples: int, videos: int)
         f"{place_of(results)}: {run.store.root.name}",
         f"Suite {manifest.config['suite']} ({results.suite_digest[:12]}), seed {manifest.seed}, "
         f"{results.track} track, geometry {results.geometry}"
-        f"{', realistic look' if results.look == 'realistic' else ''}. "
+        f"{', realistic look' if results.look == 'realistic' else ''}"
+        f"{', drawn by Warp' if results.drawn_by == 'warp' else ''}. "
         "Brackets hold the range in which a true rate lies with 95% confidence.",
         [*results.notices, *notices],
         tables,

@@ -74,7 +74,9 @@ def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:
     tag = "S-mix" if any(each.data_tag == "S-mix" for each in (card.data, *sets)) else "S-sim"
     phases = tuple(dict.fromkeys(phase for each in (card.data, *sets) for phase in each.phases))
     looks = tuple(sorted({look for each in (card.data, *sets) for look in each.looks}))
-    data = sets[0].model_copy(update={"data_tag": tag, "phases": phases, "looks": looks})
+    drawn_by = tuple(sorted({name for each in (card.data, *sets) for name in each.drawn_by}))
+    joined = {"data_tag": tag, "phases": phases, "looks": looks, "drawn_by": drawn_by}
+    data = sets[0].model_copy(update=joined)
     robots = {
         x.key: x for x in (*card.embodiments, *(x for each in sets for x in each.embodiments))
     }

@@ -112,6 +112,11 @@ class Case(Config):
     def disturbed_from_outside(self) -> bool:
         return any(each.kind in FROM_OUTSIDE for each in self.disturbances)
 
+    def dropped_at(self, time: float) -> set[str]:
+        """The views that are staged to be black."""
+        drops = (x for x in self.disturbances if x.kind == "view_drops" and x.covers(time))
+        return {name for each in drops for name in each.views}
+
     def version_at(self, time: float) -> int:
         """The index of the goal in force."""
         return sum(goal.time <= time + 1e-6 for goal in self.goals[1:])

@@ -1,7 +1,7 @@
 """The Episode interface: what collection, replay, import and every rollout write."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +16,7 @@ from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.plugins import task_module
 from rollyard.platform.core.policy import Rejection, Status
 
+type DrawnBy = Literal["opengl", "warp"]
 type Origin = Literal["simulated", "replayed", "imported", "real", "twin", "generated"]
 
 OWN_LICENCE = "generated with Rollyard"
@@ -174,7 +175,7 @@ MOST_PRINTED = 4000  # characters that a rollout keeps
 
 
 class Conduct(Config):
-    """How the policy was served. This differs from run to run, so no digest covers it."""
+    """How an episode was run. This differs from run to run, so no digest covers it."""
 
     latencies: tuple[float, ...] = ()
     """Of each reply, without any wait for its turn (s)."""
@@ -190,6 +191,8 @@ class Conduct(Config):
     """The end of what the policy's process printed, with any traceback."""
     rejections: tuple[str, ...] = Field((), exclude_if=lambda reasons: not reasons)
     """For each plan that Sys0 rejected, the limit that it broke and by how much."""
+    drawn_by: DrawnBy = Field("opengl", exclude_if=lambda name: name == "opengl")
+    """Of one of Rollyard's own scenes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -298,6 +301,9 @@ class Episode:
     @property
     def embodiment(self) -> Embodiment:
         return self.info.case.embodiment
+
+    def drawn_by(self, renderer: DrawnBy) -> Self:
+        return replace(self, conduct=self.conduct.model_copy(update={"drawn_by": renderer}))
 
     def observation(self, frame: int) -> Observation:
         time = float(self.times[frame])

@@ -75,6 +75,8 @@ class Results(BaseModel):
     geometry: str
     look: str = "plain"
     """realistic, if any of its scenes had that look."""
+    drawn_by: str = "opengl"
+    """warp, if that drew its scenes."""
     suite_digest: str
     """Of the cases themselves."""
     results: list[Score]
@@ -132,6 +134,7 @@ def results_of(
         track=config["track"],
         geometry=config["geometry"],
         look="realistic" if any(row.case.look == "realistic" for row in rows) else "plain",
+        drawn_by=rows[0].conduct.drawn_by if rows else "opengl",
         suite_digest=digest_set(_cases(rows)),
         results=by_task,
         leaderboard=ranked,

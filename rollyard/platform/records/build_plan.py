@@ -36,6 +36,7 @@ class BuildPlan:
     robots: Robots
     phases: tuple[str, ...]
     looks: tuple[str, ...]
+    drawn_by: tuple[str, ...]
 
     @property
     def question_digests(self) -> dict[str, str]:
@@ -104,9 +105,18 @@ def plan_build(
     tag = "S-mix" if outside else "S-sim"
     tasks = map(built_in_task, sorted({each.summary.task_kind for each in kept}))
     phases = tuple(dict.fromkeys(phase for task in tasks for phase in task.phases))
-    looks = tuple(sorted({each.summary.look for each in kept} - {""}))
     return BuildPlan(
-        shards, views, image_size, len(chosen), failure_rate, filtered, tag, robots, phases, looks
+        shards=shards,
+        views=views,
+        image_size=image_size,
+        episodes=len(chosen),
+        raw_failure_rate=failure_rate,
+        filtered=filtered,
+        data_tag=tag,
+        robots=robots,
+        phases=phases,
+        looks=tuple(sorted({each.summary.look for each in kept} - {""})),
+        drawn_by=tuple(sorted({each.summary.drawn_by for each in kept} - {""})),
     )
 
 

@@ -142,6 +142,8 @@ class ShardsInfo(Config):
     """Those of its tasks."""
     looks: tuple[str, ...] = ("plain",)
     """Those of its simulated scenes. In a checkpoint, of all its trainings."""
+    drawn_by: tuple[str, ...] = ("opengl",)
+    """The renderers of those scenes, likewise."""
     embodiments: tuple[Embodiment, ...] = ()
     """All but single arms under Sys0, which share one form."""
     judged: tuple[str, ...] = ()

@@ -81,8 +81,8 @@ class StagedTask(Task, ABC):
         return tuple(stage for skill in self.skills(case) for stage in skill.stages)
 
     def teach(self, request: Request, truth: Truth) -> Decision:
-        views = request.observation.views
-        if views and not any(view.any() for view in views.values()):
+        now = request.observation
+        if now.views and now.views.keys() <= truth.case.dropped_at(now.time):
             return Decision(Status.OBSERVE)
 
         skills = self.skills(truth.case)

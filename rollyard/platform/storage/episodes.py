@@ -18,6 +18,7 @@ from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import (
     ArmTrack,
     Conduct,
+    DrawnBy,
     Episode,
     EpisodeInfo,
     Outcome,
@@ -82,7 +83,7 @@ def pack_episodes(episodes: Sequence[Episode], counts: Counter[str] | None = Non
             earlier += [array] if array.size else []
 
         entries.append(entry_of(episode))
-        summary = vars(Summary.of(episode.info, len(episode)))
+        summary = vars(Summary.of(episode.info, len(episode), episode.conduct.drawn_by))
         conduct = episode.conduct.model_dump_json()
         rows.append(summary | {"info": text, "conduct": conduct, "extents": json.dumps(extents)})
 
@@ -114,10 +115,12 @@ class Summary:
     rate: float  # rows a second
     simulator: str
     look: str  # of a scene that Rollyard drew, or ""
+    drawn_by: str  # likewise
 
     @classmethod
-    def of(cls, info: EpisodeInfo, frames: int) -> "Summary":
+    def of(cls, info: EpisodeInfo, frames: int, drawn_by: DrawnBy = "opengl") -> "Summary":
         case, target = info.case, info.case.subject
+        is_ours = isinstance(case, SceneCase) and info.domain == "sim"
         return cls(
             id=info.id,
             source=info.source,
@@ -135,7 +138,8 @@ class Summary:
             embodiment=case.embodiment.key,
             rate=1 / case.period,
             simulator=info.simulator,
-            look=case.look if isinstance(case, SceneCase) and info.domain == "sim" else "",
+            look=case.look if is_ours else "",
+            drawn_by=drawn_by if is_ours else "",
         )
 
     def steps_at(self, rate: float) -> int:

@@ -2,6 +2,7 @@
 
 import json
 from importlib.metadata import distributions
+from itertools import islice
 from typing import Any, Literal
 
 from pydantic import Field
@@ -44,9 +45,8 @@ class Manifest(Config):
 
 
 def package_versions() -> dict[str, str]:
-    found = {each.name.lower(): each for each in distributions() if each.name}
-    versions = {name: found[name].version for name in sorted(_PACKAGES & found.keys())}
-    return {"rollyard": __version__, **versions}
+    found = (each for name in sorted(_PACKAGES) for each in islice(distributions(name=name), 1))
+    return {"rollyard": __version__} | {each.name.lower(): each.version for each in found}
 
 
 def read_manifest(root: Location) -> Manifest:

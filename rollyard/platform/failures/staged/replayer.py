@@ -29,6 +29,7 @@ from rollyard.platform.rollout.events import find_events
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import EpisodeStore, pack_episodes
 from rollyard.platform.storage.part import Contents
+from rollyard.platform.worlds.mujoco.render_backend import drawn_by
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.simulation import Simulation, is_plausible
 
@@ -53,7 +54,8 @@ class Replayer:
 
     def produce(self, units: range) -> Contents:
         counts: Counter[str] = Counter()
-        return pack_episodes([each for unit in units for each in self.make(unit, counts)], counts)
+        made = (each for unit in units for each in self.make(unit, counts))
+        return pack_episodes([each.drawn_by(drawn_by(self._job.backend)) for each in made], counts)
 
     def make(self, unit: int, counts: Counter[str]) -> list[Episode]:
         """Try one source after another until physics gives a failure of this unit's family."""

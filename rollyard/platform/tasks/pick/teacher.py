@@ -19,7 +19,7 @@ _ZONE_BERTH = 0.028  # m kept outside a keep-out zone
 
 def decide(request: Request, truth: Truth) -> Decision:
     now, case = request.observation, PickCase.of(truth.case)
-    if now.views and not any(view.any() for view in now.views.values()):
+    if now.views and now.views.keys() <= case.dropped_at(now.time):
         return Decision(Status.OBSERVE)
 
     goal = case.goals[request.version]

@@ -96,9 +96,7 @@ class RealWorld(World):
     def _observe(self, frame: Frame[np.ndarray], commanded: ArmState) -> Observation:
         self.frames.append(frame)
         views = {each.name: frame.views[each.name] for each in self.case.scene.rig.cameras}
-        for staged in self.case.disturbances:
-            if staged.kind == "view_drops" and staged.covers(self._now):
-                views |= {name: np.zeros_like(views[name]) for name in staged.views}
+        views |= {name: np.zeros_like(views[name]) for name in self.case.dropped_at(self._now)}
         return Observation(self._now, views, frame.reading.state, commanded)
 
     def _setpoints(self, motion: Motion) -> Setpoints:

@@ -84,10 +84,11 @@ def test_the_arm_the_fingers_and_every_object_are_visible(split):
             assert changed_by_hiding(simulation, geoms, "wrist").sum() >= 100
 
 
-def test_a_point_projected_through_the_stored_calibration_lands_on_its_object():
+@pytest.mark.parametrize("renderer", ["osmesa", "warp"])
+def test_a_point_projected_through_the_stored_calibration_lands_on_its_object(renderer):
     task = making.PLAIN | {"families": ["ball", "cube"], "objects": [1, 1]}
     for case in making.cases(4, task=task, views=3):
-        episode = making.run(case, draw=True)
+        episode = making.run(case, draw=True, renderer=renderer)
         rgb = np.array(case.scene.objects[0].rgb)
         for camera in case.scene.rig.cameras:
             frame = episode.info.frames_of("close")[0] if camera.mount == "tcp" else 0

@@ -26,6 +26,10 @@ def job_for(
             "A correction needs a teacher, and robosuite's demonstrations come with none. Leave "
             "--corrections out."
         )
+    if backend == "warp":
+        raise RollyardError(
+            "robosuite's scenes are drawn by OpenGL. Give --renderer egl or osmesa."
+        )
 
     robosuite_assets()
     from rollyard.platform.tasks.pick.failures.demo_replayer import DemoReplayJob
