@@ -15,6 +15,7 @@ from rollyard.actors.policy_server import (
     policy_servers,
 )
 from rollyard.actors.policy_spec import PolicySpec
+from rollyard.platform.checks.conventions import range_doubt
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.policy import Decision, Request
@@ -73,6 +74,7 @@ class PolicyReport:
     rollouts: int
     fingerprints: list[Fingerprint] = field(default_factory=list)  # each that it had, in turn
     flaw: str = ""  # the first, if every reply had the wrong shape
+    doubt: str = ""  # of its actions' ranges
 
     def noting(self, ask: Ask) -> Ask:
         def note(replies: list[Reply]) -> list[Reply]:
@@ -162,6 +164,8 @@ class RolloutWorker:
             # A Sys1 is never wired wrongly. One that writes its plans as text may just fail to.
             if spec.kind != "sys1" and all(map(_made_no_sense, episodes)):
                 reports[spec.name].flaw = episodes[0].conduct.detail
+            if spec.kind in ("class", "openpi"):
+                reports[spec.name].doubt = range_doubt(episodes)
 
         if earlier := self._job.earlier:
             made, controls = earlier.joined(self._job.store, units, made)

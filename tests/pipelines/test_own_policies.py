@@ -241,6 +241,25 @@ def test_the_doctor_names_a_mistaken_convention(mistake, teacher, words):
     }
 
 
+@pytest.mark.parametrize(("scale", "warnings"), [(1, 0), (0.05, 1)])
+def test_a_run_warns_once_of_moves_in_the_wrong_unit(scale, warnings, capfd):
+    evaluate(reacher(scale=scale))
+
+    assert " ".join(capfd.readouterr().err.split()).count("Is it in metres?") == warnings
+
+
+@pytest.mark.parametrize(("chunk", "steps"), [(10, [10, 20]), (24, [8, 16, 24, 32])])
+def test_a_recording_draws_nothing_just_beside_a_frame_that_the_policy_reads(chunk, steps):
+    saved("grasp", **wired.GRASP, frame_every=8)
+    Path(f"still{chunk}.py").write_text(
+        f"import numpy\nclass Still:\n def act(self, seen): return numpy.zeros(({chunk}, 4))"
+    )
+    evaluate(f"still{chunk}:Still", trials=1)
+
+    episode = EpisodeStore("run")[0]
+    assert episode.views["eye"].times[1:][: len(steps)] == pytest.approx(episode.times[steps])
+
+
 def test_the_doctor_shows_the_very_picture_that_a_server_got_and_refuses_a_wrong_key():
     got = []
     mapping = {"images": {"image": "eye"}, "image_size": 32, "actions": {"space": "native"}}

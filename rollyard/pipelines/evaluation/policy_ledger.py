@@ -10,6 +10,7 @@ from rollyard.actors.rollout_worker import PolicyReport
 from rollyard.pipelines.parts_job import Runner
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Request
+from rollyard.platform.core.progress import warn
 from rollyard.platform.policies.fingerprint import Fingerprint
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.output import Output
@@ -131,6 +132,11 @@ class _SenseCheck:
 
     def add(self, reports: Mapping[str, PolicyReport]) -> None:
         for name, report in reports.items():
+            if report.doubt and name not in self._rollouts:
+                warn(
+                    f"The first actions of {name} are suspect. {report.doubt} To see them, run "
+                    "`rollyard doctor` with the same --policy and --env."
+                )
             self._rollouts[name] += report.rollouts
             self._flaws.setdefault(name, report.flaw)
             self._sensible |= set() if report.flaw else {name}

@@ -65,6 +65,12 @@ def convention_checks(episode: Episode, answers: Sequence[Answer]) -> list[Check
     return [*checks, *_effects(episode, is_judged=bool(answers))]
 
 
+def range_doubt(episodes: Sequence[Episode]) -> str:
+    """What is suspect in the actions' ranges, if something is in every one of the episodes."""
+    doubts = [next((x for x in _ranges(each) if not x.ok), None) for each in episodes]
+    return f"The {doubts[0].name}: {doubts[0].detail}" if all(doubts) and doubts[0] else ""
+
+
 def shown(numbers: np.ndarray) -> str:
     return " ".join(f"{each:.3g}" for each in np.ravel(numbers)[:16]) + " …" * (numbers.size > 16)
 

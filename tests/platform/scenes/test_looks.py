@@ -141,7 +141,8 @@ def test_another_process_draws_the_same_through_egl(tmp_path):
         "import numpy;"
         "from rollyard.platform.scenes.objects.catalogue import Catalogue;"
         "from rollyard.platform.tasks.pick.case import PickCase;"
-        "from rollyard.platform.worlds.mujoco.renderer import Simulation, renderer_of;"
+        "from rollyard.platform.worlds.mujoco.renderer import renderer_of;"
+        "from rollyard.platform.worlds.mujoco.simulation import Simulation;"
         "case = PickCase.model_validate_json(open('case.json').read());"
         "numpy.save('egl', [*renderer_of('egl').views(Simulation(case, Catalogue())).values()])"
     )

@@ -111,14 +111,14 @@ class GymWorld(World):
         return self._profile.draws_on_request
 
     def _frames_wanted(self, slot: int, count: int) -> list[bool]:
-        """Those that the recording keeps, and the last if the policy is to look at it."""
-        rollout = self._rollouts[slot]
-        done, every = rollout.steps, cast(int, rollout.case.details.get("frame_every", 1))
-        wanted = [
-            self.drawing != "nothing" and (done + x) % every == 0 for x in range(1, count + 1)
-        ]
-        wanted[-1] |= self.drawing == "for_policy"
-        return wanted
+        """Those that the recording keeps. A policy looks at the last, so the others are spaced
+        from that: to draw one more just beside it would double the cost of a short chunk."""
+        rollout, steps = self._rollouts[slot], range(1, count + 1)
+        every = cast(int, rollout.case.details.get("frame_every", 1))
+        if self.drawing == "for_policy":
+            pieces = max(round(count / every), 1)
+            return [x * pieces // count > (x - 1) * pieces // count for x in steps]
+        return [self.drawing == "for_record" and (rollout.steps + x) % every == 0 for x in steps]
 
     def _process(self, slot: int) -> EnvProcess | EnvHere:
         if (number := self._number(slot)) not in self._processes:

@@ -9,9 +9,9 @@ import numpy as np
 
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.scenes.objects.asset import OBJECT_GROUP
+from rollyard.platform.worlds.mujoco.filming import Renderer, Views, portrait_camera
 from rollyard.platform.worlds.mujoco.gl_context import start_gl
 from rollyard.platform.worlds.mujoco.render_backend import Backend
-from rollyard.platform.worlds.mujoco.renderer import Renderer, Views, portrait_camera
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 
 _MAX_GEOMS = 2000

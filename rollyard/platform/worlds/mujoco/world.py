@@ -13,7 +13,7 @@ from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.task import Task, Truth, task_of
 from rollyard.platform.core.world import Motion, Verdict, World
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.worlds.mujoco.renderer import Renderer
+from rollyard.platform.worlds.mujoco.filming import Renderer
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 
 

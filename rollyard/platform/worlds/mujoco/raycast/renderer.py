@@ -9,11 +9,11 @@ import mujoco
 import numpy as np
 import warp as wp
 
+from rollyard.platform.worlds.mujoco.filming import Renderer, Views, portrait_camera
 from rollyard.platform.worlds.mujoco.raycast.shading import draw
 from rollyard.platform.worlds.mujoco.raycast.stage import Stage, looking_along
 from rollyard.platform.worlds.mujoco.raycast.tables import Batch, Eye, Geom, Light
 from rollyard.platform.worlds.mujoco.raycast.tracing import BANDS, WORD, mark_bands
-from rollyard.platform.worlds.mujoco.renderer import Renderer, Views, portrait_camera
 from rollyard.platform.worlds.mujoco.simulation import Simulation
 
 _MOST_PIXELS = 1 << 25  # that wait to be drawn
