@@ -18,7 +18,9 @@ class Learning(Config):
     control_weight: NonNegativeFloat = 0.3
     """Of the phase and status choices, within the action loss."""
     bridge_weight: NonNegativeFloat = 0.3
-    """Of the B questions, and of pointing at the objects."""
+    """Of the B questions."""
+    pointing_weight: NonNegativeFloat = 0.3
+    """Of where each object is in each view, and how to grasp it."""
     general_weight: NonNegativeFloat = 0.1
     general_share: float = Field(0.0625, ge=0, lt=1)
     """Of each batch that is G questions."""

@@ -65,7 +65,7 @@ def prompt_of(request: Sys1Request, card: Card, truth: Sequence[ObjectTruth] = (
     """Only a privileged model reads `truth`, and no request can hold it."""
     blocks = pack_context(request.context, *budget_and_cost(card))
     texts = sorted(
-        (each for each in blocks if isinstance(each, TextBlock)),
+        (each for each in blocks if isinstance(each, TextBlock) and each.text.strip()),
         key=lambda each: _TEXT_ORDER.index(each.role),
     )
     images = [each for each in blocks if isinstance(each, ImageBlock)]

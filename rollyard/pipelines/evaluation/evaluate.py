@@ -60,7 +60,7 @@ class EvaluateConfig(Rollouts, Rules):
     task: Annotated[tuple[AnyTask, ...], OneOrMany] = ()
     """Names from `rollyard tasks`, or module:Class. By default, pick."""
     suite: str = "basic"
-    """basic, study, pilot, real, or a YAML file."""
+    """basic, study, abstain, pilot, real, or a YAML file."""
     trials: Count | None = None
     """Rollouts for each policy, spread over the suite. By default, the whole suite, or
     50 for each task of an environment."""

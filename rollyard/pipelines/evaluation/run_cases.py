@@ -154,6 +154,10 @@ def _stored(config: "EvaluateConfig", model: Learned) -> RunCases:
 
 def require_undisturbed(suite: Suite, kinds: Sequence[DisturbanceKind], reason: str) -> None:
     for task in (each.task for each in suite.conditions):
+        if task.rewrite not in (None, "caveat"):
+            raise RollyardError(
+                f"Task {task.name} must be refused, which leaves no video to judge. Use --env sim."
+            )
         if staged := [kind for kind in kinds if kind in task.staged]:
             raise RollyardError(
                 f"Task {task.name} stages {staged[0]}, which {reason}. "

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.dressing import LookName
@@ -25,6 +25,8 @@ class Goal(Config):
     """The scene's objects that it is about. Touching any other is a collision."""
     pictured: bool = False
     """Whether a picture of the first of them comes with the words."""
+    refusal: str = Field("", exclude_if=lambda reason: not reason)
+    """Why the right answer is `escalate`, if it is."""
 
 
 class Case(Config):
@@ -102,6 +104,10 @@ class Case(Config):
     def subject_words(self) -> str:
         """What a judge is asked about."""
         return self.goals[-1].instruction
+
+    @property
+    def refusal(self) -> str:
+        return self.goals[0].refusal
 
     @property
     def troubles(self) -> tuple[Disturbance, ...]:

@@ -31,6 +31,7 @@ class Outcome(StrEnum):
     FAILED = "failed"  # for a reason that the task does not name
     TIMEOUT = "timeout"
     ESCALATED = "escalated"
+    WENT_AHEAD = "went_ahead"  # with a request that it should have refused
     REJECTED = "rejected"  # by Sys0, three times in a row
     MALFORMED = "malformed"  # NaN, the wrong shape, or text that is not a plan
     CRASHED = "crashed"
@@ -44,7 +45,14 @@ class Outcome(StrEnum):
 # The policy gave no usable reply.
 FAULTS = (Outcome.MALFORMED, Outcome.CRASHED, Outcome.HUNG, Outcome.REFUSED, Outcome.OVER_BUDGET)
 # The rollout loop ended the trial, whatever the world held.
-CUT_SHORT = (Outcome.TIMEOUT, Outcome.ESCALATED, Outcome.REJECTED, Outcome.STOPPED, *FAULTS)
+CUT_SHORT = (
+    Outcome.TIMEOUT,
+    Outcome.ESCALATED,
+    Outcome.WENT_AHEAD,
+    Outcome.REJECTED,
+    Outcome.STOPPED,
+    *FAULTS,
+)
 
 
 class Event(Config):

@@ -26,6 +26,8 @@ class RecordConfig(Config):
     that is more."""
     pair_share: Share = 0.5
     """Of teacher episodes that get a counterfactual pair, made by executing again."""
+    refusal_share: Share = 0.5
+    """Of episodes whose moments also serve, under other words, to teach when to `escalate`."""
     corrections: NonNegativeInt = 2
     """Moments of each replay that the teacher takes over from, for T and B records."""
     records: bool = True

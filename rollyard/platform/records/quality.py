@@ -101,6 +101,7 @@ def _event_order(episode: Episode) -> bool:
 
 
 _EPISODE_CHECKS: dict[str, Callable[[Episode], bool]] = {
+    "refusal": lambda episode: not episode.info.case.refusal,  # it has no motion to learn
     "no_motion": lambda episode: len(episode) > 1,
     "units": _units,
     "tcp_convention": _tcp_convention,

@@ -10,9 +10,10 @@ from rollyard.platform.core.case import COLLECT_SEEDS, Case, Goal, SceneCase, Sp
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.plugins import UserClass, names_a_class
-from rollyard.platform.core.seeding import stable_id
+from rollyard.platform.core.seeding import random_stream, stable_id
 from rollyard.platform.core.task import Task, built_in_task
 from rollyard.platform.rollout.guards import GuardedTask
+from rollyard.platform.rollout.rewrites import RULE, rewritten
 from rollyard.platform.scenes.draw import SceneDraw
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.settings import SceneConfig, TaskSettings
@@ -89,8 +90,24 @@ class CaseList(CaseSource):
             task = tasks[config.task.name]
             draw = SceneDraw(config, catalogue, *place)
             case = draw.dressed(task.draw(draw))
-            cases.append(case.model_copy(update={"rule": task.rule_for(case)}))
+            case = case.model_copy(update={"rule": task.rule_for(case)})
+            cases.append(_rewritten(case, config, catalogue))
         return cases
+
+
+def _rewritten(case: SceneCase, config: SceneConfig, catalogue: Catalogue) -> SceneCase:
+    if not (kind := config.task.rewrite):
+        return case
+    split = config.task.held_out.wordings or config.split
+    random = random_stream("rewrite", *(each.position for each in case.scene.objects))
+    if not (goal := rewritten(case, case.goals[0], kind, split, catalogue, random)):
+        raise RollyardError(
+            f"Task {case.task} has a scene in which no name is {kind}. It needs two objects on the "
+            "table, and more in --objects than a scene holds."
+        )
+    if not goal.refusal:
+        return case.model_copy(update={"goals": (goal, *case.goals[1:])})
+    return case.model_copy(update={"goals": (goal,), "disturbances": (), "rule": RULE})
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,19 @@ from rollyard.platform.core.errors import unknown_name
 from rollyard.platform.core.plugins import names_a_class, task_module, task_names
 from rollyard.platform.core.scene import DisturbanceKind, Engine, Rgb
 
+type Rewrite = Literal["absent", "ambiguous", "empty", "stop", "forbidden", "caveat"]
+
 DEFAULT_TASK = "pick"
+COLOURS: dict[str, Rgb] = {
+    "red": (0.85, 0.1, 0.1),
+    "orange": (1.0, 0.5, 0.05),
+    "yellow": (0.95, 0.88, 0.1),
+    "green": (0.1, 0.65, 0.15),
+    "cyan": (0.1, 0.8, 0.85),
+    "blue": (0.12, 0.25, 0.95),
+    "purple": (0.55, 0.15, 0.8),
+    "pink": (1.0, 0.5, 0.75),
+}
 
 _Span = Annotated[tuple[PositiveFloat, PositiveFloat], Ordered]
 _Count = Annotated[int, Field(ge=1, le=6)]
@@ -57,19 +69,12 @@ class TaskSettings(Config):
     families: tuple[str, ...] = ()
     """Use only these of the split's families."""
     colours: dict[str, Rgb] = Field(
-        {
-            "red": (0.85, 0.1, 0.1),
-            "orange": (1.0, 0.5, 0.05),
-            "yellow": (0.95, 0.88, 0.1),
-            "green": (0.1, 0.65, 0.15),
-            "cyan": (0.1, 0.8, 0.85),
-            "blue": (0.12, 0.25, 0.95),
-            "purple": (0.55, 0.15, 0.8),
-            "pink": (1.0, 0.5, 0.75),
-        },
+        COLOURS,
         min_length=2,
     )
     held_out: HeldOut = HeldOut()
+    rewrite: Rewrite | None = Field(None, exclude_if=lambda rewrite: rewrite is None)
+    """Turn each instruction into one that must be refused. A caveat only sounds like one."""
 
     scale: _Span = (0.85, 1.15)
     """Of procedural objects; others keep their true size."""

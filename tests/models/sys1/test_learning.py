@@ -97,10 +97,14 @@ def test_path_gradients_can_be_kept_out_of_the_backbone(shards, stop):
         assert any(each is not None and each.any() for each in grads) == reaches
 
 
-def test_arm_t_sees_no_question_and_no_object(shards):
-    _, learner, batch = prepared("sys1", shards, learning={"bridge_weight": 0, "general_weight": 0})
-    counted = {name for name, term in learner(batch(32)).items() if term.count}
-    assert counted == {*PATH_TERMS, "control"}
+def test_the_variants_differ_only_in_their_questions(shards):
+    def counted(**learning):
+        _, learner, batch = prepared("sys1", shards, learning=learning)
+        return {name for name, term in learner(batch(32)).items() if term.count}
+
+    alone = {"bridge_weight": 0, "general_weight": 0}
+    assert counted() ^ counted(**alone) == {"bridge", "general", "anchor"} & counted()
+    assert counted(**alone, pointing_weight=0) == {*PATH_TERMS, "control"}
 
 
 def test_the_anchor_is_zero_at_the_start_and_holds_the_answers_near_it(shards):

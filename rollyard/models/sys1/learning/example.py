@@ -119,8 +119,8 @@ def _from_above(
     shard: Shard, record: Record, asked: list[tuple[Question, Sequence[int]]], card: Card
 ) -> Example:
     targets, objects = record.targets, record.targets.objects
-    grounded = bool(objects and card.models.sys1.learning.bridge_weight)
-    if grounded and targets.mask.phase:
+    learning = card.models.sys1.learning
+    if learning.bridge_weight and targets.mask.phase:
         asked += _target_question(record, card)
 
     request = request_of(shard, record.inputs, [question for question, _ in asked])
@@ -138,7 +138,7 @@ def _from_above(
         tcp, is_open = np.array(targets.tcp), np.array(targets.gripper) > 0
         path = np.column_stack([hand.from_base(tcp[:, :3]), hand.turn_to(yaw_of(tcp)), is_open])
         example = replace(example, path=path.astype(np.float32))
-    if grounded:
+    if objects and learning.pointing_weight:
         # Of a fuller table it learns to point at the first few, and at whatever has a role.
         names = [_names(each, objects) for each in objects[:MAX_OBJECTS]]
         example = replace(example, spots=_spots(hand, objects)[: AIMS + MAX_OBJECTS], names=names)

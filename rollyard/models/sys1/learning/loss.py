@@ -18,7 +18,7 @@ CONTROL, BRIDGE, GENERAL = 1, 2, 3  # the loss term that a question belongs to
 
 _PATH_WEIGHTS = {"position": 1.0, "rotation": 1.5, "gripper": 0.5}
 _MODE_WEIGHT = 0.1
-_POINT_WEIGHT, _GRASP_WEIGHT = 2.0, 2.0  # within the bridge loss
+_POINT_WEIGHT, _GRASP_WEIGHT = 2.0, 2.0  # within the pointing loss
 
 type _Losses = dict[str, tuple[Tensor, float]]  # each term's samples, and its weight
 
@@ -62,7 +62,7 @@ class Sys1Learner(Learner):
         losses = _path_losses(outputs, batch, learning.action_weight) | {
             "control": (choice, learning.action_weight * learning.control_weight),
             "bridge": (choice, learning.bridge_weight),
-            **_pointer_losses(outputs, batch, learning.bridge_weight),
+            **_pointer_losses(outputs, batch, learning.pointing_weight),
             "general": (choice, learning.general_weight),
         }
         if outputs.summaries:

@@ -10,7 +10,7 @@ from rollyard.platform.core.case import Case, Goal, SceneCase
 from rollyard.platform.core.episode import CUT_SHORT, Episode
 from rollyard.platform.core.plugins import task_module, task_names
 from rollyard.platform.core.policy import Status
-from rollyard.platform.core.seeding import pick
+from rollyard.platform.core.seeding import pick, random_stream
 from rollyard.platform.core.stage import Stage, is_last
 from rollyard.platform.core.task import task_of
 from rollyard.platform.records.config import RecordConfig
@@ -26,6 +26,7 @@ from rollyard.platform.records.quality import record_fault, sound_records
 from rollyard.platform.records.record import Record, Targets
 from rollyard.platform.records.taught.bridge import Questions
 from rollyard.platform.records.taught.object_truth import object_truths, truth_at
+from rollyard.platform.records.taught.refusals import refusal_records
 from rollyard.platform.records.taught.takeover import Takeover
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 
@@ -78,6 +79,9 @@ class TaughtRecords:
             poses = np.array([episode.measured.tcp[each.inputs.frame, 0], *each.targets.tcp])
             if not points_down(poses, under_sys0=True):
                 counts[f"tilted.{self._case.task_kind}"] += 1
+        random = random_stream("refusals", self._config.seed, episode.info.id)
+        if random.random() < self._config.refusal_share:
+            paths = paths + refusal_records(self._case, moments, self._catalogue, random)
         return paths + questions
 
     def own(self) -> list[Record]:

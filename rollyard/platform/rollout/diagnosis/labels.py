@@ -21,6 +21,9 @@ def explained(episode: Episode, task: Task | None = None, about: int | None = No
     """With its `failure`, if it failed. `about` is the object that is known to be at fault."""
     if not episode.info.failed:
         return episode
+    if refusal := episode.info.case.refusal:
+        last = episode.info.rounds[-1].frame if episode.info.rounds else 0
+        return with_failure(episode, _robots(episode, last, f"it did not refuse, though {refusal}"))
     return with_failure(episode, _by_stages(episode, task, about) or _by_the_robot(episode))
 
 

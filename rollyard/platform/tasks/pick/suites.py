@@ -32,6 +32,22 @@ _REAL = Suite(
     variants=("base", "reworded"),
     kit=30,
 )
+_NEW_WORDS = {"wordings": "test"}
+_ABSTAIN = Suite(
+    conditions=(
+        _condition("by_colour", naming={"colour": 1}),
+        _condition("absent", _NEW_WORDS, rewrite="absent"),
+        _condition("by_shape", naming={"shape": 1}),
+        _condition("ambiguous", _NEW_WORDS, rewrite="ambiguous"),
+        _condition("by_both", naming={"colour_shape": 1}),
+        _condition("empty", _NEW_WORDS, rewrite="empty"),
+        _condition("new_wording", _NEW_WORDS),
+        _condition("stop", _NEW_WORDS, rewrite="stop"),
+        _condition("caveat", _NEW_WORDS, rewrite="caveat"),
+        _condition("forbidden", _NEW_WORDS, rewrite="forbidden"),
+    ),
+    scenes=40,
+)
 SUITES = {
     "basic": Suite(conditions=(_condition("basic"),), scenes=200),
     "study": Suite(
@@ -52,6 +68,7 @@ SUITES = {
         ),
         variants=get_args(Variant.__value__),
     ),
+    "abstain": _ABSTAIN,
     "real": _REAL,
     "pilot": _REAL.model_copy(update={"scenes": 30}),
 }

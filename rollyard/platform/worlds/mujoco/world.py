@@ -9,7 +9,7 @@ import numpy as np
 from rollyard.platform.core.case import Case, SceneCase
 from rollyard.platform.core.episode import ArmTrack, Episode
 from rollyard.platform.core.observation import ArmState, Observation
-from rollyard.platform.core.policy import Decision, Request
+from rollyard.platform.core.policy import Decision, Request, Status
 from rollyard.platform.core.task import Task, Truth, task_of
 from rollyard.platform.core.world import Motion, Verdict, World
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -52,6 +52,8 @@ class SimWorld(World):
 
     def teach(self, request: Request) -> Decision:
         truth = self.truth(request.rollout)
+        if truth.case.refusal:
+            return Decision(Status.ESCALATE)
         return self._task(truth.case).teach(request, truth)
 
     def truth(self, rollout: str) -> Truth:
