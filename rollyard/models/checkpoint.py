@@ -11,6 +11,8 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
+_ADDED = (".lora_", ".bodies.", ".grounding.")
+
 
 def weights_file(trained: Mapping[str, Tensor]) -> bytes:
     return safetensors.torch.save(
@@ -19,7 +21,7 @@ def weights_file(trained: Mapping[str, Tensor]) -> bytes:
 
 
 def load_weights[N: nn.Module](network: N, root: Location, mapped: bool = False) -> N:
-    """LoRA weights that the checkpoint lacks stay as they begin, and so do a new robot's ports.
+    """LoRA weights, a robot's ports or a detector's that the checkpoint lacks stay as they begin.
 
     The others take the file's precision, so the caller casts the network. If `mapped`, they take
     no memory until they are read, and would change with the file.
@@ -28,7 +30,7 @@ def load_weights[N: nn.Module](network: N, root: Location, mapped: bool = False)
         found = safetensors.torch.load_file(file)
     found = found if mapped else {name: each.clone() for name, each in found.items()}
     trained = {name for name, each in network.named_parameters() if each.requires_grad}
-    added = {name for name in trained - found.keys() if ".lora_" in name or ".bodies." in name}
+    added = {name for name in trained - found.keys() if any(x in name for x in _ADDED)}
     if odd := (trained ^ found.keys()) - added:
         raise RollyardError(
             f"The weights in {root} do not fit its card, at {min(odd)}. Train again."

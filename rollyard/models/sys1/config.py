@@ -40,6 +40,9 @@ class Sys1Config(Config):
     """compact, or the Hugging Face name or folder of a SmolVLM or Qwen3.5 model."""
     backbone_image_size: int = Field(512, ge=64, le=1024, multiple_of=64)
     """What a pretrained backbone's images are resized to."""
+    detector: str = ""
+    """The Hugging Face name or folder of an OWL-ViT, which tells the compact backbone where the
+    things that an instruction names may be."""
     interface: Literal["typed", "native"] = "typed"
     """With native, the untrained backbone answers in text."""
     budget: int = Field(4096, ge=16, le=65536)
@@ -68,6 +71,10 @@ class Sys1Config(Config):
     def is_compact(self) -> bool:
         return self.backbone == COMPACT
 
+    @property
+    def is_from_scratch(self) -> bool:
+        return self.is_compact and not self.detector
+
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
         if self.width % (8 * self.heads):
@@ -75,6 +82,8 @@ class Sys1Config(Config):
 
         if self.is_compact and self.interface == "native":
             raise ValueError("compact has no native interface; choose a pretrained `backbone`")
+        if self.detector and not self.is_compact:
+            raise ValueError("a `detector` serves the compact backbone alone")
         if self.interface == "native" and (self.privileged or self.geometry != "G0"):
             raise ValueError("the native interface takes neither true state nor calibration")
         return self

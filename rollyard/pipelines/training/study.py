@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -48,7 +48,9 @@ class StudyConfig(RayConfig, Rendering, WithPreset):
     )
     """G1 is T+B+G with calibration."""
     seeds: int = Field(3, gt=0, le=1000)
-    """Training seeds of T and T+B+G."""
+    """Training seeds of T, T+G and T+B+G."""
+    backbone: Literal["compact", "owlvit", "smolvlm"] = "compact"
+    """The compact one is trained from scratch. The others are presets of `train sys1`."""
     episodes: PositiveInt = 1000
     questions: NonNegativeInt = 2000
     """Built-in G questions to train on."""
@@ -62,7 +64,7 @@ class StudyConfig(RayConfig, Rendering, WithPreset):
     training: TrainingBudget
 
 
-_REPEATED = ("T", "T+B+G")  # the variants that are trained with every seed
+_REPEATED = ("T", "T+G", "T+B+G")  # the variants that are trained with every seed
 _CONTRASTS = (
     ("T+B+G", "T", OVERALL),
     ("T+B+G", "T", "unseen_instructions"),
@@ -137,6 +139,7 @@ def _make_data(config: StudyConfig) -> Location:
 def _train_variants(
     config: StudyConfig, shards: Location, folders: dict[str, list[Location]]
 ) -> None:
+    base = config.preset if config.backbone == "compact" else f"{config.preset},{config.backbone}"
     jobs = [
         _settings(
             config,
@@ -144,7 +147,7 @@ def _train_variants(
             model="sys1",
             shards=shards,
             out=folder,
-            preset=f"{config.preset},{variant}",
+            preset=f"{base},{variant}",
             seed=config.seed + seed,
             workers=1,
             gpu_share=int(1000 / config.side_by_side) / 1000,

@@ -220,5 +220,6 @@ def _footprint(job: TrainJob, config: TrainConfig) -> Footprint:
 
 
 def _backbone_folder(card: Card) -> Path | None:
-    name = {"sys1": card.models.sys1.backbone, "world": card.models.world.weights}.get(card.kind)
+    sys1, world = card.models.sys1, card.models.world
+    name = {"sys1": sys1.detector or sys1.backbone, "world": world.weights}.get(card.kind)
     return Path(name) if name and Path(name).is_absolute() else None

@@ -27,7 +27,9 @@ def label():
     def run(episodes, **settings):
         collected = Collected()
         for episode in episodes:
-            add_episode(collected, episode, Catalogue(), RecordConfig(**settings), 99)
+            add_episode(
+                collected, episode, Catalogue(), RecordConfig(**{"refusal_share": 0} | settings), 99
+            )
         return collected
 
     return run

@@ -85,6 +85,12 @@ class CompactBackbone(nn.Module):
             layer, config.layers, nn.LayerNorm(width), enable_nested_tensor=False
         )
 
+        self.grounding: nn.Module | None = None
+        if config.detector:
+            from rollyard.models.sys1.backbones.grounding import Grounding
+
+            self.grounding = Grounding(config)
+
     def forward(self, batch: PromptBatch, numbers: Tensor) -> Reading:
         inputs = batch.inputs
         assert isinstance(inputs, CompactInputs)
@@ -116,14 +122,19 @@ class CompactBackbone(nn.Module):
         hints = self.to_cells(tokens[:, -coarse.shape[1] :])
         hints = rearrange(hints, "b (v h w) c -> (b v) h 1 w 1 c", v=views, h=side // 2)
         cells = rearrange(cells, "n (h a) (w b) c -> n h a w b c", a=2, b=2) + hints
+        centres, leads = cell_centres(side, cells.device) - shift, None
+        if self.grounding:
+            said = tokens.narrow(1, AIMS + numbers.shape[1], words.shape[1])
+            leads = self.grounding(inputs, said, tokens[:, :AIMS], views, centres)
         return Reading(
             tokens=tokens,
             padding=padding,
             aims=tokens[:, :AIMS],
             cells=cells.reshape(count, views, side**2, -1),
-            centres=cell_centres(side, cells.device) - shift,
+            centres=centres,
             phrases=phrases,
             priors=torch.zeros(len(phrases), device=cells.device),
+            leads=leads,
         )
 
     def recomputable(self) -> list[tuple[nn.Module, str]]:

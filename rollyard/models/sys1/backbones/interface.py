@@ -32,6 +32,7 @@ class Reading:
     centres: Tensor  # fp32 [G, 2] of the cells, from -1 to 1 rightward and downward
     phrases: Tensor  # [U, D]
     priors: Tensor  # fp32 [U]: a language model's own log-likelihood of a candidate, or 0
+    leads: Tensor | None = None  # fp32 [B, V, AIMS, G]: where a detector would look for each aim
 
 
 def cell_centres(side: int, device: torch.device) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from rollyard.models.sys1.backbones.interface import Reading
+from rollyard.models.sys1.backbones.interface import AIMS, Reading
 from rollyard.models.sys1.layers.adapter import WAVES, with_waves
 
 GRASP_SIZE = 6  # as `grasp_features`
@@ -43,6 +43,8 @@ class Pointer(nn.Module):
         cells, views = reading.cells, has_view.shape[1]
         keys, absent = self.query(queries).split([cells.shape[-1], views], dim=-1)
         scores = (keys[:, None] @ cells.mT).float() * 3 / cells.shape[-1] ** 0.5
+        if reading.leads is not None:
+            scores = scores + nn.functional.pad(reading.leads, (0, 0, 0, queries.shape[1] - AIMS))
         # On the scale of a sum over cells, so that a fresh model is unsure either way.
         heat = torch.cat([scores, 4 + 3 * absent.mT[..., None].float()], -1).log_softmax(dim=-1)
 

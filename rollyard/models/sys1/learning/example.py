@@ -8,6 +8,7 @@ import numpy as np
 
 from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.interface import AIMS
+from rollyard.models.sys1.backbones.words import split_words
 from rollyard.models.sys1.channels import codec_of
 from rollyard.models.sys1.hand_frame import HandFrame
 from rollyard.models.sys1.learning.from_records import request_of
@@ -51,6 +52,7 @@ class Example:
     spots: np.ndarray | None = None  # [AIMS + N, 2 V + GRASP_SIZE]: points, then the grasp
     names: Sequence[Sequence[str]] = ()  # the phrases that single out each of the N objects
     spare_noun: str = ""  # a word of the goal that its colour makes needless
+    nouns: tuple[str, ...] = ()  # the words of its objects that have no colour to go by
 
     def with_pixels(self, shard: Shard, card: Card) -> Prompt:
         views: list[np.ndarray | None] = [None] * len(self.shows)
@@ -143,6 +145,8 @@ def _from_above(
         names = [_names(each, objects) for each in objects[:MAX_OBJECTS]]
         example = replace(example, spots=_spots(hand, objects)[: AIMS + MAX_OBJECTS], names=names)
 
+    nouns = tuple(word for each in objects if not each.colour for word in split_words(each.noun))
+    example = replace(example, nouns=nouns)
     target = next((each for each in objects if each.role == "target"), None)
     if target and target.colour in _names(target, objects):
         example = replace(example, spare_noun=target.description)

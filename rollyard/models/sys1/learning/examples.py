@@ -29,6 +29,8 @@ from rollyard.platform.records.shard import Shard
 
 # How often a goal gets a word that the compact backbone has never seen, to make it used to them.
 _STRAY_WORD, _STRANGE_NOUN = 0.25, 0.25
+# How often it knows no noun of a scanned object, so that it learns to rely on its detector.
+_UNKNOWN_NOUNS = 0.75
 
 
 class Sys1Examples:
@@ -152,6 +154,8 @@ def _varied(
     if not (config.is_compact and prompt.texts and example.frame is not None):
         return prompt
 
+    if config.detector and noun < _UNKNOWN_NOUNS:
+        prompt = replace(prompt, unknown=example.nouns)
     *older, (role, goal) = prompt.texts
     if noun < _STRANGE_NOUN and example.spare_noun:
         colour = example.spare_noun.partition(" ")[0]

@@ -44,7 +44,7 @@ class Sys1Learner(Learner):
         super().__init__()
         self._learning = card.models.sys1.learning
         self.keeps_start = bool(self._learning.anchor_weight) and self._learning.anchor == "init"
-        self.recordable = card.models.sys1.is_compact and not self._learning.anchor_weight
+        self.recordable = card.models.sys1.is_from_scratch and not self._learning.anchor_weight
         self.network = Sys1Network(card)
 
     def counts(self, batch: Sys1Batch) -> dict[str, int]:
