@@ -62,7 +62,7 @@ def test_numbers_that_stand_in_for_a_picture_are_privileged_unless_the_config_cl
     [
         ("collect", False, range(0, 25, 2)),
         ("evaluate", False, range(0, 25, 4)),
-        ("evaluate", True, [0, 4, 6, 8, 12, 16, 18, 20, 24]),
+        ("evaluate", True, range(0, 25, 3)),  # evenly between the ends of chunks of 6
     ],
 )
 def test_only_frames_that_are_read_or_kept_are_drawn(opened, stream, looks, steps):
