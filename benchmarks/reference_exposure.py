@@ -1,28 +1,34 @@
 """Writes what the shipped checkpoints learned from, by drawing their recipes' scenes again.
 
+The world model's first frames and range of actions come from the first episodes of its
+collections, which are run again. So that range is a little narrower than its whole training's.
+
 python benchmarks/reference_exposure.py
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import yaml
 
-from rollyard import CollectConfig
+from rollyard import CollectConfig, EpisodeStore, collect
 from rollyard.models.card import REFERENCE, checkpoint_folder
 from rollyard.models.config import ModelKind
 from rollyard.models.exposure import SHIPPED
 from rollyard.platform.core.case import Case
 from rollyard.platform.records.coverage import Coverage
-from rollyard.platform.records.exposure import Exposure, scene_keys
+from rollyard.platform.records.exposure import Exposure, ExposureRow, exposure_of, scene_keys
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.settings import SceneConfig, SceneOptions
 from rollyard.platform.storage.store import Store
 
 RECIPE = Path(__file__).parents[1] / "cluster/recipes/world.yaml"
+_RUN_AGAIN = {"episodes": 250, "more": 150, "clumsy": 150, "student": 50, "shaky": 100}
 
 
 def collections() -> dict[ModelKind, list[dict[str, Any]]]:
@@ -40,6 +46,18 @@ def cases_of(settings: dict[str, Any]) -> Iterator[Case]:
     yield from listed.cases(Catalogue(), range(config.episodes))
 
 
+def sampled(sources: list[dict[str, Any]]) -> Exposure:
+    rows = []
+    with TemporaryDirectory() as work:
+        for settings in sources:
+            if count := _RUN_AGAIN.get(name := Path(settings["out"]).name):
+                here = {"out": Path(work, name), "renderer": "osmesa", "device": "cpu"}
+                collect(CollectConfig.model_validate(settings | here | {"episodes": count}))
+                episodes = EpisodeStore(Path(work, name))
+                rows += [ExposureRow.noting(each, records=False, clips=True) for each in episodes]
+    return exposure_of(rows)
+
+
 def main() -> None:
     SHIPPED.mkdir(exist_ok=True)
     for kind, sources in collections().items():
@@ -47,6 +65,8 @@ def main() -> None:
         # Without the scenes' ids, which depend on settings that no longer matter.
         scenes = np.unique([scene_keys(each)[-1] for each in cases])
         exposure = Exposure(scenes, Coverage.union(map(Coverage.of, cases)))
+        if kind == "world":
+            exposure = replace(sampled(sources), scenes=scenes, coverage=exposure.coverage)
         digest = Store(checkpoint_folder(REFERENCE, kind)).digest
         (SHIPPED / f"{digest}.parquet").write_bytes(exposure.to_parquet())
         print(kind, len(scenes), exposure.coverage)

@@ -24,6 +24,7 @@ _HOMES = {
     "pipelines.training.study": ["study", "StudyConfig"],
     "pipelines.evaluation.evaluate": ["evaluate", "EvaluateConfig"],
     "pipelines.evaluation.calibrate": ["calibrate", "CalibrateConfig"],
+    "pipelines.evaluation.judge": ["judge", "JudgeConfig"],
     "pipelines.evaluation.serve": ["serve", "ServeConfig"],
     "pipelines.evaluation.agree": ["agree", "AgreeConfig"],
     "pipelines.report.page": ["report", "ReportConfig"],

@@ -44,7 +44,7 @@ RATES = "policy,task,reference,estimate\na,t,0.1,0.2\nb,t,0.5,0.4\nc,t,0.9,0.8\n
 RUNNABLE = {
     *("collect", "perturb", "build", "import_", "export", "inspect", "verify", "report"),
     *("train", "probe", "calibrate", "evaluate", "agree", "run", "doctor", "robot_judge"),
-    *("check", "list_", "select", "tasks"),
+    *("check", "list_", "select", "tasks", "judge"),
 }
 SMALL = {
     "collect": {"episodes": 2},

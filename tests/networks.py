@@ -15,6 +15,7 @@ from rollyard.models.world.examples import WorldExamples
 from rollyard.models.world.loss import WorldLearner
 from rollyard.pipelines.presets import TRAIN
 from rollyard.platform.core.config import merge
+from rollyard.platform.records.exposure import EXPOSURE
 from rollyard.platform.records.shard import ShardsInfo
 from rollyard.platform.skills.motion import GRASP_PHASES
 from rollyard.platform.storage.output import open_output
@@ -67,12 +68,13 @@ def sys1_checkpoint(shards, root, **settings):
     return checkpoint(card, network, root)
 
 
-def checkpoint(card, network, root):
+def checkpoint(card, network, root, exposure=None):
     weights = weights_file({k: v for k, v in network.named_parameters() if v.requires_grad})
     with open_output(
         root, making.manifest(root).model_copy(update={"kind": "checkpoint"})
     ) as output:
         output.add_files({CARD: card.model_dump_json().encode(), WEIGHTS: weights})
+        output.add_files({EXPOSURE: exposure} if exposure else {})
         return output.finish().root
 
 

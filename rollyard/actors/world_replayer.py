@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from rollyard.actors.environments.learned import Learned
 from rollyard.platform.evaluation.trust.replay_row import TABLE, VIDEO
+from rollyard.platform.records.exposure import TABLE as NOTES
+from rollyard.platform.records.exposure import ExposureRow
 from rollyard.platform.storage.digest import digest_bytes
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
@@ -37,8 +39,9 @@ class WorldReplayer:
     def produce(self, units: range) -> Contents:
         places = (self._job.episodes[unit] for unit in units)
         episodes = (self._stores[root][index] for root, index in places)
-        resampling = self._job.world.resampling
-        found = self._replays.measure([resampling(x.info.case).episode(x) for x in episodes])
+        resampling = self._job.world.card.resampling
+        resampled = [resampling(each.info.case).episode(each) for each in episodes]
+        found = self._replays.measure(resampled)
 
         entries = []
         for row, video in found:
@@ -46,4 +49,6 @@ class WorldReplayer:
             entries.append(Entry(id=row.id, frames=len(video), digest=digest, state_digest=digest))
         kept = found[: max(self._job.videos - units.start, 0)]
         videos = {VIDEO + row.id: video for row, video in kept}
-        return Contents(videos, {TABLE: to_table([row for row, _ in found])}, entries)
+        notes = [ExposureRow.noting(each, records=False, clips=True) for each in resampled]
+        tables = {TABLE: to_table([row for row, _ in found]), NOTES: to_table(notes)}
+        return Contents(videos, tables, entries)

@@ -58,7 +58,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         from rollyard.cli.printing import print_result
 
-        print_result(result)
+        print_result(made.in_brief() if hasattr(made, "in_brief") else result)
     if isinstance(made, Ongoing):
         with closing(made), suppress(KeyboardInterrupt), _interruptible([]):
             sys.stdout.flush()

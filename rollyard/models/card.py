@@ -6,10 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from rollyard.models.config import ModelConfigs, ModelKind
+from rollyard.platform.core.case import Case
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.embodiment import UNNAMED, Embodiment
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.scene import VIEWS
+from rollyard.platform.records.resampling import Resampling
 from rollyard.platform.records.shard import ShardsInfo
 from rollyard.platform.storage.location import Location, locate
 from rollyard.platform.storage.store import Store
@@ -64,6 +66,8 @@ class Card(Config):
     """Of all its trainings, but for the arms under Sys0."""
     judged: tuple[str, ...] = ()
     """The keys of those whose rollouts its judge has learned to score."""
+    reads_progress: bool = False
+    """Whether its judge has also learned how far a task has come."""
     scales: dict[str, Scale] = {}
     ports: dict[str, Port] = {}
     """Of a Sys1, by the key of each robot whose own channels it has learned."""
@@ -83,6 +87,13 @@ class Card(Config):
         """A recording that names no robot serves any with the same numbers."""
         keys = (robot.key, robot.model_copy(update={"name": UNNAMED}).key)
         return next((key for key in keys if key in self.ports), None)
+
+    def resampling(self, case: Case) -> Resampling:
+        """To the model's rate, and to what it knows of the case's cameras."""
+        robot = case.embodiment
+        sizes = [x.image_size for x in self.cameras if {*x.views} == {*robot.views}]
+        size = robot.side if robot.side in sizes or not sizes else sizes[0]
+        return Resampling(size, self.data.rate)
 
     def knows(self, body: str) -> bool:
         """Whether a world model has learned this robot. Rollyard's own arms have no key."""

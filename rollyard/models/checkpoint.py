@@ -11,7 +11,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
-_ADDED = (".lora_", ".bodies.", ".grounding.")
+_ADDED = (".lora_", ".bodies.", ".grounding.", "progress_head.")
 
 
 def weights_file(trained: Mapping[str, Tensor]) -> bytes:
@@ -21,7 +21,7 @@ def weights_file(trained: Mapping[str, Tensor]) -> bytes:
 
 
 def load_weights[N: nn.Module](network: N, root: Location, mapped: bool = False) -> N:
-    """LoRA weights, a robot's ports or a detector's that the checkpoint lacks stay as they begin.
+    """LoRA weights, or any other that a training may add, stay as they begin if it lacks them.
 
     The others take the file's precision, so the caller casts the network. If `mapped`, they take
     no memory until they are read, and would change with the file.

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -39,6 +40,19 @@ class ClipPool:
         if failure_share is not None:
             self._balance(weights, failure_share)
         return random.choice(len(weights), size, p=weights / weights.sum())
+
+    @cached_property
+    def progress(self) -> np.ndarray:
+        """For each row, or NaN."""
+        return np.concatenate([shard.progress for shard in self._shards])
+
+    @cached_property
+    def for_progress(self) -> np.ndarray:
+        """The clips that tell their progress in frames of which no verdict tells anything."""
+        pairs = zip(self.clips, self.offsets, strict=True)
+        return np.flatnonzero(
+            [not all(x.known or ()) and np.isfinite(self.progress[at + x.first]) for x, at in pairs]
+        )
 
     def cameras(self, picks: np.ndarray) -> list[Sequence[Camera]]:
         shards = self._starts.searchsorted(self.offsets[picks], side="right") - 1

@@ -11,7 +11,7 @@ from rollyard.platform.core.config import Config
 type ModelKind = Literal["sys1", "world", "judge"]
 
 
-class JudgeConfig(Config):
+class JudgeSize(Config):
     width: int = Field(64, ge=8, multiple_of=8)
     channels: int = Field(16, ge=8, multiple_of=8)
 
@@ -19,7 +19,7 @@ class JudgeConfig(Config):
 class ModelConfigs(Config):
     sys1: Sys1Config = Sys1Config()
     world: WorldConfig = WorldConfig()
-    judge: JudgeConfig = JudgeConfig()
+    judge: JudgeSize = JudgeSize()
 
 
 class TrainerConfig(Config):

@@ -5,11 +5,10 @@ from pathlib import Path
 
 from rollyard.models.card import REFERENCE, WEIGHTS
 from rollyard.models.config import ModelKind
-from rollyard.platform.records.exposure import Exposure
+from rollyard.platform.records.exposure import EXPOSURE, Exposure
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
-EXPOSURE = "exposure.parquet"
 # Those of the shipped checkpoints, by digest. A file inside one would change its digest, and so
 # void every calibration and run of it.
 SHIPPED = Path(__file__).parent / REFERENCE / "exposure"

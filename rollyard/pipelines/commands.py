@@ -62,6 +62,7 @@ COMMANDS = {
         "Measure how far a world model can be believed, for its runs' trust cards.",
         ("world", "stores"),
     ),
+    "judge": Command("Score a store's videos with a trained judge.", ("checkpoint", "store")),
     "probe": Command(
         "Ask Sys1 checkpoints the held-out B and G questions of a shard set.", ("shards",)
     ),

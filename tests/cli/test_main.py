@@ -113,23 +113,13 @@ def test_doctor_passes_here():
     ]
 
 
-def test_the_references_trust_card_prints_a_figure_to_a_line(capsys):
+def test_a_long_nested_result_prints_a_figure_to_a_line(capsys):
     stored = checkpoint_folder("reference", "world") / "calibration/calibration.json"
-    print_result(
-        {"trust": {"notices": ["Mind it."], "calibration": json.loads(stored.read_text())}}
-    )
+    print_result({"notices": ["Mind it."], "calibration": json.loads(stored.read_text())})
     lines = capsys.readouterr().out.splitlines()
     assert "  Mind it." in lines and max(map(len, lines)) < 300
     for name in ("false_success", "agreement.pearson", "agreement.per_case"):
-        assert any(each.startswith(f"trust.calibration.{name}: ") for each in lines)
-
-
-def test_a_trust_card_prints_its_corrections_as_a_table_and_no_curve(capsys):
-    calibration = {"false_failure": {"value": 0.2}, "horizon": [{"seconds": 0.4}]}
-    print_result({"trust": {"calibration": calibration, "corrected": [{"rate": 0.75}]}})
-    lines = capsys.readouterr().out.splitlines()
-    assert lines[:2] == ["trust.calibration: false_failure (value 0.2)", "trust.corrected:"]
-    assert lines[-1].strip() == "0.75"
+        assert any(each.startswith(f"calibration.{name}: ") for each in lines)
 
 
 @pytest.mark.slow

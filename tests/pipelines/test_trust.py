@@ -13,21 +13,23 @@ from exchanging import built, stored
 
 import rollyard
 from rollyard import Decision, Plan, RollyardError, Status
-from rollyard.actors.environments.learned import Learned
+from rollyard.actors.environments.learned import WORLD, Learned
 from rollyard.actors.environments.names import environment_of
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.actors.world_replayer import WorldReplayJob
 from rollyard.models.card import checkpoint_folder
-from rollyard.models.exposure import EXPOSURE, exposure_file, read_exposure
+from rollyard.models.exposure import exposure_file, read_exposure
 from rollyard.models.world.world import LearnedWorld
 from rollyard.pipelines.evaluation.trust import Evidence
 from rollyard.pipelines.evaluation.withheld import require_unlearned, rows_to_score
 from rollyard.platform.evaluation.rollout_row import read_rows
+from rollyard.platform.evaluation.score import score_of
 from rollyard.platform.evaluation.trust.reach import CONTROLS_PASSED, CONTROLS_TRIED, unearned
 from rollyard.platform.evaluation.trust.recordings import recordings_of, replayable
 from rollyard.platform.evaluation.trust.replay_row import ReplayRow
+from rollyard.platform.records.action_range import spans_of, widest
 from rollyard.platform.records.coverage import Coverage
-from rollyard.platform.records.exposure import Exposure, scene_keys
+from rollyard.platform.records.exposure import Exposure, ExposureRow, exposure_of, scene_keys
 from rollyard.platform.records.shard import Shard
 from rollyard.platform.rollout.case_list import CaseList, SeededCases
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -57,18 +59,16 @@ def world_parts(plain, tmp_path_factory):
     return *networks.prepared("world", shards)[:2], work / "shards"
 
 
-def with_exposure(root, content):
-    manifest = making.manifest(root).model_copy(update={"kind": "checkpoint"})
-    with open_output(root, manifest) as output:
-        output.add_files({EXPOSURE: content})
-    return root
-
-
 @pytest.fixture
 def model(world_parts, tmp_path):
     card, network, shards = world_parts
-    root = networks.checkpoint(card, network, tmp_path / "model")
-    return with_exposure(root, exposure_file("world", [shards], None))
+    notes = exposure_file("world", [shards], None)
+    return networks.checkpoint(card, network, tmp_path / "model", notes)
+
+
+def coverage_of(world):
+    (known,) = Evidence.find(world, None, None).known.values()
+    return known.coverage
 
 
 def knowing(*sources):
@@ -116,7 +116,7 @@ def test_init_passes_on_what_was_learned_and_what_is_unknown(plain, world_parts,
     old = networks.checkpoint(*world_parts[:2], tmp_path / "old")
     assert not Exposure.from_parquet(exposure_file("world", [tmp_path / "more"], old)).complete
     evidence = Evidence.find(Learned(old), None, None)
-    assert not evidence.coverage and "coverage is unknown" in evidence.card([], []).notices[-1]
+    assert not evidence.known and "coverage is unknown" in evidence.card([], []).notices[-1]
 
 
 def test_a_million_scenes_take_a_few_megabytes():
@@ -150,6 +150,54 @@ def test_a_policy_is_not_scored_on_its_own_scenes_and_its_rival_is(plain, model,
         assert [each.scored for each in rows] == scored and read_rows(root) == rows
     with pytest.raises(RollyardError, match="scenes of 2 of these cases"):
         require_unlearned([spec], [each.info.case for each in plain])
+
+
+def imagined(episode, policy, outcome="success", **changes):
+    names = {"id": episode.info.id + policy, "policy": policy, "outcome": outcome}
+    info = episode.info.model_copy(update=names | {"origin": "generated", "failure": None})
+    return replace(episode, info=info, truth=None, progress=None, **changes)
+
+
+def rows_under(exposure, episodes, root):
+    evidence = Evidence(None, None, {WORLD: exposure}, Exposure())
+    making.store_of(root, episodes)
+    with open_output(root, making.manifest(root)) as output:
+        rows = rows_to_score(output, [], evidence, keep_learned=True)
+    return rows, evidence.card(rows, []).verdict
+
+
+def test_a_wild_rollout_stays_in_the_rate_and_widens_its_bounds(plain, tmp_path):
+    known = exposure_of([ExposureRow.noting(each, False, True) for each in plain])
+    high = replace(plain[2].executed, tcp=np.add(plain[2].executed.tcp, (0, 0, 0.5, 0, 0, 0, 0)))
+    episodes = [
+        imagined(plain[0], "wild"),
+        imagined(plain[1], "wild", "not_lifted"),
+        imagined(plain[2], "wild", executed=high),
+        imagined(plain[3], "wild", "timeout", times=plain[3].times * 3),
+    ]
+    rows, verdict = rows_under(known, episodes, tmp_path)
+    assert [row.strays for row in rows] == [(), (), ("the hand's z",), ("length",)]
+    score = score_of("wild", "all", rows, False)
+    assert (score.trials, score.rate, score.out_of_range) == (4, 0.5, 2)
+    assert (score.at_least, score.at_most) == (0.25, 0.75)
+    assert "2 of 4 scored rollouts left its range" in verdict[4]
+    assert "first frames could not be checked" in verdict[3]
+
+
+def test_a_case_whose_first_frames_are_new_is_left_out_for_every_policy(plain, tmp_path):
+    notes = [ExposureRow.noting(each, False, True) for each in plain]
+    known = exposure_of([x.model_copy(update={"scenes": (k,)}) for k, x in enumerate(notes * 40)])
+    front = plain[1].views["front"]
+    upside_down = plain[1].views | {"front": replace(front, frames=front.frames[:, ::-1])}
+    episodes = [
+        each
+        for policy in "ab"
+        for each in (imagined(plain[0], policy), imagined(plain[1], policy, views=upside_down))
+    ]
+    rows, verdict = rows_under(known, episodes, tmp_path)
+    assert [(row.scored, row.uncovered) for row in rows] == [(True, False), (False, True)] * 2
+    assert "no first frames like theirs" in rows[1].withheld
+    assert verdict[3] == "1 of 2 cases are uncovered, and left out of every rate."
 
 
 def test_time_outs_are_replayed_as_failures(plain, model, tmp_path):
@@ -202,7 +250,7 @@ def test_one_idle_success_takes_every_rate_away(plain, tmp_path):
 
 def test_the_reference_and_any_copy_know_their_training(tmp_path):
     shutil.copytree(REFERENCE.checkpoint, tmp_path / "copy")
-    (known,) = Evidence.find(Learned(tmp_path / "copy"), None, None).coverage.values()
+    known = coverage_of(Learned(tmp_path / "copy"))
     assert not any(map(known.lacks, making.cases(100)))
     (case,) = making.cases(1, task={"lift_height": 0.2})
     assert known.lacks(case) == Coverage(tasks=["pick, lifted 200 mm"])
@@ -214,7 +262,7 @@ def test_the_reference_and_any_copy_know_their_training(tmp_path):
 
 
 def test_the_reference_covers_no_scanned_object(ycb):
-    (known,) = Evidence.find(REFERENCE, None, None).coverage.values()
+    known = coverage_of(REFERENCE)
     cases = making.cases(5, Catalogue(read_folder(ycb, print)))
     assert all(len(known.lacks(each).objects) == len(each.scene.objects) for each in cases)
 
@@ -229,6 +277,9 @@ def test_the_reference_gives_a_rate_only_for_what_it_covers(local_ray, tmp_path)
     )
     assert [each.rate for each in found.results] == [0, None, None]
     assert (found.leaderboard[0].trials, found.leaderboard[0].unscored) == (1, 2)
+    assert [each.uncovered for each in found.results] == [0, 1, 1]
+    assert len(found.trust.verdict) == 5 and "2 of 3 cases are uncovered" in found.trust.verdict[3]
+    assert "passes 16.8% of true failures" in found.in_brief()["trust"][1]
     (notice,) = found.notices
     assert "neither trained nor calibrated on their objects" in notice and "cameras (" in notice
     assert sum(CONTROLS_TRIED in name for name in Store(tmp_path / "run").counts) == 3
@@ -245,8 +296,7 @@ def test_a_calibration_counts_what_it_left_out_and_widens_the_coverage(
             output.commit(write_part(output.root, units, run.args[0].start().produce(units)))
 
     def covered():
-        (known,) = Evidence.find(Learned(model), None, None).coverage.values()
-        return not known.lacks(plain[2].info.case)
+        return not coverage_of(Learned(model)).lacks(plain[2].info.case)
 
     monkeypatch.setattr("rollyard.pipelines.evaluation.calibrate.fill", in_process)
     settings = {"world": str(model), "stores": making.store_of(tmp_path / "mixed", plain[:3]).root}
@@ -254,6 +304,8 @@ def test_a_calibration_counts_what_it_left_out_and_widens_the_coverage(
     found = rollyard.calibrate(rollyard.CalibrateConfig(**settings))
     assert (found.replays, found.from_train_split, [*found.left_out.values()]) == (1, 0, [2])
     assert covered()
+    assert Evidence.find(Learned(model), None, None).replayed.actions == widest(spans_of(plain[2]))
+    assert found.in_brief().keys() == {"verdict", "out"} and len(found.verdict) == 5
 
     kept = rollyard.CalibrateConfig(**settings, keep_learned=True, out=tmp_path / "kept")
     assert rollyard.calibrate(kept).from_train_split == 2

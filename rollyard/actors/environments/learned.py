@@ -16,7 +16,6 @@ from rollyard.platform.core.progress import warn
 from rollyard.platform.core.world import World
 from rollyard.platform.evaluation.trust.reach import CONTROLS_PASSED, CONTROLS_TRIED
 from rollyard.platform.records.exposure import Exposure
-from rollyard.platform.records.resampling import Resampling
 from rollyard.platform.records.starts import Starts
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
@@ -24,6 +23,7 @@ from rollyard.platform.storage.store import Store
 if TYPE_CHECKING:
     from rollyard.models.world.imagination import Imagination
 
+WORLD = "The world model"  # in messages, and among its exposures
 _CONTROLS = 8  # the first so many cases of a run are also tried by doing nothing
 
 
@@ -54,13 +54,15 @@ class Learned(Environment):
         return [self.checkpoint, self.judge, self.starts]
 
     def exposures(self) -> dict[str, Exposure]:
-        folders = {"The world model": self.checkpoint, "The judge": self.judge}
+        folders = {WORLD: self.checkpoint, "The judge": self.judge}
         return {name: read_exposure(folder) for name, folder in folders.items() if folder}
 
     def stored_cases(self, keep_learned: bool) -> list[Case]:
         """Those of `starts`. Any that it was trained on come last, if at all."""
         assert self.starts
-        starts = Starts(self.starts, self.resampling, Exposure.union(self.exposures().values()))
+        starts = Starts(
+            self.starts, self.card.resampling, Exposure.union(self.exposures().values())
+        )
         if keep_learned or starts.unlearned == len(starts.cases):
             return starts.cases
         learned = (
@@ -112,13 +114,6 @@ class Learned(Environment):
                 "with --init."
             )
 
-    def resampling(self, case: Case) -> Resampling:
-        """To the model's rate, and to what it knows of the case's cameras."""
-        robot = case.embodiment
-        sizes = [x.image_size for x in self.card.cameras if {*x.views} == {*robot.views}]
-        size = robot.side if robot.side in sizes or not sizes else sizes[0]
-        return Resampling(size, self.card.data.rate)
-
     def imagination(self, device: str) -> "Imagination":
         from rollyard.models.world.imagination import Imagination
 
@@ -131,7 +126,7 @@ class Learned(Environment):
         if not self.starts:
             assert opening.simulator
             return LearnedWorld(imagination, opening.simulator().reset, "sim")
-        starts = Starts(self.starts, self.resampling)
+        starts = Starts(self.starts, self.card.resampling)
         return LearnedWorld(imagination, starts.first_frames, starts.domain)
 
     def controls(self, world: World, cases: Sequence[Case], units: range) -> Counter[str]:

@@ -15,6 +15,7 @@ from rollyard.platform.records.shard import Shard
 
 _TARGET_SHARE = 0.6  # of the questions; the rest name any object of the scene
 _STRANGE_SHARE = 0.3  # of the questions, whose noun is one that the judge has never met
+_PROGRESS_SHARE = 0.3  # of the frames, where some tell only their progress
 
 
 class JudgeExamples:
@@ -27,21 +28,33 @@ class JudgeExamples:
         return sum(len(pool.clips) for pool in self._pools)
 
     def fitted(self, card: Card) -> Card:
-        return card
+        return with_progress(card, self._pools)
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
         return judge_batch(choose_pool(self._pools, random), random, size, share)
+
+
+def with_progress(card: Card, pools: Sequence[ClipPool]) -> Card:
+    """The judge learns progress too, once some episode tells it."""
+    is_told = card.reads_progress or any(np.isfinite(each.progress).any() for each in pools)
+    return card.model_copy(update={"reads_progress": is_told})
 
 
 def judge_batch(pool: ClipPool, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
     rows, asked, worded, raised, known = [], [], [], [], []
     picks = pool.for_judge[random.integers(len(pool.for_judge), size=size)][share]
     draws = random.random((size, 4))[share]
-    for index, (when, whether, which, how) in zip(picks, draws, strict=True):
+    for_progress = np.zeros(len(picks), bool)
+    if len(pool.for_progress):
+        for_progress = random.random(size)[share] < _PROGRESS_SHARE
+        picks = np.where(for_progress, random.choice(pool.for_progress, size)[share], picks)
+
+    for index, is_free, (when, whether, which, how) in zip(picks, for_progress, draws, strict=True):
         clip = pool.clips[index]
-        steps = [i for i in range(len(clip.future)) if clip.known is None or clip.known[i]]
-        step = steps[int(when * len(steps))] if steps else int(when * len(clip.future))
-        known.append([bool(steps)])
+        told = clip.known or [True] * len(clip.future)
+        steps = [i for i, is_told in enumerate(told) if is_told or is_free] or range(len(told))
+        step = steps[int(when * len(steps))]
+        known.append([told[step]])
         earlier = (clip.context[-INTERVAL:] + clip.future)[step]
         rows.append(pool.offsets[index] + np.array([earlier, clip.future[step]]))
         other = clip.objects[int(which * len(clip.objects))]
@@ -52,6 +65,9 @@ def judge_batch(pool: ClipPool, random: np.random.Generator, size: int, share: s
     hands = pool.tracks[0].tcp[np.array(rows), :1, :3]
     places = hands.sum(axis=2)  # zeros for a robot without poses
     pairs = zip(asked, raised, strict=True)
+    # An episode's progress is toward its own target, and says nothing of another object.
+    is_own = [name == pool.clips[index].target for name, index in zip(asked, picks, strict=True)]
+    progress = np.where(is_own, pool.progress[np.array(rows)[:, 1]], np.nan)[:, None]
     return JudgeBatch(
         frames=torch.from_numpy(pool.frames(np.array(rows))),
         target=tokenize(worded),
@@ -59,6 +75,8 @@ def judge_batch(pool: ClipPool, random: np.random.Generator, size: int, share: s
         move=torch.from_numpy(places[:, 1] - places[:, 0]).float(),
         known=torch.tensor(known),
         has_move=torch.full((len(rows), 1), bool(hands.size)),
+        progress=torch.from_numpy(np.nan_to_num(progress)).float(),
+        has_progress=torch.from_numpy(np.isfinite(progress)),
     )
 
 

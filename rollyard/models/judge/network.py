@@ -1,4 +1,4 @@
-"""What is learned to check video: which object is up, and how the hand moved."""
+"""What is learned to check video: whether a task is done, how far it is, how a hand moved."""
 
 from dataclasses import dataclass
 
@@ -52,6 +52,8 @@ class JudgeBatch:
     move: Tensor  # [B, 3], of the TCP between the two frames (m)
     known: Tensor  # bool [B, 1]: whether `up` is
     has_move: Tensor  # bool [B, 1]
+    progress: Tensor  # [B, 1], from 0 to 1
+    has_progress: Tensor  # bool [B, 1]
 
 
 class JudgeNetwork(Learner):
@@ -66,9 +68,22 @@ class JudgeNetwork(Learner):
         self.view = nn.Sequential(nn.Linear(2 * width, width), nn.GELU())
         self.head = nn.Sequential(nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, 2))
         self.inverse_dynamics = InverseDynamics(config.channels)
+        self.progress_head = None
+        if card.reads_progress:
+            layers = nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, 1)
+            self.progress_head = nn.Sequential(*layers)
 
     def logits(self, views: Tensor, target: Tensor) -> Tensor:
-        """From `[B, V, H, W, 3]`, whether the named object is up and whether another is."""
+        """From `[B, V, H, W, 3]`, whether the task is done as the words ask, and with another
+        object."""
+        return self.head(self._features(views, target)).float()
+
+    def progress(self, views: Tensor, target: Tensor) -> Tensor:
+        """Likewise, how far the task has come `[B]`."""
+        assert self.progress_head
+        return self.progress_head(self._features(views, target)).float().sigmoid()[:, 0]
+
+    def _features(self, views: Tensor, target: Tensor) -> Tensor:
         wanted = repeat(self.text(target), "b d -> (b v) d", v=views.shape[1])
         pictures = rearrange(to_unit_range(views, wanted), "b v h w c -> (b v) c h w")
         if self.training:
@@ -77,28 +92,36 @@ class JudgeNetwork(Learner):
         cells = self.images(pictures, wanted).flatten(2)
         each = self.view(torch.cat([cells.mean(2), cells.amax(2)], dim=1))
         each = each.unflatten(0, views.shape[:2])
-        return self.head(torch.cat([each.mean(1), each.amax(1)], dim=1)).float()
+        return torch.cat([each.mean(1), each.amax(1)], dim=1)
 
     def counts(self, batch: JudgeBatch) -> dict[str, int]:
         return {
             "judge": int(batch.known.expand_as(batch.up).sum()),
             "inverse_dynamics": int(batch.has_move.expand_as(batch.move).sum()),
-        }
+        } | ({"progress": int(batch.has_progress.sum())} if self.progress_head else {})
 
     def recomputable(self) -> list[tuple[nn.Module, str]]:
         return [(self.images, "forward"), (self.inverse_dynamics, "forward")]
 
     def forward(self, batch: JudgeBatch) -> dict[str, Term]:
-        logits = self.logits(batch.frames[:, 1], batch.target)
-        wrong = functional.binary_cross_entropy_with_logits(
-            logits, batch.up.float(), reduction="none"
-        )
+        features = self._features(batch.frames[:, 1], batch.target)
+        wrong = _cross_entropy(self.head(features), batch.up)
         moves = self.inverse_dynamics(batch.frames) / MOVE_UNIT, batch.move / MOVE_UNIT
         astray = functional.smooth_l1_loss(*moves, reduction="none", beta=0.2)
-        return {
+        terms = {
             "judge": masked_term(wrong, batch.known, _WEIGHT),
             "inverse_dynamics": masked_term(astray, batch.has_move, _WEIGHT),
         }
+        if self.progress_head:
+            off = _cross_entropy(self.progress_head(features), batch.progress)
+            terms["progress"] = masked_term(off, batch.has_progress, _WEIGHT)
+        return terms
+
+
+def _cross_entropy(logits: Tensor, wanted: Tensor) -> Tensor:
+    return functional.binary_cross_entropy_with_logits(
+        logits.float(), wanted.float(), reduction="none"
+    )
 
 
 def _softened(pictures: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
-"""The task's success rule, applied to video."""
+"""What a judge makes of a video: the task's success rule applied to it, and its progress."""
 
 from collections.abc import Sequence
+from itertools import batched
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.task import task_of
 
 _STEADY = 5  # frames: what is done cannot be undone and done again within half of these
+_AT_ONCE = 128  # frames
 
 
 @torch.inference_mode()
@@ -34,3 +36,20 @@ def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation])
     outcome = task.judged(case, seen, named, other)
     times, tcp = np.array([each.time for each in seen]), np.array([x.state.tcp for x in seen])
     return (outcome == Outcome.SUCCESS and task.violation(case, times, tcp)) or outcome
+
+
+@torch.inference_mode()
+def judged_progress(
+    judge: JudgeNetwork, case: Case, seen: Sequence[Observation]
+) -> np.ndarray | None:
+    """For each frame, from 0 to 1. None if the judge has not learned progress."""
+    if not judge.progress_head:
+        return None
+    device, words = next(judge.parameters()).device, tokenize([case.subject_words])
+    read = [
+        judge.progress(
+            torch.from_numpy(stacked_views(some)).to(device), words.to(device).expand(len(some), -1)
+        )
+        for some in batched(seen, _AT_ONCE)
+    ]
+    return median_filter(torch.cat(read).cpu().numpy(), _STEADY, mode="nearest").astype(float)

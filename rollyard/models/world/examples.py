@@ -7,7 +7,7 @@ import torch
 
 from rollyard.models.card import Card, Scale, fit_scale, scale_name
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
-from rollyard.models.judge.examples import judge_batch
+from rollyard.models.judge.examples import judge_batch, with_progress
 from rollyard.models.text import tokenize
 from rollyard.models.world.chunks import SPAN, raw_numbers, without_video
 from rollyard.models.world.loss import WorldBatch
@@ -37,7 +37,7 @@ class WorldExamples:
         scales = dict(card.scales)
         for body in sorted({pool.body for pool in self._pools if not card.knows(pool.body)}):
             scales |= _scales([pool for pool in self._pools if pool.body == body], card, body)
-        return card.model_copy(update={"scales": scales})
+        return with_progress(card, self._pools).model_copy(update={"scales": scales})
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> WorldBatch:
         pool = choose_pool(self._pools, random)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from rollyard.models.card import denormalise, normalise, scale_name
 from rollyard.models.checkpoint import load_network
-from rollyard.models.judge.network import JudgeNetwork
+from rollyard.models.judge.loading import load_judge
 from rollyard.models.training.learner import rows_of, to_device
 from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
@@ -41,8 +41,7 @@ class Imagination:
     ) -> None:
         dtype = torch.bfloat16 if device == "cuda" else torch.float32
         self.card, learner = load_network(checkpoint, WorldLearner, "world")
-        judging = load_network(judge, JudgeNetwork, "judge")[1] if judge else learner.judge
-        self.judge = judging.to(device, torch.float32)
+        self.judge = load_judge(judge or checkpoint, device)
         self._network = learner.world.network.to(device, dtype)
         self._context = Context(self._network, self.card)
         self.steps, self.cached = self.card.models.world.sampling_steps, True

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from rollyard.models.judge.verdict import judged_outcome
+from rollyard.models.judge.verdict import judged_outcome, judged_progress
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
 from rollyard.platform.core.case import Case, Domain
@@ -41,8 +41,13 @@ class LearnedWorld(World):
         return {slot: self._rollouts[slot].seen[count:] for slot, count in before.items()}
 
     def score(self, slots: Sequence[int]) -> dict[int, Verdict]:
-        judge, ended = self._imagination.judge, {slot: self._rollouts.pop(slot) for slot in slots}
-        return {slot: Verdict(judged_outcome(judge, x.case, x.seen)) for slot, x in ended.items()}
+        return {slot: self._verdict(self._rollouts.pop(slot)) for slot in slots}
+
+    def _verdict(self, rollout: Rollout) -> Verdict:
+        given = self._imagination.judge, rollout.case, rollout.seen
+        if (outcome := judged_outcome(*given)) == Outcome.UNJUDGED:
+            return Verdict(outcome)
+        return Verdict(outcome, progress=judged_progress(*given))
 
     def rewards_idling(self, case: Case) -> bool:
         """Whether a robot that never moves succeeds, at any moment that it might stop at."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -33,11 +33,12 @@ from rollyard.platform.evaluation.trust.card import doubts_about
 from rollyard.platform.evaluation.trust.recordings import Recording, recordings_of, replayable
 from rollyard.platform.evaluation.trust.replay_row import TABLE, ReplayRow
 from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
+from rollyard.platform.evaluation.trust.verdict import calibration_verdict
 from rollyard.platform.evaluation.two_runs import agreement_of_runs
 from rollyard.platform.policies.config import Device
 from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.records.coverage import Coverage, setup_of
-from rollyard.platform.records.exposure import Exposure
+from rollyard.platform.records.exposure import EXPOSURE, Exposure
 from rollyard.platform.storage.digest import digest_set
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import Output, open_output
@@ -83,7 +84,11 @@ _VIDEOS = 12
 
 class CalibrateResult(Calibration):
     notices: list[str]
+    verdict: list[str]
     out: Location
+
+    def in_brief(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include={"verdict", "out"})
 
 
 def calibrate(config: CalibrateConfig) -> CalibrateResult:
@@ -93,7 +98,7 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
     found = recordings_of(stores, config.split, config.seed, world.card.data.rate, learned)
     chosen, left_out = replayable(found, config.keep_learned)
     chosen = chosen[: config.replays]
-    cases = [world.resampling(each.info.case).case(each.info.case) for each in chosen]
+    cases = [world.card.resampling(each.info.case).case(each.info.case) for each in chosen]
     _require_alike(chosen, cases, world)
     agreement = _agreement(config.runs, world) if config.runs else None
 
@@ -128,9 +133,15 @@ def calibrate(config: CalibrateConfig) -> CalibrateResult:
             agreement=agreement,
             agreement_without_wrappers=_without_wrappers(agreement) if agreement else None,
         )
-        output.add_files({CALIBRATION: calibration.model_dump_json(indent=1).encode()})
+        output.add_files(
+            {
+                CALIBRATION: calibration.model_dump_json(indent=1).encode(),
+                EXPOSURE: Exposure.of_shards([Store(out)], "clips").to_parquet(),
+            }
+        )
         output.finish()
-    return CalibrateResult(**dict(calibration), notices=doubts_about(calibration), out=out)
+    notices, verdict = doubts_about(calibration), calibration_verdict(calibration)
+    return CalibrateResult(**dict(calibration), notices=notices, verdict=verdict, out=out)
 
 
 def _require_same_episodes(output: Output, chosen: Sequence[Recording]) -> None:

@@ -209,7 +209,8 @@ def _evaluate(config: EvaluateConfig) -> Results:
         output.add_files({RESULTS: results.model_dump_json(indent=1).encode()})
         output.finish()
     _warn_of_faults(rows)
-    for notice in results.notices + (results.trust.notices if results.trust else []):
+    doubts = evidence.warnings(results.trust, rows) if evidence and results.trust else []
+    for notice in results.notices + doubts:
         warn(notice)
     return results
 

@@ -1,6 +1,7 @@
 """Decides which rollouts of a run stay out of its scores."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rollyard.actors.policy_spec import PolicySpec
 from rollyard.models.exposure import read_exposure
@@ -8,8 +9,10 @@ from rollyard.pipelines.evaluation.trust import Evidence
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.rollout_row import RolloutRow, read_rows, withhold
-from rollyard.platform.evaluation.trust.reach import uncovered, unearned
+from rollyard.platform.evaluation.trust.reach import strays_of, uncovered, unearned, unfamiliar
 from rollyard.platform.records.exposure import Exposure
+from rollyard.platform.storage.episodes import EpisodeStore
+from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import Output
 from rollyard.platform.storage.store import Store
 
@@ -26,8 +29,16 @@ def rows_to_score(
         return [row for row in rows if row.index not in taken]
 
     if evidence:
-        for who, known in evidence.coverage.items():
-            reasons |= uncovered([row for row in remaining() if row.scored], known, who)
+        for who, known in evidence.known.items():
+            reasons |= uncovered([row for row in remaining() if row.scored], known.coverage, who)
+            scored = [row for row in remaining() if row.scored]
+            reasons |= unfamiliar(scored, _new_to(known, scored, run.root), who)
+        outside = {index for indexes in reasons.values() for index in indexes}
+        actions, seconds = evidence.actions, evidence.seconds
+        rows = [
+            replace(row, uncovered=row.index in outside, strays=strays_of(row, actions, seconds))
+            for row in rows
+        ]
         reasons |= unearned([row for row in remaining() if row.scored], Store(run.root).counts)
 
     # A policy's scenes are kept out of its own score alone, which so never depends on its rivals.
@@ -38,6 +49,17 @@ def rows_to_score(
         if seen := [row.index for row in own if exposure.has_seen(row.case)]:
             reasons[f"{who} was trained on their scenes. {_REMEDY}"] = seen
     return withhold(run, rows, reasons)
+
+
+def _new_to(known: Exposure, rows: Sequence[RolloutRow], run: Location) -> set[str]:
+    """The ids of the cases whose first frames are. Every policy begins from the same ones."""
+    episodes, firsts = EpisodeStore(run), {row.case.id: row for row in reversed(rows)}
+    return {
+        row.case.id
+        for row in sorted(firsts.values(), key=lambda row: row.index)
+        if known.can_compare(row.case)
+        and known.finds_new(row.case, episodes[row.index].observation(0).views)
+    }
 
 
 def require_unlearned(policies: Sequence[PolicySpec], cases: Sequence[Case]) -> None:

@@ -43,6 +43,7 @@ def paired_cases(cases: PerCase | None, how: str = "") -> Iterator[Table]:
     shares = {
         "Same outcome": (cases.same_outcome, cases.cases),
         f"False successes{how}": (cases.false_success, failures),
+        **{f"· {k}": (x.value, x.count) for k, x in cases.false_success_by_failure.items()},
         f"False failures{how}": (cases.false_failure, successes),
     }
     yield Table(
@@ -50,7 +51,9 @@ def paired_cases(cases: PerCase | None, how: str = "") -> Iterator[Table]:
         ("", "Share"),
         [(name, Bar(share, total=n)) for name, (share, n) in shares.items() if share is not None],
         "A false success is a case that fails in the reference world and succeeds in the other. A "
-        "false failure is the reverse.",
+        "false failure is the reverse."
+        + " The dotted rows go by how the true rollout failed."
+        * bool(cases.false_success_by_failure),
     )
 
 
@@ -80,6 +83,8 @@ def agreement_section(found: RunAgreement, title: str) -> Section:
         )
         for name in _FIGURES
     ]
+    if (within := found.pearson_within_tasks) is not None:
+        figures.insert(1, ("Pearson within tasks", f"{within:.3f}", "", "", ""))
     heads = ("", "Value", "95% interval", "Without any one policy", "Reference against itself")
     overall = Table("Agreement", heads, figures, f"{COEFFICIENTS} {_MMRV}")
     tables = [*paired_cases(found.per_case), overall, corrected_table(found.corrected)]

@@ -8,11 +8,8 @@ from rollyard.pipelines.report.words import out_of
 from rollyard.platform.evaluation.comparison import Comparison
 from rollyard.platform.evaluation.results import Results, Run
 from rollyard.platform.evaluation.score import Score
-from rollyard.platform.evaluation.trust.card import is_within_limits
+from rollyard.platform.evaluation.trust.verdict import belief_in, doubt_about
 from rollyard.platform.evaluation.two_runs import misjudged, paired_rows, per_case
-from rollyard.platform.records.coverage import setup_of
-
-_RANKS_WELL = 0.9  # the least Pearson for a world model to be trusted with a ranking
 
 
 def answers(runs: Sequence[Run]) -> list[str]:
@@ -28,44 +25,33 @@ def answers(runs: Sequence[Run]) -> list[str]:
 def trust_verdict(run: Run, reference: Run | None) -> str:
     assert run.results.trust
     calibration = run.results.trust.calibration
-    if not any(row.scored for row in run.rows):
-        return "The world model cannot be believed here, and so it gives no rate."
     here = per_case(paired_rows(reference, run)) if reference else None
     seen = f" Here, {agreement_words(here)}" if here else ""
-
     if reference and (wrong := misjudged(reference, run)):
         score, true = wrong[0]
-        doubt = f"it gives {names_of(run.results)[score.policy]} {score.rate:.0%} on {score.task}"
-        doubt += f", where the true rate is {true.rate:.0%}"
-    elif not calibration:
-        doubt = "it has never been checked against the world that it stands for"
-    elif {setup_of(row.case) for row in run.rows} - {*calibration.setups}:
-        doubt = "it was checked with other cameras than these"
-    elif not is_within_limits(calibration):
-        doubt = "on replays of true episodes it was wrong too often, or met only one outcome"
-    elif not (agreement := calibration.agreement):
         return (
-            "The world model got most replays of true episodes right, but has never been checked "
-            f"with a policy in the loop, where it errs more. Take its rates as a rough guide.{seen}"
+            f"The world model should not be believed here: it gives "
+            f"{names_of(run.results)[score.policy]} {score.rate:.0%} on {score.task}, where the "
+            f"true rate is {true.rate:.0%}.{seen}"
         )
-    elif agreement.pearson < _RANKS_WELL:
-        doubt = f"its rates followed the true ones only loosely (Pearson {agreement.pearson:.2f})"
-    else:
-        cases, errors = agreement.per_case, ""
-        if cases and cases.false_success is not None and cases.false_failure is not None:
-            errors = (
-                f" It passed {cases.false_success:.0%} of true failures and failed "
-                f"{cases.false_failure:.0%} of true successes."
-            )
-        if calibration.reference == "simulator":
-            errors += " That is evidence about the simulator, and none about a real arm."
-        errors += " Its section below lists the other reasons for caution."
-        return (
-            "The world model can be believed for ranking policies, but not for any one rollout. In "
-            f"its calibration, its rates followed {agreement.n} true ones (Pearson "
-            f"{agreement.pearson:.2f}).{errors}{seen}"
+
+    belief = belief_in(calibration, run.rows)
+    is_believed = any(row.scored for row in run.rows) and not doubt_about(calibration, run.rows)
+    if not (is_believed and calibration and (agreement := calibration.agreement)):
+        return belief + seen
+    cases, errors = agreement.per_case, ""
+    if cases and cases.false_success is not None and cases.false_failure is not None:
+        errors = (
+            f" It passed {cases.false_success:.0%} of true failures and failed "
+            f"{cases.false_failure:.0%} of true successes."
         )
-    return f"The world model should not be believed here: {doubt}.{seen}"
+    if calibration.reference == "simulator":
+        errors += " That is evidence about the simulator, and none about a real arm."
+    return (
+        f"{belief} In its calibration, its rates followed {agreement.n} true ones (Pearson "
+        f"{agreement.pearson:.2f}).{errors} Its section below lists the other reasons for caution."
+        + seen
+    )
 
 
 def _standings(results: Results) -> str:

@@ -52,6 +52,14 @@ def run_tables(
     return [
         Table("Leaderboard", ("", "Policy", "Success rate"), leaders),
         Table(
+            "Beyond what the world model covers",
+            ("Policy", "Uncovered", "Out of range", "Success rate"),
+            [_reach(each, names) for each in board if each.uncovered or each.out_of_range],
+            "An uncovered case is new to the model, and is left out for every policy. A rollout "
+            "whose actions or length leave its range stays in. The rate runs from counting all of "
+            "those as failures to counting them as successes.",
+        ),
+        Table(
             "Paired comparisons",
             ("First", "Second", "First's lead, in points", "p", "Verdict"),
             [_comparison(each, names) for each in results.comparisons],
@@ -73,6 +81,11 @@ def run_tables(
             "Infrastructure faults, all retried", ("", "Count"), [*results.infrastructure.items()]
         ),
     ]
+
+
+def _reach(score: Score, names: Mapping[str, str]) -> tuple[Cell, ...]:
+    bounds = "Not scored" if score.rate is None else f"{score.at_least:.0%} to {score.at_most:.0%}"
+    return names[score.policy], score.uncovered or 0, score.out_of_range or 0, bounds
 
 
 def _rules(results: Results) -> _Rows:

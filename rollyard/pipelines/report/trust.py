@@ -8,7 +8,8 @@ from rollyard.pipelines.report.blocks import Bar, Cell, Figure, Gallery, Section
 from rollyard.pipelines.report.media import film
 from rollyard.pipelines.report.plots import horizon_plot, scatter_plot
 from rollyard.platform.evaluation.statistics.agreement import Agreement
-from rollyard.platform.evaluation.trust.calibration import Calibration, Fidelity, Share
+from rollyard.platform.evaluation.statistics.intervals import Share
+from rollyard.platform.evaluation.trust.calibration import Calibration, Fidelity
 from rollyard.platform.evaluation.trust.card import TrustCard, doubts_about
 from rollyard.platform.evaluation.trust.replay_row import TABLE, VIDEO, ReplayRow
 from rollyard.platform.records.controls import INTERVAL
@@ -38,6 +39,13 @@ def trust_tables(card: TrustCard) -> list[Table]:
     return [
         corrected_table(card.corrected),
         *(_tables(card.calibration) if card.calibration else ()),
+        Table(
+            "Trust card: the range that it covers",
+            ("", "From", "To"),
+            [("Length (s)", "0", f"{card.seconds or 0:.3g}")] * bool(card.seconds)
+            + [(x.name.capitalize(), f"{x.low:z.3f}", f"{x.high:z.3f}") for x in card.actions],
+            "A hand's commands are in metres, radians and seconds. Others are in their own units.",
+        ),
     ]
 
 
@@ -105,6 +113,8 @@ def _fit(found: Agreement) -> list[Cell]:
         "{:.2f} ({:.2f} to {:.2f})".format(getattr(found, name), *found.intervals[name])
         for name in ("pearson", "spearman")
     ]
+    if found.pearson_within_tasks is not None:
+        correlations[0] += f"; within tasks {found.pearson_within_tasks:.2f}"
     return [found.n, *correlations, f"{found.slope:.2f} x {100 * found.intercept:+.1f}"]
 
 

@@ -22,7 +22,7 @@ from rollyard.actors.shared_paths import require_shared
 from rollyard.actors.train_workers import run_training
 from rollyard.models.card import CARD, LOSSES, VALIDATION, WEIGHTS, Card, checkpoint_folder
 from rollyard.models.config import ModelConfigs, ModelKind, TrainerConfig
-from rollyard.models.exposure import EXPOSURE, exposure_file
+from rollyard.models.exposure import exposure_file
 from rollyard.models.training.history import TOTAL
 from rollyard.models.training.train_job import Footprint, Trained, TrainJob
 from rollyard.pipelines import presets
@@ -34,6 +34,7 @@ from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import progress_bar
 from rollyard.platform.policies.config import Device
+from rollyard.platform.records.exposure import EXPOSURE
 from rollyard.platform.records.shard import ShardSet
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.output import open_output

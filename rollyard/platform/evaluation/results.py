@@ -93,6 +93,13 @@ class Results(BaseModel):
     rig: RigReport | None = None
     """Of a run on a real rig or its twin."""
 
+    def in_brief(self) -> dict[str, Any]:
+        """For a terminal. Of a trust card, the rest is left to the report."""
+        shown = self.model_dump(mode="json")
+        if trust := shown.pop("trust"):
+            shown |= {"corrected": trust["corrected"], "trust": trust["verdict"]}
+        return shown
+
     @property
     def identities(self) -> dict[str, str]:
         return {each.name: each.identity for each in self.policies}

@@ -11,6 +11,7 @@ from rollyard.platform.core.episode import FAULTS, Conduct, Episode, EpisodeInfo
 from rollyard.platform.core.task import rule_of, task_of
 from rollyard.platform.evaluation.rig_report import PROTOCOL
 from rollyard.platform.policies.handicap import Handicap
+from rollyard.platform.records.action_range import Span, spans_of
 from rollyard.platform.rollout.diagnosis.labels import failure_of
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import Location
@@ -41,6 +42,10 @@ class RolloutRow:
     failure: Failure | None = None
     scored: bool = True  # False if it is withheld, or its task has no verdicts in this run
     withheld: str = ""  # why its outcome, whatever that is, would mislead
+    # The rest are of a rollout in a world model. `evaluate` sets the last two.
+    actions: tuple[Span, ...] | None = None
+    uncovered: bool = False  # it is withheld because its case is new to the model
+    strays: tuple[str, ...] = ()  # the quantities in which it leaves the model's range
 
     @property
     def success(self) -> bool:
@@ -129,6 +134,7 @@ def row_of(index: int, episode: Episode, by_person: bool = False) -> RolloutRow:
         rule=_rule(info, by_person),
         idle=is_idle(episode),
         failure=failure_of(episode),
+        actions=spans_of(episode) if info.origin == "generated" else None,
     )
 
 

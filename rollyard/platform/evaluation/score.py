@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -51,6 +52,13 @@ class Score(BaseModel):
     """None if no rollout was scored."""
     low: float | None
     high: float | None
+    uncovered: int | None = None
+    """Of the unscored, those whose cases are new to a world model. None in any other world."""
+    out_of_range: int | None = None
+    """Of the scored, those whose actions or length leave a world model's range."""
+    at_least: float | None = None
+    at_most: float | None = None
+    """The rate with all of those as failures, and as successes."""
     mean_return: float | None = None
     figures: dict[str, float | None] = {}
     """The mean of each that the world measures."""
@@ -80,12 +88,23 @@ def score_of(policy: str, task: str, rows: Sequence[RolloutRow], by_object: bool
         rate=fmean(successes) if scored else None,
         low=min((each.low for each in intervals), default=None),
         high=max((each.high for each in intervals), default=None),
+        **(_reach(rows) if any(row.actions is not None for row in rows) else {}),
         mean_return=figures.get("return"),
         figures=figures,
         rule=rule_behind(rows),
         outcomes=dict(Counter(map(_outcome, shown)).most_common()),
         measures=_measures(shown),
     )
+
+
+def _reach(rows: Sequence[RolloutRow]) -> dict[str, Any]:
+    scored = [row for row in rows if row.scored]
+    return {
+        "uncovered": sum(row.uncovered for row in rows),
+        "out_of_range": sum(bool(row.strays) for row in scored),
+        "at_least": _mean_of_known(row.success and not row.strays for row in scored),
+        "at_most": _mean_of_known(row.success or bool(row.strays) for row in scored),
+    }
 
 
 def rule_behind(rows: Sequence[RolloutRow]) -> str:

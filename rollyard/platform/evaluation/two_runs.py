@@ -1,8 +1,10 @@
 """A reference run beside a run that estimates it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import Run
 from rollyard.platform.evaluation.rollout_row import RolloutRow, aligned
@@ -12,6 +14,7 @@ from rollyard.platform.evaluation.statistics.agreement import (
     measure_agreement,
     sampling_ceiling,
 )
+from rollyard.platform.evaluation.statistics.intervals import Share
 from rollyard.platform.evaluation.trust.corrected import Groups, corrected_rates, grouped, twins
 from rollyard.platform.evaluation.trust.run_agreement import PerCase, RunAgreement
 
@@ -102,4 +105,18 @@ def per_case(rows: Sequence[tuple[RolloutRow, RolloutRow]]) -> PerCase | None:
         same_outcome=fmean(a == b for a, b in pairs),
         false_success=fmean(failed) if failed else None,
         false_failure=fmean(passed) if passed else None,
+        false_success_by_failure=_by_failure([pair for pair in rows if not pair[0].success]),
     )
+
+
+def _by_failure(pairs: Sequence[tuple[RolloutRow, RolloutRow]]) -> dict[str, Share]:
+    kinds = defaultdict(list)
+    for true, estimate in pairs:
+        # These two outcomes do not say what went wrong.
+        is_vague = true.outcome in (Outcome.FAILED, Outcome.TIMEOUT)
+        stage = f" at {true.failure.stage}" if is_vague and true.failure else ""
+        kinds[true.outcome.replace("_", " ") + stage].append(estimate)
+    return {
+        kind: Share.of([row.success for row in rows], [row.case.scene_id for row in rows])
+        for kind, rows in sorted(kinds.items())
+    }

@@ -1,6 +1,6 @@
 """The tasks, objects and cameras that some episodes show."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from rollyard.platform.core.case import Case, SceneCase
@@ -9,6 +9,7 @@ from rollyard.platform.core.task import task_of
 from rollyard.platform.scenes.rigs import displacement
 
 _USUAL_JITTER = 0.02  # m
+_MOST_NAMED = 6
 _MOVED = "a camera over 2 cm from its rig's stand"
 
 
@@ -56,6 +57,14 @@ class Coverage(Config):
             own.tasks[:1] if new["tasks"] == own.tasks else ()
         )  # any of its names will do
         return Coverage(**new) if any(new.values()) else None
+
+    def __str__(self) -> str:
+        return " and ".join(f"{aspect} ({_some(names)})" for aspect, names in self if names)
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return "; ".join(names[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
 
 
 def setup_of(case: Case) -> str:

@@ -95,6 +95,24 @@ class Shard:
         columns.append(pc.struct_field(table["targets"], "answers"))
         return list(map(QuestionRow._make, zip(*(c.to_pylist() for c in columns), strict=True)))
 
+    @cached_property
+    def progress(self) -> np.ndarray:
+        """For each frame, how far its task has come, or NaN.
+
+        Where nothing measured that, a success is taken to advance evenly with time.
+        """
+        judged = (clip for clip in self.clips if clip.provenance.verifier != "none")
+        successes, found = {clip.first for clip in judged if not clip.failure}, []
+        for row in from_table(EpisodeRow, self.tables["episodes"]):
+            labels = RowLabels.model_validate_json(row.labels)
+            if labels.progress:
+                found.append(np.array(labels.progress))
+            elif labels.times and row.first_row in successes:
+                found.append(np.interp(labels.times, (labels.times[0], labels.times[-1]), (0, 1)))
+            else:
+                found.append(np.full(len(row.frames), np.nan))
+        return np.concatenate([np.empty(0), *found])
+
     def cameras_at(self, frame: int) -> dict[str, Camera | None]:
         """Each view in order, with its calibration if it has one."""
         firsts, cameras = self._cameras

@@ -72,7 +72,7 @@ class ShardPacker:
         )
         self._tables.setdefault("episodes", []).append(source)
         if episode.info.case.split == "train":
-            note = ExposureRow.noting(episode.info, bool(records), bool(clips))
+            note = ExposureRow.noting(episode, bool(records), bool(clips))
             self._tables.setdefault(TABLE, []).append(note)
 
     def add_general(self, name: str, general: General, random: np.random.Generator) -> None:

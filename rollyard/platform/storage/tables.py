@@ -8,7 +8,13 @@ from typing import Any, Literal, TypeAliasType, Union, get_args, get_origin
 import pyarrow as pa
 from pydantic import BaseModel
 
-_SCALARS = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_SCALARS = {
+    str: pa.string(),
+    bytes: pa.binary(),
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+}
 
 
 def to_table(rows: Sequence[BaseModel]) -> pa.Table:

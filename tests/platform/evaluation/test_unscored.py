@@ -7,13 +7,14 @@ import making
 import pytest
 
 from rollyard import RollyardError
+from rollyard.platform.core.episode import Failure
 from rollyard.platform.evaluation.comparison import compare
 from rollyard.platform.evaluation.results import PolicyInfo, Results
 from rollyard.platform.evaluation.rollout_row import row_of
 from rollyard.platform.evaluation.score import score_of
 from rollyard.platform.evaluation.study import contrast, variant_scores
 from rollyard.platform.evaluation.trust.corrected import corrected_rates, grouped
-from rollyard.platform.evaluation.two_runs import agreement_of_runs
+from rollyard.platform.evaluation.two_runs import agreement_of_runs, per_case
 from rollyard.platform.rollout.suite import load_suite
 
 OUTCOMES = {"1": "success", "0": "miss", "c": "crashed", "h": "hung", "?": "unjudged"}
@@ -102,3 +103,12 @@ def test_the_rule_says_who_read_it(episode):
         f"As a learned judge reads the generated video: {rule}",
         f"As a person reads the video: {rule}",
     ]
+
+
+def test_false_successes_are_split_by_how_the_true_rollout_failed(rows):
+    failure = Failure(stage="grasp", frame=0, time=0, explanation="")
+    true = rows("000001")
+    true[3:5] = [replace(row, outcome="timeout", failure=failure) for row in true[3:5]]
+    found = per_case([*zip(true, rows("100110"), strict=True)]).false_success_by_failure
+    shares = {kind: (each.value, each.count) for kind, each in found.items()}
+    assert shares == {"miss": (pytest.approx(1 / 3), 3), "timeout at grasp": (1, 2)}

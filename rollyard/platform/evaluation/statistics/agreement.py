@@ -26,6 +26,9 @@ class Point(BaseModel):
 class Agreement(BaseModel):
     n: int
     pearson: float
+    pearson_within_tasks: float | None = None
+    """With each task's mean taken off, since differences between tasks inflate `pearson`. None
+    if too few rates vary within their tasks."""
     spearman: float
     mmrv: float
     slope: float
@@ -52,6 +55,7 @@ def measure_agreement(points: Sequence[Point]) -> Agreement:
     return Agreement(
         n=count,
         pearson=pearson.statistic,
+        pearson_within_tasks=_pearson_within_tasks(points),
         spearman=spearman,
         mmrv=mean_maximum_rank_violation(points),
         slope=line.slope,
@@ -68,12 +72,8 @@ def measure_agreement(points: Sequence[Point]) -> Agreement:
 
 
 def mean_maximum_rank_violation(points: Sequence[Point]) -> float:
-    tasks = defaultdict(list)
-    for point in points:
-        tasks[point.task].append(point)
-
     means = []
-    for reference, estimate in map(_rates, tasks.values()):
+    for reference, estimate in _rates_by_task(points):
         violated = (estimate[:, None] > estimate) != (reference[:, None] > reference)
         means.append((np.abs(reference[:, None] - reference) * violated).max(axis=1).mean())
     return float(np.mean(means))
@@ -92,6 +92,22 @@ def sampling_ceiling(points: Sequence[Point], rollouts: Sequence[int]) -> dict[s
 
 def _rates(points: Sequence[Point]) -> np.ndarray:
     return np.array([(each.reference, each.estimate) for each in points]).T
+
+
+def _rates_by_task(points: Sequence[Point]) -> list[np.ndarray]:
+    tasks = defaultdict(list)
+    for point in points:
+        tasks[point.task].append(point)
+    return [*map(_rates, tasks.values())]
+
+
+def _pearson_within_tasks(points: Sequence[Point]) -> float | None:
+    tasks = _rates_by_task(points)
+    centred = np.hstack([rates - rates.mean(axis=1, keepdims=True) for rates in tasks])
+    # Two points of one task, and nothing else that varies, always lie on a line.
+    if len(points) - len(tasks) < 2 or (np.ptp(centred, axis=1) < 1e-9).any():
+        return None
+    return float(scipy.stats.pearsonr(*centred).statistic)
 
 
 def _problem(points: Sequence[Point]) -> str | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from statistics import NormalDist
+from typing import Self
 
 import numpy as np
 import scipy  # it loads `stats` on first use
@@ -16,6 +17,14 @@ class Estimate(BaseModel):
     value: float
     low: float
     high: float
+
+
+class Share(Estimate):
+    count: int
+
+    @classmethod
+    def of(cls, flags: Sequence[bool], clusters: Sequence[Hashable]) -> Self:
+        return cls(**dict(rate_interval(flags, clusters)), count=len(flags))
 
 
 def cluster_sums(values: ArrayLike, clusters: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from rollyard.platform.evaluation.statistics.agreement import Agreement
-from rollyard.platform.evaluation.statistics.intervals import Estimate, rate_interval
+from rollyard.platform.evaluation.statistics.intervals import Share
 from rollyard.platform.evaluation.trust.replay_row import Glimpse, Likeness, ReplayRow
 from rollyard.platform.evaluation.trust.run_agreement import RunAgreement
 from rollyard.platform.records.controls import INTERVAL
@@ -19,10 +19,6 @@ CALIBRATION = "calibration.json"
 _MARGINS = (0.02, 0.04, 0.06, math.inf)  # m
 _WITNESSES = 10  # replays that must reach a time for it to count as checked
 _FOLDS = 5
-
-
-class Share(Estimate):
-    count: int
 
 
 class Quality(BaseModel):
@@ -62,6 +58,11 @@ class Findings(BaseModel):
     gripper_accuracy: float | None
     next_chunk: Fidelity
     horizon: list[Fidelity]
+
+    @property
+    def seconds(self) -> float:
+        """For how long it was checked."""
+        return self.horizon[-1].seconds
 
 
 class Calibration(Findings):
@@ -123,10 +124,7 @@ def _is_wrong(row: ReplayRow) -> bool:
 
 
 def _share(rows: Sequence[ReplayRow], test: Callable[[ReplayRow], bool]) -> Share | None:
-    if not rows:
-        return None
-    interval = rate_interval([*map(test, rows)], [row.source for row in rows])
-    return Share(**dict(interval), count=len(rows))
+    return Share.of([*map(test, rows)], [row.source for row in rows]) if rows else None
 
 
 def _by(rows: Sequence[ReplayRow], name_of: Callable[[ReplayRow], str]) -> dict[str, Share]:

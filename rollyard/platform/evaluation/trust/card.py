@@ -8,13 +8,9 @@ from rollyard.platform.core.episode import Outcome
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.trust.calibration import Calibration
 from rollyard.platform.evaluation.trust.corrected import Corrected
+from rollyard.platform.evaluation.trust.verdict import FALSE_FAILURES, FALSE_SUCCESSES, UNJUDGED
+from rollyard.platform.records.action_range import Span
 from rollyard.platform.records.coverage import setup_of
-
-_FALSE_SUCCESSES, _FALSE_FAILURES = 0.1, 0.15  # the most for rates that can be believed
-_UNJUDGED = (
-    "The judge has not learned this task, so the rollouts are unjudged and have no rates. "
-    "Train on successes and failures, marked by `outcome` or `success` in a --mapping."
-)
 
 
 class TrustCard(BaseModel):
@@ -22,12 +18,17 @@ class TrustCard(BaseModel):
     """Every reason to doubt the run's rates."""
     calibration: Calibration | None
     corrected: list[Corrected]
+    seconds: float | None = None
+    """Its horizon: what its calibration checked, or else its longest training episode."""
+    actions: tuple[Span, ...] = ()
+    """The range of the commands that it was trained or calibrated on."""
+    verdict: list[str] = []
 
 
 def trust_card(
     calibration: Calibration | None, rows: Sequence[RolloutRow], corrected: list[Corrected]
 ) -> TrustCard:
-    unjudged = [_UNJUDGED] * any(row.outcome == Outcome.UNJUDGED for row in rows)
+    unjudged = [UNJUDGED] * any(row.outcome == Outcome.UNJUDGED for row in rows)
     if not calibration:
         notice = (
             "This world model has no calibration, so its rates are no evidence of real skill. "
@@ -35,7 +36,7 @@ def trust_card(
         )
         return TrustCard(notices=[*unjudged, notice], calibration=None, corrected=corrected)
 
-    notices, horizon = unjudged + doubts_about(calibration), calibration.horizon[-1].seconds
+    notices, horizon = unjudged + doubts_about(calibration), calibration.seconds
     if others := sorted({setup_of(row.case) for row in rows} - {*calibration.setups}):
         notices.append(f"The calibration does not hold for {'; '.join(others)}.")
     if longer := sum(row.duration > horizon + 1e-6 for row in rows):
@@ -43,14 +44,6 @@ def trust_card(
             f"{longer} of {len(rows)} rollouts ran beyond the {horizon:g} s that were checked."
         )
     return TrustCard(notices=notices, calibration=calibration, corrected=corrected)
-
-
-def is_within_limits(calibration: Calibration) -> bool:
-    """Whether replays of both outcomes have shown it right often enough."""
-    passed, failed = calibration.false_success, calibration.false_failure
-    return bool(
-        passed and failed and passed.value <= _FALSE_SUCCESSES and failed.value <= _FALSE_FAILURES
-    )
 
 
 def doubts_about(calibration: Calibration) -> list[str]:
@@ -75,8 +68,8 @@ def doubts_about(calibration: Calibration) -> list[str]:
         )
 
     for share, limit, verb, truth in (
-        (calibration.false_success, _FALSE_SUCCESSES, "passes", "failures"),
-        (calibration.false_failure, _FALSE_FAILURES, "fails", "successes"),
+        (calibration.false_success, FALSE_SUCCESSES, "passes", "failures"),
+        (calibration.false_failure, FALSE_FAILURES, "fails", "successes"),
     ):
         if not share:
             notices.append(f"No true {truth} were replayed in it.")

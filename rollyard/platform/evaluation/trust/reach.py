@@ -1,15 +1,18 @@
 """Which of a world model's rollouts it cannot be believed on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from rollyard.platform.evaluation.rollout_row import RolloutRow
+from rollyard.platform.records.action_range import Span, beyond
 from rollyard.platform.records.coverage import Coverage
 from rollyard.platform.storage.store import under
 
 # A run counts its do-nothing controls under these headings, by the case's id.
 CONTROLS_TRIED, CONTROLS_PASSED = "controls_tried", "controls_passed"
 
-_MOST_NAMED = 6
+_REMEDY = (
+    "Train it on such episodes with --init, or `rollyard calibrate` it on them, and evaluate again."
+)
 
 
 def uncovered(rows: Sequence[RolloutRow], known: Coverage, who: str) -> dict[str, list[int]]:
@@ -18,12 +21,24 @@ def uncovered(rows: Sequence[RolloutRow], known: Coverage, who: str) -> dict[str
     gaps = {name: gap for name, case in cases.items() if (gap := known.lacks(case))}
     if not gaps:
         return {}
-    new = (f"{aspect} ({_some(names)})" for aspect, names in Coverage.union(gaps.values()) if names)
-    reason = (
-        f"{who} was neither trained nor calibrated on their {' and '.join(new)}. Train it on such "
-        "episodes with --init, or `rollyard calibrate` it on them, and evaluate again."
-    )
+    new = Coverage.union(gaps.values())
+    reason = f"{who} was neither trained nor calibrated on their {new}. {_REMEDY}"
     return {reason: [row.index for row in rows if row.case.id in gaps]}
+
+
+def unfamiliar(rows: Sequence[RolloutRow], new: Set[str], who: str) -> dict[str, list[int]]:
+    """Likewise, for the cases whose first frames are `new` to it."""
+    reason = (
+        f"{who} has seen no first frames like theirs. A camera may have moved, or the scene "
+        f"changed. {_REMEDY}"
+    )
+    indexes = [row.index for row in rows if row.case.id in new]
+    return {reason: indexes} if indexes else {}
+
+
+def strays_of(row: RolloutRow, actions: Sequence[Span], seconds: float) -> tuple[str, ...]:
+    """In what it leaves the range of actions and the horizon, where those are known."""
+    return *beyond(row.actions or (), actions), *["length"] * (0 < seconds < row.duration - 1e-6)
 
 
 def unearned(rows: Sequence[RolloutRow], counts: Mapping[str, int]) -> dict[str, list[int]]:
@@ -40,8 +55,3 @@ def unearned(rows: Sequence[RolloutRow], counts: Mapping[str, int]) -> dict[str,
         "failures as well as successes."
     )
     return {reason: [row.index for row in rows]}
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")

@@ -3,6 +3,7 @@
 from pydantic import BaseModel
 
 from rollyard.platform.evaluation.statistics.agreement import Agreement
+from rollyard.platform.evaluation.statistics.intervals import Share
 from rollyard.platform.evaluation.trust.corrected import Corrected
 
 
@@ -16,6 +17,8 @@ class PerCase(BaseModel):
     false_success: float | None
     """Of the reference's failures, the share that the estimate passes."""
     false_failure: float | None
+    false_success_by_failure: dict[str, Share] = {}
+    """By how the reference's rollout failed."""
 
     @property
     def counts(self) -> tuple[int, int] | None:

@@ -47,6 +47,16 @@ def test_ranks_are_compared_within_a_task():
     assert found.mmrv == pytest.approx(0.0313 / 2, abs=1e-4)
 
 
+def test_the_correlation_within_tasks_is_the_partial_one_given_the_task():
+    reference, estimate = [0.1, 0.2, 0.15, 0.8, 0.9, 0.85], [0.2, 0.1, 0.2, 0.9, 0.8, 0.8]
+    both = points(reference[:3], estimate[:3], "hard") + points(reference[3:], estimate[3:], "easy")
+    tasks = np.repeat(np.eye(2), 3, axis=0)
+    partial = np.corrcoef([sm.OLS(each, tasks).fit().resid for each in (reference, estimate)])[0, 1]
+    found = measure_agreement(both)
+    assert found.pearson > 0.95 and found.pearson_within_tasks == pytest.approx(partial)
+    assert partial < 0 and measure_agreement(both[1:4]).pearson_within_tasks is None
+
+
 def test_leaving_a_policy_out_drops_all_of_its_tasks():
     second = [0.1, 0.5, 0.3, 0.9, 0.2, 0.6]
     found = measure_agreement(points(REFERENCE, ESTIMATE) + points(second, second, "other"))
