@@ -47,6 +47,12 @@ class ClipPool:
         return np.concatenate([shard.progress for shard in self._shards])
 
     @cached_property
+    def endings(self) -> np.ndarray:
+        """Those of `for_judge` that run past their episode's end."""
+        futures = [self.clips[index].future for index in self.for_judge]
+        return self.for_judge[[each[-1] == each[-2] for each in futures]]
+
+    @cached_property
     def for_progress(self) -> np.ndarray:
         """The clips that tell their progress in frames of which no verdict tells anything."""
         pairs = zip(self.clips, self.offsets, strict=True)

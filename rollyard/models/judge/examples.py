@@ -1,6 +1,7 @@
 """The judge's training examples: frames of the clips."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ from rollyard.platform.records.shard import Shard
 _TARGET_SHARE = 0.6  # of the questions; the rest name any object of the scene
 _STRANGE_SHARE = 0.3  # of the questions, whose noun is one that the judge has never met
 _PROGRESS_SHARE = 0.3  # of the frames, where some tell only their progress
+_ENDING_SHARE = 0.4  # of the frames, which come from an episode's end, where its verdict is read
+_SHIFT = 24  # a batch is moved by up to one part in so many of a view
 
 
 class JudgeExamples:
@@ -31,7 +34,12 @@ class JudgeExamples:
         return with_progress(card, self._pools)
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
-        return judge_batch(choose_pool(self._pools, random), random, size, share)
+        """A judge on its own trains for long, and would learn each scene by heart if the frames
+        stayed in place."""
+        batch = judge_batch(choose_pool(self._pools, random), random, size, share, _ENDING_SHARE)
+        most = batch.frames.shape[3] // _SHIFT
+        shift = random.integers(-most, most + 1, 2).tolist()
+        return replace(batch, frames=batch.frames.roll(shift, (3, 4)))
 
 
 def with_progress(card: Card, pools: Sequence[ClipPool]) -> Card:
@@ -40,10 +48,15 @@ def with_progress(card: Card, pools: Sequence[ClipPool]) -> Card:
     return card.model_copy(update={"reads_progress": is_told})
 
 
-def judge_batch(pool: ClipPool, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
+def judge_batch(
+    pool: ClipPool, random: np.random.Generator, size: int, share: slice, ending_share: float = 0
+) -> JudgeBatch:
     rows, asked, worded, raised, known = [], [], [], [], []
     picks = pool.for_judge[random.integers(len(pool.for_judge), size=size)][share]
     draws = random.random((size, 4))[share]
+    if ending_share and len(pool.endings):
+        is_late = random.random(size)[share] < ending_share
+        picks = np.where(is_late, random.choice(pool.endings, size)[share], picks)
     for_progress = np.zeros(len(picks), bool)
     if len(pool.for_progress):
         for_progress = random.random(size)[share] < _PROGRESS_SHARE
