@@ -26,6 +26,8 @@ from rollyard.platform.storage.store import Store
 from rollyard.platform.storage.tables import from_table
 
 TABLE, EXPOSURE = "exposure", "exposure.parquet"
+# A calibration says where the cameras are. A frame that is only a little unusual is then chance.
+_CALIBRATED_SLACK = 1.3
 
 type Material = Literal["records", "clips"]
 
@@ -97,7 +99,8 @@ class Exposure:
 
     def finds_new(self, case: Case, first: Mapping[str, np.ndarray]) -> bool:
         """Whether a case's first views are unlike all that it saw, as far as it can tell."""
-        return bool(albums := self._albums_for(case)) and is_unlike(albums, sketch_of(first))
+        albums, slack = self._albums_for(case), _CALIBRATED_SLACK if case.calibration else 1
+        return bool(albums) and is_unlike(albums, sketch_of(first), slack)
 
     def _albums_for(self, case: Case) -> list[Album]:
         own = Coverage.of(case)

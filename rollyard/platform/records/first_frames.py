@@ -66,13 +66,12 @@ def albums_for(albums: Sequence[Album], task: str, cameras: str) -> list[Album]:
     return alike if any(each.tolerance is not None for each in alike) else []
 
 
-def is_unlike(alike: Sequence[Album], sketch: bytes) -> bool:
+def is_unlike(alike: Sequence[Album], sketch: bytes, slack: float = 1) -> bool:
     """A small album borrows the widest tolerance of the others."""
     widest = np.max([each.tolerance for each in alike if each.tolerance is not None], axis=0)
-    return all(
-        (each.distances(sketch) > (widest if each.tolerance is None else each.tolerance)).any()
-        for each in alike
-    )
+    limits = (widest if each.tolerance is None else each.tolerance for each in alike)
+    pairs = zip(alike, limits, strict=True)
+    return all((each.distances(sketch) > slack * limit).any() for each, limit in pairs)
 
 
 def _unpacked(sketch: bytes) -> np.ndarray:
