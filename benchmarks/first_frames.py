@@ -59,7 +59,8 @@ def metaworld(count: int, seed: int, turn: float = 0) -> list[tuple[Case, bytes]
     with tempfile.TemporaryDirectory() as work:
         (config := Path(work, "turned.yaml")).write_text(json.dumps({"tasks": tasks}))
         world = environment_of(f"metaworld:MT10#{config}")
-        assert (listed := world.seeded_cases("collect", seed, "train"))
+        listed = world.seeded_cases("collect", seed, "train")
+        assert listed
         cases = listed.cases(Catalogue(), range(count))
         return [*sketches(world.open(Opening(None, "osmesa", "cpu")), cases)]
 

@@ -25,8 +25,8 @@ def main() -> None:
         for row, episode in zip(result.episodes, rollyard.EpisodeStore(store), strict=True):
             if not (row.uncovered or row.learned):
                 case, seen = episode.info.case, [*map(episode.observation, range(len(episode)))]
-                assert (read := judged_progress(network, case, seen)) is not None
-                assert episode.progress is not None
+                read = judged_progress(network, case, seen)
+                assert read is not None and episode.progress is not None
                 clock = np.linspace(0, 1, len(episode))
                 errors = [np.abs(each - episode.progress).mean() for each in (read, clock)]
                 for name in (case.task_kind, "all"):

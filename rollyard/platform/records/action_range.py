@@ -10,6 +10,7 @@ from rollyard.platform.records.controls import control_features
 
 _MARGIN = 0.05  # of a range's width
 _ROUNDING = 1e-3
+_UPRIGHT = 0.02  # rad: a hand within this of pointing down does
 
 
 class Span(Config):
@@ -62,7 +63,8 @@ def _quantities(episode: Episode) -> Iterator[tuple[str, np.ndarray]]:
         yield from ((f"{who} {axis}", poses[:, index]) for index, axis in enumerate("xyz"))
         yield f"{who} speed", np.linalg.norm(features[:, :3], axis=1)
         yield f"{who} rate of turn", np.linalg.norm(features[:, 3:6], axis=1)
-        yield f"{who} tilt", np.arccos((2 * (poses[:, 4:6] ** 2).sum(axis=1) - 1).clip(-1, 1))
+        tilt = np.arccos((2 * (poses[:, 4:6] ** 2).sum(axis=1) - 1).clip(-1, 1))
+        yield f"{who} tilt", np.where(tilt < _UPRIGHT, 0, tilt)
         yield f"{who} opening", features[:, 6]
 
     own = [each for each in robot.action if each.track == "vector"]
