@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from exchanging import built
+from labelling import label
 
 import rollyard
 from rollyard.cli.main import main
@@ -82,6 +83,13 @@ def test_its_errors_are_counted_only_on_what_it_did_not_learn(judge, tmp_path):
     assert [x.learned for x in found.episodes] == [True, True, False, False, False]
     assert (found.false_success.count, found.false_failure.count, found.success.count) == (2, 1, 5)
     assert found.false_success.value == found.false_failure.value == 0 and not found.notices
+
+
+def test_it_says_when_the_labels_contradict_it(judge, tmp_path):
+    store = record(tmp_path / "new", [(100, False), (101, False)])
+    label(store, {0: {"outcome": "failed"}, 1: {"outcome": "failed"}})
+    found = judged(judge, store)
+    assert found.false_success.value == 0.5 and "passes 50% of 2 recorded" in found.notices[0]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from rollyard.platform.core.config import Config
 from rollyard.platform.core.episode import Episode, Outcome
 from rollyard.platform.core.progress import progress_bar, warn
 from rollyard.platform.evaluation.statistics.intervals import Share
+from rollyard.platform.evaluation.trust.verdict import FALSE_FAILURES, FALSE_SUCCESSES
 from rollyard.platform.policies.config import Device
 from rollyard.platform.records.exposure import Exposure
 from rollyard.platform.storage.episodes import EpisodeStore
@@ -71,11 +72,22 @@ def judge(config: JudgeConfig) -> JudgeResult:
 
     scored = [each for each in episodes if not each.uncovered]
     checked = [x for x in scored if not x.learned and x.recorded != Outcome.UNJUDGED]
+    passed = _share([x for x in checked if x.recorded != Outcome.SUCCESS], True)
+    failed = _share([x for x in checked if x.recorded == Outcome.SUCCESS], False)
     notices = [
         f"{count} of {len(episodes)} episodes get no verdict: {reason}. Train it on such "
         "episodes, both successes and failures, with `rollyard train judge`."
         for reason, count in Counter(x.uncovered for x in episodes if x.uncovered).most_common(5)
     ]
+    for share, limit, verb, truth in (
+        (passed, FALSE_SUCCESSES, "passes", "failures"),
+        (failed, FALSE_FAILURES, "fails", "successes"),
+    ):
+        if share and share.value > limit:
+            notices.append(
+                f"The judge {verb} {share.value:.0%} of {share.count} recorded {truth} that it did "
+                "not learn from, so do not rely on its verdicts. Train it on more episodes."
+            )
     if scored and not checked:
         notices.append(
             "Nothing here shows how often the judge is right. Label some episodes that it was not "
@@ -92,8 +104,8 @@ def judge(config: JudgeConfig) -> JudgeResult:
         episodes=episodes,
         uncovered=len(episodes) - len(scored),
         success=_share(scored, True),
-        false_success=_share([x for x in checked if x.recorded != Outcome.SUCCESS], True),
-        false_failure=_share([x for x in checked if x.recorded == Outcome.SUCCESS], False),
+        false_success=passed,
+        false_failure=failed,
         notices=notices,
     )
 
