@@ -86,7 +86,7 @@ def work(tmp_path_factory):
 
 def rolled_out(work, name, decide):
     world = Learned(work / "model", starts=work / name)
-    (case, *_) = Starts(work / name, world.resampling).cases
+    (case, *_) = Starts(work / name, world.card.resampling).cases
 
     class Policy:
         def decide(self, requests):
@@ -191,7 +191,7 @@ def test_a_calibration_reports_only_what_the_data_can_tell(work, name, model):
 def test_an_imported_robots_cached_rollout_equals_its_uncached_one(work, name):
     world = Learned(work / "model", starts=work / name)
     imagination, found = world.imagination("cpu"), []
-    starts = Starts(work / name, world.resampling)
+    starts = Starts(work / name, world.card.resampling)
     case = starts.cases[0]
     first = starts.first_frames({0: case})[0]
     plan = [replace(first.commanded, gripper=0.1 - 0.005 * k) for k in range(14)]
@@ -253,4 +253,8 @@ def test_a_verdict_labels_the_frames_that_it_implies_and_no_label_is_false(
 
     card, examples = prepared(tmp_path / "out", tmp_path / "shards")
     batch = examples.batch(card, np.random.default_rng(0), 16, slice(None))
-    assert batch.judge.known.all() and batch.judge.up[:, 0].any() and card.knows("")
+    assert (
+        (batch.judge.known | batch.judge.has_progress).all()
+        and batch.judge.up[:, 0].any()
+        and card.knows("")
+    )
