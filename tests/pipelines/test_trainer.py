@@ -126,6 +126,8 @@ def test_activation_checkpointing_changes_nothing(runs, kind):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_checkpoint_goes_on_along_the_curve_on_another_worker_count(runs, stage):
+    weights = safetensors.torch.load(runs[0]["sys1", "whole"][0].weights).values()
+    assert sum(each.numel() for each in weights) % 2, "two workers' shares should be unequal here"
     for each in runs:
         assert_same(each["resumed", stage], runs[0]["sys1", "whole"])
 

@@ -13,6 +13,7 @@ from rollyard.models.config import TrainerConfig
 from rollyard.models.training.flattened import Flattened
 from rollyard.models.training.learner import MicroBatch, Term
 from rollyard.models.training.muon import optimiser_of
+from rollyard.models.training.sharding.exchange import own_slice
 from rollyard.models.training.sharding.optimiser import MOMENTS, WEIGHTS, SliceOptimiser
 
 
@@ -92,17 +93,27 @@ class Engine:
 
         for kind in (WEIGHTS, *MOMENTS):
             flat, parts = load(kind)
+            self._set(kind, flat)
             if kind == WEIGHTS:
                 # A step at a rate of zero hands them to the network, and makes AdamW's state.
-                utils.safe_set_full_fp32_param(self._weights, flat)
                 for _ in range(self._passes):
                     self.learn(None, 0.0)
-            else:
-                utils.safe_set_full_optimizer_state(self._weights, flat, kind)
             if self._slices:
                 self._slices.restore(kind, parts, steps)
         for each in self._adam.state.values():
             each["step"].fill_(steps)
+
+    def _set(self, kind: str, whole: Tensor) -> None:
+        """At stage 3, DeepSpeed takes a whole tensor only if the workers' shares are equal."""
+        is_sliced = self._engine.zero_optimization_stage() == 3
+        if kind == WEIGHTS and is_sliced:
+            utils.safe_set_local_fp32_param(self._weights, own_slice(whole))
+        elif kind == WEIGHTS:
+            utils.safe_set_full_fp32_param(self._weights, whole)
+        elif is_sliced:
+            utils.safe_set_local_optimizer_state(self._weights, own_slice(whole), kind)
+        else:
+            utils.safe_set_full_optimizer_state(self._weights, whole, kind)
 
     def _whole(self, kind: str) -> Tensor:
         if kind == WEIGHTS:
