@@ -126,14 +126,14 @@ def test_activation_checkpointing_changes_nothing(runs, kind):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_checkpoint_goes_on_along_the_curve_on_another_worker_count(runs, stage):
-    weights = safetensors.torch.load(runs[0]["sys1", "whole"][0].weights).values()
-    assert sum(each.numel() for each in weights) % 2, "two workers' shares should be unequal here"
     for each in runs:
         assert_same(each["resumed", stage], runs[0]["sys1", "whole"])
 
 
 @pytest.mark.parametrize("variant", ["resumed", "recomputed"])
 def test_a_sharded_backbone_resumes_from_another_stage_and_is_recomputed(runs, variant):
+    weights = safetensors.torch.load(runs[0]["wan", "whole"][0].weights).values()
+    assert sum(each.numel() for each in weights) % 2, "two workers' shares should be unequal here"
     for each in runs:
         assert_same(each["wan", variant], runs[0]["wan", "whole"])
 
