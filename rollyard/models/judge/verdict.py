@@ -15,7 +15,7 @@ from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.task import task_of
 
-_STEADY = 5  # frames: what is done cannot be undone and done again within half of these
+STEADY = 5  # frames: what is done cannot be undone and done again within half of these
 _AT_ONCE = 128  # frames
 
 
@@ -31,7 +31,7 @@ def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation])
     device, hold = next(judge.parameters()).device, seen[-case.hold_steps - 1 :]
     target = tokenize([case.subject_words] * len(hold))
     logits = judge.logits(torch.from_numpy(stacked_views(hold)).to(device), target.to(device))
-    named, other = median_filter(logits.cpu().numpy(), (_STEADY, 1), mode="nearest").T
+    named, other = median_filter(logits.cpu().numpy(), (STEADY, 1), mode="nearest").T
 
     outcome = task.judged(case, seen, named, other)
     times, tcp = np.array([each.time for each in seen]), np.array([x.state.tcp for x in seen])
@@ -52,4 +52,4 @@ def judged_progress(
         )
         for some in batched(seen, _AT_ONCE)
     ]
-    return median_filter(torch.cat(read).cpu().numpy(), _STEADY, mode="nearest").astype(float)
+    return median_filter(torch.cat(read).cpu().numpy(), STEADY, mode="nearest").astype(float)

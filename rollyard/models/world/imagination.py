@@ -41,7 +41,7 @@ class Imagination:
     ) -> None:
         dtype = torch.bfloat16 if device == "cuda" else torch.float32
         self.card, learner = load_network(checkpoint, WorldLearner, "world")
-        self.judge = load_judge(judge or checkpoint, device)
+        self.judge = load_judge(judge, device) if judge else learner.judge.to(device, torch.float32)
         self._network = learner.world.network.to(device, dtype)
         self._context = Context(self._network, self.card)
         self.steps, self.cached = self.card.models.world.sampling_steps, True

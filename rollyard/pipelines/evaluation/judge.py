@@ -13,7 +13,7 @@ from rollyard.platform.core.config import Config
 from rollyard.platform.core.episode import Episode, Outcome
 from rollyard.platform.core.progress import progress_bar, warn
 from rollyard.platform.evaluation.statistics.intervals import Share
-from rollyard.platform.evaluation.trust.verdict import FALSE_FAILURES, FALSE_SUCCESSES
+from rollyard.platform.evaluation.trust.verdict import with_limits
 from rollyard.platform.policies.config import Device
 from rollyard.platform.records.exposure import Exposure
 from rollyard.platform.storage.episodes import EpisodeStore
@@ -79,10 +79,7 @@ def judge(config: JudgeConfig) -> JudgeResult:
         "episodes, both successes and failures, with `rollyard train judge`."
         for reason, count in Counter(x.uncovered for x in episodes if x.uncovered).most_common(5)
     ]
-    for share, limit, verb, truth in (
-        (passed, FALSE_SUCCESSES, "passes", "failures"),
-        (failed, FALSE_FAILURES, "fails", "successes"),
-    ):
+    for share, limit, verb, truth in with_limits(passed, failed):
         if share and share.value > limit:
             notices.append(
                 f"The judge {verb} {share.value:.0%} of {share.count} recorded {truth} that it did "
@@ -113,7 +110,7 @@ def judge(config: JudgeConfig) -> JudgeResult:
 def _judged(
     index: int, episode: Episode, network: "JudgeNetwork", card: Card, exposure: Exposure
 ) -> JudgedEpisode:
-    from rollyard.models.judge.verdict import judged_outcome, judged_progress
+    from rollyard.models.judge.verdict import STEADY, judged_outcome, judged_progress
 
     info = episode.info
     found = JudgedEpisode(
@@ -128,7 +125,7 @@ def _judged(
     case, seen = episode.info.case, [*map(episode.observation, range(len(episode)))]
     if (outcome := judged_outcome(network, case, seen)) == Outcome.UNJUDGED:
         return replace(found, uncovered="the judge has not seen their task both succeed and fail")
-    progress = judged_progress(network, case, seen)
+    progress = judged_progress(network, case, seen[-STEADY:])  # all that the last reading rests on
     last = None if progress is None else round(float(progress[-1]), 3)
     return replace(found, judged=str(outcome), progress=last)
 

@@ -10,9 +10,9 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.evaluation.results import PolicyInfo, Run
 from rollyard.platform.evaluation.rollout_row import RolloutRow, aligned
 from rollyard.platform.evaluation.trust.calibration import CALIBRATION, Calibration
-from rollyard.platform.evaluation.trust.card import TrustCard, trust_card
+from rollyard.platform.evaluation.trust.card import UNJUDGED, TrustCard, trust_card
 from rollyard.platform.evaluation.trust.corrected import corrected_rates, grouped
-from rollyard.platform.evaluation.trust.verdict import UNJUDGED, doubt_about, run_verdict
+from rollyard.platform.evaluation.trust.verdict import doubt_about, run_verdict
 from rollyard.platform.records.action_range import Span
 from rollyard.platform.records.coverage import Coverage
 from rollyard.platform.records.exposure import EXPOSURE, Exposure

@@ -8,9 +8,14 @@ from rollyard.platform.core.episode import Outcome
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.trust.calibration import Calibration
 from rollyard.platform.evaluation.trust.corrected import Corrected
-from rollyard.platform.evaluation.trust.verdict import FALSE_FAILURES, FALSE_SUCCESSES, UNJUDGED
+from rollyard.platform.evaluation.trust.verdict import with_limits
 from rollyard.platform.records.action_range import Span
 from rollyard.platform.records.coverage import setup_of
+
+UNJUDGED = (
+    "The judge has not learned this task, so the rollouts are unjudged and have no rates. "
+    "Train on successes and failures, marked by `outcome` or `success` in a --mapping."
+)
 
 
 class TrustCard(BaseModel):
@@ -67,10 +72,8 @@ def doubts_about(calibration: Calibration) -> list[str]:
             f"fails {closed.false_failure:.1%} of true successes, over {closed.cases:,} cases."
         )
 
-    for share, limit, verb, truth in (
-        (calibration.false_success, FALSE_SUCCESSES, "passes", "failures"),
-        (calibration.false_failure, FALSE_FAILURES, "fails", "successes"),
-    ):
+    errors = with_limits(calibration.false_success, calibration.false_failure)
+    for share, limit, verb, truth in errors:
         if not share:
             notices.append(f"No true {truth} were replayed in it.")
         elif share.value > limit:

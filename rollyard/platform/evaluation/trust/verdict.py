@@ -9,13 +9,19 @@ from rollyard.platform.evaluation.statistics.intervals import Share
 from rollyard.platform.evaluation.trust.calibration import Calibration
 from rollyard.platform.records.coverage import setup_of
 
-FALSE_SUCCESSES, FALSE_FAILURES = 0.1, 0.15  # the most on replays, for rates that can be believed
-UNJUDGED = (
-    "The judge has not learned this task, so the rollouts are unjudged and have no rates. "
-    "Train on successes and failures, marked by `outcome` or `success` in a --mapping."
-)
+_FALSE_SUCCESSES, _FALSE_FAILURES = 0.1, 0.15  # the most for verdicts that can be believed
 _RANKS_WELL = 0.9  # the least Pearson for a world model to be trusted with a ranking
 _MOST_NAMED = 3
+
+
+def with_limits(
+    false_success: Share | None, false_failure: Share | None
+) -> list[tuple[Share | None, float, str, str]]:
+    """Each kind of error with its limit, and the words for it: what is done, and to what."""
+    return [
+        (false_success, _FALSE_SUCCESSES, "passes", "failures"),
+        (false_failure, _FALSE_FAILURES, "fails", "successes"),
+    ]
 
 
 def doubt_about(calibration: Calibration | None, rows: Sequence[RolloutRow] = ()) -> str:
@@ -24,8 +30,8 @@ def doubt_about(calibration: Calibration | None, rows: Sequence[RolloutRow] = ()
         return "it has no calibration against the world that it stands for"
     if {setup_of(row.case) for row in rows if row.scored} - {*calibration.setups}:
         return "it was checked with other cameras than these"
-    passed, failed = calibration.false_success, calibration.false_failure
-    if not (passed and failed) or passed.value > FALSE_SUCCESSES or failed.value > FALSE_FAILURES:
+    errors = with_limits(calibration.false_success, calibration.false_failure)
+    if any(not share or share.value > limit for share, limit, _, _ in errors):
         return "on replays of true episodes it was wrong too often, or met only one outcome"
     if (agreement := calibration.agreement) and agreement.pearson < _RANKS_WELL:
         return f"its rates followed the true ones only loosely (Pearson {agreement.pearson:.2f})"
