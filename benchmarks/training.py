@@ -41,10 +41,10 @@ def with_ray(config: rollyard.TrainConfig) -> float:
 
 def in_memory(config: rollyard.TrainConfig) -> tuple[Learner, list[MicroBatch]]:
     job, (build, examples) = job_of(config), MODELS[config.model]
-    batches = Batches([*map(ShardSet, job.shards)], examples, job.card, job.config)
-    card, dtype = batches.fitted(), torch.bfloat16 if config.precision == "bf16" else torch.float32
+    source = Batches([*map(ShardSet, job.shards)], examples, job.card, job.config)
+    card, dtype = source.fitted(), torch.bfloat16 if config.precision == "bf16" else torch.float32
     network, batches = build(card).to(config.device, dtype).train(), []
-    for batch in islice(batches.stream(card, 0, range(1), 1), _RESIDENT_BATCHES):
+    for batch in islice(source.stream(card, 0, range(1), 1), _RESIDENT_BATCHES):
         counts = network.counts(batch)
         micro = MicroBatch(batch, tuple(counts), torch.tensor([*counts.values()]).clamp(min=1))
         batches.append(to_device(micro, next(network.parameters())))

@@ -5,11 +5,12 @@ from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
+import torch
 import transformers
 from torch import Tensor
+from torchvision.transforms.v2.functional import resize
 
 from rollyard.models.pretrained import source_of
-from rollyard.models.vision import resized
 from rollyard.platform.core.errors import RollyardError
 
 _IMAGE_MARKS = {
@@ -80,10 +81,17 @@ class VlmFormat:
     def image(self, name: str) -> list[int]:
         return [*self.words(f"{name.capitalize()}:"), *map(int, self._image), *self.words("\n")]
 
-    def pixels(self, images: Sequence[np.ndarray]) -> Mapping[str, Tensor]:
-        sized = [[resized(image, self._size).copy() for image in images]]
-        made = self._processor.image_processor(sized, return_tensors="pt")
-        return {key: made[key] for key in ("pixel_values", "image_grid_thw") if key in made}
+    def pixels(
+        self, images: Sequence[np.ndarray], device: torch.device | str = "cpu"
+    ) -> Mapping[str, Tensor]:
+        """Enlarging and scaling them takes a CPU longer than a GPU takes to read them."""
+        own = (torch.tensor(each, device=device).permute(2, 0, 1) for each in images)
+        sized = [[resize(each, [self._size, self._size]) for each in own]]
+        made = self._processor.image_processor(
+            sized, input_data_format="channels_first", device=device, return_tensors="pt"
+        )
+        wanted = ("pixel_values", "image_grid_thw")
+        return {key: made[key].to(device) for key in wanted if key in made}
 
     def text(self, ids: Any) -> str:
         return self._processor.tokenizer.decode(ids, skip_special_tokens=True)

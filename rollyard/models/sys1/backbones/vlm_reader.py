@@ -199,7 +199,7 @@ class VlmReader(nn.Module):
         keys, device = [*map(image_key, images)], self.model.device
         found = {key: self._sights[key].to(device) for key in keys if key in self._sights}
         if new := {key: each for key, each in zip(keys, images, strict=True) if key not in found}:
-            pixels = {k: v.to(device) for k, v in self.form.pixels([*new.values()]).items()}
+            pixels = self.form.pixels([*new.values()], device)
             made = self.model.model.get_image_features(**pixels, return_dict=True).pooler_output
             for key, seen in zip(new, torch.cat([*made]).split(self.form.side**2), strict=True):
                 found[key] = seen
