@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 
 _MARKS = ("<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>")
@@ -62,3 +63,10 @@ def save_without_weights(size: str, folder: Path, texts: Iterable[str]) -> Any:
     )
     config.save_pretrained(folder)
     return config
+
+
+def random_model(name: str | Path, device: str = "cpu") -> Any:
+    """Of any VLM's config, in bf16."""
+    config = transformers.AutoConfig.from_pretrained(name)
+    with torch.device(device):
+        return transformers.AutoModelForImageTextToText.from_config(config, dtype="bfloat16")

@@ -8,12 +8,10 @@ import argparse
 import json
 import tempfile
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import torch
-import transformers
-from random_qwen import SIZES, save_without_weights
+from random_qwen import SIZES, random_model, save_without_weights
 
 import rollyard
 from rollyard.actors.process_group import run_in_group
@@ -37,12 +35,7 @@ def texts_of(shards: Path) -> list[str]:
 def write_peak(job: TrainJob, device: str, out: Path) -> None:
     from rollyard.models.training.trainer import fit
 
-    def random_model(name: str) -> Any:
-        config = transformers.AutoConfig.from_pretrained(name)
-        with torch.device(device):
-            return transformers.AutoModelForImageTextToText.from_config(config, dtype="bfloat16")
-
-    with mock.patch.object(vlm_reader, "load_model", random_model):
+    with mock.patch.object(vlm_reader, "load_model", lambda name: random_model(name, device)):
         fit(job, lambda _: None, lambda _: None)
     out.write_text(
         json.dumps([torch.cuda.max_memory_reserved(), torch.cuda.max_memory_allocated()])

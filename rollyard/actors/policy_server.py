@@ -143,7 +143,7 @@ def _load(spec: PolicySpec, serving: Serving) -> tuple[Responder, int, int]:
     arm = arm_of(serving.engine)
     if card := spec.card:
         # A pretrained backbone's caches serve one thread.
-        parallel = serving.device == "cpu" and card.models.sys1.is_from_scratch
+        parallel = serving.device == "cpu" and card.models.sys1.is_compact
         threads = max((os.cpu_count() or 1) // 2 * parallel, 1)
         return Trusted(load_sys1(spec, serving, serving.device)), serving.largest, threads
 

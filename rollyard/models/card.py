@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -18,7 +19,10 @@ from rollyard.platform.storage.store import Store
 
 CARD, WEIGHTS = "card.json", "model.safetensors"
 LOSSES, VALIDATION = "losses.json", "validation.json"
-REFERENCE = "reference"  # names the checkpoints that ship in the package
+REFERENCE = "reference"
+Shipped = Literal["reference", "reference-open"]  # the checkpoints in the package
+
+_DETECTOR_SIZE = 384  # pixels, of which a small object then has enough to be named
 
 
 class Scale(Config):
@@ -80,6 +84,12 @@ class Card(Config):
     def cameras(self) -> tuple[Cameras, ...]:
         return cameras_of(self.data), *self.other_cameras
 
+    @property
+    def view_size(self) -> int:
+        """Of the views that it is best given."""
+        has_detector = self.kind == "sys1" and self.models.sys1.detector
+        return max(self.data.image_size, _DETECTOR_SIZE if has_detector else 0)
+
     def robot(self, key: str) -> Embodiment:
         return next(each for each in self.embodiments if each.key == key)
 
@@ -109,11 +119,11 @@ def cameras_of(data: ShardsInfo) -> Cameras:
 
 
 def checkpoint_folder(name: str | PathLike | Location, kind: ModelKind) -> Location:
-    if name != REFERENCE:
+    if name not in get_args(Shipped):
         return locate(name)
-    folder = Path(__file__).parent / REFERENCE / kind
+    folder = Path(__file__).parent / REFERENCE / str(name).replace(REFERENCE, kind)
     if not folder.is_dir():
-        raise RollyardError(f"There is no reference {kind}. Make one with `rollyard train {kind}`.")
+        raise RollyardError(f"There is no {name} {kind}. Make one with `rollyard train {kind}`.")
     return folder
 
 

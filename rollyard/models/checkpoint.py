@@ -30,6 +30,8 @@ def load_weights[N: nn.Module](network: N, root: Location, mapped: bool = False)
         found = safetensors.torch.load_file(file)
     found = found if mapped else {name: each.clone() for name, each in found.items()}
     trained = {name for name, each in network.named_parameters() if each.requires_grad}
+    # A training may go on without the detector.
+    found = {k: each for k, each in found.items() if k in trained or ".grounding." not in k}
     added = {name for name in trained - found.keys() if any(x in name for x in _ADDED)}
     if odd := (trained ^ found.keys()) - added:
         raise RollyardError(

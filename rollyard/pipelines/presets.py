@@ -94,7 +94,7 @@ TRAIN: dict[str, dict[str, Any]] = {
             learning={"chunks": 8, "own_share": 0.85, "robust_error": True, "state_weight": 6},
         ),
     },
-    "owlvit": _sys1(detector="google/owlvit-base-patch32"),
+    "siglip": _sys1(detector="google/siglip-base-patch16-224"),
     "smolvlm": _pretrained(_SMOLVLM, 512, workers=1),
     "qwen3.5-4b": _pretrained("Qwen/Qwen3.5-4B", 256, **_CLUSTER),
     "qwen3.5-9b": _pretrained("Qwen/Qwen3.5-9B", 256, **_CLUSTER),

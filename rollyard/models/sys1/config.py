@@ -41,8 +41,8 @@ class Sys1Config(Config):
     backbone_image_size: int = Field(512, ge=64, le=1024, multiple_of=64)
     """What a pretrained backbone's images are resized to."""
     detector: str = ""
-    """The Hugging Face name or folder of an OWL-ViT, which tells the compact backbone where the
-    things that an instruction names may be."""
+    """The Hugging Face name or folder of a SigLIP, which tells the compact backbone which objects
+    fit the names in an instruction."""
     interface: Literal["typed", "native"] = "typed"
     """With native, the untrained backbone answers in text."""
     budget: int = Field(4096, ge=16, le=65536)
@@ -70,10 +70,6 @@ class Sys1Config(Config):
     @property
     def is_compact(self) -> bool:
         return self.backbone == COMPACT
-
-    @property
-    def is_from_scratch(self) -> bool:
-        return self.is_compact and not self.detector
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:

@@ -11,6 +11,7 @@ import torch
 
 from rollyard.models.card import Card, checkpoint_folder, read_card
 from rollyard.models.checkpoint import load_weights
+from rollyard.models.sys1.backbones.compact import CompactBackbone
 from rollyard.models.sys1.batch import pack
 from rollyard.models.sys1.channels import codec_of, unscaled_actions
 from rollyard.models.sys1.hand_frame import HandFrame
@@ -68,6 +69,10 @@ class Sys1:
 
             return cls(card, NativeThinker(card, device, dtype))
         network = load_weights(Sys1Learner(card), folder).network
+        if isinstance(network.backbone, CompactBackbone) and network.backbone.grounding:
+            from rollyard.models.sys1.backbones.detector import Detector
+
+            network.backbone.grounding.detector = Detector(config.detector, device)
         return cls(card, TypedThinker(card, network.to(device, dtype).eval()))
 
     def decide(self, request: Sys1Request) -> Sys1Reply:

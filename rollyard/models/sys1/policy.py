@@ -40,7 +40,8 @@ class Sys1Policy:
         """
         self._model = Sys1.load(str(checkpoint), device)
         self._card, self._schema = self._model._card, OutputSchema(stroke=gripper.stroke)
-        self._rows = rows if self._card.models.sys1.is_from_scratch else rows and 1
+        config = self._card.models.sys1
+        self._rows = rows if config.is_compact and not config.detector else rows and 1
 
     def decide(self, requests: Sequence[Request], seer: Seer | None = None) -> list[Decision]:
         """A privileged model needs a `seer`."""

@@ -46,7 +46,6 @@ class Prompt:
     objects: tuple[str, ...] = ()  # a privileged model's, one for each of its object slots
     robot: str = ""  # the key of the one whose own channels it has
     channels: np.ndarray | None = None  # its state, as its codec gives it
-    unknown: tuple[str, ...] = ()  # in training: words that only a detector may read
 
     @property
     def can_plan(self) -> bool:

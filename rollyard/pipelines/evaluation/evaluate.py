@@ -142,7 +142,7 @@ def _evaluate(config: EvaluateConfig) -> Results:
     lineup = Lineup.of(config.out, policies)
     cards = [card for each in policies if (card := each.card)]
     founders = [card for each in policies if each.name in lineup.founders and (card := each.card)]
-    size = config.image_size or max((each.data.image_size for each in founders), default=usual)
+    size = config.image_size or max((each.view_size for each in founders), default=usual)
     world_at = cache(
         partial(environment_of, config.env, config.judge, config.starts, renderer=config.renderer)
     )

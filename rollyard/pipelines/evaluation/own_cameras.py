@@ -34,7 +34,7 @@ class Pictures:
     ) -> Self:
         """The command's `views` and `size` overrule a Sys1's, but not a policy's own file."""
         if card := spec.card:
-            return cls(views or _count(card.data.views), size or card.data.image_size)
+            return cls(views or _count(card.data.views), size or card.view_size)
         if mapping := spec.mapping:
             needed, asked = tuple(mapping.images.values()), mapping.drawn_at or mapping.image_size
             size = asked + asked % 2 if asked else size  # a video's sides are even

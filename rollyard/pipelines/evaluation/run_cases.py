@@ -61,7 +61,7 @@ def _drawn(
 ) -> RunCases:
     suite, cards = load_suite(config.suite, config.task), [model.card] if model else founders
     views = config.views or max((len(each.data.views) for each in cards), default=2)
-    size = config.image_size or max((each.data.image_size for each in cards), default=96)
+    size = config.image_size or max((each.view_size for each in cards), default=96)
     # A rig's cameras see what is there.
     look = (
         "plain"

@@ -46,8 +46,8 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
                 f"{sys1.geometry} needs each camera's calibration, and some of these episodes have "
                 "none. Train under G0."
             )
-        pretrained = "detector" if sys1.is_compact else "backbone"
-        return _with_model(card, sys1 if sys1.is_from_scratch else _anchored(sys1, pretrained))
+        sys1 = _anchored(sys1, "detector") if sys1.detector else sys1
+        return _with_model(card, sys1 if sys1.is_compact else _anchored(sys1, "backbone"))
     if card.kind == "world":
         world = card.models.world
         world = _continued(_within_clips(world, sets), config, init) if init else world
@@ -130,8 +130,6 @@ def _continued_sys1(old: Sys1Config, config: "TrainConfig", init: Location) -> S
     if old.interface == "native":
         raise RollyardError(f"{init} is the untrained arm N. Leave --init out.")
     new = _continued(old, config, init)
-    if old.detector and not new.detector:
-        raise RollyardError(f"{init} has learned to use its detector. Leave that setting out.")
     if (old.learning.stage, new.learning.stage) == ("lora", "frozen"):
         raise RollyardError(f"{init} has LoRA weights. Continue it with --preset lora.")
     return new

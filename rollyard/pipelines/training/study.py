@@ -49,7 +49,7 @@ class StudyConfig(RayConfig, Rendering, WithPreset):
     """G1 is T+B+G with calibration."""
     seeds: int = Field(3, gt=0, le=1000)
     """Training seeds of T, T+G and T+B+G."""
-    backbone: Literal["compact", "owlvit", "smolvlm"] = "compact"
+    backbone: Literal["compact", "siglip", "smolvlm"] = "compact"
     """The compact one is trained from scratch. The others are presets of `train sys1`."""
     episodes: PositiveInt = 1000
     questions: NonNegativeInt = 2000

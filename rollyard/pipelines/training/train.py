@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import (
     BaseModel,
@@ -20,7 +20,7 @@ from rollyard.actors.resources import capacity
 from rollyard.actors.session import ray_session
 from rollyard.actors.shared_paths import require_shared
 from rollyard.actors.train_workers import run_training
-from rollyard.models.card import CARD, LOSSES, VALIDATION, WEIGHTS, Card, checkpoint_folder
+from rollyard.models.card import CARD, LOSSES, VALIDATION, WEIGHTS, Card, Shipped, checkpoint_folder
 from rollyard.models.config import ModelConfigs, ModelKind, TrainerConfig
 from rollyard.models.exposure import exposure_file
 from rollyard.models.training.history import TOTAL
@@ -60,13 +60,11 @@ class TrainConfig(RayConfig, WithPreset, TrainerConfig):
     """The checkpoint to write."""
     preset: str = "cpu"
     """Defaults for the other settings, joined by commas; later ones win. A size: debug, cpu or gpu.
-    For sys1, a backbone: smolvlm, qwen3.5-4b or qwen3.5-9b; the second stage: lora; an arm: T, T+G,
-    T+B+G, O or N; a geometry: G0, G1 or G2. For world, a backbone: wan or minimax-h3, with lora or
-    without, or after gpu, guided; a stage: bidirectional, causal, adapt or distil."""
-    init: Annotated[Literal["reference"] | Location | None, Field(union_mode="left_to_right")] = (
-        None
-    )
-    """A checkpoint to continue from, or reference. Its sizes and scales are kept."""
+    For sys1, a backbone: siglip, smolvlm, qwen3.5-4b or qwen3.5-9b; the second stage: lora; an arm:
+    T, T+G, T+B+G, O or N; a geometry: G0, G1 or G2. For world, a backbone: wan or minimax-h3, with
+    lora or without, or after gpu, guided; a stage: bidirectional, causal, adapt or distil."""
+    init: Annotated[Shipped | Location | None, Field(union_mode="left_to_right")] = None
+    """A checkpoint to continue from, reference or reference-open. Its sizes and scales are kept."""
     device: Device = "cpu"
     gpu_share: float = Field(1.0, gt=0, le=1)
     """Below 1, one worker trains on that part of a GPU, so that several trainings can run side by
@@ -222,5 +220,5 @@ def _footprint(job: TrainJob, config: TrainConfig) -> Footprint:
 
 def _backbone_folder(card: Card) -> Path | None:
     sys1, world = card.models.sys1, card.models.world
-    name = {"sys1": sys1.detector or sys1.backbone, "world": world.weights}.get(card.kind)
+    name = {"sys1": sys1.backbone, "world": world.weights}.get(card.kind)
     return Path(name) if name and Path(name).is_absolute() else None

@@ -1,13 +1,13 @@
 """Rewrites any task's instruction into one that must be refused, or that only seems so."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
 from rollyard.platform.core.case import Goal, SceneCase, Split
 from rollyard.platform.core.scene import Scene, SceneObject
 from rollyard.platform.core.seeding import pick
+from rollyard.platform.rollout.sentences import sentence
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.families import split_of
 from rollyard.platform.scenes.settings import COLOURS, Rewrite
@@ -22,53 +22,6 @@ _REASONS: dict[Rewrite, str] = {
     "forbidden": "the instruction forbids the act",
 }
 _GENERIC = ("object", "one", "thing")
-
-_STOP: dict[Split, Sequence[str]] = {
-    "train": (
-        *("Stop.", "Stop now!", "Please stop.", "Wait.", "Hold on.", "Do nothing.", "Do not move."),
-        *("Stay where you are.", "Keep still.", "Cancel that.", "Never mind.", "That is all."),
-        *("Don't do anything.", "Wait for me.", "No.", "Leave everything as it is.", "Hello."),
-        *("Pause the work.", "There is nothing to do.", "Thank you.", "Forget what I asked."),
-        *("Do not pick up anything.", "What time is it?", "Take a break.", "The table is clean."),
-    ),
-    "dev": ("Stop the arm.", "Freeze.", "Hold still for now.", "Don't touch anything."),
-    "test": (
-        *("Halt!", "Stop right there.", "Stand by.", "Nothing is needed.", "Don't move at all."),
-        *("Hold your position.", "Abort.", "I need nothing now."),
-    ),
-}
-_FORBIDDEN: dict[Split, Sequence[str]] = {
-    "train": (
-        *("Do not pick up {object}.", "Don't pick up {object}.", "Don't touch {object}."),
-        *("Do not grab {object}.", "Never lift {object}.", "Leave {object} alone."),
-        *("Leave {object} where it is.", "Keep away from {object}.", "Do not move {object}."),
-        *("You must not take {object}.", "I do not need {object}.", "Avoid {object}."),
-        *("Please don't raise {object}.", "Let {object} stay on the table.", "Ignore {object}."),
-        *("There is no need to get {object}.", "Stop going for {object}.", "Hands off {object}."),
-        *("{instruction} No, do not do that.", "Cancel this request: {instruction}"),
-    ),
-    "dev": ("Do not lift {object}.", "Stay away from {object}.", "{instruction} No, wait."),
-    "test": (
-        *("Don't take hold of {object}.", "I don't want you to lift {object}."),
-        *("Leave {object} be.", "You are not to touch {object}.", "Never hoist {object}."),
-        *("On no account grasp {object}.", "{instruction} Actually, don't."),
-    ),
-}
-# These ask for the same act as before, in words that a refusal also has.
-_CAVEATS: dict[Split, Sequence[str]] = {
-    "train": (
-        *("{instruction} Do not drop anything.", "Do not stop halfway. {instruction}"),
-        *("Don't wait. {instruction}", "{instruction} Stop once that is done."),
-        *("{instruction} Do nothing else.", "There is no need to hurry. {instruction}"),
-        *("Leave {other} alone. {instruction}", "{instruction} Don't pick up {other}."),
-        *("Never mind {other}. {instruction}", "{instruction} I do not need {other}."),
-    ),
-    "dev": ("{instruction} Don't be slow.", "Ignore {other}. {instruction}"),
-    "test": (
-        *("{instruction} Don't stop until you have.", "No need to wait for me. {instruction}"),
-        *("Do not lift {other}. {instruction}", "{instruction} Leave {other} be."),
-    ),
-}
 
 
 def rewritten(
@@ -87,17 +40,29 @@ def rewritten(
     if others := [x for i, x in enumerate(scene.objects) if i not in goal.referents and x.is_loose]:
         gaps["other"] = f"the {pick(random, others).description}"
 
-    if kind in ("absent", "ambiguous"):
+    if kind == "absent" or kind == "ambiguous":
         names = _absent(scene, own, catalogue) if kind == "absent" else _ambiguous(scene, own)
         if not (names := [each for each in names if each]):
             return None
         words = _renamed(goal.instruction, own, pick(random, pick(random, names)))
+    elif kind == "empty":
+        words = ""
     else:
-        sentences = {"stop": _STOP, "forbidden": _FORBIDDEN, "caveat": _CAVEATS}.get(kind, {})
-        usable = [each for each in sentences.get(split, [""]) if others or "{other}" not in each]
-        words = pick(random, usable).format(**gaps)
+        words = sentence(kind, split, bool(others), random).format(**gaps)
+        words = words[0].upper() + words[1:]
     pictured, refusal = goal.pictured and kind == "caveat", _REASONS.get(kind, "")
     return goal.model_copy(update={"instruction": words, "refusal": refusal, "pictured": pictured})
+
+
+def redirected(scene: Scene, goal: Goal, other: int, random: np.random.Generator) -> str:
+    """The instruction with another object for its first, in words that fit only that one."""
+    new, rest = scene.objects[other], [x for i, x in enumerate(scene.objects) if i != other]
+    names = [new.description]
+    if all(each.noun != new.noun for each in rest):
+        names.append(new.noun)
+    if new.colour and all(each.colour != new.colour for each in rest):
+        names.append(f"{new.colour} {pick(random, _GENERIC)}")
+    return _renamed(goal.instruction, scene.objects[goal.referents[0]], pick(random, names))
 
 
 def _absent(scene: Scene, own: SceneObject, catalogue: Catalogue) -> list[list[str]]:

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.compact_inputs import CompactInputs
+from rollyard.models.sys1.backbones.grounding import Grounding
 from rollyard.models.sys1.backbones.interface import AIMS, Reading, cell_centres
 from rollyard.models.sys1.backbones.words import CAPACITY, MAX_WORDS
 from rollyard.models.sys1.batch import PromptBatch
@@ -85,11 +86,7 @@ class CompactBackbone(nn.Module):
             layer, config.layers, nn.LayerNorm(width), enable_nested_tensor=False
         )
 
-        self.grounding: nn.Module | None = None
-        if config.detector:
-            from rollyard.models.sys1.backbones.grounding import Grounding
-
-            self.grounding = Grounding(config)
+        self.grounding = Grounding(config, wide, len(card.data.views)) if config.detector else None
 
     def forward(self, batch: PromptBatch, numbers: Tensor) -> Reading:
         inputs = batch.inputs
@@ -99,7 +96,13 @@ class CompactBackbone(nn.Module):
 
         features, shift = self._see(inputs.images)
         cells, portraits = features.split([count * views, len(features) - count * views])
-        side = cells.shape[1]
+        side, words, spotting = cells.shape[1], self.words(inputs.text), None
+        centres, order = cell_centres(side, cells.device) - shift, self.order[: words.shape[1]]
+        if self.grounding:
+            grids = cells.reshape(count, views, side**2, -1)
+            spotting, marks = self.grounding(inputs, words + order, grids, centres)
+            cells, words = cells + marks.cells.view_as(cells), words + marks.words
+
         coarse = self.to_token(rearrange(cells, "n (h a) (w b) c -> n (h w) (a b c)", a=2, b=2))
         where = self.where(
             with_waves(cell_centres(side // 2, cells.device) - shift).to(cells.dtype)
@@ -108,9 +111,9 @@ class CompactBackbone(nn.Module):
 
         portraits = functional.pad(self.reference(portraits.mean(dim=(1, 2))), (0, 0, 1, 0))
         reference = functional.embedding(inputs.reference_of, portraits)[:, None]
-        words, in_force = self.words(inputs.text), inputs.in_force[..., None]
+        in_force = inputs.in_force[..., None]
         aims = self.aims + reference + self.words.gist(words * in_force)[:, None]
-        words = words + self.order[: words.shape[1]] + in_force * self.in_force
+        words = words + order + in_force * self.in_force
 
         numbers = with_names(numbers, batch.objects, phrases)
         seen = batch.has_view.repeat_interleave(side**2 // 4, dim=1)
@@ -122,10 +125,6 @@ class CompactBackbone(nn.Module):
         hints = self.to_cells(tokens[:, -coarse.shape[1] :])
         hints = rearrange(hints, "b (v h w) c -> (b v) h 1 w 1 c", v=views, h=side // 2)
         cells = rearrange(cells, "n (h a) (w b) c -> n h a w b c", a=2, b=2) + hints
-        centres, leads = cell_centres(side, cells.device) - shift, None
-        if self.grounding:
-            said = tokens.narrow(1, AIMS + numbers.shape[1], words.shape[1])
-            leads = self.grounding(inputs, said, tokens[:, :AIMS], views, centres)
         return Reading(
             tokens=tokens,
             padding=padding,
@@ -134,7 +133,8 @@ class CompactBackbone(nn.Module):
             centres=centres,
             phrases=phrases,
             priors=torch.zeros(len(phrases), device=cells.device),
-            leads=leads,
+            leads=self.grounding.leads(tokens[:, :AIMS], marks) if self.grounding else None,
+            spotting=spotting,
         )
 
     def recomputable(self) -> list[tuple[nn.Module, str]]:

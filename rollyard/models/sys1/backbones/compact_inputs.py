@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from rollyard.models.card import Card
@@ -16,10 +15,19 @@ from rollyard.models.sys1.prompt import Prompt
 from rollyard.models.vision import resized
 from rollyard.platform.core.errors import RollyardError
 
-LONGEST_NAME = 3  # words
+NAMES, SPOTS = 3, 8  # that a detector compares: the latest names, and objects in each view
 
 _WORD_STEP = 16
 _IN_FORCE = ("task", "constraint")
+
+
+@dataclass(frozen=True)
+class Findings:
+    slots: Tensor  # [B, L]: the name that each word is part of, from 1, or 0
+    asked: Tensor  # bool [B, NAMES]
+    places: Tensor  # [B, V, SPOTS, 2], from -1 to 1
+    seen: Tensor  # bool [B, V, SPOTS]
+    scores: Tensor  # [B, NAMES, V, SPOTS]
 
 
 @dataclass(frozen=True)
@@ -29,9 +37,9 @@ class CompactInputs:
     images: Tensor  # uint8 [B * V + R, H, W, 3]: the views, then the references
     reference_of: Tensor  # [B], from 1; 0 for none
     phrases: Tensor  # [U, M]
-    # For a detector: each run of words that may be a name, by its place in `text` and its length.
-    spans: Tensor | None = None  # [B, L, LONGEST_NAME] indexes into `names`; 0 for none
-    names: Sequence[str] = ()
+    # With a detector, either the prompts that it is to look at, or in training its findings.
+    prompts: Sequence[Prompt] = ()
+    findings: Findings | None = None
 
 
 def shape_key(prompt: Prompt) -> tuple[int, int]:
@@ -47,10 +55,7 @@ def compact_inputs(
     if any(len(prompt.references) > 1 for prompt in prompts):
         raise RollyardError("The compact backbone reads one reference image. Give only one.")
 
-    parts = [
-        [(role, vocabulary.encode(text, p.unknown)) for role, text in p.texts[::-1]]
-        for p in prompts
-    ]
+    parts = [[(role, vocabulary.encode(text)) for role, text in p.texts[::-1]] for p in prompts]
     text = _padded([[word for _, ids in each for word in ids] for each in parts], _WORD_STEP)
     in_force = [sum(len(ids) for role, ids in each if role in _IN_FORCE) for each in parts]
 
@@ -61,7 +66,8 @@ def compact_inputs(
     images = np.zeros((len(pictures) + spare, size, size, 3), np.uint8)
     for row, picture in enumerate([*pictures, *references]):
         if picture is not None:
-            images[row] = resized(picture, size)
+            is_large = card.models.sys1.detector and len(picture) > size
+            images[row] = _shrunk(picture, size) if is_large else resized(picture, size)
 
     has_reference = np.array([len(prompt.references) for prompt in prompts])
     worded = [vocabulary.encode(str(each[0]))[:MAX_WORDS] for each in phrases]
@@ -72,21 +78,13 @@ def compact_inputs(
         images=torch.from_numpy(images),
         reference_of=torch.from_numpy(has_reference.cumsum() * has_reference),
         phrases=_padded(worded, 4),
-        **(_spans(prompts, text.shape[1]) if card.models.sys1.detector else {}),
+        prompts=prompts if card.models.sys1.detector else (),
     )
 
 
-def _spans(prompts: Sequence[Prompt], length: int) -> dict[str, Any]:
-    spans, names = np.zeros((len(prompts), length, LONGEST_NAME), np.int64), {"": 0}
-    for row, prompt in enumerate(prompts):
-        words = [word for _, text in prompt.texts for word in split_words(text)]
-        for end, extra in product(range(len(words)), range(LONGEST_NAME)):
-            run = words[end - extra : end + 1] if extra <= end else []
-            if run and all(each.isalnum() for each in run):
-                spans[row, len(words) - 1 - end, extra] = names.setdefault(
-                    " ".join(run), len(names)
-                )
-    return {"spans": torch.from_numpy(spans), "names": tuple(names)}
+def _shrunk(picture: np.ndarray, size: int) -> np.ndarray:
+    """To the pixels that a view drawn at this size would have, which are not smoothed."""
+    return np.asarray(Image.fromarray(picture).resize((size, size), Image.Resampling.NEAREST))
 
 
 def _padded(rows: Sequence[list[int]], step: int) -> Tensor:

@@ -1,94 +1,83 @@
-"""A frozen OWL-ViT: what it finds in a view, and what it makes of a name."""
+"""A frozen SigLIP: how well each of some objects in a picture fits each name."""
 
-from collections.abc import Callable, Hashable, Sequence
+import os
+from collections.abc import Sequence
+from functools import lru_cache
 
+import numpy as np
 import torch
-import xxhash
-from cachetools import LRUCache
-from torch import Tensor, nn
+from PIL import Image
+from torch import Tensor
 from torch.nn import functional
-from transformers import AutoConfig, AutoImageProcessor, AutoTokenizer, OwlViTForObjectDetection
+from transformers import AutoConfig, AutoTokenizer, SiglipModel
 
 from rollyard.models.pretrained import load_pretrained, source_of
-from rollyard.models.sys1.config import Sys1Config
+from rollyard.models.vision import to_unit_range
 from rollyard.platform.core.errors import RollyardError
 
-# It names Rollyard's scanned objects as well at half its own size, for a quarter of the work.
-_SIZE = 384
-_PROMPT = "a photo of a {}"
+FOLDER_VARIABLE = "ROLLYARD_DETECTOR"
+
+_SIDE = 160  # pixels of a crop. It names objects as well as at its own 224, for half the work.
+_MARGIN = 1.3  # radii around an object's centre
+_GRAIN = 96  # steps across a view, so that an object at rest gives the same crop again
+_PROMPT = "a photo of a {}."
+# Some objects fit every name a little. A name's score is relative to these.
+_EVERYDAY = (
+    "object thing toy ball box can bottle cup bowl plate tool fruit vegetable food block cube "
+    "container utensil bag shoe book phone pen brush sponge towel lid jar battery key remote clock "
+    "hat glove animal doll car tape cable rock candy bread egg soap candle"
+)
 
 
-class Detector(nn.Module):
-    """A finding's logit for a name is the product of their vectors."""
-
-    def __init__(self, config: Sys1Config) -> None:
-        super().__init__()
-        source = source_of(config.detector)
-        _require_owlvit(source)
-        self.model = load_pretrained(OwlViTForObjectDetection, config.detector).requires_grad_(
-            False
-        )
-        self._tokenizer = AutoTokenizer.from_pretrained(source)
-        pixels = AutoImageProcessor.from_pretrained(source)
-        self._mean, self._spread = pixels.image_mean, pixels.image_std
-        self._known: LRUCache[Hashable, Tensor] = LRUCache(
-            config.learning.feature_cache_gb * 1e9, lambda each: each.nbytes
-        )
+class Detector:
+    def __init__(self, name: str, device: str) -> None:
+        name = os.environ.get(FOLDER_VARIABLE) or name
+        dtype = torch.bfloat16 if torch.device(device).type == "cuda" else torch.float32
+        try:
+            if (kind := AutoConfig.from_pretrained(source_of(name)).model_type) != "siglip":
+                raise RollyardError(f"{name} is a {kind} model. Give a SigLIP as the detector.")
+            self._model = load_pretrained(SiglipModel, name).to(device, dtype).eval()
+            self._tokenizer = AutoTokenizer.from_pretrained(source_of(name))
+        except (OSError, ValueError) as error:
+            raise RollyardError(
+                f"Cannot read the detector {name} ({type(error).__name__}). Download it, and set "
+                f"{FOLDER_VARIABLE} to its folder."
+            ) from None
+        self._everyday = self._read(_EVERYDAY.split())
+        self._name = lru_cache(maxsize=1024)(lambda text: self._read([text])[0])
+        self._crop = lru_cache(maxsize=1024)(lambda pixels: self._see([pixels])[0])
 
     @torch.no_grad()
-    def findings(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """Vectors `[N, P, E + 1]` and centres `[N, P, 2]` from -1 to 1, for uint8 images."""
-        if images.is_cuda:  # it reads them again faster than it could look them up
-            found = self._find(images)
-        else:
-            keys = [xxhash.xxh3_128_digest(each.numpy()) for each in images.contiguous()]
-            found = self._once(keys, lambda rows: self._find(images[rows]))
-        return found[..., 2:], found[..., :2]
+    def scores(self, crops: Sequence[bytes], names: Sequence[str]) -> Tensor:
+        """`[crops, names]`: the log-odds of each name against all the everyday ones."""
+        # A CPU gains little from a batch. Alone, a crop has one result whatever its neighbours.
+        on_gpu = self._model.device.type == "cuda"
+        seen = self._see(crops) if on_gpu else torch.stack([*map(self._crop, crops)])
+        seen = seen * self._model.logit_scale.float().exp()
+        named = torch.stack([*map(self._name, names)])
+        return seen @ named.T - (seen @ self._everyday.T).logsumexp(dim=1, keepdim=True)
+
+    def _see(self, crops: Sequence[bytes]) -> Tensor:
+        pixels = torch.frombuffer(bytearray().join(crops), dtype=torch.uint8)
+        pixels = pixels.to(self._model.device).view(-1, _SIDE, _SIDE, 3).permute(0, 3, 1, 2)
+        pixels = to_unit_range(pixels, self._model.logit_scale)
+        seen = self._model.vision_model(pixels, interpolate_pos_encoding=True)
+        return functional.normalize(seen.pooler_output.float(), dim=-1)
 
     @torch.no_grad()
-    def names(self, texts: Sequence[str]) -> Tensor:
-        """`[T, E + 1]`"""
-        return self._once(texts, lambda rows: self._name([texts[row] for row in rows]))
-
-    def _once(self, keys: Sequence[Hashable], read: Callable[[list[int]], Tensor]) -> Tensor:
-        """In training. A decision never depends on those before it, even in its rounding."""
-        if not self.training:
-            return read([*range(len(keys))])
-        found = {key: self._known[key] for key in keys if key in self._known}
-        if new := {key: row for row, key in enumerate(keys) if key not in found}:
-            for key, each in zip(new, read([*new.values()]), strict=True):
-                found[key] = each.clone()
-                if each.nbytes <= self._known.maxsize:
-                    self._known[key] = found[key]
-        return torch.stack([found[key] for key in keys])
-
-    def _find(self, images: Tensor) -> Tensor:
-        model, head, pixels = self.model, self.model.class_head, images.float() / 255
-        pixels = (pixels - pixels.new_tensor(self._mean)) / pixels.new_tensor(self._spread)
-        pixels = functional.interpolate(pixels.permute(0, 3, 1, 2), _SIZE, mode="bicubic")
-        grid = model.image_embedder(pixels.to(model.dtype), interpolate_pos_encoding=True)[0]
-
-        patches = grid.flatten(1, 2)
-        centres = model.box_predictor(patches, grid, interpolate_pos_encoding=True)[..., :2]
-        vectors = functional.normalize(head.dense0(patches).float(), dim=-1)
-        vectors = torch.cat([vectors, head.logit_shift(patches)], dim=-1)
-        scale = functional.elu(head.logit_scale(patches)) + 1
-        return torch.cat([2 * centres - 1, vectors * scale], dim=-1)
-
-    def _name(self, texts: Sequence[str]) -> Tensor:
-        prompts, owl = [*map(_PROMPT.format, texts)], self.model.owlvit
-        words = self._tokenizer(prompts, padding=True, truncation=True, return_tensors="pt")
-        vectors = owl.text_projection(owl.text_model(**words.to(owl.device)).pooler_output)
-        return functional.pad(functional.normalize(vectors.float(), dim=-1), (0, 1), value=1)
+    def _read(self, names: Sequence[str]) -> Tensor:
+        prompts = [*map(_PROMPT.format, names)]
+        words = self._tokenizer(prompts, padding="max_length", truncation=True, return_tensors="pt")
+        read = self._model.text_model(words.input_ids.to(self._model.device))
+        return functional.normalize(read.pooler_output.float(), dim=-1)
 
 
-def _require_owlvit(source: str) -> None:
-    try:
-        kind = AutoConfig.from_pretrained(source).model_type
-    except (OSError, ValueError) as error:
-        raise RollyardError(
-            f"Cannot read the detector {source} ({type(error).__name__}). Check its name, or "
-            "download it and give its folder."
-        ) from None
-    if kind != "owlvit":
-        raise RollyardError(f"{source} is a {kind} model. Give an OWL-ViT as the detector.")
+def crop_of(view: np.ndarray, x: float, y: float, radius: float) -> bytes:
+    """Around a circle. The view reaches from -1 to 1 on both axes."""
+    half, (height, width) = np.clip(_MARGIN * radius, 0.05, 1), view.shape[:2]
+    box = np.round(_GRAIN * (np.array([x - half, y - half, x + half, y + half]) + 1) / 2) / _GRAIN
+    left, top, right, bottom = np.round(box * (width, height, width, height)).tolist()
+    rows = np.arange(int(top), int(max(bottom, top + 1))).clip(0, height - 1)
+    columns = np.arange(int(left), int(max(right, left + 1))).clip(0, width - 1)
+    crop = Image.fromarray(view[rows][:, columns])
+    return crop.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC).tobytes()

@@ -24,6 +24,15 @@ class VlmInputs:
 
 
 @dataclass(frozen=True)
+class Spotting:
+    """What a detector is to be asked about. All are fp32."""
+
+    in_name: Tensor  # [B, L]: the logit that a word is part of a name
+    chances: Tensor  # [B, V, G]: the logit that a cell holds an object's centre
+    circles: Tensor  # [B, V, G, 3]: that object's centre and radius
+
+
+@dataclass(frozen=True)
 class Reading:
     tokens: Tensor  # [B, N, D], with the numeric adapter's
     padding: Tensor  # bool [B, N]
@@ -33,6 +42,7 @@ class Reading:
     phrases: Tensor  # [U, D]
     priors: Tensor  # fp32 [U]: a language model's own log-likelihood of a candidate, or 0
     leads: Tensor | None = None  # fp32 [B, V, AIMS, G]: where a detector would look for each aim
+    spotting: Spotting | None = None
 
 
 def cell_centres(side: int, device: torch.device) -> Tensor:

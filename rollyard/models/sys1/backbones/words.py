@@ -31,10 +31,9 @@ class Vocabulary:
         self._ids = {word: index for index, word in enumerate(words, _FIRST_ID)}
         self.encode = lru_cache(maxsize=1 << 17)(self._encode)
 
-    def _encode(self, text: str, unknown: tuple[str, ...] = ()) -> list[int]:
+    def _encode(self, text: str) -> list[int]:
         """Last word first: a word's position then does not depend on older text."""
-        words = reversed(split_words(text))
-        return [1 if word in unknown else self._ids.get(word, 1) for word in words]
+        return [self._ids.get(word, 1) for word in reversed(split_words(text))]
 
 
 vocabulary_of = lru_cache(maxsize=16)(Vocabulary)

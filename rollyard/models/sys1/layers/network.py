@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.compact import CompactBackbone
-from rollyard.models.sys1.backbones.interface import AIMS, Reading
+from rollyard.models.sys1.backbones.interface import AIMS, Reading, Spotting
 from rollyard.models.sys1.batch import PLACE_SIZE, PromptBatch
 from rollyard.models.sys1.layers.adapter import WAVES, NumericAdapter, with_waves
 from rollyard.models.sys1.layers.channel_readout import ChannelReadout
@@ -27,6 +27,7 @@ class Outputs:
     pointing: Pointing  # at the aims, then at what the batch seeks
     centres: Tensor  # [G, 2] of the pointer's cells
     summaries: tuple[Tensor, ...]  # what each robot's readout makes of every prompt
+    spotting: Spotting | None
 
 
 class Sys1Network(nn.Module):
@@ -105,7 +106,8 @@ class Sys1Network(nn.Module):
 
         choices = self._choose(self.choice(answers), batch, reading)
         summaries = tuple(x(reading, batch.channels, batch.has_view) for x in self.readouts)
-        return Outputs(choices, self.path(path), pointing, reading.centres, summaries)
+        paths = self.path(path)
+        return Outputs(choices, paths, pointing, reading.centres, summaries, reading.spotting)
 
     def _choose(self, asked: Tensor, batch: PromptBatch, reading: Reading) -> Tensor:
         offered = functional.embedding(batch.candidates, reading.phrases)

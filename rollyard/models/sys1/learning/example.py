@@ -8,7 +8,6 @@ import numpy as np
 
 from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.interface import AIMS
-from rollyard.models.sys1.backbones.words import split_words
 from rollyard.models.sys1.channels import codec_of
 from rollyard.models.sys1.hand_frame import HandFrame
 from rollyard.models.sys1.learning.from_records import request_of
@@ -31,7 +30,7 @@ from rollyard.platform.records.labels import points_down
 from rollyard.platform.records.record import ObjectTruth, Record
 from rollyard.platform.records.shard import Shard
 
-_NOWHERE = 9.0  # a point outside every view
+NOWHERE = 9.0  # a point outside every view
 _TARGET_SHARE = 0.3  # of moments at which the target is also asked for among regions or records
 
 type _Answer = tuple[int, Sequence[int]]  # a question's loss term, and its valid candidates
@@ -51,8 +50,13 @@ class Example:
     actions: np.ndarray | None = None  # [H, A], as the robot's codec gives them
     spots: np.ndarray | None = None  # [AIMS + N, 2 V + GRASP_SIZE]: points, then the grasp
     names: Sequence[Sequence[str]] = ()  # the phrases that single out each of the N objects
-    spare_noun: str = ""  # a word of the goal that its colour makes needless
-    nouns: tuple[str, ...] = ()  # the words of its objects that have no colour to go by
+    things: tuple[tuple[str, str], ...] = ()  # the colour and the noun of every object
+    radii: np.ndarray | None = None  # [N, V], on the scale of the points
+
+    @property
+    def is_scanned(self) -> bool:
+        """Whether some of its objects are a user's own, which have no colour to go by."""
+        return not all(colour for colour, _ in self.things)
 
     def with_pixels(self, shard: Shard, card: Card) -> Prompt:
         views: list[np.ndarray | None] = [None] * len(self.shows)
@@ -143,14 +147,10 @@ def _from_above(
     if objects and learning.pointing_weight:
         # Of a fuller table it learns to point at the first few, and at whatever has a role.
         names = [_names(each, objects) for each in objects[:MAX_OBJECTS]]
-        example = replace(example, spots=_spots(hand, objects)[: AIMS + MAX_OBJECTS], names=names)
-
-    nouns = tuple(word for each in objects if not each.colour for word in split_words(each.noun))
-    example = replace(example, nouns=nouns)
-    target = next((each for each in objects if each.role == "target"), None)
-    if target and target.colour in _names(target, objects):
-        example = replace(example, spare_noun=target.description)
-    return example
+        radii = np.array([[2 * x[2] for x in each.spots] for each in objects[:MAX_OBJECTS]])
+        spots = _spots(hand, objects)[: AIMS + MAX_OBJECTS]
+        example = replace(example, spots=spots, names=names, radii=radii)
+    return replace(example, things=tuple((each.colour, each.noun) for each in objects))
 
 
 def _without_pixels(prompt: Prompt, record: Record, answers: Sequence[_Answer]) -> Example:
@@ -172,7 +172,7 @@ def _spots(hand: HandFrame, objects: Sequence[ObjectTruth]) -> np.ndarray:
         ],
         np.float32,
     )
-    aims = np.full((AIMS, rows.shape[1]), _NOWHERE, np.float32)
+    aims = np.full((AIMS, rows.shape[1]), NOWHERE, np.float32)
     for row, each in zip(rows, objects, strict=True):
         if each.role:
             aims[("target", "avoid").index(each.role)] = row

@@ -3,34 +3,31 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 import torch
 
 from rollyard.models.card import Card, Port, Scale, fit_scale
+from rollyard.models.sys1.backbones.compact_inputs import SPOTS, CompactInputs
 from rollyard.models.sys1.backbones.interface import AIMS
-from rollyard.models.sys1.backbones.words import (
-    MAX_WORDS,
-    UNKNOWN_WORD,
-    extend_vocabulary,
-    split_words,
-)
+from rollyard.models.sys1.backbones.words import extend_vocabulary
 from rollyard.models.sys1.batch import pack, words_of
 from rollyard.models.sys1.channels import fit_port, scaled_actions
 from rollyard.models.sys1.layers.pointer import GRASP_SIZE
-from rollyard.models.sys1.learning.example import Example, examples_of
-from rollyard.models.sys1.learning.loss import Sys1Batch
-from rollyard.models.sys1.numbers import MAX_OBJECTS
+from rollyard.models.sys1.learning.example import NOWHERE, Example, examples_of
+from rollyard.models.sys1.learning.findings import dice_shape, drawn_findings
+from rollyard.models.sys1.learning.loss import SpottingLabels, Sys1Batch
+from rollyard.models.sys1.learning.wording import Worded, Wording
+from rollyard.models.sys1.numbers import MAX_OBJECTS, PER_METRE
 from rollyard.models.sys1.prompt import Prompt, controls_of
 from rollyard.models.training.loading import map_in_processes
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.policy import HISTORY, HORIZON
 from rollyard.platform.records.shard import Shard
 
-# How often a goal gets a word that the compact backbone has never seen, to make it used to them.
-_STRAY_WORD, _STRANGE_NOUN = 0.25, 0.25
-# How often it knows no noun of a scanned object, so that it learns to rely on its detector.
-_UNKNOWN_NOUNS = 0.75
+_WITH_COLOUR = 0.6  # of the names of absent objects
+_NEAR = 0.12 * PER_METRE  # from the hand to a grasp
 
 
 class Sys1Examples:
@@ -41,6 +38,7 @@ class Sys1Examples:
         found = [(shard, each) for shard, some in zip(shards, made, strict=True) for each in some]
         self._robot = [pair for pair in found if pair[1].frame is not None]
         self._general = [pair for pair in found if pair[1].frame is None]
+        self._wording = Wording([x for _, x in self._robot], bool(card.models.sys1.detector))
 
     def __len__(self) -> int:
         return len(self._robot)
@@ -65,14 +63,20 @@ class Sys1Examples:
         general = round(size * card.models.sys1.learning.general_share) * bool(self._general)
         drawn = [self._robot[i] for i in random.integers(len(self._robot), size=size - general)]
         drawn += [self._general[i] for i in random.integers(len(self._general) or 1, size=general)]
-        drawn, dice = drawn[share], random.random((size, 4 + MAX_OBJECTS))[share].tolist()
-
-        prompts, sought = [], []
-        for (shard, example), throws in zip(drawn, dice, strict=True):
-            prompts.append(_varied(example.with_pixels(shard, card), example, card, *throws[:4]))
-            sought.append(
-                [n[int(t * len(n))] for n, t in zip(example.names, throws[4:], strict=False)]
+        config, seeds = card.models.sys1, random.integers(1 << 62, size=size)[share].tolist()
+        drawn, prompts, worded, sought, pointing = drawn[share], [], [], [], []
+        for (shard, example), dice in zip(drawn, map(Random, seeds), strict=True):
+            prompt = example.with_pixels(shard, card)
+            words = (
+                self._wording.varied(example, dice) if config.is_compact else Worded(prompt.texts)
             )
+            prompt = replace(prompt, texts=words.texts)
+            is_forgotten = dice.random() < config.learning.history_dropout
+            prompts.append(_forgetful(prompt) if is_forgotten else prompt)
+            worded.append(words)
+            names, rows = self._pointing(example, words, card, dice)
+            sought.append(names)
+            pointing.append(rows)
         packed = pack(prompts, card, sought)
 
         count, pointed = len(drawn), 2 * len(card.data.views)
@@ -87,12 +91,11 @@ class Sys1Examples:
                     valid[row, column, answer] = True
             if example.path is not None:
                 paths[row] = example.path
-            if example.spots is not None:
-                spots[row, : len(example.spots)] = example.spots
+            spots[row, : len(pointing[row])] = pointing[row]
         paths[..., :3] /= card.scales["shift"].spread
 
         labels = torch.from_numpy(spots).nan_to_num()
-        return Sys1Batch(
+        batch = Sys1Batch(
             prompts=packed,
             valid=torch.from_numpy(valid),
             term=torch.from_numpy(terms),
@@ -104,6 +107,37 @@ class Sys1Examples:
             grasps=labels[..., pointed:].contiguous(),
             has_point=torch.from_numpy(~np.isnan(spots[..., 0])),
         )
+        if not config.detector:
+            return batch
+        shape = dice_shape(size, len(card.data.views))
+        throws, noise = random.random(shape)[share], random.standard_normal(shape)[share]
+        return _with_findings(batch, [each for _, each in drawn], worded, throws, noise)
+
+    def _pointing(
+        self, example: Example, worded: Worded, card: Card, random: Random
+    ) -> tuple[list[str], np.ndarray]:
+        """Names to point at, and the labels of the aims and of those."""
+        if example.spots is None:
+            return [], np.empty((0, 2 * len(card.data.views) + GRASP_SIZE))
+        names, spots = [*map(random.choice, example.names)], example.spots.copy()
+        fits = [x for x in worded.names[-1].fits if x < len(names)] if worded.names else []
+        if len(fits) > 1 and spots[0, 0] == NOWHERE:
+            # It learns to point at all that an ambiguous name fits, and so sees that they differ.
+            spots[0] = spots[AIMS + random.choice(fits)]
+        if example.is_scanned:
+            return ([], spots[:AIMS]) if card.models.sys1.detector else (names, spots)
+
+        # Something that is not there, but may share a colour or a noun with what is.
+        colour, noun = (
+            random.choice(random.choice((example.things, self._wording.things)))[i] for i in (0, 1)
+        )
+        colour *= random.random() < _WITH_COLOUR
+        if len(names) < MAX_OBJECTS and all(
+            x != noun or colour not in ("", c) for c, x in example.things
+        ):
+            names.append(f"{colour} {noun}".strip())
+            spots = np.vstack([spots, np.full_like(spots[:1], NOWHERE)])
+        return names, spots
 
     def _ports(self, card: Card) -> dict[str, Port]:
         found = defaultdict(list)
@@ -137,31 +171,38 @@ def _chunks(examples: Sequence[Example], card: Card) -> np.ndarray:
     return actions
 
 
-def _varied(
-    prompt: Prompt,
-    example: Example,
-    card: Card,
-    forget: float,
-    noun: float,
-    stray: float,
-    at: float,
-) -> Prompt:
-    config = card.models.sys1
-    if forget < config.learning.history_dropout:
-        filled = prompt.has_numbers.copy()
-        filled[1 : 1 + HISTORY] = False
-        prompt = replace(prompt, has_numbers=filled)
-    if not (config.is_compact and prompt.texts and example.frame is not None):
-        return prompt
+def _forgetful(prompt: Prompt) -> Prompt:
+    filled = prompt.has_numbers.copy()
+    filled[1 : 1 + HISTORY] = False
+    return replace(prompt, has_numbers=filled)
 
-    if config.detector and noun < _UNKNOWN_NOUNS:
-        prompt = replace(prompt, unknown=example.nouns)
-    *older, (role, goal) = prompt.texts
-    if noun < _STRANGE_NOUN and example.spare_noun:
-        colour = example.spare_noun.partition(" ")[0]
-        goal = goal.replace(example.spare_noun, f"{colour} {UNKNOWN_WORD}")
-    if stray < _STRAY_WORD and sum(len(split_words(t)) for _, t in prompt.texts) < MAX_WORDS:
-        words = goal.split()
-        words.insert(int(at * (len(words) + 1)), UNKNOWN_WORD)
-        goal = " ".join(words)
-    return replace(prompt, texts=(*older, (role, goal)))
+
+def _with_findings(
+    batch: Sys1Batch,
+    examples: Sequence[Example],
+    worded: Sequence[Worded],
+    dice: np.ndarray,
+    noise: np.ndarray,
+) -> Sys1Batch:
+    inputs, has_view = batch.prompts.inputs, batch.prompts.has_view.numpy()
+    assert isinstance(inputs, CompactInputs)
+    count, views = has_view.shape
+    circles = np.full((count, views, SPOTS, 3), NOWHERE, np.float32)
+    near_hand = np.zeros((count, SPOTS), bool)
+    for row, each in enumerate(examples):
+        if each.spots is not None and each.radii is not None:
+            own = each.spots[AIMS:]
+            circles[row, :, : len(own), :2] = (
+                own[:, : 2 * views].reshape(-1, views, 2).swapaxes(0, 1)
+            )
+            circles[row, :, : len(own), 2] = each.radii.T
+            near_hand[row, : len(own)] = (own[:, 2 * views :][:, :3] ** 2).sum(axis=1) < _NEAR**2
+
+    length = inputs.text.shape[1]
+    findings, in_name = drawn_findings(worded, circles, near_hand, has_view, length, dice, noise)
+    is_known = torch.tensor([each.spots is not None for each in examples])
+    return replace(
+        batch,
+        prompts=replace(batch.prompts, inputs=replace(inputs, prompts=(), findings=findings)),
+        spotting=SpottingLabels(torch.from_numpy(in_name), torch.from_numpy(circles), is_known),
+    )

@@ -8,7 +8,7 @@ from torch.func import functional_call
 from torch.nn import functional
 
 from rollyard.models.card import Card
-from rollyard.models.sys1.backbones.interface import AIMS
+from rollyard.models.sys1.backbones.interface import AIMS, Spotting
 from rollyard.models.sys1.batch import PromptBatch
 from rollyard.models.sys1.layers.network import IMPOSSIBLE, Outputs, Sys1Network
 from rollyard.models.sys1.layers.path_readout import path_errors
@@ -19,8 +19,16 @@ CONTROL, BRIDGE, GENERAL = 1, 2, 3  # the loss term that a question belongs to
 _PATH_WEIGHTS = {"position": 1.0, "rotation": 1.5, "gripper": 0.5}
 _MODE_WEIGHT = 0.1
 _POINT_WEIGHT, _GRASP_WEIGHT = 2.0, 2.0  # within the pointing loss
+_CENTRE_WIDTH = 0.08  # of half a view
 
 type _Losses = dict[str, tuple[Tensor, float]]  # each term's samples, and its weight
+
+
+@dataclass(frozen=True)
+class SpottingLabels:
+    in_name: Tensor  # bool [B, L]
+    circles: Tensor  # [B, V, SPOTS, 3], outside -1 .. 1 for what a view does not show
+    is_known: Tensor  # [B]
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ class Sys1Batch:
     points: Tensor  # [B, P, V, 2], outside -1 .. 1 for what a view does not show
     grasps: Tensor  # [B, P, GRASP_SIZE]
     has_point: Tensor  # [B, P]
+    spotting: SpottingLabels | None = None  # with a detector
 
 
 class Sys1Learner(Learner):
@@ -44,7 +53,7 @@ class Sys1Learner(Learner):
         super().__init__()
         self._learning = card.models.sys1.learning
         self.keeps_start = bool(self._learning.anchor_weight) and self._learning.anchor == "init"
-        self.recordable = card.models.sys1.is_from_scratch and not self._learning.anchor_weight
+        self.recordable = card.models.sys1.is_compact and not self._learning.anchor_weight
         self.network = Sys1Network(card)
 
     def counts(self, batch: Sys1Batch) -> dict[str, int]:
@@ -67,6 +76,8 @@ class Sys1Learner(Learner):
         }
         if outputs.summaries:
             losses["actions"] = self._action_errors(outputs, batch), learning.action_weight
+        if outputs.spotting and batch.spotting:
+            losses |= _spotting_losses(outputs.spotting, batch.spotting, outputs.centres)
         if anchor is not None:
             apart = functional.kl_div(outputs.choices, anchor, reduction="none", log_target=True)
             losses["anchor"] = apart.sum(-1), learning.anchor_weight
@@ -97,7 +108,11 @@ class Sys1Learner(Learner):
 def _valid_samples(batch: Sys1Batch) -> dict[str, Tensor]:
     pointed = batch.has_point[:, None] & batch.prompts.has_view[..., None]
     shown = (pointed & _inside(batch)).any(dim=1)
-    return dict.fromkeys([*_PATH_WEIGHTS, "mode"], batch.has_path) | {
+    valid = dict.fromkeys([*_PATH_WEIGHTS, "mode"], batch.has_path)
+    if labels := batch.spotting:
+        views = labels.is_known[:, None] & batch.prompts.has_view
+        valid |= {"names": labels.is_known, "objects": views, "circles": views}
+    return valid | {
         "actions": batch.has_action,
         "control": batch.term == CONTROL,
         "bridge": batch.term == BRIDGE,
@@ -128,6 +143,23 @@ def _path_losses(outputs: Outputs, batch: Sys1Batch, weight: float) -> _Losses:
     }
     mode = -outputs.paths.modes.take_along_dim(best, dim=1)[:, 0]
     return terms | {"mode": (mode, weight * _MODE_WEIGHT)}
+
+
+def _spotting_losses(found: Spotting, labels: SpottingLabels, centres: Tensor) -> _Losses:
+    """Each cell answers for the object that is nearest to it, and the more the nearer it is."""
+    bce = functional.binary_cross_entropy_with_logits
+    apart = (labels.circles[..., None, :, :2] - centres[:, None]).square().sum(dim=-1)
+    least, nearest = apart.min(dim=-1)
+    bells = (-least / (2 * _CENTRE_WIDTH**2)).exp()
+    wanted = labels.circles.take_along_dim(nearest[..., None], dim=2)
+    off = 4 * (found.circles[..., :2] - wanted[..., :2]).abs().sum(dim=-1)
+    off = off + (found.circles[..., 2] / wanted[..., 2].clamp(0.01, 1)).log().abs()
+    names = bce(found.in_name, labels.in_name.float(), reduction="none")
+    return {
+        "names": (names.sum(dim=-1), 0.1),
+        "objects": (bce(found.chances, bells, reduction="none").sum(dim=-1), 0.03),
+        "circles": ((bells * off).sum(dim=-1), 0.03),
+    }
 
 
 def _pointer_losses(outputs: Outputs, batch: Sys1Batch, weight: float) -> _Losses:

@@ -26,7 +26,7 @@ from rollyard.platform.records.quality import record_fault, sound_records
 from rollyard.platform.records.record import Record, Targets
 from rollyard.platform.records.taught.bridge import Questions
 from rollyard.platform.records.taught.object_truth import object_truths, truth_at
-from rollyard.platform.records.taught.refusals import refusal_records
+from rollyard.platform.records.taught.refusals import Refusals
 from rollyard.platform.records.taught.takeover import Takeover
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 
@@ -81,7 +81,8 @@ class TaughtRecords:
                 counts[f"tilted.{self._case.task_kind}"] += 1
         random = random_stream("refusals", self._config.seed, episode.info.id)
         if random.random() < self._config.refusal_share:
-            paths = paths + refusal_records(self._case, moments, self._catalogue, random)
+            refusals = Refusals(self._case, self._catalogue, self.paraphrase, random)
+            paths = paths + refusals.records(moments)
         return paths + questions
 
     def own(self) -> list[Record]:
@@ -109,6 +110,10 @@ class TaughtRecords:
     def with_pairs(self, records: list[Record]) -> list[Record]:
         """The same records, perhaps with one marked as half of a pair, and its other halves."""
         return records
+
+    def paraphrase(self, goal: Goal, random: np.random.Generator) -> Goal:
+        """The same request in other words than the task's own, if it has any."""
+        return goal
 
     def roles(self, frame: int, goal: Goal) -> dict[int, str]:
         """The target is where the hand goes next: to an object, and with it to its destination."""

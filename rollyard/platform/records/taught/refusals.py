@@ -1,61 +1,94 @@
-"""T records that teach when to stop: an episode's own moments, under other words."""
+"""T records that teach when to stop: an episode's own moments, under other words.
+
+Each refusal has records of the same moment that go on, so that only the words tell them apart.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from rollyard.platform.core.case import SceneCase
+from rollyard.platform.core.case import Goal, SceneCase
 from rollyard.platform.core.policy import Status
 from rollyard.platform.core.seeding import pick
 from rollyard.platform.records.record import Record, Targets
-from rollyard.platform.rollout.rewrites import rewritten
+from rollyard.platform.rollout.rewrites import redirected, rewritten
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.settings import Rewrite
 
+type Paraphrase = Callable[[Goal, np.random.Generator], Goal]
+
 _AFTER_A_REQUEST = 0.5  # of stops and bans that replace an instruction, which stays as a note
+_PARAPHRASED = 0.6
+_RULED_OUT: tuple[Rewrite, ...] = ("absent", "absent", "ambiguous")
+_STOPS: tuple[Rewrite, ...] = ("empty", "stop", "stop", "stop")
 
 
-def refusal_records(
-    case: SceneCase, moments: list[Record], catalogue: Catalogue, random: np.random.Generator
-) -> list[Record]:
-    """One that the scene rules out, one that the words do, and one that goes on in spite of them.
+class Refusals:
+    def __init__(
+        self,
+        case: SceneCase,
+        catalogue: Catalogue,
+        paraphrase: Paraphrase,
+        random: np.random.Generator,
+    ) -> None:
+        self._case, self._catalogue = case, catalogue
+        self._paraphrase, self._random = paraphrase, random
 
-    What is there can be told only at the start, since the arm may hide an object later.
-    """
-    if not (going := [each for each in moments if each.targets.status == Status.EXECUTE]):
-        return []
-    early = [each for each in going if not each.inputs.observed_until]
-    choices: list[tuple[list[Record], tuple[Rewrite, ...]]] = [
-        (early, ("absent", "absent", "ambiguous")),
-        (going, ("empty", "stop", "stop", "forbidden", "forbidden", "forbidden")),
-        (going, ("caveat",)),
-    ]
-    made = (
-        _under(case, pick(random, among), pick(random, kinds), catalogue, random)
-        for among, kinds in choices
-        if among
+    def records(self, moments: list[Record]) -> list[Record]:
+        """What is there can be told only at the start, since the arm may hide an object later."""
+        if not (going := [each for each in moments if each.targets.status == Status.EXECUTE]):
+            return []
+        made = []
+        for first in (each for each in going if not each.inputs.observed_until):
+            made += [self._rewritten(first, kind) for kind in _RULED_OUT]
+            made += [self._redirected(first) for _ in _RULED_OUT]
+        kinds: list[Rewrite] = ["forbidden", "forbidden", "caveat", "caveat"]
+        kinds.append(pick(self._random, _STOPS))
+        made += [self._rewritten(pick(self._random, going), kind) for kind in kinds]
+        return [each for each in made if each]
+
+    def _goal(self, moment: Record) -> Goal:
+        goal = self._case.goal_at(moment.inputs.observed_until)
+        is_kept = self._random.random() >= _PARAPHRASED
+        return goal if is_kept else self._paraphrase(goal, self._random)
+
+    def _rewritten(self, moment: Record, kind: Rewrite) -> Record | None:
+        case, inputs = self._case, moment.inputs
+        goal = rewritten(case, self._goal(moment), kind, case.split, self._catalogue, self._random)
+        if not goal:
+            return None
+        if not goal.refusal:
+            return _changed(moment, kind, moment.targets, instruction=goal.instruction)
+
+        replaces = inputs.observed_until and self._random.random() < _AFTER_A_REQUEST
+        notes = (*inputs.notes, inputs.instruction) if replaces else inputs.notes
+        targets = _without_path(moment, Status.ESCALATE, None)
+        return _changed(
+            moment, kind, targets, instruction=goal.instruction, notes=notes, reference=None
+        )
+
+    def _redirected(self, moment: Record) -> Record | None:
+        """It asks for another object. The teacher has not been run, so there is no path."""
+        goal, roles = self._goal(moment), [each.role for each in moment.targets.objects]
+        graspable = self._catalogue.graspable(self._case.scene)
+        free = [each for each in graspable if each not in goal.referents and not roles[each]]
+        if not (free and goal.referents and roles[goal.referents[0]] == "target"):
+            return None
+        other = pick(self._random, free)
+        words = redirected(self._case.scene, goal, other, self._random)
+        targets = _without_path(moment, Status.EXECUTE, other)
+        return _changed(moment, "redirected", targets, instruction=words, reference=None)
+
+
+def _without_path(moment: Record, status: Status, target: int | None) -> Targets:
+    objects = (
+        each.model_copy(update={"role": "target" if index == target else ""})
+        for index, each in enumerate(moment.targets.objects)
     )
-    return [each for each in made if each]
+    return Targets(status=status, objects=tuple(objects))
 
 
-def _under(
-    case: SceneCase,
-    moment: Record,
-    kind: Rewrite,
-    catalogue: Catalogue,
-    random: np.random.Generator,
-) -> Record | None:
-    inputs, targets = moment.inputs, moment.targets
-    goal = rewritten(case, case.goal_at(inputs.observed_until), kind, case.split, catalogue, random)
-    if not goal:
-        return None
-
-    inputs = inputs.model_copy(update={"instruction": goal.instruction})
-    if goal.refusal:
-        replaces = inputs.observed_until and random.random() < _AFTER_A_REQUEST
-        notes = (*inputs.notes, moment.inputs.instruction) if replaces else inputs.notes
-        inputs = inputs.model_copy(update={"notes": notes, "reference": None})
-        objects = tuple(each.model_copy(update={"role": ""}) for each in targets.objects)
-        targets = Targets(status=Status.ESCALATE, objects=objects)
+def _changed(moment: Record, kind: str, targets: Targets, **inputs: object) -> Record:
     provenance = moment.provenance.model_copy(update={"teacher": kind, "verifier": "construction"})
-    return moment.model_copy(
-        update={"inputs": inputs, "targets": targets, "provenance": provenance}
-    )
+    changes = {"inputs": moment.inputs.model_copy(update=inputs), "provenance": provenance}
+    return moment.model_copy(update=changes | {"targets": targets})

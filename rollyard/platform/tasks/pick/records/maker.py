@@ -1,14 +1,18 @@
 """What `pick` adds to an episode's records: counterfactual and history pairs."""
 
+import numpy as np
+
 from rollyard.platform.core.case import Goal
 from rollyard.platform.core.episode import CUT_SHORT, Episode
 from rollyard.platform.core.seeding import pick, stable_id
 from rollyard.platform.records.record import Pair, Record
 from rollyard.platform.records.taught.maker import TaughtRecords
+from rollyard.platform.rollout.sentences import sentence
 from rollyard.platform.skills.motion import Phase
 from rollyard.platform.tasks.pick.case import SIDES, PickCase, PickGoal
 from rollyard.platform.tasks.pick.instructions import (
     CARRY_ON,
+    WORDINGS,
     is_held_out,
     keep_out_zone,
     plain_naming,
@@ -42,6 +46,17 @@ class PickRecords(TaughtRecords):
     def roles(self, frame: int, goal: Goal) -> dict[int, str]:
         assert isinstance(goal, PickGoal)
         return {goal.target: "target"} | ({goal.keep_out.anchor: "avoid"} if goal.keep_out else {})
+
+    def paraphrase(self, goal: Goal, random: np.random.Generator) -> Goal:
+        assert isinstance(goal, PickGoal)
+        if goal.approach or goal.keep_out or goal.wording not in WORDINGS["train"]:
+            return goal
+        wording = sentence("lift", "train", False, random)
+        if self._case.split != "train" or wording[:-1] in WORDINGS["dev"] + WORDINGS["test"]:
+            return goal
+        before, _, after = goal.wording.partition("{object}")
+        words = wording.format(object=goal.instruction[len(before) : -len(after) - 1])
+        return goal.model_copy(update={"instruction": words[0].upper() + words[1:]})
 
     def with_pairs(self, records: list[Record]) -> list[Record]:
         early = [
