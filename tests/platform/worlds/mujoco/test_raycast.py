@@ -120,6 +120,8 @@ def test_opengl_draws_a_wide_table_after_a_narrow_one(monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("module", [tracing, shading])
-def test_the_kernels_compile_for_an_a100(module, tmp_path):
-    warp.compile_aot_module(module, arch=80, module_dir=tmp_path, use_ptx=False)
-    assert next(tmp_path.glob("*.sm80.cubin")).stat().st_size
+@pytest.mark.parametrize("arch", [80, 90])
+def test_on_a_gpu_no_kernel_takes_its_argument_for_local_memory(module, arch, tmp_path):
+    warp.compile_aot_module(module, arch=arch, module_dir=tmp_path, use_ptx=True)
+    code = next(tmp_path.glob("*.ptx")).read_text()
+    assert ".entry" in code and not ("cvta.param" in code and "cvta.to.local" in code)

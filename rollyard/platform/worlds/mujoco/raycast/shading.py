@@ -90,7 +90,9 @@ def _seen(batch: Batch, number: int, step: wp.vec3, pitch: float) -> wp.vec3:
 
 
 @wp.kernel
-def draw(batch: Batch, pixels: wp.array3d[wp.vec3ub]) -> None:
+def draw(given: Batch, pixels: wp.array3d[wp.vec3ub]) -> None:
+    # Handed on as it is, the argument would be read by CUDA 12.9 as if it lay in local memory.
+    batch = Batch(given.eyes, given.geoms, given.lights, given.positions, given.turns, given.bands)
     number, row, column = wp.tid()
     eye = batch.eyes[number]
     pitch, colour = 2.0 * eye.slope / float(pixels.shape[1]), wp.vec3()
