@@ -52,6 +52,7 @@ def main() -> None:
     rollyard.evaluate(rollyard.EvaluateConfig(image_size=128, out=given.out / "run", **own))
     seconds, run = time.perf_counter() - began, rollyard.EpisodeStore(given.out / "run")
     rate = sum(each.frames - 1 for each in run.summaries()) / seconds
+    print(json.dumps({"seconds": round(seconds), "steps_a_second": round(rate)}), flush=True)
 
     gl = {"MUJOCO_GL": given.renderer, "PYOPENGL_PLATFORM": given.renderer, "PYTHONPATH": ""}
     steps, plain_seconds, equal = 0, 0.0, []
@@ -68,7 +69,6 @@ def main() -> None:
 
     plain = steps / plain_seconds  # without its start-up, where ours has it
     figures = {
-        "steps_a_second": round(rate),
         "plain": round(plain),
         "ratio": round(rate / plain, 1),
     }

@@ -1,8 +1,9 @@
 """Episodes an hour of `pick` under each renderer, and with none, on all of this machine.
 
-Ray is already running and Warp's kernels are compiled. Each rate counts its workers' start.
+Ray is already running and Warp's kernels are compiled. Each rate counts its workers' start. OpenGL
+may be given fewer episodes, so that each renderer runs for about as long.
 
-    python benchmarks/renderers.py --opengl egl --plain 8000 --realistic 800
+    python benchmarks/renderers.py --opengl egl --plain 5120 1920 --realistic 512 64
     python benchmarks/renderers.py --picture docs/images/renderers.webp
 """
 
@@ -20,11 +21,11 @@ import rollyard
 from rollyard.actors.rollout_worker import RolloutJob, RolloutWorker
 from rollyard.actors.session import ray_session
 from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.storage.digest import digest_set
 from rollyard.platform.storage.store import Store
 from rollyard.platform.worlds.mujoco.world import SimWorld
 
 SIZES = {"plain": 96, "realistic": 224}
+_COUNTS = "episodes, and those of OpenGL if they are fewer"
 
 
 class BlindWorker(RolloutWorker):
@@ -37,19 +38,20 @@ class BlindJob(RolloutJob):
         return BlindWorker(self, Catalogue())
 
 
-def collected(look: str, renderer: str | None, episodes: int) -> tuple[float, str]:
-    """Episodes an hour, and a digest of all but their pixels."""
+def collected(look: str, renderer: str | None, episodes: int) -> tuple[float, list[str]]:
+    """Episodes an hour, and the digest of each without its pixels."""
     blind = mock.patch("rollyard.pipelines.data.collect.RolloutJob", BlindJob)
     with tempfile.TemporaryDirectory() as name, nullcontext() if renderer else blind:
         settings = {"look": look, "image_size": SIZES[look], "renderer": renderer or "osmesa"}
         made = rollyard.collect(rollyard.CollectConfig(out=name, episodes=episodes, **settings))
-        states = digest_set([each.state_digest for each in Store(Path(name)).entries])
+        states = [each.state_digest for each in Store(Path(name)).entries]
     return 3600 * made.episodes / made.seconds, states
 
 
-def compared(look: str, opengl: str, episodes: int) -> dict[str, object]:
+def compared(look: str, opengl: str, counts: list[int]) -> dict[str, object]:
     blind, (slow, one), (fast, other) = (
-        collected(look, each, episodes) for each in (None, opengl, "warp")
+        collected(look, each, count)
+        for each, count in ((None, counts[0]), (opengl, counts[-1]), ("warp", counts[0]))
     )
     return {
         "episodes_per_hour": {"none": round(blind[0]), opengl: round(slow), "warp": round(fast)},
@@ -58,7 +60,7 @@ def compared(look: str, opengl: str, episodes: int) -> dict[str, object]:
             "opengl": round(slow / blind[0], 3),
             "warp": round(fast / blind[0], 3),
         },
-        "same_states": one == other,
+        "same_states": one == other[: len(one)],
     }
 
 
@@ -80,8 +82,8 @@ def picture(opengl: str, file: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--opengl", choices=("osmesa", "egl"), default="osmesa")
-    parser.add_argument("--plain", type=int, default=256, help="episodes")
-    parser.add_argument("--realistic", type=int, default=8, help="episodes")
+    parser.add_argument("--plain", type=int, nargs="*", default=[256], help=_COUNTS)
+    parser.add_argument("--realistic", type=int, nargs="*", default=[8], help=_COUNTS)
     parser.add_argument("--picture", type=Path)
     options = parser.parse_args()
 
@@ -90,8 +92,9 @@ def main() -> None:
             print(json.dumps(picture(options.opengl, options.picture)))
             return
         collected("plain", "warp", 1)
-        counts = {look: count for look in SIZES if (count := getattr(options, look))}
-        print(json.dumps({k: compared(k, options.opengl, x) for k, x in counts.items()}))
+        for look in SIZES:
+            if counts := getattr(options, look):
+                print(json.dumps({look: compared(look, options.opengl, counts)}), flush=True)
 
 
 if __name__ == "__main__":

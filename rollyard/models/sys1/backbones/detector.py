@@ -18,7 +18,7 @@ from rollyard.platform.core.errors import RollyardError
 FOLDER_VARIABLE = "ROLLYARD_DETECTOR"
 
 _SIDE = 160  # pixels of a crop. It names objects as well as at its own 224, for half the work.
-_MARGIN = 1.3  # radii around an object's centre
+_MARGIN = 1.2  # radii around an object's centre
 _GRAIN = 96  # steps across a view, so that an object at rest gives the same crop again
 _PROMPT = "a photo of a {}."
 # Some objects fit every name a little. A name's score is relative to these.

@@ -74,14 +74,12 @@ class Canvas:
     def draw_as_built(
         self, kind: str, model: mujoco.MjModel, data: mujoco.MjData, cameras: list[str]
     ) -> dict[str, np.ndarray]:
-        """A model's own cameras, with its own meshes, shadows and smoothing. They come at once."""
+        """A model's own cameras, with its own meshes, shadows and smoothing."""
         if kind not in self._contexts:
-            GL.glBindBuffer(GL.GL_PIXEL_PACK_BUFFER, 0)  # so that MuJoCo reads into our arrays
             model.vis.global_.offwidth = model.vis.global_.offheight = self._size
             context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
             self._contexts[kind] = context, mujoco.MjvScene(model, _MOST_GEOMS)
         context, scene = self._contexts[kind]
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
 
         pictures, self._camera.type = {}, mujoco.mjtCamera.mjCAMERA_FIXED
         for name in cameras:
@@ -89,10 +87,14 @@ class Canvas:
             mujoco.mjv_updateScene(
                 model, data, self._options, None, self._camera, mujoco.mjtCatBit.mjCAT_ALL, scene
             )
+            mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, context)
             mujoco.mjr_render(self._area, scene, context)
-            picture = np.empty((self._size, self._size, 3), np.uint8)
-            mujoco.mjr_readPixels(picture, None, self._area, context)
-            pictures[name] = picture[::-1].copy()
+            if context.offSamples:  # they are averaged into a second buffer, which is then read
+                whole = (0, 0, self._size, self._size)
+                GL.glBindFramebuffer(GL.GL_DRAW_FRAMEBUFFER, context.offFBO_r)
+                GL.glBlitFramebuffer(*whole, *whole, GL.GL_COLOR_BUFFER_BIT, GL.GL_NEAREST)
+                GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, context.offFBO_r)
+            pictures[name] = self._fetch_later()
         return pictures
 
     def finish(self) -> None:
