@@ -29,6 +29,9 @@ class Learning(Config):
     """Whose answers to stay near: the --init checkpoint's, or the backbone's own."""
     stop_path_gradients: bool = False
     """Keep the trajectory loss out of the backbone."""
+    stop_vision_gradients: bool = False
+    """Keep every loss out of the compact backbone's convolutions. New words are then learned
+    faster. Weight decay still applies to them."""
     history_dropout: float = Field(0.5, ge=0, le=1)
     """Of examples shown without history, so that the model cannot just continue its last move."""
     feature_cache_gb: NonNegativeFloat = 4.0

@@ -37,6 +37,7 @@ def rewritten(
         return None
     scene, own = case.scene, case.scene.objects[goal.referents[0]]
     gaps = {"instruction": goal.instruction, "object": f"the {own.description}"}
+    gaps["clause"] = goal.instruction[:1].lower() + goal.instruction[1:].rstrip(".!?")
     if others := [x for i, x in enumerate(scene.objects) if i not in goal.referents and x.is_loose]:
         gaps["other"] = f"the {pick(random, others).description}"
 

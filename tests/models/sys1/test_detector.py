@@ -1,94 +1,131 @@
-"""The compact backbone with OWL-ViT's real class and tokenizer, and small random weights."""
+"""Names, objects and a detector's scores: SigLIP's real class, and the shipped open model."""
+
+from random import Random
 
 import networks
 import numpy as np
 import pytest
 import torch
 import transformers
-from torch.nn import functional
+from PIL import Image
 
 import rollyard
 from rollyard.models.card import checkpoint_folder, read_card
 from rollyard.models.checkpoint import load_weights
-from rollyard.models.sys1.backbones.detector import Detector
-from rollyard.models.sys1.config import Sys1Config
+from rollyard.models.sys1.backbones import detector as siglip
+from rollyard.models.sys1.backbones.detector import Detector, crop_of
+from rollyard.models.sys1.backbones.words import split_words
+from rollyard.models.sys1.learning.example import examples_of
 from rollyard.models.sys1.learning.loss import Sys1Learner
+from rollyard.models.sys1.learning.wording import Wording
 from rollyard.pipelines.training.first_card import first_card
 
-NAME = "google/owlvit-base-patch32"
+NAME = "google/siglip-base-patch16-224"
 
 
 @pytest.fixture(scope="module")
-def owl(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("owl")
-    small = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1}
-    small |= {"num_attention_heads": 2}
-    config = transformers.OwlViTConfig(text_config=small, vision_config=small, projection_dim=16)
+def small(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("siglip")
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 1}
+    sizes |= {"num_attention_heads": 2}
+    config = transformers.SiglipConfig(text_config=sizes, vision_config=sizes)
     torch.manual_seed(0)
-    transformers.OwlViTForObjectDetection(config).save_pretrained(folder)
+    model = transformers.SiglipModel(config)
+    model.logit_scale.data.fill_(2)
+    model.save_pretrained(folder)
     transformers.AutoProcessor.from_pretrained(NAME).save_pretrained(folder)
     return str(folder)
 
 
-@pytest.mark.parametrize("training", [False, True])
-def test_its_vectors_give_the_models_own_logits_and_boxes(owl, training):
-    images, names = torch.randint(256, (2, 384, 384, 3), dtype=torch.uint8), ["mug", "red can"]
-    detector = Detector(Sys1Config(detector=owl)).train(training)
-    detector.findings(images[1:]), detector.names(names[1:])
-    (vectors, centres), named = detector.findings(images), detector.names(names)
-
-    given = transformers.AutoProcessor.from_pretrained(owl)(
-        text=[[f"a photo of a {each}" for each in names]] * 2,
-        images=[*images.numpy()],
+def test_its_scores_are_the_models_own_logits_less_those_of_everyday_names(small):
+    colours = np.random.default_rng(0).integers(256, size=(3, 4, 4, 3), dtype=np.uint8)
+    crops, names = [crop_of(each, 0, 0, 1) for each in colours], ["mug", "red can"]
+    given = transformers.AutoProcessor.from_pretrained(small)(
+        text=[f"a photo of a {each}." for each in (*names, *siglip._EVERYDAY.split())],
+        images=[Image.frombytes("RGB", (160, 160), each) for each in crops],
+        padding="max_length",
         do_resize=False,
         return_tensors="pt",
     )
-    theirs = detector.model(**given, interpolate_pos_encoding=True)
-    torch.testing.assert_close(vectors @ named.T, theirs.logits, atol=1e-3, rtol=1e-3)
-    torch.testing.assert_close((centres + 1) / 2, theirs.pred_boxes[..., :2], atol=1e-3, rtol=0)
+    model = transformers.SiglipModel.from_pretrained(small)
+    logits = model(**given, interpolate_pos_encoding=True).logits_per_image.detach()
 
-
-def test_the_pointer_goes_where_the_detector_finds_the_words_that_it_chose(owl, shards):
-    _, learner, batch = networks.prepared("sys1", shards, detector=owl)
-    prompts, grounding = batch(4).prompts, learner.network.backbone.grounding
-    names, spans = prompts.inputs.names, prompts.inputs.spans
-    sought = int(spans[0, 1, 1])  # the two words before the full stop
-    assert len(names[sought].split()) == 2
-
-    def findings(images):
-        vectors = torch.full((len(images), 2, len(names)), -30.0)
-        vectors[:, 0, sought] = vectors[:, 1, 0] = 20
-        return vectors, torch.tensor([[0.5, -0.5], [-0.5, 0.5]]).expand(len(images), 2, 2)
-
-    grounding.detector.names, grounding.detector.findings = (
-        lambda _: torch.eye(len(names)),
-        findings,
+    wanted = logits[:, :2] - logits[:, 2:].logsumexp(dim=1, keepdim=True)
+    assert wanted.std() > 0.3
+    torch.testing.assert_close(
+        Detector(small, "cpu").scores(crops, names), wanted, atol=0.1, rtol=0
     )
-    shares = functional.one_hot(torch.tensor(4), spans[0].numel()).float()
-    grounding._shares = lambda words, *_: shares.expand(len(words), 2, -1)
-    points = learner.network(prompts).pointing.points[0, :, 0].detach()
-    np.testing.assert_allclose(points, [[0.5, -0.5]] * 2, atol=0.02)
 
 
-def test_only_our_weights_learn_and_are_stored(owl, shards, tmp_path):
-    card, learner, batch = networks.prepared("sys1", shards, detector=owl)
-    networks.loss_of(learner.train()(batch())).backward()
-    moved = {name for name, x in learner.named_parameters() if x.grad is not None and x.grad.any()}
-    assert "network.backbone.grounding.ends.weight" in moved
-    assert not any(".detector." in name for name in moved)
+@pytest.mark.parametrize(("x", "y"), [(0.5, -0.5), (-0.25, 0.75), (0.98, -0.98)])
+def test_a_crop_is_centred_on_its_circle_even_at_the_edge(x, y):
+    rows, columns = np.mgrid[:200, :400]
+    view = np.zeros((200, 400, 3), np.uint8)
+    view[np.hypot(columns / 200 - 1 - x, rows / 100 - 1 - y) < 0.1] = 255
+    crop = np.frombuffer(crop_of(view, x, y, 0.1), np.uint8).reshape(160, 160, 3)
+    assert crop[60:100, 60:100].min() == 255 and crop[-8:, :8].max() == 0
 
+
+@pytest.mark.parametrize("has_detector", [False, True])
+def test_a_varied_instruction_keeps_its_names_on_their_objects(shards, has_detector):
+    card, *_ = networks.prepared("sys1", shards)
+    examples = [each for each in examples_of(shards[0], card) if each.things]
+    wording, random, plain = Wording(examples, has_detector), Random(0), 0
+    for example in examples * 3:
+        worded = wording.varied(example, random)
+        for name in worded.names:
+            said = split_words(worded.texts[name.text][1])[name.start : name.stop]
+            assert said and not {"the", ".", ","} & {*said}
+            assert has_detector or not (worded.is_strange and name.fits)
+            if not worded.is_strange and "\N{REPLACEMENT CHARACTER}" not in said:
+                telling = {*said} - {"object", "one", "thing", "larger", "bigger", "smaller"}
+                wanted = [
+                    index
+                    for index, thing in enumerate(example.things)
+                    if telling - {"little"} <= {*" ".join(thing).split()}
+                ]
+                plain += 1
+                assert {*name.fits} <= {*wanted} and bool(name.fits) == bool(wanted)
+    assert plain > 50
+
+
+def test_training_draws_higher_scores_for_what_a_name_fits_and_needs_no_detector(shards):
+    _, learner, batch = networks.prepared("sys1", shards, detector="nowhere/at-all")
+    examples = batch(128)
+    findings = examples.prompts.inputs.findings
+    scores = findings.scores[:, 0].masked_fill(~findings.seen, -99).flatten(1)
+    chosen = findings.places.flatten(1, 2)[torch.arange(128), scores.argmax(dim=1)]
+    apart = (examples.points[:, 0] - chosen[:, None]).norm(dim=-1).amin(dim=1)
+    named = findings.asked[:, 0] & ~findings.asked[:, 1] & examples.has_path
+    assert named.sum() > 20 and (apart[named] < 0.15).float().mean() > 0.6
+
+    networks.loss_of(learner.train()(examples)).backward()
+    grounding = learner.network.backbone.grounding
+    assert all(each.grad is not None and each.grad.any() for each in grounding.parameters())
+
+
+def test_a_checkpoint_holds_only_our_weights_and_names_the_detector_that_it_lacks(
+    small, qwen, shards, tmp_path, monkeypatch
+):
+    card, learner, _ = networks.prepared("sys1", shards, detector=str(tmp_path / "moved"))
     folder = networks.checkpoint(card, learner, tmp_path / "sys1")
     assert (folder / "model.safetensors").stat().st_size < 1e6
-    reply = rollyard.Sys1.load(folder).decide(networks.moment(shards))
-    assert np.isfinite(reply.trajectory).all()
+    with pytest.raises(rollyard.RollyardError, match=r"moved.*ROLLYARD_DETECTOR"):
+        rollyard.Sys1.load(folder)
+
+    monkeypatch.setenv("ROLLYARD_DETECTOR", qwen["backbone"])
+    with pytest.raises(rollyard.RollyardError, match="Give a SigLIP"):
+        rollyard.Sys1.load(folder)
+    monkeypatch.setenv("ROLLYARD_DETECTOR", small)
+    assert np.isfinite(rollyard.Sys1.load(folder).decide(networks.moment(shards)).trajectory).all()
 
 
-def test_a_detector_can_be_added_to_the_reference_but_only_an_owlvit(owl, qwen, tmp_path):
-    reference = checkpoint_folder("reference", "sys1")
-    settings = {"model": "sys1", "shards": tmp_path, "out": tmp_path, "init": "reference"}
-    config = rollyard.TrainConfig(**settings, models={"sys1": {"detector": owl}})
-    card = first_card(config, [read_card(reference).data], reference)
-    assert load_weights(Sys1Learner(card), reference).network.backbone.grounding
-
-    with pytest.raises(rollyard.RollyardError, match="Give an OWL-ViT"):
-        Detector(Sys1Config(detector=qwen["backbone"]))
+@pytest.mark.parametrize(("init", "detector"), [("reference", NAME), ("reference-open", "")])
+def test_a_training_can_add_a_detector_or_drop_it(init, detector, tmp_path):
+    folder = checkpoint_folder(init, "sys1")
+    settings = {"model": "sys1", "shards": tmp_path, "out": tmp_path, "init": init}
+    config = rollyard.TrainConfig(**settings, models={"sys1": {"detector": detector}})
+    card = first_card(config, [read_card(folder).data], folder)
+    assert bool(load_weights(Sys1Learner(card), folder).network.backbone.grounding) == bool(
+        detector
+    )

@@ -14,7 +14,7 @@ from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.records.config import RecordConfig
 from rollyard.platform.records.quality import episode_fault
 from rollyard.platform.records.taught.maker import maker_of
-from rollyard.platform.rollout import rewrites
+from rollyard.platform.rollout.sentences import HELD_OUT, sentence
 from rollyard.platform.rollout.suite import load_suite
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.families import families_of
@@ -59,10 +59,23 @@ def test_a_users_objects_give_the_absent_names(ycb):
         making.cases(1, few, task={"objects": [4, 4], "rewrite": "absent"})
 
 
-@pytest.mark.parametrize("sentences", [rewrites._STOP, rewrites._FORBIDDEN, rewrites._CAVEATS])
-def test_no_sentence_is_in_two_splits(sentences):
-    every = [each for split in sentences.values() for each in split]
-    assert len(every) == len(set(every))
+@pytest.mark.parametrize("kind", HELD_OUT)
+def test_no_sentence_is_in_two_splits(kind):
+    random = np.random.default_rng(0)
+    train, dev, test = (
+        {sentence(kind, split, True, random) for _ in range(5000)}
+        for split in ("train", "dev", "test")
+    )
+    assert len(train) > 1000 and dev and test and not (train & (dev | test) or dev & test)
+
+
+@pytest.mark.parametrize("kind", ["lift", *HELD_OUT])
+def test_a_drawn_sentence_is_plain_text_and_names_no_other_object_where_there_is_none(kind):
+    random, gaps = np.random.default_rng(0), {"object": "X", "instruction": "X", "clause": "X"}
+    for _ in range(3000):
+        text = sentence(kind, "train", False, random).format(**gaps)
+        assert re.fullmatch(r"[A-Z][A-Za-z0-9 ,.:;!?'-]+", text) and "  " not in text
+        assert text.count("X") == (kind != "stop")
 
 
 class Always:
@@ -126,11 +139,17 @@ def test_build_teaches_refusals_on_the_same_frames_and_changes_no_other_record(e
             kind, frame = record.provenance.teacher, record.inputs.frame
             own = next(x for x in plain if x.inputs.frame == frame)
             kinds[kind] += 1
-            if kind == "caveat":
+            if kind in ("caveat", "paraphrase"):
                 assert record.targets == own.targets
-                assert own.inputs.instruction in record.inputs.instruction
+                assert own.inputs.instruction != record.inputs.instruction
+            elif kind == "redirected":
+                (target,) = (x for x in record.targets.objects if x.role)
+                said = record.inputs.instruction
+                assert target.noun in said or target.colour in said
+                assert target not in own.targets.objects and frame == 0
+                assert record.targets.status == "execute" and not record.targets.mask.path
             else:
                 assert record.targets.status == "escalate" and not record.targets.mask.path
                 assert not any(each.role for each in record.targets.objects)
                 assert frame == 0 or kind not in ("absent", "ambiguous")
-    assert len(kinds) >= 5
+    assert len(kinds) >= 7

@@ -1,5 +1,6 @@
 """The compact backbone: words, views, a reference picture and numbers, read together."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import torch
@@ -54,6 +55,7 @@ class CompactBackbone(nn.Module):
         super().__init__()
         config, width, narrow = card.models.sys1, card.models.sys1.width, card.models.sys1.channels
         self.cell_width = wide = 4 * narrow
+        self._stops_gradients = config.learning.stop_vision_gradients
 
         self.words = _Words(width)
         self.order = nn.Parameter(0.2 * torch.randn(MAX_WORDS, width))
@@ -155,7 +157,8 @@ class CompactBackbone(nn.Module):
 
         pixels = torch.addcmul(offset, images.to(gain.dtype), gain)
         pixels = rearrange(pixels, "n (h a) (w b) c -> n h w (a b c)", a=2, b=2)
-        features = self.vision(pixels.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        with torch.no_grad() if self._stops_gradients else nullcontext():
+            features = self.vision(pixels.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         return self.vision_norm(features), 2 * steps / size
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 import torch
+import transformers
 from PIL import Image
 from torch import Tensor
 from torch.nn import functional
@@ -31,8 +32,11 @@ _EVERYDAY = (
 
 class Detector:
     def __init__(self, name: str, device: str) -> None:
+        transformers.logging.disable_progress_bar()
         name = os.environ.get(FOLDER_VARIABLE) or name
-        dtype = torch.bfloat16 if torch.device(device).type == "cuda" else torch.float32
+        # Three times as fast on a CPU that has such instructions, and far slower on any other.
+        half = torch.device(device).type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+        dtype = torch.bfloat16 if half else torch.float32
         try:
             if (kind := AutoConfig.from_pretrained(source_of(name)).model_type) != "siglip":
                 raise RollyardError(f"{name} is a {kind} model. Give a SigLIP as the detector.")

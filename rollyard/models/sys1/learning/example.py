@@ -25,6 +25,7 @@ from rollyard.models.sys1.request import (
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.policy import Status
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.records.labels import points_down
 from rollyard.platform.records.record import ObjectTruth, Record
@@ -57,6 +58,10 @@ class Example:
     def is_scanned(self) -> bool:
         """Whether some of its objects are a user's own, which have no colour to go by."""
         return not all(colour for colour, _ in self.things)
+
+    @property
+    def escalates(self) -> bool:
+        return STATUS.candidates.index(Status.ESCALATE) in self.answers[0][1]
 
     def with_pixels(self, shard: Shard, card: Card) -> Prompt:
         views: list[np.ndarray | None] = [None] * len(self.shows)

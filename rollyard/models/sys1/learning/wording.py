@@ -14,7 +14,9 @@ _GENERIC = {("object",), ("one",), ("thing",)}
 _ARTICLES: tuple[Words, ...] = (("a",), ("an",), ("that",), ("this",), ("my",), ())
 _RARE = 0.01  # of instructions that have such a word
 # How often each change is made.
-_FORGOTTEN, _STRAY, _OTHER_ARTICLE, _UNFINISHED = 0.25, 0.2, 0.1, 0.25
+_STRAY, _OTHER_ARTICLE, _UNFINISHED = 0.3, 0.1, 0.25
+# A ban that has lost its one telling word would teach that any unknown word forbids.
+_FORGOTTEN, _FORGOTTEN_IN_BANS = 0.25, 0.06
 _STRANGE_NOUN, _STRANGE_NAMES = 0.2, 0.3
 
 
@@ -55,23 +57,24 @@ class Wording:
 
     def varied(self, example: Example, random: Random) -> Worded:
         texts = example.prompt.texts
-        if example.frame is None or not texts:
+        if not (example.things and texts):
             return Worded(texts)
         words = [split_words(text) for _, text in texts]
         names = [x for index, each in enumerate(words) for x in self._names(index, each, example)]
         is_strange = self._is_strange(example, names, random)
 
+        is_ban = example.escalates and bool(names) and len(names[-1].fits) == 1
         made = Worded((), [], is_strange)
         for index, ((role, _), old) in enumerate(zip(texts, words, strict=True)):
             new, done = list[str](), 0
             for name in (each for each in names if each.text == index):
-                new += self._forgetful(old[done : name.start - 1], example, random)
+                new += self._forgetful(old[done : name.start - 1], is_ban, random)
                 new += random.choice(_ARTICLES) if random.random() < _OTHER_ARTICLE else ("the",)
                 said = old[name.start : name.stop]
                 said = self._reworded(said, name, example, is_strange, random)
                 made.names.append(Name(index, len(new), len(new) + len(said), name.fits))
                 new, done = [*new, *said], name.stop
-            new += self._forgetful(old[done:], example, random)
+            new += self._forgetful(old[done:], is_ban, random)
             if len(new) > 1 and new[-1] in ".!?" and random.random() < _UNFINISHED:
                 new.pop()
             if index == len(texts) - 1 and random.random() < _STRAY:
@@ -129,18 +132,21 @@ class Wording:
             words[1:1] = random.choice((("-",), ("'", "s")))
         return tuple(words)
 
-    def _forgetful(self, words: Words, example: Example, random: Random) -> list[str]:
+    def _forgetful(self, words: Words, is_ban: bool, random: Random) -> list[str]:
         """Rare words stand in for those that it will meet only later."""
+        share = _FORGOTTEN_IN_BANS if is_ban else _FORGOTTEN
         return [
-            UNKNOWN_WORD
-            if example.things and each not in self._usual and random.random() < _FORGOTTEN
-            else each
+            UNKNOWN_WORD if each not in self._usual and random.random() < share else each
             for each in words
         ]
 
 
 def _insert_stray(words: list[str], names: Sequence[Name], random: Random) -> None:
-    at = random.randint(0, len(words))
-    words.insert(at, UNKNOWN_WORD)
+    """One unknown word anywhere, or a few outside the names."""
+    at, count = random.choice((0, len(words), random.randint(0, len(words)))), 1
+    if not any(name.start <= at <= name.stop for name in names):
+        count = random.choice((1, 1, 2, 3, 4))
+    words[at:at] = [UNKNOWN_WORD] * count
     for name in names:
-        name.start, name.stop = name.start + (at < name.start), name.stop + (at < name.stop)
+        name.start += count * (at < name.start)
+        name.stop += count * (at < name.stop)

@@ -18,7 +18,8 @@ from rollyard.platform.scenes.settings import Rewrite
 type Paraphrase = Callable[[Goal, np.random.Generator], Goal]
 
 _AFTER_A_REQUEST = 0.5  # of stops and bans that replace an instruction, which stays as a note
-_PARAPHRASED = 0.6
+_PARAPHRASED = 0.6  # of the instructions that the other records start from
+_PARAPHRASES = 3
 _RULED_OUT: tuple[Rewrite, ...] = ("absent", "absent", "ambiguous")
 _STOPS: tuple[Rewrite, ...] = ("empty", "stop", "stop", "stop")
 
@@ -42,15 +43,22 @@ class Refusals:
         for first in (each for each in going if not each.inputs.observed_until):
             made += [self._rewritten(first, kind) for kind in _RULED_OUT]
             made += [self._redirected(first) for _ in _RULED_OUT]
-        kinds: list[Rewrite] = ["forbidden", "forbidden", "caveat", "caveat"]
+        kinds: list[Rewrite] = ["forbidden", "caveat"] * 3
         kinds.append(pick(self._random, _STOPS))
         made += [self._rewritten(pick(self._random, going), kind) for kind in kinds]
+        made += [self._paraphrased(pick(self._random, going)) for _ in range(_PARAPHRASES)]
         return [each for each in made if each]
 
     def _goal(self, moment: Record) -> Goal:
         goal = self._case.goal_at(moment.inputs.observed_until)
         is_kept = self._random.random() >= _PARAPHRASED
         return goal if is_kept else self._paraphrase(goal, self._random)
+
+    def _paraphrased(self, moment: Record) -> Record | None:
+        goal = self._case.goal_at(moment.inputs.observed_until)
+        if (words := self._paraphrase(goal, self._random).instruction) == goal.instruction:
+            return None
+        return _changed(moment, "paraphrase", moment.targets, instruction=words)
 
     def _rewritten(self, moment: Record, kind: Rewrite) -> Record | None:
         case, inputs = self._case, moment.inputs
