@@ -22,7 +22,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
     parser.add_argument("--share", type=float, default=0.02)
-    parser.add_argument("--renderer", default="egl")
+    parser.add_argument("--renderer", default="warp")
     given = parser.parse_args()
 
     failures, seconds = 0, 0.0

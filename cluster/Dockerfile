@@ -17,6 +17,6 @@ ENV RAY_USAGE_STATS_ENABLED=0 DS_BUILD_OPS=0
 WORKDIR /opt/rollyard
 COPY pyproject.toml constraints.txt README.md ./
 COPY rollyard rollyard
-RUN pip install --no-cache-dir --constraint constraints.txt '.[robot,video]'
+RUN pip install --no-cache-dir --constraint constraints.txt '.[robot,video,warp]'
 COPY cluster/recipes recipes
 WORKDIR /root
