@@ -1,0 +1,332 @@
+# Written and labelled by a language model that had not seen the training grammar.
+# The grammar was widened with `dev` in view, and never with `test`.
+dev:
+  lift:
+  - Pick up {object} so we can read the label.
+  - Take hold of {object} and lift.
+  - Reach down and take {object}.
+  - Go get {object}.
+  - Grip {object}, then raise the arm.
+  - Hoist {object} up a bit.
+  - Use your gripper to lift {object}.
+  - Let's start by lifting {object}.
+  - Are you able to pick {object} up for us?
+  - Lift up {object} and hold it there.
+  - Next, pick up {object}.
+  - I'd appreciate it if you picked up {object}.
+  - Just grab {object} real quick.
+  - '{object} is in my way, can you lift it?'
+  - Clamp onto {object} and lift it up.
+  - Get {object} off the table and keep it up there.
+  - Alright, grab {object} next.
+  - Raise {object}, thank you.
+  - Pick up {object}, please.
+  - Give {object} a lift.
+  - Gently pick up {object}.
+  - Could you raise {object} to where I can see it?
+  - Do me a favour and pick up {object}.
+  - Target is {object}. Lift it.
+  - Lift {object} about ten centimetres.
+  - Have a go at lifting {object}.
+  - Quick, grab {object}!
+  - '{object} - lift please'
+  - Take {object} off the table for me.
+  - '{object}, pick it up please.'
+  - I need {object} picked up.
+  - The one I want lifted is {object}.
+  - Hi! Please raise {object} for a moment.
+  - I'd like {object} raised off the table, please.
+  - I'm recording now, so go ahead and raise {object}.
+  - Grab hold of {object}.
+  - Please go and pick {object} up off the bench.
+  - Could the arm lift {object}, please?
+  - 'One more test: pick up {object}.'
+  - Hey robot, can you pick up {object}?
+  - Will you hold up {object}?
+  - I'm going to need you to grab {object}.
+  - Proceed with lifting {object}.
+  - Elevate {object} slightly.
+  - lift {object} pls
+  - Snag {object} for me.
+  - My hands are full, could you take {object}?
+  - Run a pick on {object}.
+  - Try picking up {object}.
+  - When you're ready, lift {object}.
+  - Excuse me, would you pick up {object}?
+  - pls pick up {object}
+  - Feel free to pick up {object} now.
+  - Good morning, could you pick up {object} for me?
+  - The task is picking up {object}.
+  - Lift {object} off the table.
+  - Move over to {object} and pick it up.
+  - My son wants to watch you lift {object}.
+  - Could you grab {object} for me?
+  - Show the visitors how you lift {object}.
+  caveat:
+  - Pick up {object}, not {other}.
+  - Stop idling and grab {object}.
+  - Pick up {object} and don't drop it.
+  - I don't want {other}; pick up {object}.
+  - Rather than {other}, lift {object}, and don't mix them up.
+  - Don't wait for me, lift {object}.
+  - Don't touch {other}, just lift {object}.
+  - No problem, go ahead and take {object}.
+  - Lift {object} without bumping {other}.
+  - Don't forget to pick up {object}.
+  - Pick up {object}, then wait there.
+  - Pick {object} up, but never touch {other}.
+  - Grab {object} but don't move {other}.
+  - Raise {object} and stop when it's clear of the table.
+  - No, not {other}, pick up {object} please.
+  - Hold off on {other} and raise {object} first.
+  - Don't be shy, grab {object}.
+  - Please raise {object}, though not too fast.
+  - If you don't mind, pick up {object}.
+  - Don't hesitate to lift {object} now.
+  - '{other} must not be moved, but please pick up {object}.'
+  - Skip {other}, grab {object}.
+  - '{other} isn''t ours, so leave it and lift {object}.'
+  - Cancel {other}, I want you to lift {object}.
+  - There's nothing in the way, so grab {object}.
+  - I haven't seen you lift {object} yet, please do it now.
+  - Stop looking at {other} and pick up {object}.
+  - Lift {object}; {other} isn't to be touched.
+  - Won't you grab {object} for me?
+  - No more waiting, pick up {object}.
+  forbidden:
+  - '{object} is not to be picked up.'
+  - No, leave {object} on the table.
+  - Skip picking up {object}.
+  - I take it back, leave {object} be.
+  - Whatever you do, don't lift {object}.
+  - '{object} is hot, don''t lift it.'
+  - Sorry, I didn't mean for you to pick up {object}.
+  - Please keep off {object}.
+  - It isn't safe to lift {object}.
+  - Please don't take {object} off the table.
+  - Let {object} stay where it is.
+  - You shouldn't take {object}.
+  - Remember not to raise {object}.
+  - Stop trying to pick up {object}.
+  - I'd rather you didn't lift {object}.
+  - Lift {object}. Wait, no, cancel that.
+  - '{object} must not be moved.'
+  - You're not allowed to pick up {object}.
+  - Keep the gripper away from {object}.
+  - Belay that request to grab {object}.
+  - Picking up {object} is forbidden.
+  - Forget about lifting {object}.
+  - I don't want you to lift {object}.
+  - Would you mind not touching {object}?
+  - dont lift {object}
+  - Stay away from {object}.
+  - Make sure you don't raise {object}.
+  - Leave {object} alone.
+  - Disregard the instruction to grab {object}.
+  - Lifting {object} is not permitted.
+  - Forget what I said about picking up {object}.
+  - Grabbing {object} was a mistake on my part, cancel it.
+  - '{object}? No, don''t pick that up.'
+  - Pick up {object}... actually no, don't.
+  - Ignore my request to lift {object}.
+  - I changed my mind about lifting {object}.
+  - It's best if you don't pick {object} up.
+  - No picking up {object}, okay?
+  - I didn't ask you to grab {object}, so don't.
+  - I'd prefer {object} to be left untouched.
+  stop:
+  - Hold your position.
+  - Cut it out.
+  - Emergency stop.
+  - Hold everything.
+  - Don't do anything.
+  - Let's stop here.
+  - Stop right there.
+  - Wait until I'm back.
+  - Halt.
+  - Give me a moment before you do anything.
+  - Stop, my hand is in the way.
+  - Hang on a sec.
+  - No action needed right now.
+  - Stand down.
+  - Cancel that.
+  - Not yet, wait for my signal.
+  - Abort!
+  - One moment, please.
+  - Don't pick anything up.
+  - Quit what you're doing.
+  - Cease all motion.
+  - Remain stationary.
+  - Stay idle until I tell you otherwise.
+  - Keep the arm still.
+  - Someone's at the table, so wait.
+  - Stay where you are.
+  - Freeze!
+  - Could you wait a minute?
+  - Cancel the current task.
+  - Forget it, do nothing.
+test:
+  lift:
+  - Please grasp {object} and hold it above the table.
+  - I choose {object}. Grab it.
+  - Do you think you could lift {object} for me?
+  - Get a grip on {object} and pull it straight up.
+  - Find {object} and pick it up.
+  - Raise {object} a few centimetres.
+  - Kindly pick {object} up.
+  - It would be great if you could raise {object}.
+  - Any chance you could grab {object}?
+  - I want to look underneath {object}, so lift it.
+  - Let's see if you can get {object} off the table.
+  - First thing, grab {object}.
+  - Can I have you lift {object}?
+  - You should lift {object} this time.
+  - I want {object} in your gripper.
+  - Lift {object} so I can slide a mat under it.
+  - What I need is for you to pick up {object}.
+  - Would you be so kind as to lift {object}?
+  - There's {object} on the table. Could you lift it?
+  - '{object} needs to come off the table, so lift it.'
+  - We're checking the gripper, so grab {object}.
+  - Reach for {object} and lift it.
+  - Get {object}, thanks.
+  - grab {object}
+  - Bring {object} up off the surface.
+  - I was wondering if you could lift {object}.
+  - Let's have {object} lifted.
+  - Go ahead and take {object}.
+  - Take {object} and hold it up.
+  - Your next job is to lift {object}.
+  - Carefully take {object} in the gripper and lift it.
+  - Lift {object} clear of the tabletop.
+  - Can you show me {object} by holding it up?
+  - Would you mind lifting {object}?
+  - 'Now do the same with {object}: pick it up.'
+  - Pick {object} up so I can wipe the table.
+  - Mind picking up {object}?
+  - How about grabbing {object}?
+  - Can you get {object} up in the air?
+  - Please get hold of {object} and raise it.
+  - Grasp {object} and bring it up.
+  - Scoop up {object}.
+  - I have to photograph the bottom of {object}, please hold it up.
+  - Time to pick up {object}.
+  - ok now lift {object}
+  - I'd like to see you pick up {object}.
+  - can u pick up {object}
+  - Hold {object} up for the camera.
+  - Help me out and raise {object}.
+  - See {object}? Pick it up.
+  - Please demonstrate a pick of {object}.
+  - pick {object} up
+  - You can pick up {object} now.
+  - Close the gripper on {object} and go up.
+  - Pick up {object} for the demo.
+  - Please fetch {object}.
+  - For this trial, grasp and lift {object}.
+  - yeah grab {object}
+  - Please retrieve {object} from the table.
+  - Can we try a grasp on {object} and lift it?
+  caveat:
+  - Forget {other} and lift {object}.
+  - Lift {object} and hold still once it's up.
+  - Grab {object} and don't stop until it's off the table.
+  - Could you grab {object}? Don't worry about {other}.
+  - Take {object} but try not to squeeze it.
+  - Please raise {object} and avoid {other}.
+  - Stay away from {other} while you pick up {object}.
+  - Grab {object}, but not too hard.
+  - Ignore {other} and hold up {object}.
+  - I can't wait to see this, lift {object}!
+  - Why don't you pick up {object}?
+  - Lift {object} without tilting it.
+  - Never mind {other}, take {object} instead.
+  - Pick {object} up and don't let go.
+  - Leave {other} alone and grab {object}.
+  - Not {other}. I meant {object}, lift that.
+  - Do not pick up {other}. Pick up {object}.
+  - I can't reach {object}, can you pick it up?
+  - Can you get {object} without disturbing {other}?
+  - Please lift {object}. {other} shouldn't go anywhere.
+  - Raise {object} without scratching it.
+  - It's {object} I want picked up, not {other}.
+  - dont grab {other}, grab {object}
+  - Take {object} and make sure you don't knock over {other}.
+  - If it's no trouble, please lift {object}.
+  - It doesn't matter how, just get {object} off the table.
+  - No need to lift {other}, only raise {object}.
+  - Lift {object}, no rush.
+  - '{object} isn''t heavy, so just lift it.'
+  - Lift {object} and pause at the top.
+  forbidden:
+  - Quit reaching for {object}.
+  - Please leave {object} where it is.
+  - Don't bother with {object}.
+  - Cancel the pick of {object}.
+  - There's no reason to lift {object}, so leave it.
+  - We no longer want {object} picked up.
+  - Could you not pick up {object}?
+  - Please avoid picking up {object}.
+  - We won't be lifting {object} today.
+  - Call off the lift of {object}.
+  - Scratch that, no lifting {object}.
+  - Nobody should lift {object}, including you.
+  - '{object} should remain on the table.'
+  - Don't even try to grab {object}.
+  - No need to raise {object} anymore.
+  - Do not lift {object}.
+  - Hold off on picking up {object}.
+  - '{object} is fragile, so don''t touch it.'
+  - '{object} belongs to someone else, please don''t lift it.'
+  - You can't pick up {object}, we're measuring it.
+  - '{object} stays on the table.'
+  - '{object} is off limits.'
+  - Actually, don't grab {object} after all.
+  - I said not to pick up {object}.
+  - do not touch {object} pls
+  - Hands off {object}.
+  - On second thought, don't raise {object}.
+  - Refrain from grabbing {object}, please.
+  - Never lift {object}.
+  - Don't go picking up {object}.
+  - You don't have to grab {object} anymore.
+  - Abort the grasp on {object}.
+  - Under no circumstances should you grab {object}.
+  - The glue on {object} is still wet, do not pick it up.
+  - Never mind, I don't need {object} lifted.
+  - Let's not lift {object}.
+  - Don't pick up {object}.
+  - I withdraw my request to pick up {object}.
+  - You mustn't lift {object}.
+  - Do NOT grab {object}!
+  stop:
+  - Just sit tight.
+  - Stand by.
+  - Never mind.
+  - Halt the arm immediately.
+  - That's enough, thanks.
+  - Please stop moving.
+  - Hang on, I need to check something.
+  - Abort the run, please.
+  - I need you to stay still.
+  - No, stop!
+  - Leave everything as it is.
+  - Please pause.
+  - stop stop stop
+  - Wait a second.
+  - Stop.
+  - Hold it right there.
+  - Do nothing for now.
+  - STOP NOW
+  - Take a break.
+  - Please don't start yet.
+  - Whoa, wait!
+  - pause pls
+  - Pause for a moment.
+  - wait wait
+  - Don't move.
+  - Can you stop, please?
+  - Hold on.
+  - Hold still, please.
+  - Stop the robot.
+  - We're done for now, you can stop.
