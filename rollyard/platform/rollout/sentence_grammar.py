@@ -6,7 +6,7 @@ them apart.
 """
 
 GRAMMAR: dict[str, str] = {
-    "lift": """
+    "ordinary": """
         <request>(.|.|.|!)
         <request>(.|.|.|!)
         <opening><request><closing>(.|.|!)
@@ -130,7 +130,7 @@ GRAMMAR: dict[str, str] = {
         (there is no need|no need|there is no reason|it is forbidden|it is unsafe) to <act> @
         (it isn't|it is not|it's not) (safe|okay|allowed|time|necessary) to <act> @
         (under no circumstances|by no means|in no case|at no time|whatever you do, don't) <act> @
-        (|please |just )leave @ (alone|alone|where it is|there|on the table|untouched|as it is|)
+        (|please |just )leave @( alone| alone| where it is| there| on the table| untouched| as is|)
         (keep away from|stay clear of|steer clear of|hands off|keep off|avoid|ignore|skip|forget) @
         (never mind|disregard|keep your hands off|keep the arm away from|stay off|not|hold off on) @
         (stop|avoid|refrain from|quit|no|no more|hold off on|cancel|skip|forget about) <touching> @

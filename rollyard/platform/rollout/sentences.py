@@ -14,7 +14,7 @@ from rollyard.platform.core.case import Split
 from rollyard.platform.core.seeding import pick
 from rollyard.platform.rollout.sentence_grammar import GRAMMAR
 
-type Kind = Literal["lift", "stop", "forbidden", "caveat"]
+type Kind = Literal["ordinary", "stop", "forbidden", "caveat"]
 
 HELD_OUT: dict[Kind, dict[Split, Sequence[str]]] = {
     "stop": {

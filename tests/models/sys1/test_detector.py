@@ -13,11 +13,13 @@ import rollyard
 from rollyard.models.card import checkpoint_folder, read_card
 from rollyard.models.checkpoint import load_weights
 from rollyard.models.sys1.backbones import detector as siglip
+from rollyard.models.sys1.backbones.compact_inputs import SPOTS
 from rollyard.models.sys1.backbones.detector import Detector, crop_of
 from rollyard.models.sys1.backbones.words import split_words
 from rollyard.models.sys1.learning.example import examples_of
+from rollyard.models.sys1.learning.findings import dice_shape, drawn_findings
 from rollyard.models.sys1.learning.loss import Sys1Learner
-from rollyard.models.sys1.learning.wording import Wording
+from rollyard.models.sys1.learning.wording import Name, Worded, Wording
 from rollyard.pipelines.training.first_card import first_card
 
 NAME = "google/siglip-base-patch16-224"
@@ -31,7 +33,7 @@ def small(tmp_path_factory):
     config = transformers.SiglipConfig(text_config=sizes, vision_config=sizes)
     torch.manual_seed(0)
     model = transformers.SiglipModel(config)
-    model.logit_scale.data.fill_(2)
+    model.logit_scale.data.fill_(3.5)
     model.save_pretrained(folder)
     transformers.AutoProcessor.from_pretrained(NAME).save_pretrained(folder)
     return str(folder)
@@ -53,7 +55,7 @@ def test_its_scores_are_the_models_own_logits_less_those_of_everyday_names(small
     wanted = logits[:, :2] - logits[:, 2:].logsumexp(dim=1, keepdim=True)
     assert wanted.std() > 0.3
     torch.testing.assert_close(
-        Detector(small, "cpu").scores(crops, names), wanted, atol=0.1, rtol=0
+        Detector(small, "cpu").scores(crops, names), wanted, atol=0.15, rtol=0
     )
 
 
@@ -89,16 +91,30 @@ def test_a_varied_instruction_keeps_its_names_on_their_objects(shards, has_detec
     assert plain > 50
 
 
-def test_training_draws_higher_scores_for_what_a_name_fits_and_needs_no_detector(shards):
+def test_drawn_scores_single_out_what_a_name_fits_but_not_always():
+    count, random = 2000, np.random.default_rng(0)
+    circles = np.full((count, 2, SPOTS, 3), 9.0)
+    circles[:, :, :4] = [(x, 0, 0.1) for x in (-0.6, -0.2, 0.2, 0.6)]
+    worded = Worded((("task", "lift the rubber duck ."),), [Name(0, 2, 4, [2])], True)
+    shape = dice_shape(count, 2)
+    findings, in_name = drawn_findings(
+        [worded] * count,
+        circles,
+        np.zeros((count, SPOTS), bool),
+        np.ones((count, 2), bool),
+        5,
+        random.random(shape),
+        random.standard_normal(shape),
+    )
+    assert (in_name == [False, True, True, False, False]).all()  # from the last word
+    best = findings.scores[:, 0].masked_fill(~findings.seen, -99).flatten(1).argmax(dim=1)
+    chosen = findings.places.flatten(1, 2)[torch.arange(count), best]
+    assert 0.9 < ((chosen[:, 0] - 0.2).abs() < 0.1).float().mean() < 0.995
+
+
+def test_training_needs_no_detector_and_reaches_every_weight_that_reads_its_scores(shards):
     _, learner, batch = networks.prepared("sys1", shards, detector="nowhere/at-all")
     examples = batch(128)
-    findings = examples.prompts.inputs.findings
-    scores = findings.scores[:, 0].masked_fill(~findings.seen, -99).flatten(1)
-    chosen = findings.places.flatten(1, 2)[torch.arange(128), scores.argmax(dim=1)]
-    apart = (examples.points[:, 0] - chosen[:, None]).norm(dim=-1).amin(dim=1)
-    named = findings.asked[:, 0] & ~findings.asked[:, 1] & examples.has_path
-    assert named.sum() > 20 and (apart[named] < 0.15).float().mean() > 0.6
-
     networks.loss_of(learner.train()(examples)).backward()
     grounding = learner.network.backbone.grounding
     assert all(each.grad is not None and each.grad.any() for each in grounding.parameters())

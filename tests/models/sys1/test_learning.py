@@ -6,7 +6,7 @@ import torch
 from networks import loss_of, prepared
 
 from rollyard.models.sys1.learning.examples import Sys1Examples
-from rollyard.models.sys1.learning.loss import CONTROL
+from rollyard.models.sys1.learning.loss import BRIDGE, CONTROL
 from rollyard.models.training.flattened import Flattened
 from rollyard.models.training.learner import map_arrays
 from rollyard.models.training.loading import map_in_processes
@@ -23,6 +23,13 @@ def fit(learner, batch, steps, names=None, rate=3e-3):
         loss_of({name: terms[name] for name in names or terms}).backward()
         optimiser.step()
         schedule.step()
+
+
+def full_example(batch):
+    """A batch of one that has a path and a question, which a refusal has not."""
+    drawn = batch(32)
+    row = int((drawn.has_path & (drawn.term == BRIDGE).any(dim=1)).nonzero()[0])
+    return batch(32, slice(row, row + 1))
 
 
 def detours(shards, **settings):
@@ -56,8 +63,7 @@ def test_three_modes_keep_a_left_and_a_right_detour_apart_where_one_goes_between
 
 def test_the_binned_readout_learns_a_path_to_within_a_bin(shards):
     _, learner, batch = prepared("sys1", shards, readout="binned")
-    one = batch(1)
-    assert one.has_path.all()
+    one = full_example(batch)
     fit(learner, one, 120, PATH_TERMS, 1e-2)
     paths = learner.network(one.prompts).paths
     torch.testing.assert_close(paths.shift[:, 0], one.path[..., :3], atol=0.01, rtol=0.04)
@@ -79,7 +85,7 @@ def test_half_a_turn_costs_nothing_and_a_quarter_does(shards, readout):
 
 def test_the_choice_loss_sums_the_valid_answers(shards):
     _, learner, batch = prepared("sys1", shards)
-    one = batch(1)
+    one = full_example(batch)
     valid, term = torch.zeros_like(one.valid), torch.zeros_like(one.term)
     valid[0, 1, [0, 3]], term[0, 1] = True, CONTROL
     chances = learner.network(one.prompts).choices[0, 1].exp()
@@ -122,7 +128,7 @@ def test_the_anchor_is_zero_at_the_start_and_holds_the_answers_near_it(shards):
 def test_a_stage_trains_and_saves_its_own_weights_alone(shards, backbone, stage):
     learning = {"stage": stage, "anchor": "native", "anchor_weight": 0.1}
     _, learner, batch = prepared("sys1", shards, **backbone, learning=learning)
-    terms = learner.train()(batch(1))
+    terms = learner.train()(full_example(batch))
     loss_of(terms).backward()
     assert terms["anchor"].total > 0
 
@@ -140,14 +146,25 @@ def test_lora_gradients_through_the_copied_state_match_finite_differences(shards
     weights = next(
         v for k, v in learner.named_parameters() if "0.linear_attn.in_proj_qkv.lora_B" in k
     )
-    learner.train()(batch(1))["bridge"].total.backward()
+    one = full_example(batch)
+    learner.train()(one)["bridge"].total.backward()
 
     step, ends = 5e-5 * weights.grad / weights.grad.norm(), []
     with torch.no_grad():
         for change in (step, -2 * step):
             weights += change
-            ends.append(learner(batch(1))["bridge"].total.item())
+            ends.append(learner(one)["bridge"].total.item())
     assert (ends[0] - ends[1]) / 1e-4 == pytest.approx(weights.grad.norm().item(), rel=0.05)
+
+
+def test_stopped_vision_gradients_reach_all_but_the_convolutions(shards):
+    reached = []
+    for stops in (False, True):
+        _, learner, batch = prepared("sys1", shards, learning={"stop_vision_gradients": stops})
+        loss_of(learner.train()(batch(16))).backward()
+        reached.append({name for name, each in learner.named_parameters() if each.grad is not None})
+    convolutions = {name for name in reached[0] if ".vision." in name}
+    assert convolutions and reached[1] == reached[0] - convolutions
 
 
 def test_a_frozen_backbone_reads_each_example_once(shards, qwen):

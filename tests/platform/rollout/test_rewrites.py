@@ -69,7 +69,7 @@ def test_no_sentence_is_in_two_splits(kind):
     assert len(train) > 1000 and dev and test and not (train & (dev | test) or dev & test)
 
 
-@pytest.mark.parametrize("kind", ["lift", *HELD_OUT])
+@pytest.mark.parametrize("kind", ["ordinary", *HELD_OUT])
 def test_a_drawn_sentence_is_plain_text_and_names_no_other_object_where_there_is_none(kind):
     random, gaps = np.random.default_rng(0), {"object": "X", "instruction": "X", "clause": "X"}
     for _ in range(3000):

@@ -33,6 +33,8 @@ _EVERYDAY = (
 class Detector:
     def __init__(self, name: str, device: str) -> None:
         transformers.logging.disable_progress_bar()
+        # It warns of the special tokens in SigLIP's own config, which nothing here reads.
+        transformers.logging.get_logger("transformers.configuration_utils").setLevel("ERROR")
         name = os.environ.get(FOLDER_VARIABLE) or name
         # Three times as fast on a CPU that has such instructions, and far slower on any other.
         half = torch.device(device).type == "cuda" or torch.cpu._is_avx512_bf16_supported()

@@ -51,7 +51,7 @@ class PickRecords(TaughtRecords):
         assert isinstance(goal, PickGoal)
         if goal.approach or goal.keep_out or goal.wording not in WORDINGS["train"]:
             return goal
-        wording = sentence("lift", "train", False, random)
+        wording = sentence("ordinary", "train", False, random)
         if self._case.split != "train" or wording[:-1] in WORDINGS["dev"] + WORDINGS["test"]:
             return goal
         before, _, after = goal.wording.partition("{object}")
