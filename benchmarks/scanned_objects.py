@@ -12,6 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import trimesh
 from PIL import Image
 
 HELD_OUT = (
@@ -21,6 +22,9 @@ HELD_OUT = (
 _TOO_LARGE = ("hammer", "plate", "scissors", "spatula")  # for the table, beside other objects
 _LONG = ("adjustable_wrench", "b_toy_airplane", "fork", "knife", "power_drill")
 _COPIES = 5
+# Few scans are grasped 4 to 14 cm above the table. So many more copies of these are.
+_UPRIGHT = {"bleach_cleanser": 14, "c_cups": 5, "potted_meat_can": 5, "sugar_box": 4}
+_SMALLEST, _LARGEST = (0.04, 0.04, 0.1), (0.095, 0.07, 0.22)
 
 
 def write_copy(file: Path, out: Path, name: str, scale: np.ndarray, hue: int) -> None:
@@ -61,6 +65,12 @@ def main() -> None:
                     scale = np.minimum(scale, 1) * (1, 1, random.uniform(1, 2.2))
                 name, hue = f"{file.stem}_{copy}", int(random.integers(1, 256))
                 write_copy(file, given.out / "train", name, scale, hue)
+    for stem, copies in _UPRIGHT.items():
+        size = trimesh.load_mesh(given.source / stem / "textured.obj").extents
+        for copy in range(_COPIES, _COPIES + copies):
+            scale, hue = random.uniform(_SMALLEST, _LARGEST) / size, int(random.integers(256))
+            file = given.source / f"{stem}.xml"
+            write_copy(file, given.out / "train", f"{stem}_{copy}", scale, hue)
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def test_matrices_step_as_in_torchs_muon_and_the_rest_as_in_adamw(one_worker):
     layers.append(nn.Linear(32, 2))
     start, flat = copy.deepcopy(layers.state_dict()), Flattened(copy.deepcopy(layers))
     ours = torch.optim.AdamW([flat.weights], 0.01, (0.9, 0.98), weight_decay=0.1)
-    Muon(ours, [flat.places()])
+    Muon(ours, [flat.places()], torch.float32)
 
     rest = dict(layers.named_parameters())
     matrices = [rest.pop(name) for name in ("1.weight", "2.weight")]
