@@ -1,9 +1,9 @@
-# Both shipped Sys1 models, on one GPU with 16 cores. First write the scanned objects:
-#   python benchmarks/scanned_objects.py YCB OUT/objects
+# sys1:reference-open. The first training takes one GPU with 16 cores, and the second two CPU cores.
+# First write the scanned objects: python benchmarks/scanned_objects.py YCB OUT/objects
 steps:
   - collect: &plain {preset: sys1, out: $out/opengl, seed: 101, episodes: 2500, renderer: egl}
   - collect: {<<: *plain, out: $out/warp, seed: 102, episodes: 4500, renderer: warp}
-  - collect:
+  - collect: &scanned
       preset: sys1
       objects: $out/objects/train
       task: {objects: [3, 5], naming: {shape: 8, relation: 1, reference: 1}}
@@ -24,25 +24,36 @@ steps:
       shards: [$out/plain-shards, $out/scanned-shards]
       init: reference
       preset: gpu,siglip
-      out: $out/sys1-open
+      out: $out/first
       optimiser: muon
       learning_rate: 1.5e-3
       batch: 512
       steps: 40000
-      time_limit: 430
+      time_limit: 285
       warmup_steps: 200
-      checkpoint_every: 4000
+      checkpoint_every: 40000
       loaders: 12
       memory_gb: 64
-  # The same network, weaned off its detector.
+
+  - collect: {<<: *plain, out: $out/more-1, seed: 106, episodes: 1200, renderer: osmesa}
+  - collect: {<<: *plain, out: $out/more-2, seed: 108, episodes: 1200, renderer: osmesa}
+  - collect: {<<: *scanned, out: $out/more-3, seed: 107, episodes: 2000, renderer: osmesa}
+  - build: {<<: *records, stores: $out/more-1, out: $out/shards-1, general: {train: 1500}}
+  - build: {<<: *records, stores: $out/more-2, out: $out/shards-2, general: {}}
+  - build: {<<: *records, stores: $out/more-3, out: $out/shards-3, general: {}, refusal_share: 0.25}
   - train:
       <<: *train
-      shards: $out/plain-shards
-      init: $out/sys1-open
-      preset: gpu
-      models: {sys1: {detector: ""}}
-      out: $out/sys1
-      learning_rate: 4e-4
-      time_limit: 75
-      warmup_steps: 50
-      loaders: 6
+      shards: [$out/shards-1, $out/shards-2, $out/shards-3]
+      init: $out/first
+      out: $out/sys1-open
+      models: {sys1: {learning: {stop_vision_gradients: true}}}
+      device: cpu
+      workers: 2
+      learning_rate: 5e-4
+      weight_decay: 0
+      batch: 128
+      time_limit: 2900
+      warmup_steps: 30
+      checkpoint_every: 400
+      loaders: 0
+      memory_gb: 8

@@ -1,4 +1,4 @@
-"""The checkpoint that ships in the package, on cases of the tests' own stream."""
+"""The checkpoints that ship in the package, on cases of the tests' own stream."""
 
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from rollyard.models.sys1.policy import Sys1Policy
 from rollyard.platform.core.scene import Gripper
 
 FOLDER = checkpoint_folder("reference", "sys1")
+OPEN = checkpoint_folder("reference-open", "sys1")
 TASK = making.PLAIN | {"naming": {"colour": 1, "shape": 1}, "hold_time": 0.4}
 
 
@@ -20,8 +21,22 @@ def policy():
     return Sys1Policy(FOLDER, Gripper(), "cpu", None)
 
 
-def test_it_is_whole_and_the_references_fit_their_budget():
-    assert rollyard.verify(rollyard.VerifyConfig(path=FOLDER)).ok
+@pytest.fixture(scope="module")
+def open_policy():
+    return Sys1Policy(OPEN, Gripper(), "cpu", None)
+
+
+@pytest.fixture(scope="module")
+def openings():
+    cases = making.cases(3, task=TASK, image_size=384)
+    return [
+        (case.scene.objects[case.target].description, making.run(case, draw=True).observation(0))
+        for case in cases
+    ]
+
+
+def test_they_are_whole_and_the_references_fit_their_budget():
+    assert all(rollyard.verify(rollyard.VerifyConfig(path=each)).ok for each in (FOLDER, OPEN))
     everything = sum(file.stat().st_size for file in FOLDER.parent.rglob("*"))
     assert everything < 40 * 2**20
 
@@ -46,3 +61,22 @@ def test_blank_views_give_observe(policy, episodes):
     blank = replace(now, views={name: np.zeros_like(view) for name, view in now.views.items()})
     request = rollyard.Request("any", "Pick up the cube.", 0, blank, 0)
     assert policy.decide([request])[0].status is rollyard.Status.OBSERVE
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ("Pick up the {}.", "execute"),
+        ("Grab the {}, and don't drop it.", "execute"),
+        ("Don't pick up the {}.", "escalate"),
+        ("Pick up the umbrella.", "escalate"),
+        ("stop", "escalate"),
+        ("", "escalate"),
+    ],
+)
+def test_the_open_model_moves_only_when_it_is_asked_to(open_policy, openings, words, status):
+    requests = [rollyard.Request(name, words.format(name), 0, now, 0) for name, now in openings]
+    decisions = open_policy.decide(requests)
+    assert [each.status for each in decisions] == [status] * len(openings)
+    assert all((each.plan is None) == (status == "escalate") for each in decisions)
