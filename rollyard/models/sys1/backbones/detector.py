@@ -1,5 +1,6 @@
 """A frozen SigLIP: how well each of some objects in a picture fits each name."""
 
+import logging
 import os
 from collections.abc import Sequence
 from functools import lru_cache
@@ -34,7 +35,7 @@ class Detector:
     def __init__(self, name: str, device: str) -> None:
         transformers.logging.disable_progress_bar()
         # It warns of the special tokens in SigLIP's own config, which nothing here reads.
-        transformers.logging.get_logger("transformers.configuration_utils").setLevel("ERROR")
+        transformers.logging.get_logger("transformers.configuration_utils").setLevel(logging.ERROR)
         name = os.environ.get(FOLDER_VARIABLE) or name
         # Three times as fast on a CPU that has such instructions, and far slower on any other.
         half = torch.device(device).type == "cuda" or torch.cpu._is_avx512_bf16_supported()
