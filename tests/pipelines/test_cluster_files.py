@@ -92,6 +92,22 @@ def test_a_recipe_keeps_all_its_outputs_under_the_url(file):
 
 
 @pytest.mark.parametrize(
+    ("step", "value"),
+    [
+        ("select: {stores: a, out: b, outcome: X}", "success"),
+        ("select: {stores: a, out: b, family: X}", "slip"),
+        ("build: {stores: a, out: b, split: X}", "train"),
+        ("build: {stores: a, out: b, task: X}", "stack"),
+    ],
+)
+def test_one_value_stands_for_a_list_of_one(step, value, tmp_path):
+    steps = (f"- {step.replace('X', each)}\n" for each in (value, f"[{value}]"))
+    (tmp_path / "r.yaml").write_text("steps:\n" + "".join(steps))
+    alone, listed = read_recipe(tmp_path / "r.yaml", tmp_path)
+    assert alone == listed
+
+
+@pytest.mark.parametrize(
     ("step", "message"),
     [
         ("colect: {out: a}", "Did you mean 'collect'"),

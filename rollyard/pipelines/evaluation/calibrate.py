@@ -57,7 +57,7 @@ class CalibrateConfig(RayConfig):
     """By default, `calibration` in the model's folder, where evaluate finds it."""
     split: Annotated[tuple[Split, ...], OneOrMany] = ()
     """Only episodes of these splits."""
-    runs: tuple[Location, ...] = ()
+    runs: Annotated[tuple[Location, ...], OneOrMany] = ()
     """A run in the reference world and one in this model, of three policy-task pairs or more."""
     judge: Location | None = None
     """A checkpoint of `train judge`, in place of the one that the model carries."""

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field, NonNegativeInt
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.config import MOST_COUNT, Config, Share
+from rollyard.platform.core.config import MOST_COUNT, Config, OneOrMany, Share
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import Origin
 from rollyard.platform.selection.filters import EpisodeFilter
@@ -51,7 +51,7 @@ class RecordConfig(Config):
 class Selection(EpisodeFilter):
     """Which episodes a build takes. An empty list takes all."""
 
-    split: tuple[Split, ...] = ()
+    split: Annotated[tuple[Split, ...], OneOrMany] = ()
     """Only these splits, of episodes and of G questions."""
-    origin: tuple[Origin, ...] = ("simulated", "replayed", "imported", "real")
+    origin: Annotated[tuple[Origin, ...], OneOrMany] = ("simulated", "replayed", "imported", "real")
     """Only episodes that came from these."""

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Annotated
 
 from pydantic import Field
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.config import Config
+from rollyard.platform.core.config import Config, OneOrMany
 from rollyard.platform.core.episode import Origin
 from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.plugins import task_names
@@ -17,17 +18,17 @@ from rollyard.platform.storage.episodes import Summary
 class EpisodeFilter(Config):
     """An empty list takes all."""
 
-    outcome: tuple[str, ...] = ()
+    outcome: Annotated[tuple[str, ...], OneOrMany] = ()
     """Only these outcomes; `failure` is any but success and unjudged."""
-    task: tuple[str, ...] = ()
+    task: Annotated[tuple[str, ...], OneOrMany] = ()
     """Only these tasks."""
-    family: tuple[str, ...] = ()
+    family: Annotated[tuple[str, ...], OneOrMany] = ()
     """Only these families of failure, or of the object that the goal is about."""
-    split: tuple[Split, ...] = ()
+    split: Annotated[tuple[Split, ...], OneOrMany] = ()
     """Only these splits."""
-    origin: tuple[Origin, ...] = ()
+    origin: Annotated[tuple[Origin, ...], OneOrMany] = ()
     """Only episodes that came from these."""
-    policy: tuple[str, ...] = Field((), exclude_if=lambda policy: not policy)
+    policy: Annotated[tuple[str, ...], OneOrMany] = Field((), exclude_if=lambda policy: not policy)
     """Only the rollouts of these policies."""
 
 
