@@ -4,7 +4,7 @@
     rollyard build out/naming/episodes --no-clips --refusal-share 0 --out out/naming/shards
     python benchmarks/naming.py out/naming/shards
 
-Training draws its scores from the means and spreads that this prints.
+Training draws its scores from means and spreads like those that this prints.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from rollyard.models.sys1.backbones.detector import Detector, crop_of
+from rollyard.platform.core.scene import VIEWS
 from rollyard.platform.records.shard import Shard
 from rollyard.platform.storage.store import Store
 
@@ -27,7 +28,7 @@ def tables(folder: Path, detector: Detector) -> Iterator[np.ndarray]:
             objects = record.targets.objects
             names = [each.description for each in objects]
             table = np.full((len(shard.views), len(names), len(names)), np.nan)
-            for view, frames in enumerate(shard.views.values()):
+            for view, frames in enumerate(shard.views[x] for x in VIEWS if x in shard.views):
                 for index, (x, y, radius) in enumerate(each.spots[view] for each in objects):
                     if 0 < x < 1 and 0 < y < 1:
                         crop = crop_of(frames[frame], 2 * x - 1, 2 * y - 1, 2 * radius)

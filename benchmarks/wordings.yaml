@@ -1,4 +1,5 @@
 # Written and labelled by a language model that had not seen the training grammar.
+# `absent` names things that are in no scene, and was written by a model that had.
 # The grammar was widened with `dev` in view, and never with `test`.
 dev:
   lift:
@@ -165,6 +166,15 @@ dev:
   - Could you wait a minute?
   - Cancel the current task.
   - Forget it, do nothing.
+  absent:
+  - Pick up the umbrella.
+  - Pick up the banana.
+  - Pick up the hammer.
+  - Pick up the stapler.
+  - Pick up the spoon.
+  - Pick up the apple.
+  - Pick up the wallet.
+  - Pick up the teapot.
 test:
   lift:
   - Please grasp {object} and hold it above the table.
@@ -330,3 +340,24 @@ test:
   - Hold still, please.
   - Stop the robot.
   - We're done for now, you can stop.
+  absent:
+  - Pick up the cucumber.
+  - Pick up the calculator.
+  - Pick up the slipper.
+  - Pick up the paintbrush.
+  - Pick up the doughnut.
+  - Pick up the padlock.
+  - Pick up the whistle.
+  - Pick up the pineapple.
+  - Pick up the hairbrush.
+  - Pick up the corkscrew.
+  - Pick up the trumpet.
+  - Pick up the croissant.
+  - Pick up the thermometer.
+  - Pick up the mitten.
+  - Pick up the compass.
+  - Pick up the pumpkin.
+  - Pick up the harmonica.
+  - Pick up the funnel.
+  - Pick up the sunglasses.
+  - Pick up the teddy bear.

@@ -76,7 +76,7 @@ class ObjectTruth(Config):
     """The teacher's: x, y, z and yaw of the TCP. For what cannot be picked up, its site."""
     held: bool
     spots: tuple[tuple[float, ...], ...]
-    """For each view, its centre's column and row and its radius, as fractions of the image."""
+    """In the order of `VIEWS`: its centre's column and row and its radius, as image fractions."""
 
     @property
     def description(self) -> str:

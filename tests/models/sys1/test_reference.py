@@ -70,7 +70,7 @@ def test_blank_views_give_observe(policy, episodes):
         ("Pick up the {}.", "execute"),
         ("Grab the {}, and don't drop it.", "execute"),
         ("Don't pick up the {}.", "escalate"),
-        ("Pick up the umbrella.", "escalate"),
+        ("Pick up the green cylinder.", "escalate"),
         ("stop", "escalate"),
         ("", "escalate"),
     ],
