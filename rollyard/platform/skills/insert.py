@@ -155,4 +155,4 @@ def _symmetries(peg: Assembly) -> np.ndarray:
     """The turns about its axis that leave it as it was."""
     first = peg.parts[0]
     count = 4 if first.size[0] == first.size[1] else 2 * len(peg.parts)
-    return np.linspace(0, 2 * np.pi, 12 if first.round else count, endpoint=False)
+    return np.linspace(0, 2 * np.pi, count, endpoint=False)

@@ -68,6 +68,12 @@ def distance(episode, one, other):
     return np.linalg.norm(np.subtract(*episode.truth.object_poses[-1, [one, other], :2]))
 
 
+def test_the_round_peg_does_not_swivel_out_of_the_teachers_fingers():
+    cases = CaseList((SceneConfig(task="insert"),), "test").cases(Catalogue(), range(30))
+    round_ones = [x for x in cases if any(y.asset == "round peg" for y in x.scene.objects)]
+    assert len(round_ones) >= 8 and all(making.run(x).info.success for x in round_ones)
+
+
 @every_task
 def test_the_teacher_passes_each_stage_in_its_order(kind):
     episode = taught(kind)[0]

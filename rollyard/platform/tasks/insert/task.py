@@ -17,7 +17,7 @@ from rollyard.platform.skills.table import Table, called
 # The number of sides, and half sizes across (m).
 _PEGS: dict[Split, dict[str, tuple[int, float, float]]] = {
     "train": {
-        "round peg": (0, 0.013, 0.013),
+        "round peg": (12, 0.013, 0.013),  # a true cylinder swivels between flat fingers
         "square peg": (4, 0.012, 0.012),
         "flat peg": (4, 0.016, 0.011),
     },
@@ -64,7 +64,7 @@ class Insert(StagedTask):
         own, *colours = table.colours(int(table.random.integers(3, 5)))
         things = [table.piece(style, block("peg", sides, (x, y, _LENGTH / 2)), own)]
         for colour in colours:
-            socket = _socket(sides or 12, x + _PLAY, y + _PLAY, table.random.uniform(*_TILT))
+            socket = _socket(sides, x + _PLAY, y + _PLAY, table.random.uniform(*_TILT))
             things.append(table.piece(f"socket for a {style}", socket, colour))
         return table.scene(things, area=_AREA)
 
