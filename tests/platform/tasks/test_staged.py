@@ -69,7 +69,7 @@ def distance(episode, one, other):
 
 
 def test_the_round_peg_does_not_swivel_out_of_the_teachers_fingers():
-    cases = CaseList((SceneConfig(task="insert"),), "test").cases(Catalogue(), range(30))
+    cases = CaseList((SceneConfig(task="insert"),), "test").cases(Catalogue(), range(60))
     round_ones = [x for x in cases if any(y.asset == "round peg" for y in x.scene.objects)]
     assert len(round_ones) >= 8 and all(making.run(x).info.success for x in round_ones)
 
