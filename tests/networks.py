@@ -36,7 +36,7 @@ def prepared(kind, shards, **settings):
         phases=GRASP_PHASES,
     )
     models = ModelConfigs(**merge(TRAIN["debug"]["models"], {kind: settings}))
-    card = Card(kind=kind, models=models, data=data)
+    card = Card(kind=kind, models=models, data=data, tilts=kind == "sys1")
     examples = examples(shards, card)
     card = examples.fitted(card)
 

@@ -72,6 +72,8 @@ class Card(Config):
     """The keys of those whose rollouts its judge has learned to score."""
     reads_progress: bool = False
     """Whether its judge has also learned how far a task has come."""
+    tilts: bool = False
+    """Whether a Sys1 reads and plans the hand's tilt. Otherwise its plans point down."""
     scales: dict[str, Scale] = {}
     ports: dict[str, Port] = {}
     """Of a Sys1, by the key of each robot whose own channels it has learned."""

@@ -11,7 +11,7 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
-_ADDED = (".lora_", ".bodies.", ".grounding.", "progress_head.")
+_ADDED = (".path.tilt", ".lora_", ".bodies.", ".grounding.", "progress_head.")
 
 
 def weights_file(trained: Mapping[str, Tensor]) -> bytes:

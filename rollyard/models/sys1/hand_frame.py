@@ -1,6 +1,10 @@
 """The frame that Sys1 thinks in: at the TCP, upright, and turned with the hand.
 
 The wrist camera turns with the hand too, so a picture calls for the same move at any yaw.
+
+An attitude is a yaw of a hand that points down, and then a tilt: the least turn from straight down
+to the tool's axis, as the x and y of a rotation vector. Unlike Euler angles, that holds for a
+level hand too.
 """
 
 import math
@@ -9,8 +13,31 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
 
-from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.geometry.pose import axes_of, yaw_of
+
+_WOBBLE = math.radians(4)  # a hand that tilts by less is meant to point down
+
+
+def yaw_and_tilt(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`[...]` and `[..., 2]`, in the base frame."""
+    x, y, z = np.moveaxis(axes_of(poses)[..., 2], -1, 0)
+    angle, towards = np.arctan2(np.hypot(x, y), -z), np.arctan2(y, x)
+    tilt = angle[..., None] * np.stack([np.sin(towards), -np.cos(towards)], axis=-1)
+    twist, is_tilted = 2 * np.arctan2(poses[..., 5], poses[..., 4]), angle >= _WOBBLE
+    return np.where(is_tilted, twist, yaw_of(poses)), np.where(is_tilted[..., None], tilt, 0)
+
+
+def without_wobble(tilt: np.ndarray) -> np.ndarray:
+    return np.where(np.linalg.norm(tilt, axis=-1, keepdims=True) < _WOBBLE, 0, tilt)
+
+
+def tilted(poses: np.ndarray, tilt: np.ndarray) -> np.ndarray:
+    """Poses `[P, 7]` that point down, each turned by its tilt."""
+    down = Rotation.from_quat(poses[:, 3:], scalar_first=True)
+    turned = Rotation.from_rotvec(np.pad(tilt, ((0, 0), (0, 1)))) * down
+    return np.hstack([poses[:, :3], turned.as_quat(scalar_first=True)]) if tilt.any() else poses
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,19 +45,28 @@ class HandFrame:
     origin: np.ndarray  # [3]
     yaw: float
     R_base_hand: np.ndarray  # [3, 3]
+    tilt: np.ndarray  # [2] of the hand, in this frame
 
     @classmethod
     def at(cls, T_base_tcp: ArrayLike) -> Self:
         pose = np.asarray(T_base_tcp)
-        yaw = float(yaw_of(pose))
+        yaw, tilt = yaw_and_tilt(pose)
         cosine, sine = math.cos(yaw), math.sin(yaw)
-        return cls(pose[:3], yaw, np.array([(cosine, -sine, 0), (sine, cosine, 0), (0, 0, 1)]))
+        R_base_hand = np.array([(cosine, -sine, 0), (sine, cosine, 0), (0, 0, 1)])
+        return cls(pose[:3], float(yaw), R_base_hand, tilt @ R_base_hand[:2, :2])
 
     def from_base(self, points: ArrayLike) -> np.ndarray:
         return (np.asarray(points) - self.origin) @ self.R_base_hand
 
     def to_base(self, points: np.ndarray) -> np.ndarray:
         return points @ self.R_base_hand.T + self.origin
+
+    def change_to(self, tilt: np.ndarray) -> np.ndarray:
+        """From the hand's own tilt to one in the base frame."""
+        return tilt @ self.R_base_hand[:2, :2] - self.tilt
+
+    def tilt_after(self, change: np.ndarray) -> np.ndarray:
+        return without_wobble((self.tilt + change) @ self.R_base_hand[:2, :2].T)
 
     def turn_to(self, yaw: ArrayLike) -> np.ndarray:
         return (np.asarray(yaw) - self.yaw + np.pi) % (2 * np.pi) - np.pi

@@ -35,6 +35,7 @@ class Thought:
     modes: np.ndarray  # [K]
     paths: np.ndarray | None  # [K, E, H, 5]: x, y, z, yaw, and 1 for an open gripper
     own_plan: Plan | None = None
+    tilts: np.ndarray | None = None  # [K, E, H, 2]; without them the hand points down
 
 
 class Thinker(Protocol):
@@ -104,6 +105,7 @@ class TypedThinker:
             each.cpu().double().numpy()
             for each in (outputs.choices, paths.modes, paths.shift, paths.heading, paths.opening)
         )
+        changes = paths.tilt.cpu().double().numpy()
         shift *= self._card.scales["shift"].spread
         turns = np.unwrap(grasp_turn(0, np.arctan2(heading[..., 1], heading[..., 0])), period=np.pi)
 
@@ -112,11 +114,12 @@ class TypedThinker:
 
         thoughts = []
         for row, prompt in enumerate(prompts):
-            path = None
+            path = tilts = None
             if prompt.tcp:
                 hand = HandFrame.at(prompt.tcp)
                 rest = np.stack([hand.yaw + turns[row], opening[row] > 0], axis=-1)
                 path = np.concatenate([hand.to_base(shift[row]), rest], axis=-1)
+                tilts = hand.tilt_after(changes[row]) if self._card.tilts else None
             questions = enumerate((*controls_of(self._card), *prompt.questions))
             given = [np.exp(choices[row, index, : len(q.candidates)]) for index, q in questions]
             own = (
@@ -124,7 +127,7 @@ class TypedThinker:
                 if prompt.robot in chunks
                 else None
             )
-            thoughts.append(Thought(given, np.exp(modes[row]), None if own else path, own))
+            thoughts.append(Thought(given, np.exp(modes[row]), None if own else path, own, tilts))
         return thoughts
 
     def _own_plan(self, prompt: Prompt, chunk: np.ndarray) -> Plan:
@@ -153,7 +156,8 @@ def _reply(request: Sys1Request, prompt: Prompt, thought: Thought, card: Card) -
     if (paths := thought.paths) is not None:
         trajectory[..., :3], trajectory[..., 5] = paths[..., :3], paths[..., 4] * schema.stroke
         trajectory[..., 3], trajectory[..., 4] = np.cos(paths[..., 3]), np.sin(paths[..., 3])
-    trajectory = trajectory[:, :, : schema.horizon]
+    tilts = np.zeros_like(trajectory[..., :2]) if thought.tilts is None else thought.tilts
+    trajectory, tilts = (each[:, :, : schema.horizon] for each in (trajectory, tilts))
 
     answers = [
         Answer(picks[index], question.candidates[picks[index]], thought.choices[index])
@@ -166,6 +170,7 @@ def _reply(request: Sys1Request, prompt: Prompt, thought: Thought, card: Card) -
         answers=tuple(answers),
         mode_probabilities=thought.modes,
         trajectory=trajectory,
+        tilt=tilts,
         valid_mask=np.full(trajectory.shape[:3], status is Status.EXECUTE and paths is not None),
         plan_id=uuid.uuid4().hex,
         request_version=request.version,

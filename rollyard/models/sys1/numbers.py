@@ -45,7 +45,7 @@ def number_rows(
 
     hand = HandFrame.at(state.tcp)
     found: dict[int, Sequence[Sequence[float] | None]] = {
-        BODY: [_body(hand, state, delay)],
+        BODY: [[*_body(hand, state, delay), *(hand.tilt * card.tilts)]],
         ROUND: [_round(hand, each, state.timestamp) for each in reversed(rounds)],
     }
     if CAMERA in kinds:

@@ -1,11 +1,12 @@
 """What Sys1 answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import RigidTransform, Rotation
 
+from rollyard.models.sys1.hand_frame import tilted
 from rollyard.models.sys1.request import Candidate
 from rollyard.platform.core.policy import Plan, Status
 
@@ -25,6 +26,7 @@ class Sys1Reply:
     answers: tuple[Answer, ...]  # one for each question
     mode_probabilities: np.ndarray  # [K]
     trajectory: np.ndarray  # [K, E, H, 7]: x, y, z, cos and sin of yaw, opening, time
+    tilt: np.ndarray  # [K, E, H, 2]: x and y of the rotation vector from straight down (rad)
     valid_mask: np.ndarray  # bool [K, E, H]
 
     plan_id: str
@@ -43,9 +45,10 @@ class Sys1Reply:
         mode = self.mode_probabilities.argmax()
         if not self.valid_mask[mode].any():
             return None
-        path = self.trajectory[mode, 0][self.valid_mask[mode, 0]]
+        path, tilt = (x[mode, 0][self.valid_mask[mode, 0]] for x in (self.trajectory, self.tilt))
         yaws = np.unwrap(np.arctan2(path[:, 4], path[:, 3]))
-        return Plan.top_down(path[:, :3], yaws, path[:, 5])
+        plan = Plan.top_down(path[:, :3], yaws, path[:, 5])
+        return replace(plan, tcp=tilted(plan.tcp, tilt))
 
     def flange_poses(self, T_flange_tcp: ArrayLike) -> np.ndarray:
         """The plan as `T_base_flange` `[H, 7]`, or no rows without one."""

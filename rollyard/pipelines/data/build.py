@@ -115,11 +115,6 @@ def build(config: BuildConfig) -> BuildResult:
         warn(f"{filtered.total()} episodes failed a check and are left out: {dict(filtered)}")
     for notice in plan.robots.notices:
         warn(notice)
-    for task, count in under(counts, "tilted").items():
-        warn(
-            f"{count} T records of {task} have a tilted hand. They are in the shards, but Sys1 "
-            "learns only paths from above, so it cannot learn the whole task."
-        )
     return result
 
 

@@ -46,6 +46,7 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
                 f"{sys1.geometry} needs each camera's calibration, and some of these episodes have "
                 "none. Train under G0."
             )
+        card = card.model_copy(update={"tilts": True})
         sys1 = _anchored(sys1, "detector") if sys1.detector else sys1
         return _with_model(card, sys1 if sys1.is_compact else _anchored(sys1, "backbone"))
     if card.kind == "world":

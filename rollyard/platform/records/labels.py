@@ -10,7 +10,6 @@ from rollyard.platform.rollout.events import is_closing
 
 PATH_TIME = HORIZON * WAYPOINT_SPACING
 _MOST_TILT = np.radians(15)
-_MOST_OWN_TILT = np.radians(4)  # under Sys0 a hand does not wobble, so more than this is meant
 _STILL_OPEN = 0.9  # of an episode's widest opening
 
 
@@ -34,10 +33,10 @@ def measured_future(episode: Episode, decision: Round) -> Targets:
     )
 
 
-def points_down(poses: np.ndarray, under_sys0: bool) -> bool:
+def points_down(poses: np.ndarray) -> bool:
     """Whether a path `[P, 7]` can stand as one from above."""
     heights = 1 - 2 * (poses[:, 4:6] ** 2).sum(axis=1)  # of the tool's z axis
-    return bool((heights < -np.cos(_MOST_OWN_TILT if under_sys0 else _MOST_TILT)).all())
+    return bool((heights < -np.cos(_MOST_TILT)).all())
 
 
 def _closing(episode: Episode) -> np.ndarray:

@@ -33,7 +33,7 @@ def test_a_network_that_gives_its_label_plans_the_records_path(shards):
         label = torch.from_numpy(example.path)[None, None, None]
         shift = label[..., :3] / torch.tensor(card.scales["shift"].spread)
         heading = torch.stack([label[..., 3].cos(), label[..., 3].sin()], dim=-1)
-        paths = Paths(torch.zeros(1, 1), shift, heading, label[..., 4] - 0.5, None)
+        paths = Paths(torch.zeros(1, 1), shift, heading, label[..., 5:], label[..., 4] - 0.5, None)
         with learner.network.path.register_forward_hook(lambda *_, paths=paths: paths):
             reply = model.decide(request_of(shards[0], record.inputs))
 

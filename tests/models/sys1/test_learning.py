@@ -77,7 +77,7 @@ def test_half_a_turn_costs_nothing_and_a_quarter_does(shards, readout):
     _, learner, batch = prepared("sys1", shards, readout=readout)
 
     def cost(turn):
-        path = batch().path + torch.tensor([0, 0, 0, turn, 0])
+        path = batch().path + torch.tensor([0, 0, 0, turn, 0, 0, 0])
         return learner(replace(batch(), path=path))["rotation"].total.item()
 
     assert cost(0) == pytest.approx(cost(np.pi), rel=1e-3) != cost(np.pi / 2)

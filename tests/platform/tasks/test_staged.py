@@ -14,7 +14,6 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from rollyard.models.judge.verdict import judged_outcome
-from rollyard.models.sys1.learning.example import _points_down
 from rollyard.platform.core.episode import EpisodeInfo
 from rollyard.platform.core.plugins import task_names
 from rollyard.platform.core.policy import Decision, Status
@@ -174,7 +173,7 @@ def test_the_suites_of_several_tasks_join():
 
 
 @every_task
-def test_every_round_gives_records_and_no_tilted_path_counts_as_one_from_above(kind):
+def test_every_round_gives_records(kind):
     episode, rows, counts = taught(kind)[0], [], Counter()
     blank = np.ones((len(episode), 2, 2, 3), np.uint8)
     views = {"front": SimpleNamespace(times=episode.times, frames=blank)}
@@ -184,7 +183,6 @@ def test_every_round_gives_records_and_no_tilted_path_counts_as_one_from_above(k
 
     ((_, records, clips),) = rows
     paths = [each for each in records if each.kind == "T"]
-    assert bool(counts.pop(f"tilted.{kind}", 0)) == (kind in ("drawer", "insert"))
     assert counts == {"checked.replay": 1} and len(paths) == len(episode.info.rounds)
     assert len(records) >= 3 * len(paths)
     assert not any(clips[0].raised) and all(clips[-1].raised)
@@ -194,12 +192,6 @@ def test_every_round_gives_records_and_no_tilted_path_counts_as_one_from_above(k
 
     if case.embodiment.hands > 1:
         assert {x.targets.plan.tcp.shape for x in paths if x.targets.tcp} == {(8, 2, 7)}
-        return
-    kept = [x for x in paths if x.targets.tcp and _points_down(episode, x)]
-    for record in kept:
-        hands = Rotation.from_quat(np.array(record.targets.tcp)[:, 3:], scalar_first=True)
-        assert hands.as_matrix()[:, 2, 2].max() < -np.cos(np.radians(5))
-    assert (len(kept) < len(paths) - 1) == (kind in ("drawer", "insert"))
 
 
 class Agreeable(torch.nn.Linear):

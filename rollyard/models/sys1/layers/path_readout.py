@@ -12,11 +12,13 @@ from rollyard.models.sys1.config import Sys1Config
 from rollyard.platform.core.policy import HORIZON
 
 END_EFFECTORS = 1
+PATH_SIZE = 7  # the shift, the turn (rad), 1 for an open gripper, and the change of tilt (rad)
 
 _FIELDS = 3  # position, rotation and gripper
 _HUBER_WIDTH = 0.05  # of the positions' spread
 # Few moments call for a turn. Under a narrower loss, the many that do not would drown them.
 _TURN_WIDTH, _TURN_WEIGHT = 0.3, 4.0
+_TILT_WIDTH, _TILT_WEIGHT = 0.02, 4.0  # rad
 _BINS, _REACH, _SQUEEZE = 127, 5.0, 30.0  # bins span ±_REACH spreads, and are finest around 0
 _BIN_WEIGHT = 0.3
 
@@ -28,6 +30,7 @@ class Paths:
     modes: Tensor  # [B, K] log-probabilities
     shift: Tensor  # [B, K, E, H, 3], in units of the training spread
     heading: Tensor  # [B, K, E, H, 2], the cosine and sine of the turn
+    tilt: Tensor  # [B, K, E, H, 2], its change (rad)
     opening: Tensor  # [B, K, E, H], the logit of an open gripper
     bins: Tensor | None  # [B, K, E, H, 4, _BINS] log-probabilities, of the shift and the turn
 
@@ -43,6 +46,7 @@ class PathReadout(nn.Module):
 
         self.position = nn.Linear(width, 3 * _BINS if self._binned else 3)
         self.rotation = nn.Linear(width, _BINS if self._binned else 2)
+        self.tilt = nn.Parameter(torch.zeros(width, 2))
         self.gripper = nn.Linear(width, 1)
         self.likelihood = nn.Linear(width, 1)
 
@@ -61,20 +65,21 @@ class PathReadout(nn.Module):
         fields = rearrange(decoded, "b (k e h f) d -> f b k e h d", **sizes)
         modes = self.likelihood(fields[0].mean(dim=(2, 3)))[..., 0].float().log_softmax(dim=-1)
         shift, heading = self.position(fields[0]).float(), self.rotation(fields[1]).float()
-        opening = self.gripper(fields[2])[..., 0].float()
+        tilt, opening = (fields[1] @ self.tilt).float(), self.gripper(fields[2])[..., 0].float()
         if not self._binned:
-            return Paths(modes, shift, heading, opening, None)
+            return Paths(modes, shift, heading, tilt, opening, None)
 
         bins = torch.cat([shift, heading], dim=-1).unflatten(-1, (4, _BINS)).log_softmax(dim=-1)
         values = _bin_centre(bins.argmax(dim=-1))
         return Paths(
-            modes, values[..., :3], _unit(values[..., 3] * math.pi / _REACH), opening, bins
+            modes, values[..., :3], _unit(values[..., 3] * math.pi / _REACH), tilt, opening, bins
         )
 
 
-def path_errors(paths: Paths, shift: Tensor, turn: Tensor, is_open: Tensor) -> Tensor:
-    """Position, rotation and gripper losses `[3, B, K]` against one path `[B, E, H, ...]`."""
-    shift, turn, is_open = shift[:, None], turn[:, None], is_open[:, None]
+def path_errors(paths: Paths, path: Tensor) -> Tensor:
+    """Position, rotation and gripper losses `[3, B, K]` against one path `[B, E, H, PATH_SIZE]`."""
+    path = path[:, None]
+    shift, turn, is_open, tilt = path[..., :3], path[..., 3], path[..., 4], path[..., 5:]
     gripper = functional.binary_cross_entropy_with_logits(
         paths.opening, is_open.expand_as(paths.opening), reduction="none"
     )
@@ -90,6 +95,9 @@ def path_errors(paths: Paths, shift: Tensor, turn: Tensor, is_open: Tensor) -> T
         wanted = _bin_of(torch.cat([shift, least[..., None] * _REACH / math.pi], dim=-1))
         losses = -_BIN_WEIGHT * paths.bins.take_along_dim(wanted[..., None], dim=-1)[..., 0]
         position, rotation = losses[..., :3].sum(dim=-1), losses[..., 3]
+    rotation = rotation + _TILT_WEIGHT * functional.smooth_l1_loss(
+        paths.tilt, tilt.expand_as(paths.tilt), beta=_TILT_WIDTH, reduction="none"
+    ).sum(dim=-1)
     return torch.stack([position, rotation, gripper]).mean(dim=(3, 4))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from rollyard.models.card import Card
 from rollyard.models.sys1.backbones.interface import AIMS
 from rollyard.models.sys1.channels import codec_of
-from rollyard.models.sys1.hand_frame import HandFrame
+from rollyard.models.sys1.hand_frame import HandFrame, yaw_and_tilt
 from rollyard.models.sys1.learning.from_records import request_of
 from rollyard.models.sys1.learning.loss import BRIDGE, CONTROL, GENERAL
 from rollyard.models.sys1.numbers import MAX_OBJECTS, grasp_features
@@ -24,7 +24,6 @@ from rollyard.models.sys1.request import (
 )
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.embodiment import Embodiment
-from rollyard.platform.core.geometry.pose import yaw_of
 from rollyard.platform.core.policy import Status
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.records.labels import points_down
@@ -47,7 +46,7 @@ class Example:
     reference: int | None
     shows: tuple[bool, ...]  # for each view
     answers: Sequence[_Answer]  # the controls' first
-    path: np.ndarray | None = None  # [H, 5]: the shift (m), the turn, and 1 for an open gripper
+    path: np.ndarray | None = None  # [H, PATH_SIZE], with the shift in metres
     actions: np.ndarray | None = None  # [H, A], as the robot's codec gives them
     spots: np.ndarray | None = None  # [AIMS + N, 2 V + GRASP_SIZE]: points, then the grasp
     names: Sequence[Sequence[str]] = ()  # the phrases that single out each of the N objects
@@ -97,23 +96,23 @@ def examples_of(shard: Shard, card: Card, split: Split = "train") -> list[Exampl
 def _robot(
     shard: Shard, record: Record, asked: list[tuple[Question, Sequence[int]]], card: Card
 ) -> list[Example]:
-    """A hand that points down teaches the trajectory, which all such hands share. Any robot but
-    one arm under Sys0 also has a readout of its own, for whatever drives it."""
+    """One arm under Sys0 teaches the trajectory, and so does any other hand while it points down.
+    Those other robots also have a readout of their own, for whatever drives them."""
     targets, examples = record.targets, []
     robot = card.robot(record.inputs.embodiment) if record.inputs.embodiment else None
-    if not targets.actions and _points_down(shard, record):
-        examples.append(_from_above(shard, record, asked, card))
+    if not targets.actions and _teaches_path(shard, record):
+        examples.append(_with_path(shard, record, asked, card))
     if robot and (targets.actions or not robot.action_size):
         examples.append(_own_channels(shard, record, robot, card))
     return examples
 
 
-def _points_down(shard: Shard, record: Record) -> bool:
+def _teaches_path(shard: Shard, record: Record) -> bool:
     assert shard.measured and record.inputs.frame is not None
     if shard.measured.tcp.shape[1] > 1:
         return False
     poses = np.array([shard.measured.tcp[record.inputs.frame, 0], *record.targets.tcp])
-    return points_down(poses, under_sys0=not record.inputs.embodiment)
+    return not record.inputs.embodiment or points_down(poses)
 
 
 def _own_channels(shard: Shard, record: Record, robot: Embodiment, card: Card) -> Example:
@@ -126,7 +125,7 @@ def _own_channels(shard: Shard, record: Record, robot: Embodiment, card: Card) -
     return replace(_without_pixels(prompt, record, answers), actions=actions)
 
 
-def _from_above(
+def _with_path(
     shard: Shard, record: Record, asked: list[tuple[Question, Sequence[int]]], card: Card
 ) -> Example:
     targets, objects = record.targets, record.targets.objects
@@ -147,7 +146,8 @@ def _from_above(
 
     if targets.mask.path and targets.mask.timing:
         tcp, is_open = np.array(targets.tcp), np.array(targets.gripper) > 0
-        path = np.column_stack([hand.from_base(tcp[:, :3]), hand.turn_to(yaw_of(tcp)), is_open])
+        (yaws, tilts), shift = yaw_and_tilt(tcp), hand.from_base(tcp[:, :3])
+        path = np.column_stack([shift, hand.turn_to(yaws), is_open, hand.change_to(tilts)])
         example = replace(example, path=path.astype(np.float32))
     if objects and learning.pointing_weight:
         # Of a fuller table it learns to point at the first few, and at whatever has a role.

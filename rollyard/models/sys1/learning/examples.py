@@ -14,6 +14,7 @@ from rollyard.models.sys1.backbones.interface import AIMS
 from rollyard.models.sys1.backbones.words import extend_vocabulary
 from rollyard.models.sys1.batch import pack, words_of
 from rollyard.models.sys1.channels import fit_port, scaled_actions
+from rollyard.models.sys1.layers.path_readout import PATH_SIZE
 from rollyard.models.sys1.layers.pointer import GRASP_SIZE
 from rollyard.models.sys1.learning.example import NOWHERE, Example, examples_of
 from rollyard.models.sys1.learning.findings import dice_shape, drawn_findings
@@ -82,7 +83,7 @@ class Sys1Examples:
         count, pointed = len(drawn), 2 * len(card.data.views)
         valid = np.zeros(packed.candidates.shape, bool)
         terms = np.zeros(packed.questions.shape, np.int64)
-        paths = np.zeros((count, 1, HORIZON, 5), np.float32)
+        paths = np.zeros((count, 1, HORIZON, PATH_SIZE), np.float32)
         spots = np.full((count, AIMS + MAX_OBJECTS, pointed + GRASP_SIZE), np.nan, np.float32)
         for row, (_, example) in enumerate(drawn):
             for column, (term, answers) in enumerate(example.answers):

@@ -38,7 +38,7 @@ class Sys1Batch:
     prompts: PromptBatch
     valid: Tensor  # bool [B, Q, C]
     term: Tensor  # [B, Q]; 0 where there is nothing to learn
-    path: Tensor  # [B, E, H, 5]: the shift in spreads, the turn (rad), and 1 for an open gripper
+    path: Tensor  # [B, E, H, PATH_SIZE], with the shift in spreads
     has_path: Tensor  # [B]
     actions: Tensor  # [B, H, A]: a robot's own, scaled and padded
     has_action: Tensor  # [B]
@@ -132,7 +132,7 @@ def _inside(batch: Sys1Batch) -> Tensor:
 
 def _path_losses(outputs: Outputs, batch: Sys1Batch, weight: float) -> _Losses:
     """Only the mode whose whole path is nearest learns from it."""
-    errors = path_errors(outputs.paths, batch.path[..., :3], batch.path[..., 3], batch.path[..., 4])
+    errors = path_errors(outputs.paths, batch.path)
     whole = sum(share * error for share, error in zip(_PATH_WEIGHTS.values(), errors, strict=True))
     best = torch.as_tensor(whole).argmin(dim=1, keepdim=True)
 

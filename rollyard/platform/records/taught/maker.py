@@ -14,7 +14,7 @@ from rollyard.platform.core.seeding import pick, random_stream
 from rollyard.platform.core.stage import Stage, is_last
 from rollyard.platform.core.task import task_of
 from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.records.labels import is_clean, measured_future, points_down
+from rollyard.platform.records.labels import is_clean, measured_future
 from rollyard.platform.records.moment import (
     decision_frames,
     group_of,
@@ -75,10 +75,6 @@ class TaughtRecords:
         if any(record_fault(episode, record) for record in paths if record.pair):
             counts["filtered_records.no_counterfactual"] += 1
             paths = moments
-        for each in paths if episode.embodiment.hands == 1 else ():
-            poses = np.array([episode.measured.tcp[each.inputs.frame, 0], *each.targets.tcp])
-            if not points_down(poses, under_sys0=True):
-                counts[f"tilted.{self._case.task_kind}"] += 1
         random = random_stream("refusals", self._config.seed, episode.info.id)
         if random.random() < self._config.refusal_share:
             refusals = Refusals(self._case, self._catalogue, self.paraphrase, random)
