@@ -61,6 +61,16 @@ def test_three_modes_keep_a_left_and_a_right_detour_apart_where_one_goes_between
     assert one[3:5, 1].abs().max() < 0.5 < wanted[0, 3:5, 1].min()
 
 
+def test_a_turn_to_a_level_hand_is_learned_beside_the_path(shards):
+    _, learner, batch = prepared("sys1", shards)
+    one = full_example(batch)
+    one.path[..., 5] = torch.linspace(0.2, 1.5, 8)
+    fit(learner, one, 300, PATH_TERMS, 1e-2)
+    paths = learner.network(one.prompts).paths
+    torch.testing.assert_close(paths.tilt[:, 0], one.path[..., 5:], atol=0.05, rtol=0)
+    torch.testing.assert_close(paths.shift[:, 0], one.path[..., :3], atol=0.1, rtol=0)
+
+
 def test_the_binned_readout_learns_a_path_to_within_a_bin(shards):
     _, learner, batch = prepared("sys1", shards, readout="binned")
     one = full_example(batch)

@@ -19,6 +19,7 @@ _HUBER_WIDTH = 0.05  # of the positions' spread
 # Few moments call for a turn. Under a narrower loss, the many that do not would drown them.
 _TURN_WIDTH, _TURN_WEIGHT = 0.3, 4.0
 _TILT_WIDTH, _TILT_WEIGHT = 0.02, 4.0  # rad
+_TILT_UNIT = 0.1  # rad. In whole radians, the noise of its steps would drown the position's loss.
 _BINS, _REACH, _SQUEEZE = 127, 5.0, 30.0  # bins span ±_REACH spreads, and are finest around 0
 _BIN_WEIGHT = 0.3
 
@@ -65,7 +66,8 @@ class PathReadout(nn.Module):
         fields = rearrange(decoded, "b (k e h f) d -> f b k e h d", **sizes)
         modes = self.likelihood(fields[0].mean(dim=(2, 3)))[..., 0].float().log_softmax(dim=-1)
         shift, heading = self.position(fields[0]).float(), self.rotation(fields[1]).float()
-        tilt, opening = (fields[1] @ self.tilt).float(), self.gripper(fields[2])[..., 0].float()
+        tilt = _TILT_UNIT * (fields[1] @ self.tilt).float()
+        opening = self.gripper(fields[2])[..., 0].float()
         if not self._binned:
             return Paths(modes, shift, heading, tilt, opening, None)
 
