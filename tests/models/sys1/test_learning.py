@@ -41,7 +41,7 @@ def detours(shards, **settings):
     twice = map_arrays(batch, lambda each: each.repeat(2, *[1] * (each.ndim - 1)))
     inputs = replace(twice.prompts.inputs, phrases=batch.prompts.inputs.phrases)
 
-    path = torch.zeros(2, 1, 8, 5)
+    path = torch.zeros_like(twice.path)
     path[..., 0] = torch.linspace(0.25, 2, 8)
     path[..., 1] = torch.tensor([1.0, -1])[:, None, None] * torch.linspace(0.4, 2.7, 8).sin()
     twice = replace(twice, prompts=replace(twice.prompts, inputs=inputs), path=path)
