@@ -29,15 +29,17 @@ def yaw_and_tilt(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(is_tilted, twist, yaw_of(poses)), np.where(is_tilted[..., None], tilt, 0)
 
 
-def without_wobble(tilt: np.ndarray) -> np.ndarray:
+def _without_wobble(tilt: np.ndarray) -> np.ndarray:
     return np.where(np.linalg.norm(tilt, axis=-1, keepdims=True) < _WOBBLE, 0, tilt)
 
 
 def tilted(poses: np.ndarray, tilt: np.ndarray) -> np.ndarray:
     """Poses `[P, 7]` that point down, each turned by its tilt."""
+    if not tilt.any():
+        return poses
     down = Rotation.from_quat(poses[:, 3:], scalar_first=True)
     turned = Rotation.from_rotvec(np.pad(tilt, ((0, 0), (0, 1)))) * down
-    return np.hstack([poses[:, :3], turned.as_quat(scalar_first=True)]) if tilt.any() else poses
+    return np.hstack([poses[:, :3], turned.as_quat(scalar_first=True)])
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,7 @@ class HandFrame:
         return tilt @ self.R_base_hand[:2, :2] - self.tilt
 
     def tilt_after(self, change: np.ndarray) -> np.ndarray:
-        return without_wobble((self.tilt + change) @ self.R_base_hand[:2, :2].T)
+        return _without_wobble((self.tilt + change) @ self.R_base_hand[:2, :2].T)
 
     def turn_to(self, yaw: ArrayLike) -> np.ndarray:
         return (np.asarray(yaw) - self.yaw + np.pi) % (2 * np.pi) - np.pi

@@ -111,8 +111,9 @@ def _teaches_path(shard: Shard, record: Record) -> bool:
     assert shard.measured and record.inputs.frame is not None
     if shard.measured.tcp.shape[1] > 1:
         return False
-    poses = np.array([shard.measured.tcp[record.inputs.frame, 0], *record.targets.tcp])
-    return not record.inputs.embodiment or points_down(poses)
+    if not record.inputs.embodiment:
+        return True
+    return points_down(np.array([shard.measured.tcp[record.inputs.frame, 0], *record.targets.tcp]))
 
 
 def _own_channels(shard: Shard, record: Record, robot: Embodiment, card: Card) -> Example:
