@@ -47,6 +47,15 @@ def write_store(root: Path, episodes: Sequence[Episode]) -> None:
         output.finish()
 
 
+def write_sources(root: Path, kind: str, split: str, count: int) -> None:
+    config, catalogue = SceneConfig.model_validate({"task": kind, "split": split}), Catalogue()
+    cases, world = (
+        CaseList((config,), "benchmark").cases(catalogue, range(count)),
+        SimWorld(catalogue, None),
+    )
+    write_store(root, [roll_out_one(Teacher(world), "teacher", world, x) for x in cases])
+
+
 def failures_of(
     root: Path, each: int, families: Sequence[str] = (), corrections: bool = True
 ) -> Iterator[tuple[str, list[Episode], Counter[str]]]:
@@ -72,14 +81,11 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true", help="print every explanation")
     given = parser.parse_args()
 
-    totals, catalogue = defaultdict[str, Counter[str]](Counter), Catalogue()
+    totals = defaultdict[str, Counter[str]](Counter)
     for kind in given.task:
-        config = SceneConfig.model_validate({"task": kind, "split": given.split})
-        cases = CaseList((config,), "benchmark").cases(catalogue, range(given.sources))
-        world = SimWorld(catalogue, None)
         with tempfile.TemporaryDirectory() as folder:
             root = Path(folder, "sources")
-            write_store(root, [roll_out_one(Teacher(world), "teacher", world, x) for x in cases])
+            write_sources(root, kind, given.split, given.sources)
             made = failures_of(root, given.each, given.family, not given.no_corrections)
             for family, episodes, counts in made:
                 own = Counter({name.partition(".")[0]: x for name, x in counts.items()})

@@ -27,6 +27,7 @@ class SecondReading:
         assert episode.truth and episode.info.perturbation and episode.info.failure
         self.episode, self.case = episode, SceneCase.of(episode.info.case)
         self.change, self.label = episode.info.perturbation, episode.info.failure
+        self.truth = episode.truth
         self.poses, self.tcp = episode.truth.object_poses, episode.measured.tcp[..., :3]
         self.pinched = _pinches(self.case, episode.truth.integration_state)  # [T, E, N]
 
@@ -67,14 +68,11 @@ class SecondReading:
         if family == "topple":
             return next(x for x in self._moves(target) if self._has_tipped(target, x)), target
         if self.is_pushed:
-            gaps = np.linalg.norm(self.tcp[:, 0] - self.poses[:, target, :3], axis=1)
-            return (
-                self._moves(target, 0.003)[-1] if self._travel(target) > 0.02 else gaps.argmin()
-            ), target
-        if family == "no_close":
-            gaps = np.linalg.norm(self.tcp[:, 0] - self.poses[:, target, :3], axis=1)
+            return self._push_ends(target), target
+        if family == "no_close":  # when the hands move on, after they have stood
             speeds = np.linalg.norm(np.diff(self.tcp[start:], axis=0), axis=-1).min(axis=1)
-            return start + 3 + int((speeds[3:] > 0.004).argmax()), target
+            stood = int((speeds <= 0.004).argmax())
+            return start + stood + int((speeds[stood:] > 0.004).argmax()), target
         if family in _LOSSES:
             return self._holds(target)[-1][1], target
 
@@ -121,6 +119,17 @@ class SecondReading:
         grips = thing.assembly.grips if thing.assembly else ()
         ways = (tcp - self._point(target, frame, (x, 0, 0)) for x in grips or (0,))
         return min(ways, key=lambda way: float(np.linalg.norm(way)))
+
+    def _push_ends(self, index: int) -> int:
+        """Where it left the place that it had reached, or else stopped, or else was passed by."""
+        places = self.poses[:, index, :3]
+        arrived = np.flatnonzero(self.last.holds(self.case, self.episode.measured, self.truth))
+        if len(arrived):
+            return int(arrived[-1]) + 1
+        if np.linalg.norm(places[-1] - places[0]) > 0.02:
+            strides = np.linalg.norm(np.diff(places, axis=0), axis=1)
+            return int(np.flatnonzero(strides > 0.003)[-1]) + 1
+        return int(np.linalg.norm(self.tcp[:, 0] - places, axis=1).argmin())
 
     def _point(self, index: int, frame: int, own: tuple[float, ...] | None = None) -> np.ndarray:
         """Of an object's own frame. By default, its site."""

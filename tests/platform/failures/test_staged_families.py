@@ -7,7 +7,7 @@ from functools import cache
 import making
 import numpy as np
 import pytest
-from failures import failures_of
+from failures import failures_of, write_sources
 from second_reading import SecondReading
 
 from rollyard.platform.core.errors import RollyardError
@@ -75,6 +75,32 @@ def test_each_label_is_what_a_second_reading_finds(kind, made):
         assert task_of(case).score(case, failure.measured, failure.truth) != "success"
         assert failure.progress[-1] < 1 and reproduces(failure, Catalogue())
         assert not SecondReading(failure).problems(), (family, failure.info.failure)
+
+
+@pytest.mark.parametrize(
+    ("kind", "family", "words"),
+    [
+        (
+            "carry",
+            "late_arm",
+            "The left gripper lifted the orange tray while the right gripper stayed lower.",
+        ),
+        (
+            "drawer",
+            "offset",
+            "The gripper closed 4 cm short of and 2 cm to the right of the handle",
+        ),
+        ("insert", "boundary", "The gripper let go of the pink peg 2 cm to the right"),
+        ("tidy", "off_mark", "The green duck never came to rest"),
+    ],
+    ids=["both hold", "shut on the cabinet", "sliding in the fingers", "rocking in the bin"],
+)
+def test_contact_that_misleads_does_not_move_a_label(kind, family, words, tmp_path):
+    write_sources(tmp_path / "sources", kind, "dev", 8)
+    ((_, replays, _),) = failures_of(tmp_path / "sources", 4, [family], corrections=False)
+    failures = [each for each in replays if each.info.failed]
+    assert any(each.info.failure.explanation.startswith(words) for each in failures)
+    assert not [x for each in failures for x in SecondReading(each).problems()]
 
 
 @every_task

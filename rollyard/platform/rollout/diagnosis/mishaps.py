@@ -18,6 +18,7 @@ from rollyard.platform.rollout.diagnosis.reading import (
 _CLOSING = 2, 10  # frames from the command until the fingers are half shut, and have surely met
 _EASED = 0.012  # m: a grip that is told to widen by less has slipped, and was not let go
 _MOVED = 0.02  # m
+_RAISED, _AHEAD = 0.004, 0.03  # m that a hand has risen alone, and more than the other
 _AT_REST = 0.003  # m from where it ends
 _COASTING = 2  # frames for which an arm trails its commands
 _NEAR = 0.13  # m, within which a hand was heading for an object
@@ -33,12 +34,12 @@ def _grasps(errand: Errand) -> dict[int, Stage]:
 
 
 def _empty_closings(read: Reading, errand: Errand) -> _Found:
-    grasps = _grasps(errand)
+    grasps, movable = _grasps(errand), read.gripped[..., read.movable]
     for command, arm in read.closings:
         frame = command + _CLOSING[0]
         if arm in grasps and frame + _CLOSING[0] < read.last:
             way = read.off_grip(grasps[arm], arm)[frame]
-            if not read.gripped[command : command + _CLOSING[1], arm].any():
+            if not movable[command : command + _CLOSING[1], arm].any():
                 place = relation(way, read.grip_name(errand[0].object))
                 lost = " without gripping it" * bool(np.linalg.norm(way) < _MOVED)
                 yield frame, f"{read.gripper(arm)} closed {place}{lost}"
@@ -94,12 +95,16 @@ def _lone_lifts(read: Reading, errand: Errand) -> _Found:
     """Of what takes two hands."""
     index, arms = errand[0].object, errand[0].arms
     holders = read.gripped[:, arms, index]
-    alone = holders.any(axis=1) & ~holders.all(axis=1)
-    heights = read.poses[:, index, 2]
-    for frame in rises(alone & (heights > heights[0] + 0.005))[:1]:
-        first, other = (arms[int(x)] for x in (holders[frame].argmax(), holders[frame].argmin()))
+    # By the hands' heights: the middle of what is lifted by one end rises half as far, and later.
+    heights = read.measured.tcp[:, arms, 2]
+    lowest = np.minimum.accumulate(np.where(holders, heights, np.inf))
+    raised = np.where(holders, heights - lowest, 0)
+    together = holders.all(axis=1)
+    for frame in rises(np.ptp(raised, axis=1) > np.where(together, _AHEAD, _RAISED))[:1]:
+        first, other = (arms[int(x)] for x in (raised[frame].argmax(), raised[frame].argmin()))
         lifted = f"{read.gripper(first)} lifted {read.name(index)}"
-        yield frame, f"{lifted} while {read.gripper(other)} had no hold of it"
+        lagged = "stayed lower" if together[frame] else "had no hold of it"
+        yield frame, f"{lifted} while {read.gripper(other)} {lagged}"
 
 
 def _topplings(read: Reading, errand: Errand) -> _Found:
@@ -120,8 +125,13 @@ def _undoings(read: Reading, errand: Errand) -> _Found:
             frame = stirred + max(
                 int((np.linalg.norm(places - places[0], axis=1) > _MOVED).argmax()) - 1, 0
             )
-            place = read.whereabouts(last, read.last)
-            yield frame, f"{read.name(last.object)} was knocked out of place, and ended {place}"
+            name, place = read.name(last.object), read.whereabouts(last, read.last)
+            has_stayed = np.linalg.norm(places[-1] - places[0]) < _MOVED
+            if has_stayed and last_move(read.poses[:, last.object, :3]) == read.last:
+                freed = max(rises(~read.held[:, last.object]), default=stirred)
+                yield freed, f"{name} never came to rest, and ended {place}"
+            else:
+                yield frame, f"{name} was knocked out of place, and ended {place}"
 
 
 def _stray_pushes(read: Reading, errand: Errand) -> _Found:
@@ -141,9 +151,7 @@ def _strangers(read: Reading, errand: Errand) -> _Found:
     """An object that should have been left alone."""
     case, index, name = read.case, errand[0].object, read.name(errand[0].object)
     wanted = {each[0].object for each in read.errands}
-    for other, thing in enumerate(case.scene.objects):
-        if (thing.assembly and thing.assembly.mount == "fixed") or other in wanted:
-            continue
+    for other in (each for each in read.movable if each not in wanted):
         if not _grasps(errand):
             pushed = read.shift(other) > 1.5 * _MOVED
             if pushed[-1] and read.shift(index)[-1] < _MOVED:

@@ -56,16 +56,23 @@ class Reading:
         self.measured, self.executed = episode.measured, episode.executed
         self.poses, self.last = episode.truth.object_poses, len(episode) - 1
         self.stages, self.errands = list(stages), errands_of(stages)
+        mounts = (each.assembly and each.assembly.mount for each in self.case.scene.objects)
+        self.movable = [index for index, mount in enumerate(mounts) if mount != "fixed"]
 
         by_arm = self.truth.held[:, None] if self.truth.held_by is None else self.truth.held_by
         # Fingers that only brush an object have not held it, unless it went up with them.
         is_up = (self.poses[..., 2] > self.poses[0, :, 2] + _UP)[:, None]
-        self.gripped = lasting(by_arm) | binary_propagation(
-            by_arm & is_up, _IN_TIME, lasting(by_arm, 1)
-        )
+        firm = lasting(by_arm) | (by_arm & is_up & lasting(by_arm, 1))
+        self.gripped = binary_propagation(firm, _IN_TIME, lasting(by_arm, 1) | self._wedged())
         self.held = lasting(self.gripped.any(axis=1), 1)  # [T, N], of `gripped` [T, E, N]
         firmly = replace(self.truth, held=self.held, held_by=self.gripped)
         self.passed = passed(stages, self.case, self.measured, firmly)
+
+    def _wedged(self) -> np.ndarray:
+        """`[T, E, 1]`: shutting fingers that stay apart still hold what slides between them."""
+        widths = self.measured.gripper
+        is_steady = np.abs(np.diff(widths, axis=0, prepend=widths[:1])) < _STILL
+        return (is_steady & (widths > self.executed.gripper + _LEAST))[..., None]
 
     def flags(self, errand: Errand) -> np.ndarray:
         """Those of its own stages `[T, S]`."""
