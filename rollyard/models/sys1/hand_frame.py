@@ -15,22 +15,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from rollyard.platform.core.geometry.pose import axes_of, yaw_of
-
-_WOBBLE = math.radians(4)  # a hand that tilts by less is meant to point down
+from rollyard.platform.core.geometry.pose import WOBBLE, axes_of, hand_yaw, tilt_of
 
 
 def yaw_and_tilt(poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`[...]` and `[..., 2]`, in the base frame."""
-    x, y, z = np.moveaxis(axes_of(poses)[..., 2], -1, 0)
-    angle, towards = np.arctan2(np.hypot(x, y), -z), np.arctan2(y, x)
-    tilt = angle[..., None] * np.stack([np.sin(towards), -np.cos(towards)], axis=-1)
-    twist, is_tilted = 2 * np.arctan2(poses[..., 5], poses[..., 4]), angle >= _WOBBLE
-    return np.where(is_tilted, twist, yaw_of(poses)), np.where(is_tilted[..., None], tilt, 0)
+    x, y, _ = np.moveaxis(axes_of(poses)[..., 2], -1, 0)
+    towards = np.arctan2(y, x)
+    tilt = tilt_of(poses)[..., None] * np.stack([np.sin(towards), -np.cos(towards)], axis=-1)
+    return hand_yaw(poses), _without_wobble(tilt)
 
 
 def _without_wobble(tilt: np.ndarray) -> np.ndarray:
-    return np.where(np.linalg.norm(tilt, axis=-1, keepdims=True) < _WOBBLE, 0, tilt)
+    return np.where(np.linalg.norm(tilt, axis=-1, keepdims=True) < WOBBLE, 0, tilt)
 
 
 def tilted(poses: np.ndarray, tilt: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ from rollyard.models.sys1.request import (
     TextBlock,
     TransitionBlock,
 )
-from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.geometry.pose import hand_yaw
 from rollyard.platform.core.policy import Decision, Plan, Request
 from rollyard.platform.core.scene import Gripper
 from rollyard.platform.records.record import ObjectTruth
@@ -121,4 +121,4 @@ def _hand_blocks(request: Request) -> list[Block]:
 
 
 def _arm(tcp: np.ndarray, opening: float) -> tuple[float, ...]:
-    return (*tcp[:3].tolist(), float(yaw_of(tcp)), float(opening))
+    return (*tcp[:3].tolist(), float(hand_yaw(tcp)), float(opening))

@@ -6,6 +6,7 @@ import numpy as np
 
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.episode import Episode
+from rollyard.platform.core.geometry.pose import tilt_of
 from rollyard.platform.records.controls import control_features
 
 _MARGIN = 0.05  # of a range's width
@@ -63,7 +64,7 @@ def _quantities(episode: Episode) -> Iterator[tuple[str, np.ndarray]]:
         yield from ((f"{who} {axis}", poses[:, index]) for index, axis in enumerate("xyz"))
         yield f"{who} speed", np.linalg.norm(features[:, :3], axis=1)
         yield f"{who} rate of turn", np.linalg.norm(features[:, 3:6], axis=1)
-        tilt = np.arccos((2 * (poses[:, 4:6] ** 2).sum(axis=1) - 1).clip(-1, 1))
+        tilt = tilt_of(poses)
         yield f"{who} tilt", np.where(tilt < _UPRIGHT, 0, tilt)
         yield f"{who} opening", features[:, 6]
 

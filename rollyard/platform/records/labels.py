@@ -3,6 +3,7 @@
 import numpy as np
 
 from rollyard.platform.core.episode import Episode, Round
+from rollyard.platform.core.geometry.pose import tilt_of
 from rollyard.platform.core.geometry.resample import nearest_index, resample_poses
 from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Status
 from rollyard.platform.records.record import Mask, Targets
@@ -35,8 +36,7 @@ def measured_future(episode: Episode, decision: Round) -> Targets:
 
 def points_down(poses: np.ndarray) -> bool:
     """Whether a path `[P, 7]` can stand as one from above."""
-    heights = 1 - 2 * (poses[:, 4:6] ** 2).sum(axis=1)  # of the tool's z axis
-    return bool((heights < -np.cos(_MOST_TILT)).all())
+    return bool((tilt_of(poses) < _MOST_TILT).all())
 
 
 def _closing(episode: Episode) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rollyard.platform.core.episode import ArmTrack, Episode
-from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.geometry.pose import hand_yaw
 from rollyard.platform.core.policy import HISTORY
 from rollyard.platform.records.record import Group, Inputs, Provenance, Step
 
@@ -84,4 +84,4 @@ def _state(track: ArmTrack, frame: int) -> tuple[float, ...]:
 
 
 def _compact(tcp: np.ndarray, opening: float) -> tuple[float, ...]:
-    return (*tcp[:3].tolist(), float(yaw_of(tcp)), float(opening))
+    return (*tcp[:3].tolist(), float(hand_yaw(tcp)), float(opening))

@@ -45,6 +45,14 @@ def test_any_attitude_is_a_yaw_and_then_a_tilt():
     assert angle_between(tilted(top_down((0, 0, 0), yaws), tilts), poses).max() < 1e-6
 
 
+def test_the_history_has_the_yaw_of_the_hands_own_frame(shard):
+    for record in (each for each in shard.records("T") if each.inputs.history):
+        hand = HandFrame.at(
+            next(x for x in request_of(shard, record.inputs).context if x.role == "body").tcp
+        )
+        assert hand.turn_to(record.inputs.history[-1].result[3]) == pytest.approx(0, abs=1e-5)
+
+
 def test_a_tilt_reads_the_same_at_any_yaw():
     held = Rotation.from_euler("xy", (160, 70), degrees=True)
     turned = (Rotation.from_euler("z", yaw) * held for yaw in (0, 1, -2.5))

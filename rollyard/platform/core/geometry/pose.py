@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+WOBBLE = np.radians(4)  # a hand that tilts by less is meant to point down
+
 
 def top_down(position: ArrayLike, yaw: ArrayLike) -> np.ndarray:
     """The pose whose z axis points at the table and whose x axis lies at `yaw` (rad)."""
@@ -23,17 +25,25 @@ def compose(T_a_b: ArrayLike, T_b_c: ArrayLike) -> np.ndarray:
     return np.concatenate([place, (first * second).as_quat(scalar_first=True)], axis=-1)
 
 
-def inverse(T_a_b: np.ndarray) -> np.ndarray:
-    """`T_b_a`"""
-    back = np.concatenate([np.zeros_like(T_a_b[..., :3]), T_a_b[..., 3:] * (1, -1, -1, -1)], -1)
-    place = compose(back, T_a_b)[..., :3]
-    return np.concatenate([-place, back[..., 3:]], axis=-1)
-
-
 def yaw_of(pose: np.ndarray) -> np.ndarray:
     """The heading of the pose's x axis about the base's z axis (rad)."""
     w, x, y, z = pose[..., 3], pose[..., 4], pose[..., 5], pose[..., 6]
     return np.arctan2(2 * (x * y + w * z), w * w + x * x - y * y - z * z)
+
+
+def tilt_of(poses: np.ndarray) -> np.ndarray:
+    """The angle of the z axis from straight down (rad)."""
+    w, x, y, z = np.moveaxis(poses[..., 3:], -1, 0)
+    return 2 * np.arctan2(np.hypot(w, z), np.hypot(x, y))
+
+
+def hand_yaw(poses: np.ndarray) -> np.ndarray:
+    """The yaw that a hand would have if it took the least turn to point down (rad).
+
+    Unlike the heading of its x axis, that is defined for a level hand too.
+    """
+    twist = 2 * np.arctan2(poses[..., 5], poses[..., 4])
+    return np.where(tilt_of(poses) < WOBBLE, yaw_of(poses), (twist + np.pi) % (2 * np.pi) - np.pi)
 
 
 def grasp_turn(start: ArrayLike, end: ArrayLike) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.geometry.pose import compose, inverse, top_down, yaw_of
+from rollyard.platform.core.geometry.pose import compose, inverted, top_down, yaw_of
 from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.policy import NOT_FINITE, Decision, Plan, Request, Status
 from rollyard.platform.core.transforms import (
@@ -118,7 +118,7 @@ class ForeignMapping:
     def _poses(self, made: Mapping[str, np.ndarray], state: ArmState) -> np.ndarray:
         if self._in_joints:
             # Fingers differ in length from case to case; the observed TCP says by how much.
-            T_hand_tcp = compose(inverse(self._kinematics.forward(state.joints)), state.tcp)
+            T_hand_tcp = compose(inverted(self._kinematics.forward(state.joints)), state.tcp)
             return compose([*map(self._kinematics.forward, made["moves"])], T_hand_tcp)
         if self._actions.space == "absolute" and self._actions.rotation == "yaw":
             return top_down(made["moves"], made["turns"][:, 0])

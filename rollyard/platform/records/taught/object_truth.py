@@ -7,7 +7,7 @@ import numpy as np
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.camera import project
-from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.geometry.pose import hand_yaw
 from rollyard.platform.core.task import Truth
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -26,7 +26,7 @@ def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:
 def object_truths(
     truth: Truth, tcp: np.ndarray, roles: Mapping[int, str]
 ) -> tuple[ObjectTruth, ...]:
-    scene, centres, yaw = truth.case.scene, truth.object_poses[:, :3], float(yaw_of(tcp))
+    scene, centres, yaw = truth.case.scene, truth.object_poses[:, :3], float(hand_yaw(tcp))
     radii = np.array(
         [a.radius * each.scale for a, each in zip(truth.assets, scene.objects, strict=True)]
     )

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rollyard.platform.core.geometry.camera import project
-from rollyard.platform.core.geometry.pose import yaw_of
+from rollyard.platform.core.geometry.pose import hand_yaw
 from rollyard.platform.records.moment import is_blank
 from rollyard.platform.records.record import UNKNOWN, Choice
 from rollyard.platform.records.taught.bridge import Questions
@@ -62,7 +62,7 @@ class PickQuestions(Questions):
     def aligned(self) -> Choice | None:
         if self._shut:
             return None
-        target, yaw = self._scene.objects[self._goal.target], float(yaw_of(self._tcp))
+        target, yaw = self._scene.objects[self._goal.target], float(hand_yaw(self._tcp))
         asset = self._catalogue.asset(self._scene.engine, target.asset)
         pose, gripper = self._poses[self._goal.target], self._scene.rig.gripper
         grasp = choose_grasp(asset, target.scale, pose, gripper, yaw)
