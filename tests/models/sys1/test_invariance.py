@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from networks import moment, prepared, untrained
+from transformers.models.auto import image_processing_auto
 
 from rollyard import (
     ImageBlock,
@@ -16,6 +17,7 @@ from rollyard import (
     Sys1Request,
     TextBlock,
 )
+from rollyard.models.sys1.backbones.vlm_format import VlmFormat
 from rollyard.models.sys1.batch import pack
 from rollyard.models.sys1.prompt import prompt_of
 from rollyard.models.training.learner import map_arrays
@@ -81,6 +83,14 @@ def test_cached_equals_uncached_and_an_edit_invalidates_the_prefix(shards, backb
     uncached, count = decide(later)
     assert count == 2 and not reader._prefixes
     assert_same(cached, uncached)
+
+
+@pytest.mark.parametrize("backbone", ["qwen", "smolvlm"], indirect=True)
+def test_pictures_are_prepared_on_their_device_beside_an_older_torchvision(backbone, monkeypatch):
+    lanczos = ["Idefics3ImageProcessor", "SmolVLMImageProcessor"]
+    monkeypatch.setattr(image_processing_auto, "DEFAULT_TO_PIL_BACKEND_IMAGE_PROCESSORS", lanczos)
+    form = VlmFormat(backbone["backbone"], 64)
+    assert form.pixels([np.zeros((48, 32, 3), np.uint8)], "meta")["pixel_values"].is_meta
 
 
 @pytest.mark.parametrize("backbone", ["qwen", "smolvlm"], indirect=True)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from PIL.Image import Resampling
 from torch import Tensor
 from torchvision.transforms.v2.functional import resize
 
@@ -35,6 +36,8 @@ class VlmFormat:
             if self.config.model_type not in _IMAGE_MARKS:
                 raise ValueError(f"it is a {self.config.model_type} model")
             self._processor = processor = transformers.AutoProcessor.from_pretrained(source)
+            # Beside an older torchvision, SmolVLM would get PIL's, which takes no tensor of a GPU.
+            images = transformers.AutoImageProcessor.from_pretrained(source, backend="torchvision")
         except (ImportError, OSError, ValueError) as error:
             cause = str(error).strip().splitlines()[0]
             raise RollyardError(
@@ -44,10 +47,11 @@ class VlmFormat:
 
         self.is_qwen, self._size = self.config.model_type == "qwen3_5", size
         self.longest: int = self.config.text_config.max_position_embeddings
-        vision, images = self.config.vision_config, processor.image_processor
+        vision, processor.image_processor = self.config.vision_config, images
         merged = vision.spatial_merge_size if self.is_qwen else self.config.scale_factor
         self.side: int = size // vision.patch_size // merged  # tokens along an image
-        images.do_resize = not self.is_qwen
+        # `pixels` gives them their size. SmolVLM's own filter would warn on a GPU.
+        images.do_resize, images.resample = False, Resampling.BILINEAR
         if not self.is_qwen:
             images.do_image_splitting, processor.image_seq_len = False, self.side**2
             images.size, images.max_image_size = {"longest_edge": size}, {"longest_edge": size}
