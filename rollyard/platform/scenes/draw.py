@@ -14,6 +14,7 @@ from rollyard.platform.core.seeding import random_stream, stable_id
 from rollyard.platform.robots.arm import embodiment_of
 from rollyard.platform.scenes.looks.sampler import STOCKS, UNSEEN, sample_dressing
 from rollyard.platform.scenes.objects.catalogue import Catalogue
+from rollyard.platform.scenes.pushes import steady_pushes
 from rollyard.platform.scenes.scene_sampler import SceneSampler
 from rollyard.platform.scenes.settings import SceneConfig
 
@@ -55,7 +56,10 @@ class SceneDraw:
             for name, each in details.items()
         }
         delay = self.random.uniform(*self.config.task.delay)
-        return SceneCase(**self.fields(scene), goals=(goal,), delay=delay, details=plain)
+        pushes = steady_pushes(self.random, self.config.task)
+        return SceneCase(
+            **self.fields(scene), goals=(goal,), delay=delay, disturbances=pushes, details=plain
+        )
 
     def dressed(self, case: SceneCase) -> SceneCase:
         """The case in the run's look. That has a stream of its own, so all else stays the same."""

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from rollyard.platform.core.case import Split
-from rollyard.platform.core.config import Config, Ordered
+from rollyard.platform.core.config import Config, Ordered, Share
 from rollyard.platform.core.dressing import LookName
 from rollyard.platform.core.errors import unknown_name
 from rollyard.platform.core.plugins import names_a_class, task_module, task_names
@@ -90,6 +90,10 @@ class TaskSettings(Config):
     """Of each fixed camera about its rig's position (m); aim and field of view vary with it."""
     delay: Annotated[tuple[NonNegativeFloat, Annotated[float, Field(le=0.3)]], Ordered] = (0, 0.1)
     """From an observation to its plan's start (s)."""
+    noise: float = Field(0.0, ge=0, le=0.03, exclude_if=lambda noise: not noise)
+    """Standard deviation of the pushes that the hand gets every 1.6 s (m). Each also turns it."""
+    noise_share: Share = Field(1.0, exclude_if=lambda share: share == 1)
+    """Of episodes that get those pushes."""
 
     hold_time: float = Field(2.0, ge=0.4, le=30)
     time_limit: PositiveFloat = 14.0

@@ -136,6 +136,19 @@ def test_the_teacher_takes_over_from_a_wrong_start(kind, share):
     assert roll_out_one(Teacher(world), "teacher", world, longer).info.success
 
 
+@pytest.mark.parametrize("kind", ["place", "handover"])
+def test_noise_pushes_the_hand_to_the_end_and_the_teacher_recovers(kind):
+    noisy = {"kind": kind, "noise": 0.008}
+    (case,), (quiet,) = (making.cases(1, task=x) for x in (noisy, {"kind": kind}))
+    pushed, plain = making.run(case), making.run(quiet)
+    assert case.scene == quiet.scene and pushed.info.success
+    assert case.disturbances[-1].time >= case.time_limit - 1.7
+    assert np.abs(pushed.measured.tcp[:30] - plain.measured.tcp[:30])[..., :3].max() > 0.003
+
+    some = making.cases(40, task=noisy | {"noise_share": 0.5})
+    assert 10 <= sum(bool(each.disturbances) for each in some) <= 30
+
+
 def test_a_piece_that_was_lifted_was_not_swept():
     episode = taught("sweep")[0]
     case, poses = episode.info.case, episode.truth.object_poses.copy()

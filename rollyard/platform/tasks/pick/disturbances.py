@@ -4,9 +4,10 @@ import numpy as np
 
 from rollyard.platform.core.scene import Disturbance, Scene
 from rollyard.platform.scenes.layouts import free_shift
+from rollyard.platform.scenes.pushes import drawn_pushes
 from rollyard.platform.tasks.pick.case import PickGoal
 
-# Each push's time (s) and size, less near the object. The rounds between show the way back.
+# Each push's time (s) and size, less near the object.
 _PUSHES = {0.0: 1, 0.8: 1, 1.6: 0.7, 2.4: 0.35}
 _TURN_PER_METRE = 25  # rad
 
@@ -37,13 +38,4 @@ def staged_disturbance(
 
 
 def injected_noise(random: np.random.Generator, spread: float) -> tuple[Disturbance, ...]:
-    if not spread:
-        return ()
-    pushes = random.normal(0, spread, (len(_PUSHES), 4)) * np.c_[list(_PUSHES.values())]
-    pushes[:, 2] = np.abs(pushes[:, 2]) / 2  # never into the table
-    return tuple(
-        Disturbance(
-            kind="position_error", time=time, offset=(x, y, z), turn=turn * _TURN_PER_METRE * size
-        )
-        for (time, size), (x, y, z, turn) in zip(_PUSHES.items(), pushes.tolist(), strict=True)
-    )
+    return drawn_pushes(random, spread, _PUSHES, _TURN_PER_METRE)
