@@ -1,4 +1,6 @@
+import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -132,6 +134,14 @@ def test_sparse_frames_go_through_perturb_export_and_import():
     # Each picture holds its own number, and no row may show a later one.
     (plain, *_) = exchanging.imported(out, Path("plain").absolute(), restore=False)
     assert plain.views["render"].frames[:11, 0, 0, 0].tolist() == [1] * 5 + [2] * 5 + [3]
+
+
+@pytest.mark.slow
+def test_metaworlds_own_cameras_share_a_shadow_map_and_keep_their_pixels():
+    script = Path(__file__).parents[2] / "benchmarks/metaworld_speed.py"
+    flags = ["--out=speed", "--trials=2", "--plain-trials=2", "--steps=20", "--workers=0"]
+    printed = subprocess.check_output([sys.executable, script, *flags])
+    assert json.loads(printed.splitlines()[-1])["equal_looks"] == "4 of 4"
 
 
 @pytest.mark.slow

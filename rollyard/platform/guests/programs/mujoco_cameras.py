@@ -45,7 +45,7 @@ class Canvas:
         self._gl.make_current()
         self._contexts: dict[str, tuple[mujoco.MjrContext, mujoco.MjvScene]] = {}
         self._options, self._camera = mujoco.MjvOption(), mujoco.MjvCamera()
-        self._area = mujoco.MjrRect(0, 0, size, size)
+        self._area, self._tiny_map = mujoco.MjrRect(0, 0, size, size), _one_pixel_of_depth()
 
         self._waiting: list[np.ndarray] = []
         self._fetched = np.empty((max(1, _WAITING_BYTES // (4 * size**2)), size, size, 4), np.uint8)
@@ -74,7 +74,11 @@ class Canvas:
     def draw_as_built(
         self, kind: str, model: mujoco.MjModel, data: mujoco.MjData, cameras: list[str]
     ) -> dict[str, np.ndarray]:
-        """A model's own cameras, with its own meshes, shadows and smoothing."""
+        """A model's own cameras, with its own meshes, shadows and smoothing.
+
+        To fill the shadow map is most of a picture's work, and MuJoCo does it for every camera.
+        With one light that casts shadows, later cameras fill a tiny map and read the first one's.
+        """
         if kind not in self._contexts:
             model.vis.global_.offwidth = model.vis.global_.offheight = self._size
             context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
@@ -82,6 +86,7 @@ class Canvas:
         context, scene = self._contexts[kind]
 
         pictures, self._camera.type = {}, mujoco.mjtCamera.mjCAMERA_FIXED
+        shadow_map = context.shadowFBO
         for name in cameras:
             self._camera.fixedcamid = model.camera(name).id
             mujoco.mjv_updateScene(
@@ -95,6 +100,9 @@ class Canvas:
                 GL.glBlitFramebuffer(*whole, *whole, GL.GL_COLOR_BUFFER_BIT, GL.GL_NEAREST)
                 GL.glBindFramebuffer(GL.GL_READ_FRAMEBUFFER, context.offFBO_r)
             pictures[name] = self._fetch_later()
+            if model.light_castshadow.sum() == 1:
+                context.shadowFBO = self._tiny_map
+        context.shadowFBO = shadow_map
         return pictures
 
     def finish(self) -> None:
@@ -130,6 +138,18 @@ class Canvas:
         glReadPixels(0, 0, self._size, self._size, GL.GL_RGBA, GL.GL_UNSIGNED_BYTE, offset)
         self._waiting.append(np.empty((self._size, self._size, 3), np.uint8))
         return self._waiting[-1]
+
+
+def _one_pixel_of_depth() -> int:
+    frame, depth = GL.glGenFramebuffers(1), GL.glGenRenderbuffers(1)
+    GL.glBindRenderbuffer(GL.GL_RENDERBUFFER, depth)
+    GL.glRenderbufferStorage(GL.GL_RENDERBUFFER, GL.GL_DEPTH_COMPONENT24, 1, 1)
+    GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, frame)
+    GL.glFramebufferRenderbuffer(
+        GL.GL_FRAMEBUFFER, GL.GL_DEPTH_ATTACHMENT, GL.GL_RENDERBUFFER, depth
+    )
+    GL.glBindFramebuffer(GL.GL_FRAMEBUFFER, 0)
+    return int(frame)
 
 
 def _coarse(model: mujoco.MjModel) -> mujoco.MjModel:
