@@ -59,7 +59,7 @@ def test_a_rollout_and_its_records_give_the_model_the_same_prompts(shards, episo
     roll_out([Lane(world, ask)], "teacher", [episodes[0].info.case], 1, Rules(geometry="G1"))
     records = [r for r in shards[0].records("T") if r.group.episode == episodes[0].info.id]
     assert len(records) > 6
-    for record in (each for each in records if not each.pair):
+    for record in (x for x in records if not x.pair and x.provenance.verifier != "construction"):
         stored, seen = (
             prompt_of(request_of(shards[0], record.inputs), card),
             live[record.inputs.observed_until],

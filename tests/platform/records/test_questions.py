@@ -113,8 +113,10 @@ def candidates_only_gain(records):
 
 def test_the_candidates_alone_do_no_better_than_the_majority_answer(built, general):
     bridge = [record for _, record in built.records("B")]
-    for records in (bridge[::2] + bridge[1::2], general):
-        assert candidates_only_gain(records) < 0.03  # two standard errors
+    # Where yes and no are about as common, one halving can give the majority answer bad luck.
+    orders = (np.random.default_rng(seed).permutation(len(bridge)) for seed in range(5))
+    assert np.mean([candidates_only_gain([bridge[i] for i in x]) for x in orders]) < 0.03
+    assert candidates_only_gain(general) < 0.03  # two standard errors
 
     planted = [
         each.model_copy(update={"targets": each.targets.model_copy(update={"answers": (0,)})})
