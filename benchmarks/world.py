@@ -1,8 +1,9 @@
 """Multi-view frames a second from a world model's cached sampler, against its teacher's long one.
 
 The long sampler takes the steps that distillation imitates. It keeps nothing between chunks, and
-makes its context's keys and values again at each step. Both continue the first frames of stored
-episodes by their commands, a round at a time and in turns. The policy and the judge are left out.
+makes its context's keys and values again at each step. With --graphs, the other side is the same
+sampler without CUDA graphs. Both continue the first frames of stored episodes by their commands,
+a round at a time and in turns. The policy and the judge are left out.
 """
 
 import argparse
@@ -73,6 +74,7 @@ def main() -> None:
     parser.add_argument("checkpoint", type=Path)
     parser.add_argument("store", type=Path, help="episodes with the model's cameras")
     parser.add_argument("--teacher", type=Path, help="what it was distilled from; or else itself")
+    parser.add_argument("--graphs", action="store_true", help="compare with and without them")
     parser.add_argument("--batch", type=int, nargs="+", default=[64])
     parser.add_argument("--rounds", type=int, default=_ROUNDS)
     parser.add_argument("--repeats", type=int, default=3)
@@ -83,7 +85,11 @@ def main() -> None:
     episodes = [store[index % len(store)] for index in range(max(options.batch))]
     short = Imagination(options.checkpoint, device=options.device)
     long = Imagination(options.teacher or options.checkpoint, device=options.device)
-    long.steps, long.cached = short.card.models.world.learning.teacher_steps, False
+    long.graphs.enabled = False
+    if not options.graphs:
+        long.steps, long.cached = short.card.models.world.learning.teacher_steps, False
+    elif not short.graphs.enabled:
+        parser.error("--graphs needs a compact model and --device cuda")
 
     for batch in options.batch:
         figures = compared(short, long, episodes[:batch], options.rounds, options.repeats)

@@ -1,12 +1,12 @@
 """CUDA graphs. A small model spends most of a pass launching kernels, and a replay launches one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from rollyard.models.training.learner import map_arrays, tensors_of
+from rollyard.models.training.learner import map_arrays, rows_of, tensors_of
 
 
 class Recorded[A, R]:
@@ -44,3 +44,26 @@ class Recorded[A, R]:
             with torch.cuda.graph(graph, self._pool, self._stream, "thread_local"):
                 result = self._function(own)
         return graph, tensors_of(own), result
+
+
+class BatchGraphs:
+    """Runs functions of a batch whose size keeps changing. Every tensor has a row for each example.
+
+    A graph keeps its own inputs, so there is one for each power of two and not for each size.
+    """
+
+    def __init__(self, enabled: bool) -> None:
+        self.enabled = enabled
+        self._recorded: dict[Hashable, Recorded] = {}
+
+    def run[A, R](self, function: Callable[[A], R], batch: A, settings: Hashable) -> R:
+        """`settings` are all that the result depends on, beside the batch's tensors."""
+        if not self.enabled:
+            return function(batch)
+        if (function, settings) not in self._recorded:
+            self._recorded[function, settings] = Recorded(function)
+
+        count = len(tensors_of(batch)[0])
+        spare = 2 ** (count - 1).bit_length() - count
+        result = self._recorded[function, settings](rows_of(batch, [*range(count), *[0] * spare]))
+        return map_arrays(result, lambda each: each[:count])

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from rollyard.models.card import Card
+from rollyard.models.training.cuda_graphs import BatchGraphs
 from rollyard.models.training.learner import join_arrays, rows_of, to_device
 from rollyard.models.vision import stacked_views
 from rollyard.models.world.backbones.interface import Text
@@ -33,6 +34,13 @@ class Seen:
     memory: Tensor | None = None  # its keys and values, if they are cached
 
 
+@dataclass(frozen=True)
+class _Unread:
+    clips: Tensor  # uint8 [B, LEAD_IN, V, H, W, 3]
+    numbers: Chunks
+    text: Text
+
+
 @dataclass
 class Rollout:
     """What has been seen decides all that follows. The cache only saves computing it again."""
@@ -49,9 +57,9 @@ class Rollout:
 
 
 class Context:
-    def __init__(self, network: WorldNetwork, card: Card) -> None:
+    def __init__(self, network: WorldNetwork, card: Card, graphs: BatchGraphs) -> None:
         self._network, self._card, self._like = network, card, network.state_head.weight
-        self._read = lru_cache(maxsize=2)(network.backbone.read)
+        self._graphs, self._read = graphs, lru_cache(maxsize=2)(network.backbone.read)
 
     def window(self, rollouts: Sequence[Rollout], cached: bool) -> list[Seen]:
         """The first frame, and then the latest chunks."""
@@ -60,23 +68,23 @@ class Context:
         for rollout, ends in zip(rollouts, windows, strict=True):
             rollout.cache = {end: kept for end, kept in rollout.cache.items() if end in ends}
 
-        read = self._recalled if cached else self._observed
-        return [read([*zip(rollouts, ends, strict=True)]) for ends in zip(*windows, strict=True)]
+        places = ([*zip(rollouts, ends, strict=True)] for ends in zip(*windows, strict=True))
+        return [self._recalled(x) if cached else self._encoded(*self._observed(x)) for x in places]
 
-    def past(self, rollouts: Sequence[Rollout], window: Sequence[Seen]) -> Past:
-        network, text = self._network, self._text(rollouts)
+    def past(self, window: Sequence[Seen], text: Text) -> Past:
+        network = self._network
         memories = [
             network.remember(each.clean, text) if each.memory is None else each.memory
             for each in window
         ]
         return network.past(memories, window[0].clean, window[-1].clean, text)
 
-    def keep(self, rollouts: Sequence[Rollout], newest: Seen) -> None:
-        self._cache([(each, len(each.seen) - 1) for each in rollouts], newest)
+    def keep(self, rollouts: Sequence[Rollout], clips: Tensor, numbers: Chunks) -> None:
+        """The newest chunk of each, whose uint8 `[B, LEAD_IN, V, H, W, 3]` are on the device."""
+        self._cache([(each, len(each.seen) - 1) for each in rollouts], clips, numbers)
 
-    def encoded(self, clips: Tensor, numbers: Chunks) -> Seen:
-        """From uint8 `[B, LEAD_IN, V, H, W, 3]`."""
-        return Seen(clips[:, -1], replace(numbers, video=self._network.encode(clips[:, None])))
+    def text(self, rollouts: Sequence[Rollout]) -> Text:
+        return self._read(tuple(each.text for each in rollouts))
 
     def numbers(self, rollouts: Sequence[Rollout], *tracks: ArmTrack) -> Chunks:
         """From the measured and the commanded spans, one rollout's after another's."""
@@ -87,7 +95,7 @@ class Context:
 
     def _recalled(self, places: _Places) -> Seen:
         if new := [(rollout, end) for rollout, end in places if end not in rollout.cache]:
-            self._cache(new, self._observed(new))
+            self._cache(new, *self._observed(new))
 
         parts = []
         for _, group in groupby((each.cache[end] for each, end in places), lambda x: id(x[0])):
@@ -95,23 +103,27 @@ class Context:
             parts.append(rows_of(batches[0], rows))
         return join_arrays(parts) if len(parts) > 1 else parts[0]
 
-    def _cache(self, places: _Places, seen: Seen) -> None:
-        text = self._text([each for each, _ in places])
-        seen = replace(seen, memory=self._network.remember(seen.clean, text))
+    def _cache(self, places: _Places, clips: Tensor, numbers: Chunks) -> None:
+        unread = _Unread(clips, numbers, self.text([each for each, _ in places]))
+        seen = self._graphs.run(self._remembered, unread, numbers.body)
         for row, (rollout, end) in enumerate(places):
             rollout.cache[end] = seen, row
 
-    def _observed(self, places: _Places) -> Seen:
+    def _remembered(self, unread: _Unread) -> Seen:
+        seen = self._encoded(unread.clips, unread.numbers)
+        return replace(seen, memory=self._network.remember(seen.clean, unread.text))
+
+    def _encoded(self, clips: Tensor, numbers: Chunks) -> Seen:
+        return Seen(clips[:, -1], replace(numbers, video=self._network.encode(clips[:, None])))
+
+    def _observed(self, places: _Places) -> tuple[Tensor, Chunks]:
         frames = [each for rollout, end in places for each in rollout.ending_at(end, LEAD_IN)]
         clips = torch.from_numpy(stacked_views(frames)).unflatten(0, (-1, LEAD_IN))
 
         spans = [each for rollout, end in places for each in rollout.ending_at(end, SPAN)]
         tracks = map(track_of, ([x.state for x in spans], [x.commanded for x in spans]))
         numbers = self.numbers([each for each, _ in places], *tracks)
-        return self.encoded(to_device(clips, self._like), numbers)
-
-    def _text(self, rollouts: Sequence[Rollout]) -> Text:
-        return self._read(tuple(each.text for each in rollouts))
+        return to_device(clips, self._like), numbers
 
 
 def track_of(states: Sequence[ArmState]) -> ArmTrack:

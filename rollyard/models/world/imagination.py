@@ -1,7 +1,7 @@
 """Continues a batch of rollouts with a trained world model."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import batched
 
@@ -12,7 +12,9 @@ from torch import Tensor
 from rollyard.models.card import denormalise, normalise, scale_name
 from rollyard.models.checkpoint import load_network
 from rollyard.models.judge.loading import load_judge
+from rollyard.models.training.cuda_graphs import BatchGraphs
 from rollyard.models.training.learner import rows_of, to_device
+from rollyard.models.world.backbones.interface import Text
 from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
 from rollyard.models.world.flow import integrate
@@ -29,6 +31,19 @@ from rollyard.platform.storage.location import Location
 _NOISE_STARTS = 2**22
 
 
+@dataclass(frozen=True)
+class _Prompt:
+    window: dict[int, Seen]  # in order
+    text: Text
+    noise: Chunks
+
+
+@dataclass(frozen=True)
+class _Drawn:
+    frames: Tensor  # uint8 [B, INTERVAL, V, H, W, 3]
+    lag: Tensor
+
+
 class Imagination:
     """All rollouts of a batch have one robot.
 
@@ -43,8 +58,10 @@ class Imagination:
         self.card, learner = load_network(checkpoint, WorldLearner, "world")
         self.judge = load_judge(judge, device) if judge else learner.judge.to(device, torch.float32)
         self._network = learner.world.network.to(device, dtype)
-        self._context = Context(self._network, self.card)
-        self.steps, self.cached = self.card.models.world.sampling_steps, True
+        config = self.card.models.world
+        self.steps, self.cached = config.sampling_steps, True
+        self.graphs = BatchGraphs(enabled=device == "cuda" and config.backbone == "compact")
+        self._context = Context(self._network, self.card, self.graphs)
 
     @torch.inference_mode()
     def advance(self, rollouts: Sequence[Rollout], plans: Sequence[Motion]) -> None:
@@ -67,12 +84,14 @@ class Imagination:
         # Of these numbers, only the lag depends on where the arm will go.
         asked = self._context.numbers(rollouts, standing, commanded)
         window = self._context.window(rollouts, self.cached)
-        chunk, before = self._sample(rollouts, window, asked), window[-1].last_frame
-        frames = self._network.decode(chunk.video, before)
+        noise = _noise(rollouts, asked.holding(window[-1].clean.video, asked.lag))
+        prompt = _Prompt(dict(enumerate(window)), self._context.text(rollouts), noise)
+        drawn = self.graphs.run(self._draw, prompt, (asked.body, self.steps, self.cached))
 
         # This copy goes to pinned memory, and has arrived once `_reached` has read the lag.
-        video = frames.to("cpu", non_blocking=True).numpy()
+        video = drawn.frames.to("cpu", non_blocking=True).numpy()
         own = rows[rows % SPAN >= CONTROL_MEMORY]
+        chunk = replace(asked, lag=drawn.lag)
         reached, lag = self._reached(chunk, standing.taken(own), commanded.taken(own))
         states = batched(map(reached.at, range(len(own))), INTERVAL)
         for rollout, *made in zip(rollouts, motions, video, states, strict=True):
@@ -84,20 +103,21 @@ class Imagination:
 
         whole = [row for row, motion in enumerate(motions) if len(motion) == INTERVAL]
         if self.cached and whole:
-            clips = torch.cat([before[:, None], frames], dim=1)
-            seen = self._context.encoded(clips, replace(asked, lag=lag))
-            self._context.keep([rollouts[row] for row in whole], rows_of(seen, whole))
+            clips = torch.cat([window[-1].last_frame[:, None], drawn.frames], dim=1)
+            numbers = rows_of(replace(asked, lag=lag), whole)
+            self._context.keep([rollouts[row] for row in whole], rows_of(clips, whole), numbers)
 
-    def _sample(self, rollouts: Sequence[Rollout], window: Sequence[Seen], asked: Chunks) -> Chunks:
-        network, past = self._network, partial(self._context.past, rollouts, window)
+    def _draw(self, prompt: _Prompt) -> _Drawn:
+        network, window = self._network, [*prompt.window.values()]
+        past = partial(self._context.past, window, prompt.text)
 
         def afresh(noisy: Chunks, levels: Tensor) -> Chunks:
             return network(past(), noisy, levels)
 
         denoise = partial(network, past()) if self.cached else afresh
-        noise = _noise(rollouts, asked.holding(window[-1].clean.video, asked.lag))
-        whole = torch.ones_like(asked.lag[:, 0, 0, 0])
-        return integrate(denoise, network.config, noise, whole, 0 * whole, self.steps)
+        whole = torch.ones_like(prompt.noise.lag[:, 0, 0, 0])
+        chunk = integrate(denoise, network.config, prompt.noise, whole, 0 * whole, self.steps)
+        return _Drawn(network.decode(chunk.video, window[-1].last_frame), chunk.lag)
 
     def _reached(
         self, chunk: Chunks, standing: ArmTrack, asked: ArmTrack
