@@ -120,10 +120,11 @@ def backbone(request):
     return {} if request.param == "compact" else request.getfixturevalue(request.param)
 
 
-@pytest.fixture(scope="session", params=["compact", "guided", "wan", "minimax-h3"])
+@pytest.fixture(scope="session", params=["compact", "convolutional", "guided", "wan", "minimax-h3"])
 def video_backbone(request, tmp_path_factory):
-    if request.param in ("compact", "guided"):
-        return {"layers": 2, "guided": request.param == "guided"}
+    compact = {"compact": {}, "convolutional": {"channels": 8}, "guided": {"guided": True}}
+    if request.param in compact:
+        return {"layers": 2, **compact[request.param]}
     import video_models
 
     return video_models.save(request.param, tmp_path_factory.mktemp(request.param))

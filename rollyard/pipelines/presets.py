@@ -35,6 +35,12 @@ def _world(**settings: Any) -> dict[str, Any]:
     return {"models": {"world": settings}}
 
 
+def _long_rollouts(**settings: Any) -> dict[str, Any]:
+    learning = {"chunks": 8, "own_share": 0.85, "robust_error": True, "state_weight": 6}
+    trainer = {"batch": 32, "optimiser": "muon", "learning_rate": 4e-3, "weight_decay": 0.1}
+    return trainer | {"loaders": 5, "compile": True} | _world(**settings, learning=learning)
+
+
 def _video_model(backbone: str, weights: str) -> dict[str, Any]:
     # A pretrained model's one step from pure noise is a blur, so it learns from true context.
     world = _world(backbone=backbone, weights=weights, sampling_steps=20, learning={"own_share": 0})
@@ -82,18 +88,8 @@ TRAIN: dict[str, dict[str, Any]] = {
             "judge": {"width": 128, "channels": 32},
         },
     },
-    "guided": {
-        "batch": 32,
-        "optimiser": "muon",
-        "learning_rate": 4e-3,
-        "weight_decay": 0.1,
-        "loaders": 5,
-        "compile": True,
-        **_world(
-            guided=True,
-            learning={"chunks": 8, "own_share": 0.85, "robust_error": True, "state_weight": 6},
-        ),
-    },
+    "guided": _long_rollouts(guided=True),
+    "uncalibrated": _long_rollouts(channels=64, action_gap=True),
     "siglip": _sys1(detector="google/siglip-base-patch16-224"),
     "smolvlm": _pretrained(_SMOLVLM, 512, workers=1),
     "qwen3.5-4b": _pretrained("Qwen/Qwen3.5-4B", 256, **_CLUSTER),

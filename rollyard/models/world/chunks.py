@@ -14,7 +14,13 @@ from torch import Tensor
 
 from rollyard.models.card import Card, normalise, scale_name
 from rollyard.models.training.learner import map_arrays
-from rollyard.models.world.own_numbers import action_features, expected_track, own_change, own_state
+from rollyard.models.world.own_numbers import (
+    action_features,
+    action_gaps,
+    expected_track,
+    own_change,
+    own_state,
+)
 from rollyard.models.world.sight import UNCALIBRATED, Sight, sight_of
 from rollyard.models.world.state import lag_features, pose_features, state_features
 from rollyard.platform.core.embodiment import Camera
@@ -54,14 +60,18 @@ def raw_numbers(
     """For chunks whose last `SPAN` frames are the tracks' `rows` `[..., SPAN]`, unnormalised."""
     own = rows[..., CONTROL_MEMORY:]
     reached, asked = measured.taken(own.ravel()), executed.taken(own.ravel())
+    controls = _controls(executed, rows, card)
     if body:
         starts = rows[..., CONTROL_MEMORY - 1].ravel().repeat(INTERVAL)
         expected = expected_track(measured.taken(starts), asked)
         setpoint, lag = own_state(expected), own_change(reached, expected)
+        if card.models.world.action_gap:
+            gaps = action_gaps(asked, expected)
+            controls = np.concatenate([controls, gaps.reshape(*own.shape, gaps.shape[1])], axis=-1)
     else:
         setpoint, lag = state_features(asked), lag_features(reached, asked)
     return {
-        "controls": _controls(executed, rows, card),
+        "controls": controls,
         "setpoint": setpoint.reshape(*own.shape, -1)[..., -1, :],
         "lag": lag.reshape(*own.shape, -1),
     }

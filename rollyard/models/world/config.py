@@ -20,6 +20,8 @@ class WorldLearning(Config):
     """Of examples that go on from their own predictions, or in distillation from the teacher's."""
     context_noise: NonNegativeFloat = 0.05
     """The most noise added to clean chunks, to teach recovery from its own errors."""
+    wear: float = Field(0.0, ge=0, le=1, exclude_if=lambda share: not share)
+    """Of examples whose last given chunk is bent and blurred, to teach a compact model to mend."""
     robust_error: bool = False
     """Large errors count in proportion, and not squared. One step then gives the likelier of two
     futures, in place of their blend."""
@@ -41,6 +43,8 @@ class WorldConfig(Config):
     layers: PositiveInt = 2
     patch: Literal[4, 8, 16] = 16
     """Pixels along the side of a compact token."""
+    channels: int = Field(0, ge=0, multiple_of=8, exclude_if=lambda channels: not channels)
+    """Of the convolutions that draw a compact model's frames. With 0, linear layers draw them."""
     guided: bool = Field(False, exclude_if=lambda guided: not guided)
     """Use the cameras' calibration to carry earlier frames into each new view."""
 
@@ -50,6 +54,8 @@ class WorldConfig(Config):
     """Views on a rotary axis of their own, one after another in time, or in one wide picture."""
     actions: Literal["adaln", "tokens"] = "adaln"
     controls: Literal["velocity", "absolute"] = "velocity"
+    action_gap: bool = Field(False, exclude_if=lambda gap: not gap)
+    """Also read an imported robot's action less its state, where the two have one size."""
     video_shift: PositiveFloat = 8.0
     """Above 1, the video's schedule stays longer near pure noise."""
     state_shift: PositiveFloat = 3.0
@@ -66,6 +72,10 @@ class WorldConfig(Config):
             raise ValueError("`weights` need the `backbone` wan or minimax-h3")
         if self.guided and self.backbone != "compact":
             raise ValueError("a `guided` model needs the compact `backbone`")
+        if self.channels and (self.guided or self.backbone != "compact"):
+            raise ValueError("`channels` are for the compact `backbone` when it is not `guided`")
+        if self.learning.wear and self.backbone != "compact":
+            raise ValueError("`learning.wear` needs the compact `backbone`")
         if self.backbone != "compact" and not self.weights:
             raise ValueError(f"give `weights`, the name or folder of a {self.backbone} model")
         return self

@@ -10,12 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from rollyard.models.card import Card
+from rollyard.models.card import Card, scale_name
 from rollyard.models.judge.network import JudgeBatch, JudgeNetwork
 from rollyard.models.training.learner import Learner, Term, masked_term
 from rollyard.models.world.chunks import LEAD_IN, Chunks
 from rollyard.models.world.flow import Exercise, blend, imitation, noise_levels, noised, softened
 from rollyard.models.world.network import Past, WorldNetwork
+from rollyard.models.world.wear import worn
 from rollyard.platform.records.controls import INTERVAL
 
 _STATE_WIDTH = 0.2  # of the robust error, in spreads
@@ -64,6 +65,9 @@ class Unrolling(nn.Module):
         # Laid out as the chunks that `visit` returns, or a compiled pass would be compiled twice.
         given = (clip[index : index + 1] for index in range(start))
         first, *older, last = (x.holding(x.video.contiguous(), x.lag.contiguous()) for x in given)
+        if self.training and config.learning.wear:
+            video = worn(last.video[:, 0], first.video[:, 0], config.learning.wear, config.patch)
+            last = replace(last, video=video[:, None].contiguous())
         anchor, window = remember(first), deque(map(remember, older), maxlen=config.context)
         for index in range(start, clip.video.shape[1], stride):
             window.append(remember(last))
@@ -81,8 +85,9 @@ class WorldLearner(Learner):
         self.judge = JudgeNetwork(card)
         self.keeps_start = self._learning.stage == "distil"
         # A recorded pass is found by its shapes, which two robots may share.
-        robots = sum(map(card.knows, ("", *(each.key for each in card.embodiments))))
-        self.recordable = self._config.backbone == "compact" and robots == 1
+        robots = filter(card.knows, ("", *(each.key for each in card.embodiments)))
+        sizes = [len(card.scales[scale_name(body, "controls")].mean) for body in robots]
+        self.recordable = self._config.backbone == "compact" and len(set(sizes)) == len(sizes)
 
     def counts(self, batch: WorldBatch) -> dict[str, int]:
         visits = 1 if self._learning.stage == "bidirectional" else self._learning.chunks

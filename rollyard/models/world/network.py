@@ -72,7 +72,7 @@ class WorldNetwork(Ports):
         attention = Attention(self._angles(range(1), clean.video))
         state, noise = clean.end_state, clean.lag.new_zeros(len(clean.lag))
         token = self._ports(clean).clean_state(state.to(self._dtype))
-        self._transform(clean, state, token, noise, None, text, attention)
+        self._transform(clean, self._steering(clean, state), token, noise, None, text, attention)
         return attention.kept()
 
     def past(self, memories: Sequence[Tensor], first: Chunks, last: Chunks, text: Text) -> Past:
@@ -93,11 +93,12 @@ class WorldNetwork(Ports):
         # it up again, since there the noise chooses the future.
         told = torch.cat([noisy.lag.flatten(2) * (1 - level + self.noise_gain), level], dim=-1)
         ports = self._ports(noisy)
-        token, state = ports.noisy_state(told.to(self._dtype)), past.state.expand(-1, chunks, -1)
+        token = ports.noisy_state(told.to(self._dtype))
+        steering = self._steering(noisy, past.state.expand(-1, chunks, -1))
 
         sights = (*past.sources.sights, noisy.sight) if noisy.sight else ()
-        sources = replace(past.sources, sights=sights)
-        tokens = self._transform(noisy, state, token, levels[0], sources, past.text, attention)
+        sources = replace(past.sources, sights=sights, steering=steering)
+        tokens = self._transform(noisy, steering, token, levels[0], sources, past.text, attention)
         pictures = tokens[:, :, : -1 - self._as_tokens]
         return noisy.holding(
             self.backbone.estimate(pictures, noisy.video, levels[0], sources),
@@ -119,18 +120,21 @@ class WorldNetwork(Ports):
     def _ports(self, chunks: Chunks) -> Ports:
         return cast(Ports, self.bodies[chunks.body]) if chunks.body else self
 
+    def _steering(self, chunks: Chunks, state: Tensor) -> Tensor:
+        told = torch.cat([chunks.controls.flatten(2), state], dim=-1)
+        return self._ports(chunks).actions(told.to(self._dtype))
+
     def _transform(
         self,
         chunks: Chunks,
-        state: Tensor,
+        steering: Tensor,
         state_token: Tensor,
         noise: Tensor,
         sources: Sources | None,
         text: Text,
         attention: Attention,
     ) -> Tensor:
-        told = torch.cat([chunks.controls.flatten(2), state], dim=-1)
-        steering, extras = self._ports(chunks).actions(told.to(self._dtype)), [state_token]
+        extras = [state_token]
         if self._as_tokens:
             extras.insert(0, steering)
             steering = steering.new_zeros(*steering.shape[:2], self.backbone.steering_width)

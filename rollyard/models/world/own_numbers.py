@@ -25,6 +25,15 @@ def action_features(executed: ArmTrack, rows: np.ndarray) -> np.ndarray:
     return np.concatenate([actions[..., CONTROL_MEMORY:, :], changes], axis=-1)
 
 
+def action_gaps(executed: ArmTrack, start: ArmTrack) -> np.ndarray:
+    """How far an action that is a place lies from the state. With other sizes, no numbers.
+
+    At an episode's start the robot may be far from its first action, which no change shows.
+    """
+    actions, states = _vector(executed), _vector(start)
+    return actions - states if actions.shape == states.shape else actions[:, :0]
+
+
 def own_state(track: ArmTrack) -> np.ndarray:
     return _joined(_vector(track), state_features(track) if track.tcp.size else None)
 

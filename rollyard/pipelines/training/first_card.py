@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # What a model is given and what it reads with. Unlike a size, no size preset sets these.
 _NATURE = {
     "sys1": ("backbone", "interface", "geometry", "privileged", "modes", "readout"),
-    "world": ("backbone", "weights", "actions", "controls", "guided"),
+    "world": ("backbone", "weights", "actions", "controls", "guided", "channels", "action_gap"),
 }
 # What may differ from the checkpoint that a training continues.
 _FREE = {

@@ -22,6 +22,8 @@ SWITCHES = [
     {"actions": "tokens"},
     {"controls": "absolute"},
     {"context": 2},
+    {"channels": 8},
+    {"channels": 8, "views": "tiling", "actions": "tokens"},
     {"guided": True},
     {"guided": True, "views": "tiling"},
 ]

@@ -74,8 +74,8 @@ def work(tmp_path_factory):
     stored(source, work / "posed", POSED | {"delay": 0.1}, licence="CC-BY-4.0")
     built(work / "shards", work / "plain", work / "posed", image_size=32, failure_share=0.2)
 
-    for name, guided in (("model", False), ("guided", True)):
-        card, _ = prepared(work / name, work / "shards", models={"world": {"guided": guided}})
+    for name, world in (("model", {"action_gap": True}), ("guided", {"guided": True})):
+        card, _ = prepared(work / name, work / "shards", models={"world": world})
         torch.manual_seed(0)
         network = WorldLearner(card)
         for weights in network.parameters():
@@ -258,3 +258,11 @@ def test_a_verdict_labels_the_frames_that_it_implies_and_no_label_is_false(
         and batch.judge.up[:, 0].any()
         and card.knows("")
     )
+
+
+def test_robots_whose_batches_look_alike_are_not_recorded_as_graphs(work):
+    card, _ = prepared(work / "recorded", work / "shards")
+    one, other = (f"{each.key}.controls" for each in card.embodiments)
+    assert WorldLearner(card).recordable
+    alike = card.model_copy(update={"scales": card.scales | {one: card.scales[other]}})
+    assert not WorldLearner(alike).recordable

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from rollyard.models.text import TextEncoder, tokenize
 from rollyard.models.world.attention import Attention, LayerAttention
+from rollyard.models.world.backbones.convolutional_painter import ConvolutionalPainter
 from rollyard.models.world.backbones.guided_painter import GuidedPainter
 from rollyard.models.world.backbones.interface import WAVES, Backbone, Sources, Text, waves
 from rollyard.models.world.backbones.painter import Painter, to_frames, to_patches
@@ -59,7 +60,7 @@ class CompactBackbone(Backbone):
         self.modulation = nn.Sequential(nn.SiLU(), nn.Linear(width, 6 * width))
         self.blocks = nn.ModuleList(_Block(width, config.heads) for _ in range(config.layers))
         self.norm = nn.LayerNorm(width)
-        self.painter = (GuidedPainter if config.guided else Painter)(width, config.patch)
+        self.painter = _painter(config)
 
         for weights in (*self.modulation.parameters(), self.noisy.weight):
             nn.init.zeros_(weights)
@@ -118,3 +119,9 @@ class CompactBackbone(Backbone):
         moving = (wanted - last[..., -1:, :, :]).abs().amax(dim=-1, keepdim=True) > 0.1
         squares = softened(squares, _PIXEL_WIDTH) if self._robust else squares
         return _GAIN * (squares * (1 + _MOVING_WEIGHT * moving)).flatten(1).mean(dim=1)
+
+
+def _painter(config: WorldConfig) -> Painter | GuidedPainter | ConvolutionalPainter:
+    if config.channels:
+        return ConvolutionalPainter(config.width, config.patch, config.channels)
+    return (GuidedPainter if config.guided else Painter)(config.width, config.patch)

@@ -14,6 +14,7 @@ from rollyard.models.world.backbones.painter import (
     PACE,
     enlarged,
     mixed,
+    residual,
     source_pictures,
     to_patches,
 )
@@ -40,7 +41,7 @@ class GuidedPainter(nn.Module):
         self.fields = nn.Linear(width, INTERVAL * FIELD**2 * sum(_FIELDS))
         self.intent = nn.Linear(width, (patch // _CELL) ** 2 * channels)
         self.stem = nn.Conv2d(_CELL**2 * _SEEN, channels, 3, padding=1)
-        self.blocks = nn.ModuleList(_residual(channels) for _ in range(2))
+        self.blocks = nn.ModuleList(residual(channels) for _ in range(2))
         self.outputs = nn.Linear(channels, INTERVAL * _CELL**2 * len(_FIRST_OUTPUTS))
         for weights in (*self.fields.parameters(), self.outputs.weight):
             nn.init.zeros_(weights)
@@ -109,8 +110,3 @@ class GuidedPainter(nn.Module):
         pattern = "n h w (f p q c) -> n f c (h p) (w q)"
         outputs = self.outputs(features.movedim(1, -1))
         return rearrange(outputs, pattern, f=INTERVAL, p=_CELL, q=_CELL)
-
-
-def _residual(channels: int) -> nn.Module:
-    one, two = (nn.Conv2d(channels, channels, 3, padding=1, bias=False) for _ in range(2))
-    return nn.Sequential(nn.SiLU(), one, nn.SiLU(), two)

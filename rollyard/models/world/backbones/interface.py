@@ -25,6 +25,7 @@ class Sources:
     first: Tensor
     last: Tensor
     sights: tuple[Sight, ...] = ()  # if guided: of those two chunks, and then of the noisy ones
+    steering: Tensor | None = None  # [B, T, width], of the noisy chunks
 
 
 class Backbone(nn.Module, ABC):

@@ -67,7 +67,7 @@ class Painter(nn.Module):
             coarse = rearrange(head(tokens), pattern, f=INTERVAL, p=side, q=side).float()
             return coarse.unflatten(1, (INTERVAL, -1))
 
-        moved = _moved(last, enlarged(field(self.motion, FIELD).cumsum(dim=1), last))
+        moved = moved_by(last, enlarged(field(self.motion, FIELD).cumsum(dim=1), last))
         choices = (moved, last[:, None], first[:, None], field(self.colour, self._patch))
         painted = mixed(choices, enlarged(field(self.shares, self._patch // 2), last))
         return to_patches(painted.movedim(2, -1), self._patch).unflatten(0, (count, chunks, views))
@@ -91,7 +91,7 @@ def enlarged(coarse: Tensor, like: Tensor) -> Tensor:
     return down.T @ (coarse @ across)
 
 
-def _moved(pictures: Tensor, motion: Tensor) -> Tensor:
+def moved_by(pictures: Tensor, motion: Tensor) -> Tensor:
     """`[N, 3, H, W]`, read for each frame at the offsets `[N, frames, 2, H, W]`."""
     rows, columns = pictures.shape[2:]
     down, across = (torch.linspace(-1, 1, n, device=motion.device) for n in (rows, columns))
@@ -102,3 +102,8 @@ def _moved(pictures: Tensor, motion: Tensor) -> Tensor:
         pictures, torch.stack([x, y], dim=-1).flatten(1, 2), "bicubic", "border", True
     )
     return rearrange(moved, "n c (f h) w -> n f c h w", h=rows)
+
+
+def residual(channels: int) -> nn.Module:
+    one, two = (nn.Conv2d(channels, channels, 3, padding=1, bias=False) for _ in range(2))
+    return nn.Sequential(nn.SiLU(), one, nn.SiLU(), two)

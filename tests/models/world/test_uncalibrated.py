@@ -1,0 +1,110 @@
+"""The compact model that reads no calibration."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from networks import checkpoint, loss_of, prepared
+from pydantic import ValidationError
+
+from rollyard.models.world.backbones.interface import Sources
+from rollyard.models.world.backbones.painter import PACE, to_frames, to_patches
+from rollyard.models.world.config import WorldConfig
+from rollyard.models.world.context import Rollout
+from rollyard.models.world.imagination import Imagination
+from rollyard.models.world.own_numbers import action_gaps
+from rollyard.models.world.wear import worn
+
+
+def wrist_video(imagination, episode, case, first):
+    rollout = Rollout(case, "Lift it", [first])
+    imagination.advance([rollout], [[episode.executed.at(frame) for frame in range(1, 9)]])
+    return np.array([each.views["wrist"] for each in rollout.seen])
+
+
+@pytest.mark.parametrize(
+    ("settings", "reads"), [({"channels": 8}, False), ({"guided": True}, True)]
+)
+def test_only_a_guided_model_reads_the_calibration(
+    shards, episodes, settings, reads, tmp_path, monkeypatch
+):
+    card, learner, _ = prepared("world", shards, **settings)
+    imagination, episode = Imagination(checkpoint(card, learner, tmp_path)), episodes[0]
+    given = imagination, episode, episode.info.case, episode.observation(0)
+    calibrated = wrist_video(*given)
+    monkeypatch.setattr(type(episode.info.case), "calibration", property(lambda _: ()))
+    assert np.array_equal(calibrated, wrist_video(*given)) != reads
+
+
+def test_a_view_is_drawn_from_what_the_other_saw(shards, episodes, tmp_path):
+    card, learner, _ = prepared("world", shards, channels=8)
+    imagination, episode = Imagination(checkpoint(card, learner, tmp_path)), episodes[0]
+    first = episode.observation(0)
+    other = replace(first, views={**first.views, "front": 255 - first.views["front"]})
+    plain, changed = (
+        wrist_video(imagination, episode, episode.info.case, x) for x in (first, other)
+    )
+    assert np.array_equal(plain[0], changed[0]) and not np.array_equal(plain[1], changed[1])
+
+
+@torch.no_grad()
+def test_the_motion_of_a_whole_view_shifts_it_frame_by_frame(shards):
+    _, learner, _ = prepared("world", shards, channels=8)
+    backbone = learner.world.network.backbone
+    painter, patch = backbone.painter, backbone.stride
+    for layer in (painter.motion, painter.view_motion, painter.outputs):
+        layer.weight.zero_(), layer.bias.zero_()
+    painter.outputs.bias.view(4, 7, -1)[:, 0] = 30  # only the moved frame
+    painter.view_motion.bias.view(6, 4, 2)[0, :, 0] = 2 / 47 / PACE  # a pixel along x
+
+    frames = torch.rand(1, 1, 4, 48, 48, 3, generator=torch.Generator().manual_seed(0))
+    latents, side = to_patches(frames, patch), 48 // patch
+    sources = Sources(latents, latents, steering=torch.zeros(1, 1, backbone.width))
+    drawn = to_frames(painter(torch.zeros(1, 1, 1, side, side, backbone.width), sources), patch)
+    for shift, frame in enumerate(drawn[0, 0, 0], start=1):
+        np.testing.assert_allclose(frame[:, :-shift], frames[0, 0, -1, :, shift:], atol=1e-3)
+
+
+@pytest.mark.parametrize("settings", [{"channels": 8}, {"channels": 8, "learning": {"wear": 1}}])
+def test_it_learns_in_bf16(shards, settings):
+    _, learner, batch = prepared("world", shards, **settings)
+    loss = loss_of(learner.to(torch.bfloat16).train()(batch(2)))
+    loss.backward()
+    assert loss.isfinite() and learner.world.network.backbone.painter.motion.weight.grad.any()
+
+
+def test_wear_blurs_what_has_moved_and_spares_the_rest():
+    torch.manual_seed(0)
+    first = torch.rand(200, 1, 1, 48, 48, 3).expand(-1, -1, 4, -1, -1, -1) / 2
+    later = first.clone()
+    later[..., 20:28, 20:28, :] = 1
+    found = to_frames(worn(to_patches(later, 8), to_patches(first, 8), 0.3, 8), 8)
+
+    differs = (found - later).abs().amax(dim=(1, 2, 5)) > 1e-3
+    assert differs.any(dim=(1, 2)).float().mean().item() == pytest.approx(0.3, abs=0.08)
+    differs[:, 17:31, 17:31] = False
+    assert not differs.any()
+    assert found.mean().item() == pytest.approx(later.mean().item(), rel=0.01)
+
+
+def test_the_gap_is_the_action_less_the_state_where_their_sizes_agree(episodes):
+    track = episodes[0].measured.taken(np.arange(2))
+    states = replace(track, vector=np.array([[222.0, 97], [222, 97]]))
+    places = replace(track, vector=np.array([[233.0, 71], [229, 83]]))
+    np.testing.assert_array_equal(action_gaps(places, states), [[11, -26], [7, -14]])
+    assert action_gaps(replace(track, vector=np.ones((2, 3))), states).shape == (2, 0)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"channels": 8, "guided": True},
+        {"channels": 8, "backbone": "wan", "weights": "wan"},
+        {"learning": {"wear": 0.5}, "backbone": "wan", "weights": "wan"},
+    ],
+    ids=str,
+)
+def test_settings_that_would_be_ignored_are_refused(settings):
+    with pytest.raises(ValidationError, match="compact `backbone`"):
+        WorldConfig(**settings)
