@@ -77,3 +77,12 @@ class Silent:
 class Needy(Counting):
     def __init__(self, weights):
         pass
+
+
+class Holding:
+    """It keeps any number of arms where they are."""
+
+    def decide(self, requests):
+        states = (each.observation.commanded for each in requests)
+        plans = (Plan(np.array([0.4]), x.tcp[None], np.array([x.gripper])) for x in states)
+        return [Decision(Status.EXECUTE, plan) for plan in plans]

@@ -128,3 +128,30 @@ def test_rollouts_begin_from_stored_first_frames(evaluate, tmp_path, monkeypatch
         assert (made.views["front"].frames[0] == true.views["front"].frames[0]).all()
     with pytest.raises(rollyard.RollyardError, match="has 2 cases"):
         evaluate("more", starts="sim", trials=3)
+
+
+def test_one_model_is_evaluated_and_calibrated_on_one_arm_and_two_together(work, tmp_path):
+    tasks = {"task": ["pick", "handover"], "episodes": 2, "image_size": 32}
+    for name, seed in (("both", 0), ("unseen", 1)):
+        rollyard.collect(rollyard.CollectConfig(out=work / name, seed=seed, **tasks))
+    rollyard.build(rollyard.BuildConfig(stores=work / "both", out=work / "clips", records=False))
+    train(work, "arms", "debug", shards=work / "clips", models={"world": {"channels": 8}})
+
+    config = rollyard.CalibrateConfig(world=str(work / "arms"), stores=work / "unseen", workers=1)
+    assert rollyard.calibrate(config).replays == 2
+
+    brief = "time_limit: 0.7, hold_time: 0.4"
+    kinds = ("kind: pick, troubles: {}", "kind: handover")
+    conditions = ", ".join(f"{{task: {{{kind}, {brief}}}}}" for kind in kinds)
+    (tmp_path / "suite.yaml").write_text(f"conditions: [{conditions}]")
+    run = {"env": f"world:{work}/arms", "policy": "policies_of_users:Holding", "workers": 1}
+    suite = {"suite": str(tmp_path / "suite.yaml"), "trials": 2}
+    rollyard.evaluate(rollyard.EvaluateConfig(out=tmp_path / "run", **run, **suite))
+    made = rollyard.EpisodeStore(tmp_path / "run")
+    assert sorted(each.measured.tcp.shape[1] for each in made) == [1, 2]
+    assert all(len(each) > 4 for each in made)
+
+    with pytest.raises(rollyard.RollyardError, match="Give --starts one kind"):
+        rollyard.evaluate(
+            rollyard.EvaluateConfig(out=tmp_path / "no", starts=work / "unseen", **run)
+        )

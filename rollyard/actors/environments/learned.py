@@ -103,16 +103,13 @@ class Learned(Environment):
         judge = [(self.judge, read_card(self.judge, "judge"))] if self.judge else []
         return [(self.checkpoint, self.card), *judge]
 
-    def require_robot(self, cases: Sequence[Case]) -> None:
-        """One robot, which the model has been trained on."""
-        robot, *others = {each.embodiment.key: each.embodiment for each in cases}.values()
-        if others:
-            raise RollyardError(f"Episodes of {robot} and {others[0]} are mixed. Give one kind.")
-        if not self.card.knows(robot.key):
-            raise RollyardError(
-                f"{self.checkpoint} has not learned {robot}. Train it further on such episodes "
-                "with --init."
-            )
+    def require_robots(self, cases: Sequence[Case]) -> None:
+        for key, robot in {each.embodiment.key: each.embodiment for each in cases}.items():
+            if not self.card.knows(key):
+                raise RollyardError(
+                    f"{self.checkpoint} has not learned {robot}. Train it further on such episodes "
+                    "with --init."
+                )
 
     def imagination(self, device: str) -> "Imagination":
         from rollyard.models.world.imagination import Imagination

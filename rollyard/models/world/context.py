@@ -59,7 +59,7 @@ class Rollout:
 class Context:
     def __init__(self, network: WorldNetwork, card: Card, graphs: BatchGraphs) -> None:
         self._network, self._card, self._like = network, card, network.state_head.weight
-        self._graphs, self._read = graphs, lru_cache(maxsize=2)(network.backbone.read)
+        self._graphs, self._read = graphs, lru_cache(maxsize=4)(network.backbone.read)
 
     def window(self, rollouts: Sequence[Rollout], cached: bool) -> list[Seen]:
         """The first frame, and then the latest chunks."""

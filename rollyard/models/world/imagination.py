@@ -1,5 +1,6 @@
 """Continues a batch of rollouts with a trained world model."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -45,7 +46,7 @@ class _Drawn:
 
 
 class Imagination:
-    """All rollouts of a batch have one robot.
+    """Rollouts with the same robot and cameras are drawn together.
 
     If not `cached`, it keeps nothing from chunk to chunk, and makes the keys and values of its
     context again at every step.
@@ -67,9 +68,13 @@ class Imagination:
     def advance(self, rollouts: Sequence[Rollout], plans: Sequence[Motion]) -> None:
         """Adds to each rollout one observation for each set-point of its plan."""
         for start in range(0, max(map(len, plans)), INTERVAL):
-            pieces = (plan[start : start + INTERVAL] for plan in plans)
-            work = [pair for pair in zip(rollouts, pieces, strict=True) if pair[1]]
-            self._generate(*zip(*work, strict=True))
+            alike = defaultdict(list)
+            for rollout, plan in zip(rollouts, plans, strict=True):
+                if piece := plan[start : start + INTERVAL]:
+                    robot = rollout.case.embodiment
+                    alike[robot.key, robot.views, robot.side].append((rollout, piece))
+            for work in alike.values():
+                self._generate(*zip(*work, strict=True))
 
     def _generate(self, rollouts: Sequence[Rollout], motions: Sequence[Motion]) -> None:
         # A motion that is shorter than a chunk ends in a hold, whose frames are dropped.

@@ -161,11 +161,8 @@ def _reference(recording: Recording) -> str:
 def _require_alike(chosen: Sequence[Recording], cases: Sequence[Case], world: Learned) -> None:
     if len({*map(_reference, chosen)}) > 1:
         raise RollyardError("Real and simulated episodes are mixed. Calibrate against each alone.")
-    cameras = [*{Cameras.of(each.embodiment) for each in cases}]
-    if len(cameras) > 1:
-        raise RollyardError(f"{cameras[0]} and {cameras[1]} are mixed. Calibrate on each alone.")
-    world.require_robot(cases)
-    world.require_cameras(cameras)
+    world.require_robots(cases)
+    world.require_cameras([Cameras.of(each.embodiment) for each in cases])
 
 
 def _agreement(paths: Sequence[Location], world: Learned) -> RunAgreement:

@@ -88,7 +88,7 @@ def _drawn(
     cases = CaseList(conditions, "evaluate", variants=suite.variants, kit=suite.kit)
     inputs = prepare_scenes(cases, config.objects)
     if model:
-        model.require_robot(inputs.samples)
+        model.require_robots(inputs.samples)
     if inputs.robot and config.env.startswith("real:"):
         raise RollyardError("A rig has one arm, and this suite needs two. Use --env sim.")
     definition = suite.model_dump(
@@ -133,7 +133,13 @@ def _stored(config: "EvaluateConfig", model: Learned) -> RunCases:
             f"{model.starts} has {len(cases)} cases that a world model can begin from. "
             "Lower --trials."
         )
-    model.require_robot(cases)
+    robot, *others = {each.embodiment.key: each.embodiment for each in cases}.values()
+    if others:
+        raise RollyardError(
+            f"{model.starts} has episodes of {robot} and of {others[0]}. Give --starts one kind, "
+            "which `rollyard select` can pick out."
+        )
+    model.require_robots(cases)
     model.require_cameras([Cameras.of(each.embodiment) for each in cases])
     if any(each.look == "realistic" for each in cases):
         model.require_look("realistic")

@@ -63,9 +63,9 @@ def test_findings_count_each_kind_of_error():
 @pytest.mark.parametrize(("telling", "low", "high"), [(1, 0.95, 1), (0, 0.3, 0.7)])
 def test_the_classifier_knows_only_what_the_actions_give_away(telling, low, high):
     noise = np.random.default_rng(0).random(100)
-    rows = [
-        replay(k, k % 2 == 1, True, actions=(telling * (k % 2) + noise[k],)) for k in range(100)
-    ]
+    # Some are of a robot with more numbers.
+    actions = [(telling * (k % 2) + noise[k], *[1.0] * (k % 3)) for k in range(100)]
+    rows = [replay(k, k % 2 == 1, True, actions=actions[k]) for k in range(100)]
     assert low <= findings_of(rows, 10).actions_only_accuracy <= high
 
 

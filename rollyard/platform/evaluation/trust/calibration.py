@@ -148,9 +148,10 @@ def _actions_only_accuracy(rows: Sequence[ReplayRow]) -> float | None:
     if any(len({r.source for r in rows if r.success == truth}) < _FOLDS for truth in (False, True)):
         return None
     labels = [row.success for row in rows]
+    most = max(len(row.actions) for row in rows)  # robots differ in how many numbers they have
     guesses = cross_val_predict(
         RandomForestClassifier(class_weight="balanced", random_state=0),
-        [row.actions for row in rows],
+        [[*row.actions, *[0.0] * (most - len(row.actions))] for row in rows],
         labels,
         groups=[row.source for row in rows],
         cv=StratifiedGroupKFold(_FOLDS),
