@@ -89,7 +89,7 @@ TRAIN: dict[str, dict[str, Any]] = {
         },
     },
     "guided": _long_rollouts(guided=True),
-    "uncalibrated": _long_rollouts(channels=64, action_gap=True),
+    "uncalibrated": _long_rollouts(channels=64),
     "siglip": _sys1(detector="google/siglip-base-patch16-224"),
     "smolvlm": _pretrained(_SMOLVLM, 512, workers=1),
     "qwen3.5-4b": _pretrained("Qwen/Qwen3.5-4B", 256, **_CLUSTER),

@@ -130,7 +130,10 @@ def test_rollouts_begin_from_stored_first_frames(evaluate, tmp_path, monkeypatch
         evaluate("more", starts="sim", trials=3)
 
 
-def test_one_model_is_evaluated_and_calibrated_on_one_arm_and_two_together(work, tmp_path):
+def test_one_model_is_evaluated_and_calibrated_on_one_arm_and_two_together(
+    work, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(Path(__file__).parents[1])  # where the policy is
     tasks = {"task": ["pick", "handover"], "episodes": 2, "image_size": 32}
     for name, seed in (("both", 0), ("unseen", 1)):
         rollyard.collect(rollyard.CollectConfig(out=work / name, seed=seed, **tasks))

@@ -55,7 +55,8 @@ class WorldConfig(Config):
     actions: Literal["adaln", "tokens"] = "adaln"
     controls: Literal["velocity", "absolute"] = "velocity"
     action_gap: bool = Field(False, exclude_if=lambda gap: not gap)
-    """Also read an imported robot's action less its state, where the two have one size."""
+    """Also read an imported robot's action less its state, where the two have one size. A new
+    training does unless told otherwise. A card that does not say so is of a model that does not."""
     video_shift: PositiveFloat = 8.0
     """Above 1, the video's schedule stays longer near pure noise."""
     state_shift: PositiveFloat = 3.0

@@ -51,7 +51,10 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
         return _with_model(card, sys1 if sys1.is_compact else _anchored(sys1, "backbone"))
     if card.kind == "world":
         world = card.models.world
-        world = _continued(_within_clips(world, sets), config, init) if init else world
+        if init:
+            world = _continued(_within_clips(world, sets), config, init)
+        elif "action_gap" not in world.model_fields_set:
+            world = world.model_copy(update={"action_gap": True})
         _require_trainable(world, config, sets)
         return _with_model(card, _anchored(world, "weights") if world.weights else world)
     return card

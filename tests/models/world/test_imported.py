@@ -74,8 +74,8 @@ def work(tmp_path_factory):
     stored(source, work / "posed", POSED | {"delay": 0.1}, licence="CC-BY-4.0")
     built(work / "shards", work / "plain", work / "posed", image_size=32, failure_share=0.2)
 
-    for name, world in (("model", {"action_gap": True}), ("guided", {"guided": True})):
-        card, _ = prepared(work / name, work / "shards", models={"world": world})
+    for name, guided in (("model", False), ("guided", True)):
+        card, _ = prepared(work / name, work / "shards", models={"world": {"guided": guided}})
         torch.manual_seed(0)
         network = WorldLearner(card)
         for weights in network.parameters():
@@ -266,3 +266,18 @@ def test_robots_whose_batches_look_alike_are_not_recorded_as_graphs(work):
     assert WorldLearner(card).recordable
     alike = card.model_copy(update={"scales": card.scales | {one: card.scales[other]}})
     assert not WorldLearner(alike).recordable
+
+
+def test_a_new_model_reads_how_far_the_first_action_is_from_the_state(tmp_path):
+    """The actions never change, so only the gap tells that the robot has far to go."""
+    made = sources.takes([21] * 2, (32, 32))
+    for take in made:
+        take["at"], take["to"] = np.tile([1.0, 2], (21, 1)), np.tile([4.0, -2], (21, 1))
+    mapping = {"fps": 10, "state": ["at"], "action": ["to"], "action_meaning": "absolute"}
+    stored(sources.replay_buffer(tmp_path / "far.zarr", made), tmp_path / "far", mapping)
+    built(tmp_path / "shards", tmp_path / "far", image_size=32)
+
+    for world, read in (({}, [4, -2, 0, 0, 3, -4]), ({"action_gap": False}, [4, -2, 0, 0])):
+        card, _ = prepared(tmp_path / "model", tmp_path / "shards", models={"world": world})
+        means = card.scales[f"{card.embodiments[0].key}.controls"].mean
+        np.testing.assert_allclose(means, read, atol=1e-6)

@@ -1,0 +1,28 @@
+# One world model and its judge for all nine tasks and both robots, with no calibration. It needs a GPU.
+steps:
+  - collect: &scenes
+      task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
+      out: $out/episodes
+      renderer: egl
+      episodes: 2700
+      seed: 1
+  - perturb: &replays {store: $out/episodes, out: $out/failures, renderer: egl, count: 1800}
+  - build:
+      stores: [$out/episodes, $out/failures]
+      out: $out/clips
+      records: false
+      failure_share: 0.99
+      replay_share: 0
+      clip_future: 32
+  - train:
+      model: world
+      shards: $out/clips
+      out: $out/world
+      preset: gpu,uncalibrated
+      steps: 8000
+      memory_gb: 40
+      checkpoint_every: 2000
+      validate_every: 2000
+  - collect: {<<: *scenes, out: $out/new, episodes: 270, seed: 3}
+  - perturb: {<<: *replays, store: $out/new, out: $out/new-failures, count: 270}
+  - calibrate: {world: $out/world, stores: [$out/new, $out/new-failures], device: cuda}
