@@ -32,7 +32,7 @@ class WorkOnTheHost(TorchDispatchMode):
     [
         ("sys1", {"geometry": "G2", "privileged": True, "modes": 3, "readout": "binned"}),
         ("world", {"learning": {"robust_error": True, "chunks": 1}}),
-        ("world", {"channels": 8, "learning": {"chunks": 1, "wear": 0.5}}),
+        ("world", {"channels": 8, "learning": {"chunks": 1}}),
         ("world", {"guided": True, "learning": {"chunks": 1}}),
     ],
 )

@@ -20,8 +20,6 @@ class WorldLearning(Config):
     """Of examples that go on from their own predictions, or in distillation from the teacher's."""
     context_noise: NonNegativeFloat = 0.05
     """The most noise added to clean chunks, to teach recovery from its own errors."""
-    wear: float = Field(0.0, ge=0, le=1, exclude_if=lambda share: not share)
-    """Of examples whose last given chunk is bent and blurred, to teach a compact model to mend."""
     robust_error: bool = False
     """Large errors count in proportion, and not squared. One step then gives the likelier of two
     futures, in place of their blend."""
@@ -75,8 +73,6 @@ class WorldConfig(Config):
             raise ValueError("a `guided` model needs the compact `backbone`")
         if self.channels and (self.guided or self.backbone != "compact"):
             raise ValueError("`channels` are for the compact `backbone` when it is not `guided`")
-        if self.learning.wear and self.backbone != "compact":
-            raise ValueError("`learning.wear` needs the compact `backbone`")
         if self.backbone != "compact" and not self.weights:
             raise ValueError(f"give `weights`, the name or folder of a {self.backbone} model")
         return self

@@ -16,7 +16,6 @@ from rollyard.models.training.learner import Learner, Term, masked_term
 from rollyard.models.world.chunks import LEAD_IN, Chunks
 from rollyard.models.world.flow import Exercise, blend, imitation, noise_levels, noised, softened
 from rollyard.models.world.network import Past, WorldNetwork
-from rollyard.models.world.wear import worn
 from rollyard.platform.records.controls import INTERVAL
 
 _STATE_WIDTH = 0.2  # of the robust error, in spreads
@@ -65,9 +64,6 @@ class Unrolling(nn.Module):
         # Laid out as the chunks that `visit` returns, or a compiled pass would be compiled twice.
         given = (clip[index : index + 1] for index in range(start))
         first, *older, last = (x.holding(x.video.contiguous(), x.lag.contiguous()) for x in given)
-        if self.training and config.learning.wear:
-            video = worn(last.video[:, 0], first.video[:, 0], config.learning.wear, config.patch)
-            last = replace(last, video=video[:, None].contiguous())
         anchor, window = remember(first), deque(map(remember, older), maxlen=config.context)
         for index in range(start, clip.video.shape[1], stride):
             window.append(remember(last))

@@ -14,7 +14,6 @@ from rollyard.models.world.config import WorldConfig
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
 from rollyard.models.world.own_numbers import action_gaps
-from rollyard.models.world.wear import worn
 
 
 def wrist_video(imagination, episode, case, first):
@@ -66,26 +65,11 @@ def test_the_motion_of_a_whole_view_shifts_it_frame_by_frame(shards):
         np.testing.assert_allclose(frame[:, :-shift], frames[0, 0, -1, :, shift:], atol=1e-3)
 
 
-@pytest.mark.parametrize("settings", [{"channels": 8}, {"channels": 8, "learning": {"wear": 1}}])
-def test_it_learns_in_bf16(shards, settings):
-    _, learner, batch = prepared("world", shards, **settings)
+def test_it_learns_in_bf16(shards):
+    _, learner, batch = prepared("world", shards, channels=8)
     loss = loss_of(learner.to(torch.bfloat16).train()(batch(2)))
     loss.backward()
     assert loss.isfinite() and learner.world.network.backbone.painter.motion.weight.grad.any()
-
-
-def test_wear_blurs_what_has_moved_and_spares_the_rest():
-    torch.manual_seed(0)
-    first = torch.rand(200, 1, 1, 48, 48, 3).expand(-1, -1, 4, -1, -1, -1) / 2
-    later = first.clone()
-    later[..., 20:28, 20:28, :] = 1
-    found = to_frames(worn(to_patches(later, 8), to_patches(first, 8), 0.3, 8), 8)
-
-    differs = (found - later).abs().amax(dim=(1, 2, 5)) > 1e-3
-    assert differs.any(dim=(1, 2)).float().mean().item() == pytest.approx(0.3, abs=0.08)
-    differs[:, 17:31, 17:31] = False
-    assert not differs.any()
-    assert found.mean().item() == pytest.approx(later.mean().item(), rel=0.01)
 
 
 def test_the_gap_is_the_action_less_the_state_where_their_sizes_agree(episodes):
@@ -101,7 +85,6 @@ def test_the_gap_is_the_action_less_the_state_where_their_sizes_agree(episodes):
     [
         {"channels": 8, "guided": True},
         {"channels": 8, "backbone": "wan", "weights": "wan"},
-        {"learning": {"wear": 0.5}, "backbone": "wan", "weights": "wan"},
     ],
     ids=str,
 )
