@@ -25,4 +25,8 @@ steps:
       validate_every: 2000
   - collect: {<<: *scenes, out: $out/new, episodes: 270, seed: 3}
   - perturb: {<<: *replays, store: $out/new, out: $out/new-failures, count: 270}
-  - calibrate: {world: $out/world, stores: [$out/new, $out/new-failures], device: cuda}
+  - calibrate:
+      world: $out/world
+      stores: [$out/new, $out/new-failures]
+      out: $out/world/calibration
+      device: cuda
