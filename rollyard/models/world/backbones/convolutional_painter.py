@@ -11,6 +11,8 @@ from rollyard.models.world.backbones.painter import (
     moved_by,
     residual,
     source_pictures,
+    spread,
+    through,
     to_frames,
     to_patches,
 )
@@ -95,8 +97,8 @@ class ConvolutionalPainter(nn.Module):
 
     def _motion(self, tokens: Tensor, whole: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
         features = self.coarse_stem(self._cells(seen, _COARSE, whole))
-        features = features + _spread(self.intent(tokens), self._patch // _COARSE)
-        features = _through(self.coarse, features)
+        features = features + spread(self.intent(tokens), self._patch // _COARSE)
+        features = through(self.coarse, features)
 
         x, y = centres(features.shape[1:3], features.device)
         terms = torch.stack([torch.ones_like(x), x, y, x * x, x * y, y * y], dim=-1)
@@ -110,8 +112,8 @@ class ConvolutionalPainter(nn.Module):
     ) -> Tensor:
         seen = torch.cat([moved.flatten(1, 2), last, first], dim=1)
         features = self.fine_stem(self._cells(seen, _FINE, whole))
-        features = features + _spread(self.finer(coarse), _COARSE // _FINE)
-        outputs = self.outputs(_through(self.fine, features))
+        features = features + spread(self.finer(coarse), _COARSE // _FINE)
+        outputs = self.outputs(through(self.fine, features))
 
         pattern = "n h w (f c p q) -> n f c (h p) (w q)"
         outputs = rearrange(outputs, pattern, f=INTERVAL, p=_FINE, q=_FINE)
@@ -122,14 +124,3 @@ class ConvolutionalPainter(nn.Module):
     def _cells(self, pictures: Tensor, side: int, whole: Tensor) -> Tensor:
         cells = rearrange(pictures, "n c (h p) (w q) -> n h w (c p q)", p=side, q=side)
         return torch.cat([cells.to(whole.dtype), self.marks(whole, *cells.shape[1:3])], dim=-1)
-
-
-def _spread(features: Tensor, side: int) -> Tensor:
-    return rearrange(features, "n h w (p q c) -> n (h p) (w q) c", p=side, q=side)
-
-
-def _through(blocks: nn.ModuleList, features: Tensor) -> Tensor:
-    features = features.movedim(-1, 1)
-    for block in blocks:
-        features = features + block(features)
-    return features.movedim(1, -1)

@@ -16,6 +16,8 @@ from rollyard.models.world.backbones.painter import (
     mixed,
     residual,
     source_pictures,
+    spread,
+    through,
     to_patches,
 )
 from rollyard.models.world.sight import Sight, carried, centres
@@ -99,14 +101,9 @@ class GuidedPainter(nn.Module):
 
     def _convolved(self, seen: Tensor, tokens: Tensor) -> Tensor:
         """`[N, _SEEN, H, W]` to `[N, frames, outputs, H, W]`. Channels lie last in memory."""
-        side = self._patch // _CELL
         cells = rearrange(seen, "n c (h p) (w q) -> n h w (p q c)", p=_CELL, q=_CELL)
-        pattern = "b t v h w (p q c) -> (b t v) (h p) (w q) c"
-        intent = rearrange(self.intent(tokens), pattern, p=side, q=side)
-
-        features = self.stem(cells.movedim(-1, 1)) + intent.movedim(-1, 1)
-        for block in self.blocks:
-            features = features + block(features)
+        intent = spread(self.intent(tokens).flatten(0, 2), self._patch // _CELL)
+        features = self.stem(cells.movedim(-1, 1)).movedim(1, -1) + intent
+        outputs = self.outputs(through(self.blocks, features))
         pattern = "n h w (f p q c) -> n f c (h p) (w q)"
-        outputs = self.outputs(features.movedim(1, -1))
         return rearrange(outputs, pattern, f=INTERVAL, p=_CELL, q=_CELL)

@@ -107,3 +107,16 @@ def moved_by(pictures: Tensor, motion: Tensor) -> Tensor:
 def residual(channels: int) -> nn.Module:
     one, two = (nn.Conv2d(channels, channels, 3, padding=1, bias=False) for _ in range(2))
     return nn.Sequential(nn.SiLU(), one, nn.SiLU(), two)
+
+
+def through(blocks: nn.ModuleList, features: Tensor) -> Tensor:
+    """Residual blocks, on `[N, h, w, channels]`."""
+    features = features.movedim(-1, 1)
+    for block in blocks:
+        features = features + block(features)
+    return features.movedim(1, -1)
+
+
+def spread(features: Tensor, side: int) -> Tensor:
+    """Shares out the channels of `[N, h, w, C]` among cells that are `side` times finer."""
+    return rearrange(features, "n h w (p q c) -> n (h p) (w q) c", p=side, q=side)
