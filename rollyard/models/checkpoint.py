@@ -11,7 +11,8 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
-_ADDED = (".path.tilt", ".lora_", ".bodies.", ".grounding.", "progress_head.")
+_OPTIONAL = (".grounding.", ".mentions.")  # a training may add these, or go on without them
+_ADDED = (".path.tilt", ".lora_", ".bodies.", *_OPTIONAL, "progress_head.")
 
 
 def weights_file(trained: Mapping[str, Tensor]) -> bytes:
@@ -30,8 +31,7 @@ def load_weights[N: nn.Module](network: N, root: Location, mapped: bool = False)
         found = safetensors.torch.load_file(file)
     found = found if mapped else {name: each.clone() for name, each in found.items()}
     trained = {name for name, each in network.named_parameters() if each.requires_grad}
-    # A training may go on without the detector.
-    found = {k: each for k, each in found.items() if k in trained or ".grounding." not in k}
+    found = {k: v for k, v in found.items() if k in trained or not any(x in k for x in _OPTIONAL)}
     added = {name for name in trained - found.keys() if any(x in name for x in _ADDED)}
     if odd := (trained ^ found.keys()) - added:
         raise RollyardError(

@@ -31,6 +31,7 @@ class WorkOnTheHost(TorchDispatchMode):
     ("kind", "settings"),
     [
         ("sys1", {"geometry": "G2", "privileged": True, "modes": 3, "readout": "binned"}),
+        ("sys1", {"mentions": True}),
         ("world", {"learning": {"robust_error": True, "chunks": 1}}),
         ("world", {"channels": 8, "learning": {"chunks": 1}}),
         ("world", {"guided": True, "learning": {"chunks": 1}}),

@@ -46,6 +46,9 @@ class Sys1Config(Config):
     detector: str = ""
     """The Hugging Face name or folder of a SigLIP, which tells the compact backbone which objects
     fit the names in an instruction."""
+    mentions: bool = False
+    """The compact backbone points at every name in the instruction, and chooses its target among
+    them. It is for instructions that name several objects."""
     interface: Literal["typed", "native"] = "typed"
     """With native, the untrained backbone answers in text."""
     budget: int = Field(4096, ge=16, le=65536)
@@ -81,8 +84,8 @@ class Sys1Config(Config):
 
         if self.is_compact and self.interface == "native":
             raise ValueError("compact has no native interface; choose a pretrained `backbone`")
-        if self.detector and not self.is_compact:
-            raise ValueError("a `detector` serves the compact backbone alone")
+        if (self.detector or self.mentions) and not self.is_compact:
+            raise ValueError("a `detector` and `mentions` serve the compact backbone alone")
         if self.interface == "native" and (self.privileged or self.geometry != "G0"):
             raise ValueError("the native interface takes neither true state nor calibration")
         return self

@@ -27,7 +27,7 @@ _NATURE = {
 }
 # What may differ from the checkpoint that a training continues.
 _FREE = {
-    "sys1": {"learning", "budget", "actions_per_round", "detector"},
+    "sys1": {"learning", "budget", "actions_per_round", "detector", "mentions"},
     "world": {"learning", "sampling_steps", "context", "views", "video_shift", "state_shift"},
 }
 

@@ -99,6 +99,7 @@ class CompactBackbone(nn.Module):
         features, shift = self._see(inputs.images)
         cells, portraits = features.split([count * views, len(features) - count * views])
         side, words, spotting = cells.shape[1], self.words(inputs.text), None
+        names = self.words.norm(words + functional.pad(words[:, 1:], (0, 0, 0, 1)))
         centres, order = cell_centres(side, cells.device) - shift, self.order[: words.shape[1]]
         if self.grounding:
             grids = cells.reshape(count, views, side**2, -1)
@@ -137,6 +138,7 @@ class CompactBackbone(nn.Module):
             priors=torch.zeros(len(phrases), device=cells.device),
             leads=self.grounding.leads(tokens[:, :AIMS], marks) if self.grounding else None,
             spotting=spotting,
+            names=names,
         )
 
     def recomputable(self) -> list[tuple[nn.Module, str]]:

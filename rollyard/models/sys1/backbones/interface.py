@@ -43,6 +43,7 @@ class Reading:
     priors: Tensor  # fp32 [U]: a language model's own log-likelihood of a candidate, or 0
     leads: Tensor | None = None  # fp32 [B, V, AIMS, G]: where a detector would look for each aim
     spotting: Spotting | None = None
+    names: Tensor | None = None  # [B, L, D]: each word with the one before it, as a phrase
 
 
 def cell_centres(side: int, device: torch.device) -> Tensor:

@@ -1,6 +1,7 @@
 """Sys1: a backbone, and one query decoder that serves the choice and trajectory readouts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import cast
 
 import torch
@@ -13,6 +14,7 @@ from rollyard.models.sys1.backbones.interface import AIMS, Reading, Spotting
 from rollyard.models.sys1.batch import PLACE_SIZE, PromptBatch
 from rollyard.models.sys1.layers.adapter import WAVES, NumericAdapter, with_waves
 from rollyard.models.sys1.layers.channel_readout import ChannelReadout
+from rollyard.models.sys1.layers.mentions import Mentioned, Mentions, with_chosen
 from rollyard.models.sys1.layers.path_readout import PathReadout, Paths
 from rollyard.models.sys1.layers.pointer import Pointer, Pointing, SpatialTokens
 from rollyard.models.sys1.numbers import CAMERA, slot_kinds
@@ -28,6 +30,7 @@ class Outputs:
     centres: Tensor  # [G, 2] of the pointer's cells
     summaries: tuple[Tensor, ...]  # what each robot's readout makes of every prompt
     spotting: Spotting | None
+    mentioned: Mentioned | None
 
 
 class Sys1Network(nn.Module):
@@ -61,6 +64,7 @@ class Sys1Network(nn.Module):
         self.bodies = nn.ModuleDict(
             {key: ChannelReadout(x, width, cell_width, views) for key, x in card.ports.items()}
         )
+        self.mentions = Mentions(config) if config.mentions else None
 
     @property
     def readouts(self) -> list[ChannelReadout]:
@@ -73,10 +77,7 @@ class Sys1Network(nn.Module):
             token = readout.token(batch.channels) * (batch.port == index)[:, None]
             numbers = torch.cat([numbers[:, :1] + token[:, None], numbers[:, 1:]], dim=1)
         reading: Reading = self.backbone(batch, numbers)
-        body = numbers[:, :1]
-
-        sought = torch.cat([reading.aims, functional.embedding(batch.sought, reading.phrases)], 1)
-        pointing: Pointing = self.pointer(sought, reading, body, batch.has_view)
+        reading, pointing, mentioned = self._point(batch, reading, numbers)
         aims = pointing.tokens[:, :AIMS]
         if self.spatial:
             seen = pointing.points[:, :, :AIMS], pointing.in_view[:, :, :AIMS]
@@ -105,9 +106,22 @@ class Sys1Network(nn.Module):
             path, answers = decode(queries, memory, slice(None)).tensor_split([count], dim=1)
 
         choices = self._choose(self.choice(answers), batch, reading)
-        summaries = tuple(x(reading, batch.channels, batch.has_view) for x in self.readouts)
-        paths = self.path(path)
-        return Outputs(choices, paths, pointing, reading.centres, summaries, reading.spotting)
+        aimed = replace(reading, aims=reading.aims + aims) if mentioned else reading
+        summaries = tuple(x(aimed, batch.channels, batch.has_view) for x in self.readouts)
+        paths, centres = self.path(path), reading.centres
+        return Outputs(choices, paths, pointing, centres, summaries, reading.spotting, mentioned)
+
+    def _point(
+        self, batch: PromptBatch, reading: Reading, numbers: Tensor
+    ) -> tuple[Reading, Pointing, Mentioned | None]:
+        point = partial(self.pointer, body=numbers[:, :1], has_view=batch.has_view)
+        mentioned = None
+        if self.mentions:
+            at_words = partial(point, reading=replace(reading, leads=None))
+            reading, mentioned = self.mentions(reading, AIMS + numbers.shape[1], at_words)
+        sought = torch.cat([reading.aims, functional.embedding(batch.sought, reading.phrases)], 1)
+        pointing = point(sought, reading)
+        return reading, with_chosen(pointing, mentioned) if mentioned else pointing, mentioned
 
     def _choose(self, asked: Tensor, batch: PromptBatch, reading: Reading) -> Tensor:
         offered = functional.embedding(batch.candidates, reading.phrases)

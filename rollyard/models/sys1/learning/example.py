@@ -49,9 +49,9 @@ class Example:
     path: np.ndarray | None = None  # [H, PATH_SIZE], with the shift in metres
     actions: np.ndarray | None = None  # [H, A], as the robot's codec gives them
     spots: np.ndarray | None = None  # [AIMS + N, 2 V + GRASP_SIZE]: points, then the grasp
-    names: Sequence[Sequence[str]] = ()  # the phrases that single out each of the N objects
+    names: Sequence[Sequence[str]] = ()  # the phrases that single out each of the first few
     things: tuple[tuple[str, str], ...] = ()  # the colour and the noun of every object
-    radii: np.ndarray | None = None  # [N, V], on the scale of the points
+    radii: np.ndarray | None = None  # [few, V], on the scale of the points
 
     @property
     def is_scanned(self) -> bool:
@@ -123,7 +123,12 @@ def _own_channels(shard: Shard, record: Record, robot: Embodiment, card: Card) -
     if targets.mask.path and targets.mask.timing:
         rows = targets.plan.rows
     actions = codec_of(robot).actions(rows) if len(rows) else None
-    return replace(_without_pixels(prompt, record, answers), actions=actions)
+    example = replace(_without_pixels(prompt, record, answers), actions=actions)
+    if not targets.objects:
+        return example
+    assert shard.measured and record.inputs.frame is not None
+    first_hand = HandFrame.at(shard.measured.tcp[record.inputs.frame, 0])
+    return _with_objects(example, first_hand, targets.objects, card)
 
 
 def _with_path(
@@ -150,12 +155,17 @@ def _with_path(
         (yaws, tilts), shift = yaw_and_tilt(tcp), hand.from_base(tcp[:, :3])
         path = np.column_stack([shift, hand.turn_to(yaws), is_open, hand.change_to(tilts)])
         example = replace(example, path=path.astype(np.float32))
-    if objects and learning.pointing_weight:
-        # Of a fuller table it learns to point at the first few, and at whatever has a role.
+    return _with_objects(example, hand, objects, card)
+
+
+def _with_objects(
+    example: Example, hand: HandFrame, objects: Sequence[ObjectTruth], card: Card
+) -> Example:
+    if objects and card.models.sys1.learning.pointing_weight:
+        # Of a fuller table it learns to point at the first few, and at whatever is asked for.
         names = [_names(each, objects) for each in objects[:MAX_OBJECTS]]
         radii = np.array([[2 * x[2] for x in each.spots] for each in objects[:MAX_OBJECTS]])
-        spots = _spots(hand, objects)[: AIMS + MAX_OBJECTS]
-        example = replace(example, spots=spots, names=names, radii=radii)
+        example = replace(example, spots=_spots(hand, objects), names=names, radii=radii)
     return replace(example, things=tuple((each.colour, each.noun) for each in objects))
 
 

@@ -19,6 +19,7 @@ from rollyard.models.sys1.layers.pointer import GRASP_SIZE
 from rollyard.models.sys1.learning.example import NOWHERE, Example, examples_of
 from rollyard.models.sys1.learning.findings import dice_shape, drawn_findings
 from rollyard.models.sys1.learning.loss import SpottingLabels, Sys1Batch
+from rollyard.models.sys1.learning.mention_labels import mention_labels
 from rollyard.models.sys1.learning.wording import Worded, Wording
 from rollyard.models.sys1.numbers import MAX_OBJECTS, PER_METRE
 from rollyard.models.sys1.prompt import Prompt, controls_of
@@ -95,6 +96,11 @@ class Sys1Examples:
             spots[row, : len(pointing[row])] = pointing[row]
         paths[..., :3] /= card.scales["shift"].spread
 
+        mentions = None
+        if config.mentions:
+            mentions, named = mention_labels([x for _, x in drawn], worded, spots.shape[-1], seeds)
+            spots = np.concatenate([spots, named], axis=1)
+
         labels = torch.from_numpy(spots).nan_to_num()
         batch = Sys1Batch(
             prompts=packed,
@@ -107,6 +113,7 @@ class Sys1Examples:
             points=labels[..., :pointed].unflatten(-1, (-1, 2)).contiguous(),
             grasps=labels[..., pointed:].contiguous(),
             has_point=torch.from_numpy(~np.isnan(spots[..., 0])),
+            mentions=mentions,
         )
         if not config.detector:
             return batch
@@ -120,7 +127,10 @@ class Sys1Examples:
         """Names to point at, and the labels of the aims and of those."""
         if example.spots is None:
             return [], np.empty((0, 2 * len(card.data.views) + GRASP_SIZE))
-        names, spots = [*map(random.choice, example.names)], example.spots.copy()
+        names, spots = (
+            [*map(random.choice, example.names)],
+            example.spots[: AIMS + MAX_OBJECTS].copy(),
+        )
         fits = [x for x in worded.names[-1].fits if x < len(names)] if worded.names else []
         if len(fits) > 1 and spots[0, 0] == NOWHERE:
             # It learns to point at all that an ambiguous name fits, and so sees that they differ.
@@ -192,7 +202,7 @@ def _with_findings(
     near_hand = np.zeros((count, SPOTS), bool)
     for row, each in enumerate(examples):
         if each.spots is not None and each.radii is not None:
-            own = each.spots[AIMS:]
+            own = each.spots[AIMS:][:MAX_OBJECTS]
             circles[row, :, : len(own), :2] = (
                 own[:, : 2 * views].reshape(-1, views, 2).swapaxes(0, 1)
             )

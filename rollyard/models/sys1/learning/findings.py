@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from rollyard.models.sys1.backbones.compact_inputs import NAMES, SPOTS, Findings
-from rollyard.models.sys1.backbones.words import split_words
 from rollyard.models.sys1.learning.wording import Worded
 
 _WRONG, _GAIN = -10.5, 10.0  # the mean score of a wrong object, and what the right one adds
@@ -42,10 +41,8 @@ def drawn_findings(
     slots, in_name = np.zeros((count, length), np.int64), np.zeros((count, length), bool)
     fits, asked = np.zeros((count, NAMES, 1, SPOTS), bool), np.zeros((count, NAMES), bool)
     for row, each in enumerate(worded):
-        lengths = [len(split_words(text)) for _, text in each.texts]
-        for slot, name in enumerate(reversed(each.names)):
-            left = sum(lengths[name.text :])
-            in_name[row, (words := slice(left - name.stop, left - name.start))] = True
+        for slot, (name, words) in enumerate(each.latest_names()):
+            in_name[row, words] = True
             if slot < NAMES:
                 slots[row, words], asked[row, slot] = slot + 1, True
                 fits[row, slot, 0, [x for x in name.fits if x < SPOTS]] = True

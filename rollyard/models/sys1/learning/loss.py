@@ -32,8 +32,14 @@ class SpottingLabels:
 
 
 @dataclass(frozen=True)
+class MentionLabels:
+    words: Tensor  # [B, M]: the last word of each of the latest names
+    chosen: Tensor  # [B, AIMS]: 1 + the word that names each aim, or 0
+
+
+@dataclass(frozen=True)
 class Sys1Batch:
-    """P counts the aims, then the objects that the prompts seek."""
+    """P counts the aims, then the objects that the prompts seek, then any M mentions."""
 
     prompts: PromptBatch
     valid: Tensor  # bool [B, Q, C]
@@ -46,6 +52,7 @@ class Sys1Batch:
     grasps: Tensor  # [B, P, GRASP_SIZE]
     has_point: Tensor  # [B, P]
     spotting: SpottingLabels | None = None  # with a detector
+    mentions: MentionLabels | None = None
 
 
 class Sys1Learner(Learner):
@@ -78,6 +85,9 @@ class Sys1Learner(Learner):
             losses["actions"] = self._action_errors(outputs, batch), learning.action_weight
         if outputs.spotting and batch.spotting:
             losses |= _spotting_losses(outputs.spotting, batch.spotting, outputs.centres)
+        if outputs.mentioned and batch.mentions:
+            chosen = outputs.mentioned.choices.take_along_dim(batch.mentions.chosen[..., None], -1)
+            losses["mention"] = -chosen[..., 0], learning.pointing_weight * _POINT_WEIGHT
         if anchor is not None:
             apart = functional.kl_div(outputs.choices, anchor, reduction="none", log_target=True)
             losses["anchor"] = apart.sum(-1), learning.anchor_weight
@@ -112,6 +122,8 @@ def _valid_samples(batch: Sys1Batch) -> dict[str, Tensor]:
     if labels := batch.spotting:
         views = labels.is_known[:, None] & batch.prompts.has_view
         valid |= {"names": labels.is_known, "objects": views, "circles": views}
+    if batch.mentions:
+        valid["mention"] = batch.has_point[:, :AIMS]
     return valid | {
         "actions": batch.has_action,
         "control": batch.term == CONTROL,
@@ -164,20 +176,25 @@ def _spotting_losses(found: Spotting, labels: SpottingLabels, centres: Tensor) -
 
 def _pointer_losses(outputs: Outputs, batch: Sys1Batch, weight: float) -> _Losses:
     pointing, points, inside = outputs.pointing, batch.points.transpose(1, 2), _inside(batch)
+    heat, grasps = pointing.heat, pointing.grasps
+    if outputs.mentioned and batch.mentions:
+        words, at = outputs.mentioned.words, batch.mentions.words[..., None]
+        heat = torch.cat([heat, words.heat.take_along_dim(at[:, None], dim=2)], dim=2)
+        grasps = torch.cat([grasps, words.grasps.take_along_dim(at, dim=1)], dim=1)
 
     # The four cells around a point share it so that their mean is the point itself.
     side = round(len(outputs.centres) ** 0.5)
     grid = points - outputs.centres.mean(dim=0)
-    heat = pointing.heat[..., :-1].reshape(-1, 1, side, side)
-    there = functional.grid_sample(heat, grid.reshape(-1, 1, 1, 2), "bilinear", "border", False)
-    missed = -torch.where(inside, there.view_as(inside), pointing.heat[..., -1])
+    cells = heat[..., :-1].reshape(-1, 1, side, side)
+    there = functional.grid_sample(cells, grid.reshape(-1, 1, 1, 2), "bilinear", "border", False)
+    missed = -torch.where(inside, there.view_as(inside), heat[..., -1])
 
     place = functional.smooth_l1_loss(
-        pointing.grasps[..., :3], batch.grasps[..., :3], beta=0.03, reduction="none"
+        grasps[..., :3], batch.grasps[..., :3], beta=0.03, reduction="none"
     )
-    turn = (pointing.grasps[..., 3:5] - batch.grasps[..., 3:5]).square()
+    turn = (grasps[..., 3:5] - batch.grasps[..., 3:5]).square()
     held = functional.binary_cross_entropy_with_logits(
-        pointing.grasps[..., 5], batch.grasps[..., 5], reduction="none"
+        grasps[..., 5], batch.grasps[..., 5], reduction="none"
     )
     grasp = 2 * place.sum(dim=-1) + 2 * turn.sum(dim=-1) + held / 2
 

@@ -37,6 +37,12 @@ class Worded:
     names: list[Name] = field(default_factory=list)  # in the order of the texts
     is_strange: bool = False  # only a detector can tell what they name
 
+    def latest_names(self) -> list[tuple[Name, slice]]:
+        """Each with its places among the backbone's words. Both count from the last."""
+        lengths = [len(split_words(text)) for _, text in self.texts]
+        ends = ((name, sum(lengths[name.text :])) for name in reversed(self.names))
+        return [(name, slice(end - name.stop, end - name.start)) for name, end in ends]
+
 
 class Wording:
     def __init__(self, examples: Sequence[Example], has_detector: bool) -> None:
