@@ -50,6 +50,7 @@ def smolvlm(given: argparse.Namespace, folder: Path) -> dict[str, float]:
         paths = os.pathsep.join([str(checkout), os.environ.get("PYTHONPATH", "")])
         command, variables = [sys.executable, "-c", _TIMED, own], os.environ | {"PYTHONPATH": paths}
         printed = subprocess.check_output(command, cwd=checkout / "benchmarks", env=variables)
+        print(f"{checkout}: {printed.split()[-1].decode()} steps a second", file=sys.stderr)
         return _BATCH * float(printed.split()[-1])
 
     now, before = rate(Path(__file__).parents[1], 5 * given.steps), rate(given.earlier, given.steps)
