@@ -33,7 +33,7 @@ class Mentions(nn.Module):
         super().__init__()
         width, gelu = config.width, partial(functional.gelu)
         layer = nn.TransformerEncoderLayer(
-            width, config.heads, 2 * width, 0.0, gelu, batch_first=True, norm_first=True
+            width, config.heads, width, 0.0, gelu, batch_first=True, norm_first=True
         )
         self.found = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
         self.layers = nn.TransformerEncoder(
