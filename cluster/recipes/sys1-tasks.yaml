@@ -1,6 +1,7 @@
-# One Sys1 for all nine tasks, which refuses what it should and needs no detector, on one GPU.
+# sys1:reference, on one GPU: one Sys1 for all nine tasks, which refuses and needs no detector.
+# A first model learns from the teachers. The second also learns from where the first went wrong.
 steps:
-  - collect: {preset: sys1, out: $out/pick, seed: 111, episodes: 2200, renderer: egl}
+  - collect: &pick {preset: sys1, out: $out/1/pick, seed: 111, episodes: 1100, renderer: egl}
   - collect: &others
       task:
         - &pushed {kind: place, hold_time: 0.4, noise: 0.008, noise_share: 0.6}
@@ -11,40 +12,89 @@ steps:
         - {<<: *pushed, kind: handover}
         - {<<: *pushed, kind: carry}
       image_size: 128
-      out: $out/others
+      out: $out/1/others
       seed: 112
-      episodes: 4200
+      episodes: 2310
       renderer: egl
-  - collect: {<<: *others, task: {<<: *pushed, kind: tidy}, out: $out/tidy, seed: 113, episodes: 176}
-  - build: &records
-      stores: $out/pick
-      out: $out/pick-shards
+  - collect: &tidy
+      {<<: *others, task: {<<: *pushed, kind: tidy}, out: $out/1/tidy, seed: 113, episodes: 112}
+  - build: &refusals
+      stores: $out/1/pick
+      out: $out/1/pick-shards
       clips: false
       refusal_share: 1
       pair_share: 0.25
       replay_share: 0.005
-      general: {train: 3000}
-  - build:
-      <<: *records
-      stores: [$out/others, $out/tidy]
-      out: $out/other-shards
+      general: {train: 2000}
+  - build: &records
+      <<: *refusals
+      stores: [$out/1/others, $out/1/tidy]
+      out: $out/1/other-shards
       refusal_share: 0.2
       general: {}
-  - train:
+  - train: &train
       model: sys1
-      shards: [$out/pick-shards, $out/other-shards]
+      shards: [$out/1/pick-shards, $out/1/other-shards]
       init: reference-open
       preset: gpu
-      models: {sys1: {detector: ""}}
-      out: $out/sys1
+      models: {sys1: {detector: "", mentions: true}}
+      out: $out/1/sys1
       optimiser: muon
       learning_rate: 1.5e-3
       batch: 512
-      steps: 12000
+      steps: 4100
       warmup_steps: 200
       checkpoint_every: 12000
-      loaders: 14
+      loaders: 13
       memory_gb: 64
+
+  - collect:
+      <<: *others
+      task:
+        - &calmer {<<: *pushed, noise_share: 0.4}
+        - {<<: *calmer, kind: stack}
+        - {<<: *calmer, kind: sweep}
+        - {<<: *calmer, kind: drawer}
+        - {<<: *calmer, kind: insert, noise: 0.006}
+        - {<<: *calmer, kind: handover}
+        - {<<: *calmer, kind: carry}
+      out: $out/2/others
+      seed: 114
+      episodes: 5600
+  - collect:
+      <<: *others
+      policy: sys1:$out/1/sys1
+      device: cuda
+      task:
+        - {kind: stack, hold_time: 0.4, time_limit: 20}
+        - {kind: sweep, hold_time: 0.4, time_limit: 16}
+        - {kind: drawer, hold_time: 0.4, time_limit: 10}
+        - {kind: insert, hold_time: 0.4, time_limit: 10}
+        - {kind: handover, hold_time: 0.4, time_limit: 16}
+        - {kind: carry, hold_time: 0.4, time_limit: 10}
+      out: $out/2/student
+      seed: 115
+      episodes: 2100
+  - collect:
+      <<: *tidy
+      task: {<<: *calmer, kind: tidy, noise_share: 0.2}
+      out: $out/2/tidy
+      seed: 116
+      episodes: 352
+  - collect: {<<: *pick, out: $out/2/pick, seed: 117, episodes: 2400}
+  - build: &half {<<: *records, stores: $out/2/others, out: $out/2/other-shards, relabel_share: 0.5}
+  - build: {<<: *half, stores: $out/2/student, out: $out/2/student-shards, relabel_share: 0.6}
+  - build: {<<: *half, stores: $out/2/tidy, out: $out/2/tidy-shards}
+  - build: {<<: *refusals, stores: $out/2/pick, out: $out/2/pick-shards}
+  - train:
+      <<: *train
+      shards: [$out/2/pick-shards, $out/2/other-shards, $out/2/student-shards, $out/2/tidy-shards]
+      init: $out/1/sys1
+      models: {sys1: {learning: {mirror_share: 0.5}}}
+      out: $out/sys1
+      learning_rate: 1.2e-3
+      weight_decay: 0.1
+      steps: 6000
   - evaluate: &run
       task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
       policy: sys1:$out/sys1

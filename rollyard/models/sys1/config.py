@@ -34,6 +34,8 @@ class Learning(Config):
     faster. Weight decay still applies to them."""
     history_dropout: float = Field(0.5, ge=0, le=1)
     """Of examples shown without history, so that the model cannot just continue its last move."""
+    mirror_share: float = Field(0.0, ge=0, le=1)
+    """Of one arm's examples in Rollyard's scenes that are shown mirrored, under G0."""
     feature_cache_gb: NonNegativeFloat = 4.0
     """For what the frozen parts of a pretrained backbone have already read."""
 

@@ -28,6 +28,9 @@ class RecordConfig(Config):
     """Of teacher episodes that get a counterfactual pair, made by executing again."""
     refusal_share: Share = 0.5
     """Of episodes whose moments also serve, under other words, to teach when to `escalate`."""
+    relabel_share: Share = 1.0
+    """Of a student's moments and a teacher's disturbed ones, how many the teacher labels. That is
+    most of a build's work, and the others give no record."""
     corrections: NonNegativeInt = 2
     """Moments of each replay that the teacher takes over from, for T and B records."""
     records: bool = True

@@ -69,11 +69,13 @@ class ObjectTruth(Config):
     noun: str
     colour: str
     role: str
-    """`target`, `avoid` for the middle of a keep-out zone, or empty."""
+    """`target`; `partner` for the other of a moved object and its destination; `avoid` for the
+    middle of a keep-out zone; or empty."""
     position: tuple[float, float, float]
     radius: float
     grasp: tuple[float, ...]
-    """The teacher's: x, y, z and yaw of the TCP. For what cannot be picked up, its site."""
+    """The teacher's: x, y, z and yaw of the TCP. For what cannot be picked up, its site, and the
+    way that this leans."""
     held: bool
     spots: tuple[tuple[float, ...], ...]
     """In the order of `VIEWS`: its centre's column and row and its radius, as image fractions."""

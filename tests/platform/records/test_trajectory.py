@@ -112,3 +112,8 @@ def test_the_teacher_relabels_a_students_states(label):
     for episode, record in records:
         assert (record.provenance.teacher, record.targets.status) == ("relabel", "execute")
         assert record.targets.tcp[-1][2] < episode.measured.tcp[record.inputs.frame, 0, 2] - 0.02
+
+    some = label([episode], relabel_share=0.5, pair_share=0).records("T")
+    whole = {record.inputs.frame: record.targets for _, record in records}
+    assert 0 < len(some) < len(records)
+    assert all(record.targets == whole[record.inputs.frame] for _, record in some)

@@ -202,6 +202,8 @@ def test_every_round_gives_records(kind):
     (first,) = (each for each in paths[0].targets.objects if each.role == "target")
     stage = task_of(case := episode.info.case).stages(case)[0]
     assert first.description == case.scene.objects[stage.object].description
+    partners = [i for i, x in enumerate(paths[0].targets.objects) if x.role == "partner"]
+    assert partners == [stage.destination] * (kind != "drawer")
 
     if case.embodiment.hands > 1:
         assert {x.targets.plan.tcp.shape for x in paths if x.targets.tcp} == {(8, 2, 7)}

@@ -10,7 +10,7 @@ from torch import Tensor
 if TYPE_CHECKING:
     from rollyard.models.sys1.prompt import Prompt
 
-AIMS = 2  # things that a request points at: its target, and an object to keep away from
+AIMS = 2  # things that a request points at: its target, and that one's partner or hazard
 
 # `(text,)` is read by itself. `(prompt, question)` and `(prompt, question, candidate)` continue
 # the prompt with that index.

@@ -27,7 +27,7 @@ from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.policy import Status
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.records.labels import points_down
-from rollyard.platform.records.record import ObjectTruth, Record
+from rollyard.platform.records.record import ObjectTruth, Record, Targets
 from rollyard.platform.records.shard import Shard
 
 NOWHERE = 9.0  # a point outside every view
@@ -118,7 +118,7 @@ def _teaches_path(shard: Shard, record: Record) -> bool:
 
 def _own_channels(shard: Shard, record: Record, robot: Embodiment, card: Card) -> Example:
     targets, prompt = record.targets, prompt_of(request_of(shard, record.inputs, (), robot), card)
-    answers = [(CONTROL, [STATUS.candidates.index(targets.status)])] if targets.status else []
+    answers = _controls(targets, card) if targets.status else []
     rows = np.array(targets.actions)
     if targets.mask.path and targets.mask.timing:
         rows = targets.plan.rows
@@ -141,12 +141,7 @@ def _with_path(
 
     request = request_of(shard, record.inputs, [question for question, _ in asked])
     prompt = prompt_of(request, card, objects)
-    phases = card.data.phases if targets.mask.phase else ()
-    answers: list[_Answer] = [
-        (CONTROL, [STATUS.candidates.index(targets.status)]),
-        (CONTROL, [phases.index(targets.phase)]) if targets.phase in phases else (0, ()),
-        *((BRIDGE, valid) for _, valid in asked),
-    ]
+    answers = [*_controls(targets, card), *((BRIDGE, valid) for _, valid in asked)]
     assert prompt.tcp
     example, hand = _without_pixels(prompt, record, answers), HandFrame.at(prompt.tcp)
 
@@ -156,6 +151,14 @@ def _with_path(
         path = np.column_stack([shift, hand.turn_to(yaws), is_open, hand.change_to(tilts)])
         example = replace(example, path=path.astype(np.float32))
     return _with_objects(example, hand, objects, card)
+
+
+def _controls(targets: Targets, card: Card) -> list[_Answer]:
+    phases = card.data.phases if targets.mask.phase else ()
+    return [
+        (CONTROL, [STATUS.candidates.index(targets.status)]),
+        (CONTROL, [phases.index(targets.phase)]) if targets.phase in phases else (0, ()),
+    ]
 
 
 def _with_objects(
@@ -191,7 +194,7 @@ def _spots(hand: HandFrame, objects: Sequence[ObjectTruth]) -> np.ndarray:
     aims = np.full((AIMS, rows.shape[1]), NOWHERE, np.float32)
     for row, each in zip(rows, objects, strict=True):
         if each.role:
-            aims[("target", "avoid").index(each.role)] = row
+            aims[int(each.role != "target")] = row
     return np.concatenate([aims, rows])
 
 

@@ -20,6 +20,7 @@ from rollyard.models.sys1.learning.example import NOWHERE, Example, examples_of
 from rollyard.models.sys1.learning.findings import dice_shape, drawn_findings
 from rollyard.models.sys1.learning.loss import SpottingLabels, Sys1Batch
 from rollyard.models.sys1.learning.mention_labels import mention_labels
+from rollyard.models.sys1.learning.mirror import mirrored
 from rollyard.models.sys1.learning.wording import Worded, Wording
 from rollyard.models.sys1.numbers import MAX_OBJECTS, PER_METRE
 from rollyard.models.sys1.prompt import Prompt, controls_of
@@ -67,8 +68,11 @@ class Sys1Examples:
         drawn += [self._general[i] for i in random.integers(len(self._general) or 1, size=general)]
         config, seeds = card.models.sys1, random.integers(1 << 62, size=size)[share].tolist()
         drawn, prompts, worded, sought, pointing = drawn[share], [], [], [], []
-        for (shard, example), dice in zip(drawn, map(Random, seeds), strict=True):
+        for row, ((shard, example), dice) in enumerate(zip(drawn, map(Random, seeds), strict=True)):
             prompt = example.with_pixels(shard, card)
+            if config.learning.mirror_share and dice.random() < config.learning.mirror_share:
+                example, prompt = mirrored(example, prompt)
+                drawn[row] = shard, example
             words = (
                 self._wording.varied(example, dice) if config.is_compact else Worded(prompt.texts)
             )

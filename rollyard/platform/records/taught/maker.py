@@ -94,12 +94,12 @@ class TaughtRecords:
             self._counts["filtered_records.teacher_failed"] += len(info.rounds)
             return []
 
-        records = []
+        records, random = [], random_stream("relabel", self._config.seed, info.id)
         for decision in info.rounds:
             if info.policy == "teacher" and is_clean(self._episode, decision):
                 targets = measured_future(self._episode, decision)
                 records.append(self._record(decision.frame, targets, "recording", "physics"))
-            else:
+            elif random.random() < self._config.relabel_share:
                 records += self._taken_over(decision.frame, "relabel", to_the_end=False)
         return records
 
@@ -117,7 +117,9 @@ class TaughtRecords:
         left = [stage for stage, flags in self._last_stages if not flags[frame]]
         for stage in left:
             if self._episode.truth.held[frame, stage.object] and stage.destination is not None:
-                return {stage.destination: "target"}
+                return {stage.destination: "target", stage.object: "partner"}
+        if left and left[0].destination is not None:
+            return {left[0].object: "target", left[0].destination: "partner"}
         return {left[0].object: "target"} if left else {}
 
     @cached_property

@@ -1,5 +1,6 @@
 """Each object's true state at one moment: labels for pointing, and a privileged Sys1's input."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,12 +8,14 @@ import numpy as np
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import Episode
 from rollyard.platform.core.geometry.camera import project
-from rollyard.platform.core.geometry.pose import hand_yaw
+from rollyard.platform.core.geometry.pose import axes_of, hand_yaw
 from rollyard.platform.core.task import Truth
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.skills.sites import site_pose
 from rollyard.platform.skills.take import grasp_of
+
+_LEANING = 0.1  # the sine of a site's tilt
 
 
 def truth_at(episode: Episode, frame: int, catalogue: Catalogue) -> Truth:
@@ -43,7 +46,9 @@ def object_truths(
             grasp = grasp_of(truth, index, yaw)
             aim = (*grasp.position.tolist(), grasp.yaw)
         else:
-            aim = (*site_pose(scene, truth.object_poses, index)[:3].tolist(), yaw)
+            site = site_pose(scene, truth.object_poses, index)
+            x, y, _ = axes_of(site)[:, 2]
+            aim = (*site[:3].tolist(), math.atan2(y, x) if math.hypot(x, y) > _LEANING else yaw)
         objects.append(
             ObjectTruth(
                 noun=each.noun,

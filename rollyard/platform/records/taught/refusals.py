@@ -89,8 +89,12 @@ class Refusals:
 
 
 def _without_path(moment: Record, status: Status, target: int | None) -> Targets:
+    roles = dict.fromkeys(range(len(moment.targets.objects)), "")
+    if target is not None:
+        partners = (i for i, each in enumerate(moment.targets.objects) if each.role == "partner")
+        roles |= dict.fromkeys(partners, "partner") | {target: "target"}
     objects = (
-        each.model_copy(update={"role": "target" if index == target else ""})
+        each.model_copy(update={"role": roles[index]})
         for index, each in enumerate(moment.targets.objects)
     )
     return Targets(status=status, objects=tuple(objects))
