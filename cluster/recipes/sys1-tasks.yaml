@@ -60,7 +60,7 @@ steps:
         - {<<: *calmer, kind: carry}
       out: $out/2/others
       seed: 114
-      episodes: 5600
+      episodes: 4900
   - collect:
       <<: *others
       policy: sys1:$out/1/sys1
@@ -74,14 +74,14 @@ steps:
         - {kind: carry, hold_time: 0.4, time_limit: 10}
       out: $out/2/student
       seed: 115
-      episodes: 2100
+      episodes: 1800
   - collect:
       <<: *tidy
       task: {<<: *calmer, kind: tidy, noise_share: 0.2}
       out: $out/2/tidy
       seed: 116
-      episodes: 352
-  - collect: {<<: *pick, out: $out/2/pick, seed: 117, episodes: 2400}
+      episodes: 320
+  - collect: {<<: *pick, out: $out/2/pick, seed: 117, episodes: 2200}
   - build: &half {<<: *records, stores: $out/2/others, out: $out/2/other-shards, relabel_share: 0.5}
   - build: {<<: *half, stores: $out/2/student, out: $out/2/student-shards, relabel_share: 0.6}
   - build: {<<: *half, stores: $out/2/tidy, out: $out/2/tidy-shards}

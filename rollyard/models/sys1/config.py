@@ -31,7 +31,7 @@ class Learning(Config):
     """Keep the trajectory loss out of the backbone."""
     stop_vision_gradients: bool = False
     """Keep every loss out of the compact backbone's convolutions. New words are then learned
-    faster. Weight decay still applies to them."""
+    faster. Weight decay still applies to them. It is not taken over from --init."""
     history_dropout: float = Field(0.5, ge=0, le=1)
     """Of examples shown without history, so that the model cannot just continue its last move."""
     mirror_share: float = Field(0.0, ge=0, le=1)

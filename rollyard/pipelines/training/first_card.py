@@ -133,7 +133,9 @@ def _require_learnable(sys1: Sys1Config, continued: bool) -> None:
 def _continued_sys1(old: Sys1Config, config: "TrainConfig", init: Location) -> Sys1Config:
     if old.interface == "native":
         raise RollyardError(f"{init} is the untrained arm N. Leave --init out.")
-    new = _continued(old, config, init)
+    # That saves time in one training, and would keep every later one from learning to see.
+    seeing = old.learning.model_copy(update={"stop_vision_gradients": False})
+    new = _continued(old.model_copy(update={"learning": seeing}), config, init)
     if (old.learning.stage, new.learning.stage) == ("lora", "frozen"):
         raise RollyardError(f"{init} has LoRA weights. Continue it with --preset lora.")
     return new

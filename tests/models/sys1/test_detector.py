@@ -145,3 +145,13 @@ def test_a_training_can_add_a_detector_or_drop_it(init, detector, tmp_path):
     assert bool(load_weights(Sys1Learner(card), folder).network.backbone.grounding) == bool(
         detector
     )
+
+
+@pytest.mark.parametrize("asked", [{}, {"stop_vision_gradients": True}])
+def test_a_training_goes_on_learning_to_see_unless_it_is_told_not_to(asked, tmp_path):
+    card = read_card(folder := checkpoint_folder("reference-open", "sys1"))
+    assert card.models.sys1.learning.stop_vision_gradients
+    settings = {"model": "sys1", "shards": tmp_path, "out": tmp_path, "init": folder}
+    config = rollyard.TrainConfig(**settings, models={"sys1": {"learning": asked}})
+    learning = first_card(config, [card.data], folder).models.sys1.learning
+    assert learning.stop_vision_gradients == bool(asked)
