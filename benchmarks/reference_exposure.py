@@ -1,6 +1,6 @@
-"""Writes what the shipped checkpoints learned from, by drawing their recipes' scenes again.
+"""Writes what world:reference learned from, by drawing its recipe's scenes again.
 
-The world model's first frames and range of actions come from the first episodes of its
+Its first frames and range of actions come from the first episodes of its
 collections, which are run again. So that range is a little narrower than its whole training's.
 
 python benchmarks/reference_exposure.py
@@ -17,7 +17,6 @@ import yaml
 
 from rollyard import CollectConfig, EpisodeStore, collect
 from rollyard.models.card import REFERENCE, checkpoint_folder
-from rollyard.models.config import ModelKind
 from rollyard.models.exposure import SHIPPED
 from rollyard.platform.core.case import Case
 from rollyard.platform.records.coverage import Coverage
@@ -31,12 +30,9 @@ RECIPE = Path(__file__).parents[1] / "cluster/recipes/world.yaml"
 _RUN_AGAIN = {"episodes": 250, "more": 150, "clumsy": 150, "student": 50, "shaky": 100}
 
 
-def collections() -> dict[ModelKind, list[dict[str, Any]]]:
+def collections() -> list[dict[str, Any]]:
     steps = yaml.safe_load(RECIPE.read_text())["steps"]
-    return {
-        "sys1": [{"out": "episodes", "preset": "sys1", "episodes": 8000}],
-        "world": [x["collect"] for x in steps if "collect" in x and "split" not in x["collect"]],
-    }
+    return [x["collect"] for x in steps if "collect" in x and "split" not in x["collect"]]
 
 
 def cases_of(settings: dict[str, Any]) -> Iterator[Case]:
@@ -60,16 +56,14 @@ def sampled(sources: list[dict[str, Any]]) -> Exposure:
 
 def main() -> None:
     SHIPPED.mkdir(exist_ok=True)
-    for kind, sources in collections().items():
-        cases = [case for settings in sources for case in cases_of(settings)]
-        # Without the scenes' ids, which depend on settings that no longer matter.
-        scenes = np.unique([scene_keys(each)[-1] for each in cases])
-        exposure = Exposure(scenes, Coverage.union(map(Coverage.of, cases)))
-        if kind == "world":
-            exposure = replace(sampled(sources), scenes=scenes, coverage=exposure.coverage)
-        digest = Store(checkpoint_folder(REFERENCE, kind)).digest
-        (SHIPPED / f"{digest}.parquet").write_bytes(exposure.to_parquet())
-        print(kind, len(scenes), exposure.coverage)
+    cases = [case for settings in collections() for case in cases_of(settings)]
+    # Without the scenes' ids, which depend on settings that no longer matter.
+    scenes = np.unique([scene_keys(each)[-1] for each in cases])
+    coverage = Coverage.union(map(Coverage.of, cases))
+    exposure = replace(sampled(collections()), scenes=scenes, coverage=coverage)
+    digest = Store(checkpoint_folder(REFERENCE, "world")).digest
+    (SHIPPED / f"{digest}.parquet").write_bytes(exposure.to_parquet())
+    print(len(scenes), coverage)
 
 
 if __name__ == "__main__":

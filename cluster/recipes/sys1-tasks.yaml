@@ -94,7 +94,7 @@ steps:
       out: $out/sys1
       learning_rate: 1.2e-3
       weight_decay: 0.1
-      steps: 6000
+      steps: 3850
   - evaluate: &run
       task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
       policy: sys1:$out/sys1

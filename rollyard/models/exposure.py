@@ -9,8 +9,8 @@ from rollyard.platform.records.exposure import EXPOSURE, Exposure
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
-# Those of the shipped checkpoints, by digest. A file inside one would change its digest, and so
-# void every calibration and run of it.
+# Those of the first release's checkpoints, by digest. A file inside one would change its digest,
+# and so void every calibration and run of it.
 SHIPPED = Path(__file__).parent / REFERENCE / "exposure"
 
 

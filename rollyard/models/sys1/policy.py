@@ -23,12 +23,15 @@ from rollyard.models.sys1.request import (
     TransitionBlock,
 )
 from rollyard.platform.core.geometry.pose import hand_yaw
-from rollyard.platform.core.policy import Decision, Plan, Request
+from rollyard.platform.core.policy import WAYPOINT_SPACING, Decision, Plan, Request
 from rollyard.platform.core.scene import Gripper
 from rollyard.platform.records.record import ObjectTruth
 from rollyard.platform.storage.location import Location
 
 type Seer = Callable[[Request], Sequence[ObjectTruth]]
+
+# A round needs four. The last ones overshoot, and Sys0 rejects a whole plan for one in the table.
+_TWO_ARM_WAYPOINTS = 5
 
 
 class Sys1Policy:
@@ -65,6 +68,9 @@ class Sys1Policy:
         return [decisions[index] for index in range(len(requests))]
 
     def _for_one_round(self, plan: Plan, request: Request) -> Plan:
+        if plan.actions is None and plan.hands > 1:
+            count = max(_TWO_ARM_WAYPOINTS, math.ceil(request.lasts / WAYPOINT_SPACING))
+            return Plan(plan.times[:count], plan.tcp[:count], plan.gripper[:count])
         if plan.actions is None or not request.embodiment:
             return plan
         needed = math.ceil(request.lasts * request.embodiment.rate - 1e-6)

@@ -75,8 +75,18 @@ def test_blank_views_give_observe(policy, episodes):
         ("", "escalate"),
     ],
 )
-def test_the_open_model_moves_only_when_it_is_asked_to(open_policy, openings, words, status):
+@pytest.mark.parametrize("model", ["policy", "open_policy"])
+def test_each_moves_only_when_it_is_asked_to(model, request, openings, words, status):
     requests = [rollyard.Request(name, words.format(name), 0, now, 0) for name, now in openings]
-    decisions = open_policy.decide(requests)
+    decisions = request.getfixturevalue(model).decide(requests)
     assert [each.status for each in decisions] == [status] * len(openings)
     assert all((each.plan is None) == (status == "escalate") for each in decisions)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["place", "stack", "drawer", "handover"])
+def test_it_does_other_tasks_with_one_arm_and_with_two(policy, kind):
+    cases = making.cases(4, task={"kind": kind, "hold_time": 0.4}, image_size=128)
+    rollouts = (making.run(case, policy, draw=True) for case in cases)
+    first = next(each for each in rollouts if each.info.success)
+    assert first.info.rounds[0].waypoints == (5 if kind == "handover" else 8)
