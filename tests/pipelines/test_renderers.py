@@ -56,8 +56,12 @@ def test_it_reaches_failures_a_merged_store_and_a_card(local_ray, tmp_path):
 
 def test_evaluate_draws_as_the_checkpoint_was_trained_and_says_so(shards, tmp_path, capfd):
     card, network, _ = networks.prepared("sys1", shards)
-    data = card.data.model_copy(update={"drawn_by": ("warp",)})
-    folder = networks.checkpoint(card.model_copy(update={"data": data}), network, tmp_path / "sys1")
+
+    def trained_on(name):
+        data = card.data.model_copy(update={"drawn_by": (name,)})
+        return networks.checkpoint(card.model_copy(update={"data": data}), network, tmp_path / name)
+
+    folder = trained_on("warp")
 
     def evaluate(out, **settings):
         own = {"policy": f"sys1:{folder}", "trials": 1, "workers": 0, "out": tmp_path / out}
@@ -70,7 +74,7 @@ def test_evaluate_draws_as_the_checkpoint_was_trained_and_says_so(shards, tmp_pa
     assert asked.drawn_by == "opengl" and "by another renderer" in said
     assert asked.suite_digest == followed.suite_digest
     with pytest.raises(rollyard.RollyardError, match="Choose with --renderer"):
-        evaluate("both", policy=[f"sys1:{folder}", "sys1:reference"])
+        evaluate("both", policy=[f"sys1:{folder}", f"sys1:{trained_on('opengl')}"])
 
 
 def test_opengl_stays_the_default_for_a_checkpoint_that_knows_both(tmp_path, monkeypatch):
