@@ -131,10 +131,8 @@ class Sys1Examples:
         """Names to point at, and the labels of the aims and of those."""
         if example.spots is None:
             return [], np.empty((0, 2 * len(card.data.views) + GRASP_SIZE))
-        names, spots = (
-            [*map(random.choice, example.names)],
-            example.spots[: AIMS + MAX_OBJECTS].copy(),
-        )
+        names = [*map(random.choice, example.names)]
+        spots = example.spots[: AIMS + len(names)].copy()
         fits = [x for x in worded.names[-1].fits if x < len(names)] if worded.names else []
         if len(fits) > 1 and spots[0, 0] == NOWHERE:
             # It learns to point at all that an ambiguous name fits, and so sees that they differ.

@@ -89,12 +89,13 @@ class Refusals:
 
 
 def _without_path(moment: Record, status: Status, target: int | None) -> Targets:
-    roles = dict.fromkeys(range(len(moment.targets.objects)), "")
-    if target is not None:
-        partners = (i for i, each in enumerate(moment.targets.objects) if each.role == "partner")
-        roles |= dict.fromkeys(partners, "partner") | {target: "target"}
+    def role(index: int, old: str) -> str:
+        if index == target:
+            return "target"
+        return old if old == "partner" and target is not None else ""
+
     objects = (
-        each.model_copy(update={"role": roles[index]})
+        each.model_copy(update={"role": role(index, each.role)})
         for index, each in enumerate(moment.targets.objects)
     )
     return Targets(status=status, objects=tuple(objects))
