@@ -335,6 +335,8 @@ def _is_image(name: str) -> bool:
 
 def _join(pieces: list[np.ndarray]) -> np.ndarray:
     """End to end, padded with zeros where their other axes differ (the object count, say)."""
+    if len({piece.shape[1:] for piece in pieces}) == 1:
+        return np.concatenate(pieces)
     widest = np.max([piece.shape for piece in pieces], axis=0)[1:]
     joined = np.zeros((sum(map(len, pieces)), *widest), np.result_type(*pieces))
     start = 0

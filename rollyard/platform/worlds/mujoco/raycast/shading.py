@@ -89,17 +89,35 @@ def _seen(batch: Batch, number: int, step: wp.vec3, pitch: float) -> wp.vec3:
     return colour
 
 
+@wp.func
+def _step_to(eye: Eye, pixel: wp.vec2, pitch: float, sample: int, samples: int) -> wp.vec3:
+    """The middle of the pixel, or a turned grid with one sample in each row and column."""
+    right = (float(sample) + 0.5) / float(samples)
+    down = (float((0x2031 >> (4 * sample) & 3) % samples) + 0.5) / float(samples)
+    x, y = (pixel[0] + right) * pitch - eye.slope, eye.slope - (pixel[1] + down) * pitch
+    return eye.turn * wp.vec3(x, y, -1.0)
+
+
 @wp.kernel
 def draw(given: Batch, pixels: wp.array3d[wp.vec3ub]) -> None:
     # Handed on as it is, the argument would be read by CUDA 12.9 as if it lay in local memory.
     batch = Batch(given.eyes, given.geoms, given.lights, given.positions, given.turns, given.bands)
     number, row, column = wp.tid()
     eye = batch.eyes[number]
-    pitch, colour = 2.0 * eye.slope / float(pixels.shape[1]), wp.vec3()
-    for sample in range(eye.samples):
-        # The middle of the pixel, or a turned grid with one sample in each row and column.
-        right = (float(sample) + 0.5) / float(eye.samples)
-        down = (float((0x2031 >> (4 * sample) & 3) % eye.samples) + 0.5) / float(eye.samples)
-        x, y = (float(column) + right) * pitch - eye.slope, eye.slope - (float(row) + down) * pitch
-        colour += _seen(batch, number, eye.turn * wp.vec3(x, y, -1.0), pitch)
-    pixels[number, row, column] = wp.vec3ub(colour * (255.0 / float(eye.samples)) + wp.vec3(0.5))
+    pitch, pixel = 2.0 * eye.slope / float(pixels.shape[1]), wp.vec2(float(column), float(row))
+
+    # As in OpenGL, only a pixel on an outline is lit more than once.
+    samples, met = int(1), int(0)  # noqa: UP018, RUF046
+    if eye.samples > 1:
+        for sample in range(eye.samples):
+            step = _step_to(eye, pixel, pitch, sample, eye.samples)
+            geom = first_hit(batch, number, step, eye.near, eye.far).geom
+            if sample > 0 and geom != met:
+                samples = eye.samples
+                break
+            met = geom
+
+    colour = wp.vec3()
+    for sample in range(samples):
+        colour += _seen(batch, number, _step_to(eye, pixel, pitch, sample, samples), pitch)
+    pixels[number, row, column] = wp.vec3ub(colour * (255.0 / float(samples)) + wp.vec3(0.5))
