@@ -5,17 +5,17 @@ steps:
       task: {name: pick, hold_time: 0.4, troubles: {}}
       out: $out/common
       seed: 121
-      episodes: 1500
+      episodes: 1000
       renderer: egl
   - collect: {<<: *shown, out: $out/more, seed: 122}
   - perturb:
       store: $out/more
       out: $out/failures
-      count: 2000
+      count: 1200
       corrections: true
       keep_near_misses: false
       renderer: egl
-  - select: {stores: $out/failures, outcome: success, limit: 1500, out: $out/corrections}
+  - select: {stores: $out/failures, outcome: success, limit: 1000, out: $out/corrections}
   - build: &records
       stores: [$out/common, $out/more]
       out: $out/shards-without

@@ -1,5 +1,5 @@
 # sys1:reference, on one GPU: one Sys1 for all nine tasks, which refuses and needs no detector.
-# A first model learns from the teachers. The second also learns from where the first went wrong.
+# A first model learns from the teachers. Two more also learn from where the last went wrong.
 steps:
   - collect: &pick {preset: sys1, out: $out/1/pick, seed: 111, episodes: 1100, renderer: egl}
   - collect: &others
@@ -75,7 +75,7 @@ steps:
       out: $out/2/student
       seed: 115
       episodes: 1800
-  - collect:
+  - collect: &longer
       <<: *tidy
       task: {<<: *calmer, kind: tidy, noise_share: 0.2}
       out: $out/2/tidy
@@ -86,15 +86,58 @@ steps:
   - build: {<<: *half, stores: $out/2/student, out: $out/2/student-shards, relabel_share: 0.6}
   - build: {<<: *half, stores: $out/2/tidy, out: $out/2/tidy-shards}
   - build: {<<: *refusals, stores: $out/2/pick, out: $out/2/pick-shards}
-  - train:
+  - train: &again
       <<: *train
       shards: [$out/2/pick-shards, $out/2/other-shards, $out/2/student-shards, $out/2/tidy-shards]
       init: $out/1/sys1
       models: {sys1: {learning: {mirror_share: 0.5}}}
-      out: $out/sys1
+      out: $out/2/sys1
       learning_rate: 1.2e-3
       weight_decay: 0.1
       steps: 3850
+
+  - collect:
+      <<: *others
+      task:
+        - {<<: *calmer, kind: insert, noise: 0.006}
+        - {<<: *calmer, kind: handover}
+        - {<<: *calmer, kind: carry}
+      out: $out/3/hard
+      seed: 171
+      episodes: 3360
+  - collect:
+      <<: *others
+      policy: sys1:$out/2/sys1
+      device: cuda
+      task:
+        - &insert {kind: insert, hold_time: 0.4, time_limit: 12}
+        - {<<: *insert, name: insert_again}
+        - {kind: handover, hold_time: 0.4, time_limit: 14}
+        - {kind: carry, hold_time: 0.4, time_limit: 6}
+        - {kind: sweep, hold_time: 0.4, time_limit: 10}
+      out: $out/3/student
+      seed: 172
+      episodes: 1280
+  - collect:
+      <<: *others
+      task: [*calmer, {<<: *calmer, kind: stack}, {<<: *calmer, kind: sweep}, {<<: *calmer, kind: drawer}]
+      out: $out/3/others
+      seed: 173
+      episodes: 1600
+  - collect: {<<: *longer, out: $out/3/tidy, seed: 174, episodes: 256}
+  - collect: {<<: *pick, out: $out/3/pick, seed: 175, episodes: 2000}
+  - build: {<<: *half, stores: $out/3/hard, out: $out/3/hard-shards}
+  - build: {<<: *half, stores: $out/3/student, out: $out/3/student-shards}
+  - build: {<<: *half, stores: $out/3/others, out: $out/3/other-shards}
+  - build: {<<: *half, stores: $out/3/tidy, out: $out/3/tidy-shards}
+  - build: {<<: *refusals, stores: $out/3/pick, out: $out/3/pick-shards}
+  - train:
+      <<: *again
+      shards: [$out/3/pick-shards, $out/3/hard-shards, $out/3/student-shards, $out/3/other-shards, $out/3/tidy-shards]
+      init: $out/2/sys1
+      out: $out/sys1
+      learning_rate: 1.0e-3
+      steps: 9000
   - evaluate: &run
       task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
       policy: sys1:$out/sys1

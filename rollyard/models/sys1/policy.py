@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import batched, cycle, islice
 
 import numpy as np
@@ -23,15 +24,15 @@ from rollyard.models.sys1.request import (
     TransitionBlock,
 )
 from rollyard.platform.core.geometry.pose import hand_yaw
-from rollyard.platform.core.policy import WAYPOINT_SPACING, Decision, Plan, Request
+from rollyard.platform.core.policy import Decision, Plan, Request
 from rollyard.platform.core.scene import Gripper
 from rollyard.platform.records.record import ObjectTruth
+from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.storage.location import Location
 
 type Seer = Callable[[Request], Sequence[ObjectTruth]]
 
-# A round needs four. The last ones overshoot, and Sys0 rejects a whole plan for one in the table.
-_TWO_ARM_WAYPOINTS = 5
+_OVERSHOOT = 0.02  # m into the table, beyond which a plan is wrong and is left for Sys0 to reject
 
 
 class Sys1Policy:
@@ -69,14 +70,20 @@ class Sys1Policy:
 
     def _for_one_round(self, plan: Plan, request: Request) -> Plan:
         if plan.actions is None and plan.hands > 1:
-            count = max(_TWO_ARM_WAYPOINTS, math.ceil(request.lasts / WAYPOINT_SPACING))
-            return Plan(plan.times[:count], plan.tcp[:count], plan.gripper[:count])
+            return _ending_at_the_table(plan)
         if plan.actions is None or not request.embodiment:
             return plan
         needed = math.ceil(request.lasts * request.embodiment.rate - 1e-6)
         return Plan.of_actions(
             plan.actions[: max(self._card.models.sys1.actions_per_round, needed)]
         )
+
+
+def _ending_at_the_table(plan: Plan) -> Plan:
+    """A descent's last waypoints overshoot, and Sys0 rejects a whole plan for one in the table."""
+    tcp, least = plan.tcp.copy(), FINGER_TIP + 0.002
+    tcp[..., 2] = np.where(tcp[..., 2] > least - _OVERSHOOT, tcp[..., 2].clip(least), tcp[..., 2])
+    return replace(plan, tcp=tcp)
 
 
 def sys1_request(request: Request, card: Card, schema: OutputSchema) -> Sys1Request:

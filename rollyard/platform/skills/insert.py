@@ -1,6 +1,6 @@
 """Seating a peg in a socket, whichever way that leans."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,7 +28,11 @@ from rollyard.platform.skills.take import fetch
 _SEATED = 0.004  # m between the peg's end and the bottom of the hole
 _PARALLEL = np.cos(np.radians(10))
 _RUN_UP = 0.016  # m outside the mouth, where the peg is lined up
-_SETTLED = 0.0008  # m off the axis
+_FUNNEL, _ASKEW = 0.022, 0.3  # m off the axis and rad, within which the peg goes on
+_SWING = 0.01  # m across the axis in a round, of an arm that has not settled
+_PRESS, _PRESS_INSIDE = 0.004, 0.008  # m by which the set-point leads, on the rim and in the hole
+_STALLED = 0.002  # m: it leads by more, and a round has gained less
+_SEARCH = 0.007  # m, the radius of the circles that feel for the hole
 _SPEED = 0.04  # m/s
 _SAG = 0.004  # m: a greater error is that of a moving arm
 _JAMMED = 0.007  # m by which the hand has fallen behind its set-point
@@ -111,27 +115,34 @@ class InsertPeg(Skill):
             return float(out), float(aside), float(angle_between(at, seated))
 
         # A moving arm swings wide, so it must have settled before the peg goes in.
-        out, aside, turn = offsets(placed(now.state.tcp, now.state.tcp[:3] + sag))
-        settled = aside < _SETTLED and turn < 0.02 and out < depth + 2 * _RUN_UP
+        left, aside, turn = offsets(placed(now.state.tcp, now.state.tcp[:3] + sag))
+        moved = now.state.tcp[:3] - (request.history[-1] if request.history else now).state.tcp[:3]
+        settled = aside < _FUNNEL and turn < _ASKEW and left < depth + 2 * _RUN_UP
+        settled &= bool(np.linalg.norm(np.cross(moved, axis)) < _SWING)
+        deepest = max(left - (_PRESS if left > depth - 0.003 else _PRESS_INSIDE), 0)
 
         def aim(at: np.ndarray) -> Aim:
             out, aside, turn = offsets(at)
-            entering = out < depth + _RUN_UP / 2 and aside < 0.012
+            entering = out < depth + _RUN_UP / 2 and aside < _FUNNEL
             if entering and short > 0 and out < short + 0.001:
                 return Aim(Phase.RELEASE, at, scene.rig.gripper.stroke)
-            if entering and (jammed or turn > 0.12):
+            if entering and (jammed or turn > _ASKEW):
                 return Aim(Phase.RECOVER, placed(at, at[:3] + _RUN_UP * axis), 0.0, DESCENT)
             if (entering or settled) and not jammed:
-                deeper = seated[:3] + max(out - 0.008, 0) * axis
+                deeper = seated[:3] + max(out - _PRESS_INSIDE, deepest) * axis
                 return Aim(Phase.INSERT, placed(seated, deeper), 0.0, _SPEED)
             across = float(np.linalg.norm(at[:2] - before[:2]))
-            if across < 0.008 and turn < 0.1:
+            if across < _FUNNEL and turn < _ASKEW:
                 return Aim(Phase.LOWER, before, 0.0, min(slowing(at[2] - before[2]), DESCENT))
             if at[2] < travel - 0.012:
                 return Aim(Phase.LIFT, at_height(at, travel), 0.0, 1.4 * DESCENT)
             return Aim(Phase.CARRY, at_height(before, travel), 0.0, slowing(across))
 
-        return follow(request, aim)
+        decision = follow(request, aim)
+        stalled = -moved @ axis < _STALLED < -error @ axis and left < depth + _RUN_UP / 2
+        if stalled and decision.phase == Phase.INSERT:
+            return _searching(decision, now.commanded.tcp)
+        return decision
 
     def leave(self, request: Request, truth: Truth) -> Decision | None:
         return back_off(request, truth, self.object, truth.object_poses[self.object, :3])
@@ -149,6 +160,18 @@ class InsertPeg(Skill):
         return hands[
             (angle_between(hands, now.commanded.tcp) + 2 * angle_between(hands, _DOWN)).argmin()
         ]
+
+
+def _searching(decision: Decision, hand: np.ndarray) -> Decision:
+    """With circles across the peg, one in four waypoints.
+
+    They turn opposite ways on the two sides of the table, so a mirrored example is a true one.
+    """
+    assert decision.plan
+    tcp, (x, y, _) = decision.plan.tcp.copy(), axes_of(hand).T
+    turns = np.copysign(np.pi / 2, hand[1]) * np.arange(len(tcp))[:, None]
+    tcp[:, :3] += _SEARCH * (np.cos(turns) * x + np.sin(turns) * y)
+    return replace(decision, plan=replace(decision.plan, tcp=tcp))
 
 
 def _symmetries(peg: Assembly) -> np.ndarray:

@@ -22,7 +22,8 @@ RUN_UP = 0.025  # m from a piece's outline to where the TCP comes down
 
 _HEIGHT = FINGER_TIP + 0.004  # m, of the TCP
 _SPEED = 0.07  # m/s
-_OFF_LINE = 0.012  # m to the side, beyond which the hand begins again
+_FUNNEL = 0.015  # m across the table, within which the hand goes down
+_OFF_LINE = 0.018  # m to the side, beyond which the hand begins again
 _INSIDE, _WELL_INSIDE = 0.012, 0.035  # m: where a piece may stay, and how far it is pushed
 
 
@@ -79,7 +80,7 @@ class PushInto(Skill):
         def aim(at: np.ndarray) -> Aim:
             nonlocal pushing
             down = top_down(np.append(start, _HEIGHT), yaw)
-            lined_up = np.linalg.norm(at[:2] - start) < 0.006 and angle_between(at, down) < 0.15
+            lined_up = np.linalg.norm(at[:2] - start) < _FUNNEL and angle_between(at, down) < 0.3
             pushing = pushing or bool(lined_up and at[2] < _HEIGHT + 0.002 and not is_apart)
             if pushing:
                 # Straight on: fingers that steered would roll the piece off their face.

@@ -22,7 +22,7 @@ _HEAP = 0.03  # m by which a container's contents may stand above its rim
 _SEATED = 0.004  # m between a block and the one that it stands on
 _CLEARANCE = 0.025  # m under a carried object
 _GAP = 0.0015  # m from which it is let go
-_FUNNEL = 0.008  # m across the table, within which the hand goes down
+_FUNNEL = 0.018  # m across the table, within which the hand goes down
 _BESIDE = 0.03  # m across the table, within which the hand is still round the object
 _CLEAR = 0.08  # m above its hovering height, where the hand ends
 _GRID = np.mgrid[-1:1:13j, -1:1:13j].reshape(2, -1).T
@@ -100,9 +100,15 @@ class Put(Skill):
     def leave(self, request: Request, truth: Truth) -> Decision | None:
         now, hover = request.observation, hover_height(truth)
         at, stroke = now.commanded.tcp, truth.case.scene.rig.gripper.stroke
-        across = np.linalg.norm(at[:2] - truth.object_poses[self.object, :2])
-        if at[2] > hover - 0.015 or across > _BESIDE:
+        across = np.linalg.norm(at[:2] - truth.object_poses[:, :2], axis=1)
+        if at[2] > hover - 0.015 or across[self.object] > _BESIDE:
             return None
+        # A hand that is round a close neighbour has come back for that one.
+        loose = [each.is_loose for each in truth.case.scene.objects]
+        if self.destination is not None and not loose[self.destination]:
+            is_another = across[loose].min() < across[self.object] - 0.01
+            if is_another and not truth.held[self.object]:
+                return None
         if truth.held[self.object]:
             return follow(request, lambda at: Aim(Phase.RELEASE, at, stroke))
         return follow(request, lambda at: Aim(Phase.RETREAT, at_height(at, hover), stroke))
@@ -135,14 +141,15 @@ class Put(Skill):
         if scene.objects[self.destination].is_loose:
             return poses[self.destination, :2], span_of(truth, self.destination)[1], 0.0
 
-        # The middle of an empty container, or else its emptiest place.
+        # The middle of an empty container, or else a near place with room.
         size = assembly_of(scene, self.destination).site.size
         site = site_pose(scene, poses, self.destination)
         spare = max(size[0] - radii[self.object] - 0.008, 0)
         spots = site[:2] + spare * _GRID[np.linalg.norm(_GRID, axis=1) <= 1]
         inside = margin_in(scene, poses, self.destination, poses[others, :3]) > 0
         crowding = (radii[self.object] - room(spots)[:, inside]).clip(0).sum(axis=1)
-        spot = spots[(10 * crowding + np.linalg.norm(spots - site[:2], axis=1)).argmin()]
+        way = np.linalg.norm(spots - poses[self.object, :2], axis=1) * inside.any()
+        spot = spots[(10 * crowding + np.linalg.norm(spots - site[:2], axis=1) + way).argmin()]
 
         gaps, floor, rim = room(spot[None])[0], site[2] - size[2], site[2] + size[2]
         margin = size[0] - np.linalg.norm(spot - site[:2])

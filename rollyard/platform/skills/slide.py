@@ -21,6 +21,8 @@ _SPARE = {True: 0.02, False: 0.005}  # m from the end of its travel, open and sh
 _STAND_OFF = 0.05  # m in front of the handle of an open drawer
 _OVERHEAD = 0.08  # m above everything, where the hand turns
 _SPEED = 0.07  # m/s
+_FUNNEL = 0.014  # m beside the handle, within which the hand goes in
+_BEYOND = {True: -0.001, False: 0.006}  # m past the end of its travel, where the hand aims
 
 
 def to_go(scene: Scene, poses: np.ndarray, index: int, outward: bool) -> np.ndarray:
@@ -63,14 +65,14 @@ class SlideDrawer(Skill):
         now, scene, poses = request.observation, truth.case.scene, truth.object_poses
         handle, out = site_pose(scene, poses, self.object)[:3], axes_of(poses[self.object])[:, 0]
         if holds(request, truth, self.object):
-            way = (to_go(scene, poses, self.object, self.outward) - 0.001) * out
+            way = (to_go(scene, poses, self.object, self.outward) + _BEYOND[self.outward]) * out
             end = now.state.tcp[:3] + (way if self.outward else -way)
             return follow(request, lambda at: Aim(Phase.SLIDE, placed(at, end), 0.0, _SPEED))
 
         grasp, stroke = _facing(handle, out), scene.rig.gripper.stroke
         clear = float(to_go(scene, poses, self.object, True)) + _STAND_OFF
         overhead = tops_of(truth).max() + _OVERHEAD
-        shut, near = is_shut(request, truth), np.linalg.norm(now.commanded.tcp[:3] - handle) < 0.01
+        shut, near = is_shut(request, truth), np.linalg.norm(now.commanded.tcp[:3] - handle) < 0.015
         if shut and near and not fingers_stopped(request) and now.state.gripper > 0.004:
             return follow(request, lambda _: Aim(Phase.CLOSE, grasp, 0.0))
         blocked = shut or now.state.gripper < stroke / 2
@@ -78,7 +80,7 @@ class SlideDrawer(Skill):
         def aim(at: np.ndarray) -> Aim:
             ahead, turn = (at[:3] - handle) @ out, angle_between(at, grasp)
             aside = np.linalg.norm(at[:3] - handle - ahead * out)
-            if aside < 0.006 and turn < 0.08 and not blocked:
+            if aside < _FUNNEL and turn < 0.2 and not blocked:
                 if abs(ahead) < 0.002:
                     return Aim(Phase.CLOSE, grasp, 0.0)
                 return Aim(Phase.ALIGN, grasp, stroke, DESCENT)

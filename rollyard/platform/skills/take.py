@@ -16,6 +16,7 @@ from rollyard.platform.skills.skill import fingers_stopped, in_reach, is_shut, r
 ALIGNED_DISTANCE = 0.008  # m, across the table
 ALIGNED_TURN = 0.12  # rad
 
+_LEEWAY, _TURN_LEEWAY = 0.025, 0.3  # m and rad
 _HOVER_GAP = 0.035  # m between the fingertips and the tallest object, in transit
 _MAX_YAW = 2.2  # rad, short of where the last joint runs out
 _MOST_TILT = 0.1  # rad, of a hand that counts as pointing down
@@ -66,16 +67,17 @@ def fetch(request: Request, truth: Truth, target: int, grasp: Grasp | None = Non
         return follow(request, lambda at: Aim(Phase.CLOSE, at, 0.0))
     return (
         straighten(request, truth, stroke)
-        or Take(request, truth, target, grasp, _is_hemmed_in(truth, target)).decide()
+        or _Fetch(request, truth, target, grasp, _is_hemmed_in(truth, target, place)).decide()
     )
 
 
-def _is_hemmed_in(truth: Truth, target: int) -> bool:
+def _is_hemmed_in(truth: Truth, target: int, place: np.ndarray) -> bool:
     """Whether open fingers might come down on a neighbour, or on a container's wall."""
     poses, things = truth.object_poses, truth.case.scene.objects
-    gaps = np.linalg.norm(poses[:, :2] - poses[target, :2], axis=1) - radii_of(truth)
+    gaps = np.linalg.norm(poses[:, :2] - place[:2], axis=1) - radii_of(truth)
     solid = [not (each.assembly and each.assembly.mount == "painted") for each in things]
-    return bool(np.delete((gaps < _ELBOW_ROOM) & solid, target).any())
+    is_in_the_way = (gaps < _ELBOW_ROOM) & solid & (tops_of(truth) > place[2] - FINGER_TIP)
+    return bool(np.delete(is_in_the_way, target).any())
 
 
 class Take:
@@ -124,6 +126,9 @@ class Take:
     def heading(self, point: Point) -> tuple[float, float]:
         return self.end[0], self.end[1]
 
+    def _is_aligned(self, across: float, turn: float) -> bool:
+        return across < ALIGNED_DISTANCE and turn < ALIGNED_TURN
+
     def _route(self, point: Point, yaw: float, delay: float, blocked: bool) -> Decision:
         """Yaw is followed as a number, since the short way round may pass a joint's limit."""
         phase = self._aim(point, yaw, blocked)[0]
@@ -153,7 +158,7 @@ class Take:
     def _aim(self, point: Point, yaw: float, blocked: bool) -> tuple[Phase, Point, float]:
         x, y, z = point
         across = math.hypot(self.end[0] - x, self.end[1] - y)
-        aligned = across < ALIGNED_DISTANCE and abs(self._yaw - yaw) < ALIGNED_TURN
+        aligned = self._is_aligned(across, abs(self._yaw - yaw))
         low = z < self.hover - 0.015
 
         if low and (blocked or not aligned):
@@ -165,3 +170,15 @@ class Take:
             return Phase.CLOSE if arrived else Phase.ALIGN, self.end, DESCENT
         phase = Phase.APPROACH if across > 0.03 else Phase.ALIGN
         return phase, (*self.heading(point), self.hover), SPEED
+
+
+class _Fetch(Take):
+    """It goes down wherever the open fingers clear the object, and mends its aim on the way.
+
+    A learner that is unsure of the place takes the mean of what the teacher would do. Where a small
+    error means rising again, that mean is to hover.
+    """
+
+    def _is_aligned(self, across: float, turn: float) -> bool:
+        room = (self._open - self._grasp.width) / 2 - 0.004
+        return across < min(max(room, ALIGNED_DISTANCE), _LEEWAY) and turn < _TURN_LEEWAY

@@ -19,7 +19,7 @@ from rollyard.platform.skills.stages import Grasp, Lift, Move, Reach
 from rollyard.platform.skills.two_arms.hands import Hand, TwoArmSkill
 
 _TRAVEL = 0.06  # m above the table
-_FUNNEL = 0.008  # m across the table, within which the tray goes down
+_FUNNEL = 0.025  # m across the table, within which the tray goes down
 _DOWN = 0.002  # m, from which it is let go
 
 

@@ -77,7 +77,7 @@ class HandOver(TwoArmSkill):
             return Aim(Phase.CARRY, end, 0.0, slowing(float(np.linalg.norm(end[:3] - at[:3]))))
 
         offer = follow(giver.request, aim)
-        if np.linalg.norm(tcp[:3] - end[:3]) < 0.02 and angle_between(tcp, end) < 0.1:
+        if np.linalg.norm(tcp[:3] - end[:3]) < 0.04 and angle_between(tcp, end) < 0.25:
             return {receiver: receiver.take(self.object), giver: offer}
         ready = meeting - receiver.base + (0, receiver.outward * _READY[0], _READY[1])
         own = float(yaw_of(receiver.pose))
