@@ -104,7 +104,7 @@ steps:
         - {<<: *calmer, kind: carry}
       out: $out/3/hard
       seed: 171
-      episodes: 3360
+      episodes: 2688
   - collect:
       <<: *others
       policy: sys1:$out/2/sys1
@@ -112,20 +112,20 @@ steps:
       task:
         - &insert {kind: insert, hold_time: 0.4, time_limit: 12}
         - {<<: *insert, name: insert_again}
+        - {<<: *insert, name: insert_once_more}
         - {kind: handover, hold_time: 0.4, time_limit: 14}
-        - {kind: carry, hold_time: 0.4, time_limit: 6}
         - {kind: sweep, hold_time: 0.4, time_limit: 10}
       out: $out/3/student
       seed: 172
-      episodes: 1280
+      episodes: 640
   - collect:
       <<: *others
       task: [*calmer, {<<: *calmer, kind: stack}, {<<: *calmer, kind: sweep}, {<<: *calmer, kind: drawer}]
       out: $out/3/others
       seed: 173
-      episodes: 1600
-  - collect: {<<: *longer, out: $out/3/tidy, seed: 174, episodes: 256}
-  - collect: {<<: *pick, out: $out/3/pick, seed: 175, episodes: 2000}
+      episodes: 1024
+  - collect: {<<: *longer, out: $out/3/tidy, seed: 174, episodes: 128}
+  - collect: {<<: *pick, out: $out/3/pick, seed: 175, episodes: 1536}
   - build: {<<: *half, stores: $out/3/hard, out: $out/3/hard-shards}
   - build: {<<: *half, stores: $out/3/student, out: $out/3/student-shards}
   - build: {<<: *half, stores: $out/3/others, out: $out/3/other-shards}
