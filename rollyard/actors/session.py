@@ -195,7 +195,8 @@ def _shut_down(earlier: set[psutil.Process]) -> None:
         for process in started:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        psutil.wait_procs(started, timeout=0.5)
+        with suppress(FileNotFoundError):  # psutil can raise it for one that has just ended
+            psutil.wait_procs(started, timeout=0.5)
 
 
 def _is_rays(process: psutil.Process) -> bool:

@@ -1,11 +1,15 @@
 """A private Ray: what it starts, where it listens, and how it ends."""
 
+import errno
 import os
 import signal
+import subprocess
 
 import psutil
 import pytest
 from commands import Command
+
+from rollyard.actors import session
 
 
 @pytest.mark.parametrize(
@@ -39,3 +43,16 @@ def test_sigterm_ends_a_huge_collection_cleanly_under_a_long_tmpdir(
     assert command.stderr.endswith("The same command goes on from what was committed.\n")
     assert "Traceback" not in command.stderr and "SIGTERM" not in command.stderr
     assert command.processes() == [] and not any(scratch.iterdir())
+
+
+def test_a_process_that_ends_while_it_is_waited_for_does_not_fail_the_command(monkeypatch):
+    def gone(*_, **__):
+        raise OSError(errno.ENOENT, "as pidfd_open may")
+
+    earlier = set(psutil.Process().children())
+    child = subprocess.Popen(["sleep", "60"])
+    monkeypatch.setattr(session, "_is_rays", lambda process: process.pid == child.pid)
+    monkeypatch.setattr(session.ray, "shutdown", lambda: None)
+    monkeypatch.setattr(psutil.Process, "wait", gone)
+    session._shut_down(earlier)
+    assert child.wait(10) == -signal.SIGKILL

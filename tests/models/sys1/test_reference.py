@@ -8,8 +8,10 @@ import pytest
 
 import rollyard
 from rollyard.models.card import checkpoint_folder
-from rollyard.models.sys1.policy import Sys1Policy
+from rollyard.models.sys1.policy import Sys1Policy, _ending_at_the_table
+from rollyard.platform.core.policy import Plan
 from rollyard.platform.core.scene import Gripper
+from rollyard.platform.robots.arm_model import FINGER_TIP
 
 FOLDER = checkpoint_folder("reference", "sys1")
 OPEN = checkpoint_folder("reference-open", "sys1")
@@ -54,6 +56,15 @@ def test_it_lifts_what_it_is_told_to_and_the_other_object_when_the_words_are_swa
         heights = making.run(misled, policy, draw=True).truth.object_poses[:, other, 2]
         swapped.append(heights[-1] - heights[0] > 0.05)
     assert sum(told) >= 5 and sum(swapped) >= 5
+
+
+def test_an_overshoot_ends_at_the_table_and_a_wild_plan_is_left_as_it_is():
+    heights = FINGER_TIP + np.array([0.05, 0.004, -0.01, -0.1])
+    arm = Plan.top_down([(0.5, 0, z) for z in heights], 0.0, 0.1)
+    plan = Plan.together([arm, arm.shifted(np.array([0, 0.3, 0]))])
+    mended = _ending_at_the_table(plan)
+    assert np.allclose(mended.tcp[..., 2].T - FINGER_TIP, [0.05, 0.004, 0.002, -0.1])
+    assert np.array_equal(mended.tcp[..., :2], plan.tcp[..., :2])
 
 
 def test_blank_views_give_observe(policy, episodes):

@@ -91,13 +91,14 @@ def test_each_label_is_what_a_second_reading_finds(kind, made):
             "The gripper closed 4 cm short of and 2 cm to the right of the handle",
         ),
         ("insert", "boundary", "The gripper let go of the pink peg 2 cm to the right"),
-        ("tidy", "off_mark", "The green duck never came to rest"),
+        ("tidy", "off_mark", "The orange duck never came to rest"),
     ],
     ids=["both hold", "shut on the cabinet", "sliding in the fingers", "rocking in the bin"],
 )
 def test_contact_that_misleads_does_not_move_a_label(kind, family, words, tmp_path):
     write_sources(tmp_path / "sources", kind, "dev", 8)
-    ((_, replays, _),) = failures_of(tmp_path / "sources", 4, [family], corrections=False)
+    count = {"carry": 10, "tidy": 18}.get(kind, 4)
+    ((_, replays, _),) = failures_of(tmp_path / "sources", count, [family], corrections=False)
     failures = [each for each in replays if each.info.failed]
     assert any(each.info.failure.explanation.startswith(words) for each in failures)
     assert not [x for each in failures for x in SecondReading(each).problems()]

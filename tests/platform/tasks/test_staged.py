@@ -136,6 +136,41 @@ def test_the_teacher_takes_over_from_a_wrong_start(kind, share):
     assert roll_out_one(Teacher(world), "teacher", world, longer).info.success
 
 
+@pytest.mark.parametrize(("kind", "doubt"), [("carry", 0.01), ("sweep", 0.006), ("insert", 0.002)])
+def test_the_mean_of_the_teachers_plans_across_a_learners_doubt_succeeds(kind, doubt, monkeypatch):
+    teach, shifts = StagedTask.teach, doubt * np.vstack([np.eye(2, 7), -np.eye(2, 7)])
+
+    def blurred(task, request, truth):
+        own, loose = teach(task, request, truth), ~truth.held[:, None] | (kind != "insert")
+        guesses = [replace(truth, object_poses=truth.object_poses + x * loose) for x in shifts]
+        plans = [plan for each in guesses if (plan := teach(task, request, each).plan)]
+        if not (own.plan and plans):
+            return own
+        tcp = own.plan.tcp.copy()
+        tcp[..., :3] = np.mean([each.tcp[..., :3] for each in plans], axis=0)
+        gripper = np.quantile([each.gripper for each in plans], 0.5, axis=0, method="lower")
+        return replace(own, plan=replace(own.plan, tcp=tcp, gripper=gripper))
+
+    monkeypatch.setattr(StagedTask, "teach", blurred)
+    assert making.run(*variants(kind, "base")).info.success
+
+
+def test_a_peg_that_lands_on_the_rim_is_often_felt_into_the_hole(monkeypatch):
+    teach, found = StagedTask.teach, 0
+
+    def misled(task, request, truth):
+        poses = truth.object_poses.copy()
+        poses[truth.case.goals[0].referents[1], 1] += (
+            0.003  # the play is 1 mm, so none fits straight
+        )
+        return teach(task, request, replace(truth, object_poses=poses))
+
+    monkeypatch.setattr(StagedTask, "teach", misled)
+    for case in making.cases(8, task={"kind": "insert", "time_limit": 20}):
+        found += making.run(case).info.success
+    assert found >= 3
+
+
 @pytest.mark.parametrize("kind", ["place", "handover"])
 def test_noise_pushes_the_hand_to_the_end_and_the_teacher_recovers(kind):
     noisy = {"kind": kind, "noise": 0.008}
