@@ -49,6 +49,12 @@ def ray_session(address: str | None, rig: str | None = None) -> Iterator[None]:
             if isinstance(cause, RollyardError):
                 raise cause from None
             raise
+        except ray.exceptions.OutOfMemoryError:
+            raise RollyardError(
+                "A node ran out of memory, and Ray ended this job's workers. Stop other jobs, "
+                "or lower --workers or a training's --memory-gb. The same command goes on from "
+                "what was committed."
+            ) from None
         except ray.exceptions.RayActorError:
             raise RollyardError(
                 "A Ray actor kept dying, perhaps for lack of memory. Lower --workers, and run the "

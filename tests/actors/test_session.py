@@ -9,6 +9,7 @@ import psutil
 import pytest
 from commands import Command
 
+from rollyard import RollyardError
 from rollyard.actors import session
 
 
@@ -56,3 +57,9 @@ def test_a_process_that_ends_while_it_is_waited_for_does_not_fail_the_command(mo
     monkeypatch.setattr(psutil.Process, "wait", gone)
     session._shut_down(earlier)
     assert child.wait(10) == -signal.SIGKILL
+
+
+def test_rays_memory_monitor_gives_a_short_message_with_the_remedy(monkeypatch):
+    monkeypatch.setattr(session.ray, "is_initialized", lambda: True)
+    with pytest.raises(RollyardError, match="lower --workers"), session.ray_session(None):
+        raise session.ray.exceptions.OutOfMemoryError("7 worker(s) were killed")
