@@ -137,7 +137,7 @@ steps:
       init: $out/2/sys1
       out: $out/sys1
       learning_rate: 1.0e-3
-      steps: 9000
+      steps: 3750
   - evaluate: &run
       task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
       policy: sys1:$out/sys1
