@@ -25,9 +25,8 @@ from rollyard.models.sys1.request import (
 )
 from rollyard.platform.core.geometry.pose import hand_yaw
 from rollyard.platform.core.policy import Decision, Plan, Request
-from rollyard.platform.core.scene import Gripper
+from rollyard.platform.core.scene import FINGER_TIP, Gripper
 from rollyard.platform.records.record import ObjectTruth
-from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.storage.location import Location
 
 type Seer = Callable[[Request], Sequence[ObjectTruth]]

@@ -11,6 +11,7 @@ from rollyard.platform.core.embodiment import Camera
 type Engine = Literal["mujoco", "robosuite"]
 type DisturbanceKind = Literal["empty_grasp", "position_error", "object_moves", "view_drops"]
 type Rgb = tuple[float, float, float]
+FINGER_TIP = 0.01  # m from the TCP to the ends of the fingers
 VIEWS = ("wrist", "front", "side")
 # Disturbances that no action explains, and that a world model therefore cannot stage.
 FROM_OUTSIDE: tuple[DisturbanceKind, ...] = ("empty_grasp", "object_moves", "view_drops")

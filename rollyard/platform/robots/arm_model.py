@@ -13,7 +13,6 @@ import numpy as np
 from rollyard.platform.core.geometry.pose import top_down
 from rollyard.platform.core.scene import Gripper
 
-FINGER_TIP = 0.01  # m from the TCP to the ends of the fingers
 FINGER_THICKNESS = 0.012
 
 # Collision bits: the robot touches objects and the table, but not itself.

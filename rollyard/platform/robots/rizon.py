@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import mujoco
 import numpy as np
 
-from rollyard.platform.core.scene import Gripper
+from rollyard.platform.core.scene import FINGER_TIP, Gripper
 from rollyard.platform.robots.arm_model import (
     FINGER_THICKNESS,
-    FINGER_TIP,
     ROBOT_BIT,
     Arm,
     add_finger_drive,

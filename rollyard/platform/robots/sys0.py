@@ -9,7 +9,8 @@ import numpy as np
 from rollyard.platform.core.geometry.pose import angle_between
 from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.policy import Plan, Rejection, Request
-from rollyard.platform.robots.arm_model import FINGER_THICKNESS, FINGER_TIP
+from rollyard.platform.core.scene import FINGER_TIP
+from rollyard.platform.robots.arm_model import FINGER_THICKNESS
 from rollyard.platform.robots.kinematics import Kinematics
 from rollyard.platform.robots.sys0_config import Sys0Config
 

@@ -15,10 +15,9 @@ from rollyard.platform.core.geometry.pose import (
     turn_about,
 )
 from rollyard.platform.core.policy import Decision, Request
-from rollyard.platform.core.scene import Assembly, Scene
+from rollyard.platform.core.scene import FINGER_TIP, Assembly, Scene
 from rollyard.platform.core.stage import Stage, StageKind
 from rollyard.platform.core.task import Truth
-from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow, placed, slowing
 from rollyard.platform.skills.sites import assembly_of, in_site, site_pose
 from rollyard.platform.skills.skill import Skill, back_off, holds, tops_of

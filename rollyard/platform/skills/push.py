@@ -8,9 +8,9 @@ from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import ArmTrack, TruthTrack
 from rollyard.platform.core.geometry.pose import angle_between, grasp_turn, top_down, yaw_of
 from rollyard.platform.core.policy import Decision, Request, Status
+from rollyard.platform.core.scene import FINGER_TIP
 from rollyard.platform.core.stage import Stage, StageKind
 from rollyard.platform.core.task import Truth
-from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow
 from rollyard.platform.skills.sites import margin_in
 from rollyard.platform.skills.skill import Skill, in_reach, radii_of

@@ -7,10 +7,10 @@ import numpy as np
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.episode import ArmTrack, TruthTrack
 from rollyard.platform.core.policy import Decision, Request
-from rollyard.platform.core.scene import Scene
+from rollyard.platform.core.scene import FINGER_TIP, Scene
 from rollyard.platform.core.stage import Stage, StageKind
 from rollyard.platform.core.task import Truth
-from rollyard.platform.robots.arm_model import FINGER_THICKNESS, FINGER_TIP
+from rollyard.platform.robots.arm_model import FINGER_THICKNESS
 from rollyard.platform.scenes.layouts import WIDE_AREA
 from rollyard.platform.skills.motion import DESCENT, Aim, Phase, at_height, follow, placed, slowing
 from rollyard.platform.skills.sites import assembly_of, half_height, in_site, margin_in, site_pose

@@ -7,8 +7,8 @@ import numpy as np
 
 from rollyard.platform.core.geometry.pose import angle_between, top_down, yaw_of
 from rollyard.platform.core.policy import HORIZON, WAYPOINT_SPACING, Decision, Plan, Request, Status
+from rollyard.platform.core.scene import FINGER_TIP
 from rollyard.platform.core.task import Truth
-from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.scenes.objects.grasp import Grasp, choose_grasp
 from rollyard.platform.skills.motion import DESCENT, SPEED, TURN_RATE, Aim, Phase, at_height, follow
 from rollyard.platform.skills.skill import fingers_stopped, in_reach, is_shut, radii_of, tops_of

@@ -10,8 +10,7 @@ import rollyard
 from rollyard.models.card import checkpoint_folder
 from rollyard.models.sys1.policy import Sys1Policy, _ending_at_the_table
 from rollyard.platform.core.policy import Plan
-from rollyard.platform.core.scene import Gripper
-from rollyard.platform.robots.arm_model import FINGER_TIP
+from rollyard.platform.core.scene import FINGER_TIP, Gripper
 
 FOLDER = checkpoint_folder("reference", "sys1")
 OPEN = checkpoint_folder("reference-open", "sys1")

@@ -7,8 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from rollyard.platform.core.geometry.pose import grasp_turn
-from rollyard.platform.core.scene import Gripper
-from rollyard.platform.robots.arm_model import FINGER_TIP
+from rollyard.platform.core.scene import FINGER_TIP, Gripper
 from rollyard.platform.scenes.objects.asset import Asset
 
 _YAWS = np.radians(np.arange(0, 180, 5))

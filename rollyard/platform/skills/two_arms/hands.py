@@ -9,8 +9,8 @@ import numpy as np
 from rollyard.platform.core.geometry.pose import axes_of, grasp_turn, top_down, yaw_of
 from rollyard.platform.core.observation import ArmState
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
+from rollyard.platform.core.scene import FINGER_TIP
 from rollyard.platform.core.task import Truth
-from rollyard.platform.robots.arm_model import FINGER_TIP
 from rollyard.platform.scenes.objects.grasp import Grasp
 from rollyard.platform.skills.motion import Aim, Phase, at_height, follow, placed
 from rollyard.platform.skills.put import Put
