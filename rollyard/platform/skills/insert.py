@@ -162,7 +162,7 @@ class InsertPeg(Skill):
 
 
 def _searching(decision: Decision, hand: np.ndarray) -> Decision:
-    """With circles across the peg, one in four waypoints.
+    """With circles across the peg, of four waypoints each.
 
     They turn opposite ways on the two sides of the table, so a mirrored example is a true one.
     """

@@ -22,7 +22,7 @@ _HEAP = 0.03  # m by which a container's contents may stand above its rim
 _SEATED = 0.004  # m between a block and the one that it stands on
 _CLEARANCE = 0.025  # m under a carried object
 _GAP = 0.0015  # m from which it is let go
-_FUNNEL = 0.018  # m across the table, within which the hand goes down
+_FUNNEL, _ON_A_BLOCK = 0.018, 0.008  # m across the table, within which the hand goes down
 _BESIDE = 0.03  # m across the table, within which the hand is still round the object
 _CLEAR = 0.08  # m above its hovering height, where the hand ends
 _GRID = np.mgrid[-1:1:13j, -1:1:13j].reshape(2, -1).T
@@ -81,13 +81,15 @@ class Put(Skill):
         end = np.append(spot + offset, max(floor + hang, rim + FINGER_TIP) + _GAP)
         obstacles = np.delete(tops_of(truth), self.object).max(initial=0)
         travel = obstacles + _CLEARANCE + max(hang, FINGER_TIP)
-        stroke = truth.case.scene.rig.gripper.stroke
+        scene = truth.case.scene
+        is_stacked = self.destination is not None and scene.objects[self.destination].is_loose
+        stroke, funnel = scene.rig.gripper.stroke, _ON_A_BLOCK if is_stacked else _FUNNEL
 
         def aim(at: np.ndarray) -> Aim:
             across = float(np.linalg.norm(end[:2] - at[:2]))
-            if across > _FUNNEL and at[2] < travel - 0.012:
+            if across > funnel and at[2] < travel - 0.012:
                 return Aim(Phase.LIFT, at_height(at, travel), 0.0, 1.4 * DESCENT)
-            if across > _FUNNEL:
+            if across > funnel:
                 return Aim(
                     Phase.CARRY, placed(at, np.append(end[:2], travel)), 0.0, slowing(across)
                 )

@@ -140,7 +140,7 @@ def test_an_object_that_is_shot_away_is_no_failure():
 
 
 def test_each_family_goes_to_the_tasks_that_it_fits(tmp_path):
-    store = making.store_of(tmp_path / "mixed", [taught(x)[0] for x in ("sweep", "carry", "stack")])
+    store = making.store_of(tmp_path / "mixed", [taught(x)[1] for x in ("sweep", "carry", "stack")])
     summaries = EpisodeStore(store.root).summaries()
     job = replay_job(store.root, summaries, ReplayConfig(), "osmesa")
     assert (job.by_family["late_arm"], job.by_family["wrong_order"]) == ((1,), (2,))
