@@ -81,9 +81,8 @@ class Put(Skill):
         end = np.append(spot + offset, max(floor + hang, rim + FINGER_TIP) + _GAP)
         obstacles = np.delete(tops_of(truth), self.object).max(initial=0)
         travel = obstacles + _CLEARANCE + max(hang, FINGER_TIP)
-        scene = truth.case.scene
-        is_stacked = self.destination is not None and scene.objects[self.destination].is_loose
-        stroke, funnel = scene.rig.gripper.stroke, _ON_A_BLOCK if is_stacked else _FUNNEL
+        stroke = truth.case.scene.rig.gripper.stroke
+        funnel = _ON_A_BLOCK if self._is_stacked(truth) else _FUNNEL
 
         def aim(at: np.ndarray) -> Aim:
             across = float(np.linalg.norm(end[:2] - at[:2]))
@@ -105,14 +104,13 @@ class Put(Skill):
         across = np.linalg.norm(at[:2] - truth.object_poses[:, :2], axis=1)
         if at[2] > hover - 0.015 or across[self.object] > _BESIDE:
             return None
-        # A hand that is round a close neighbour has come back for that one.
-        loose = [each.is_loose for each in truth.case.scene.objects]
-        if self.destination is not None and not loose[self.destination]:
-            is_another = across[loose].min() < across[self.object] - 0.01
-            if is_another and not truth.held[self.object]:
-                return None
         if truth.held[self.object]:
             return follow(request, lambda at: Aim(Phase.RELEASE, at, stroke))
+
+        # A hand that is round a close neighbour has come back for that one.
+        loose = [each.is_loose for each in truth.case.scene.objects]
+        if not self._is_stacked(truth) and across[loose].min() < across[self.object] - 0.01:
+            return None
         return follow(request, lambda at: Aim(Phase.RETREAT, at_height(at, hover), stroke))
 
     def finish(self, request: Request, truth: Truth) -> Decision | None:
@@ -123,6 +121,9 @@ class Put(Skill):
         return follow(
             request, lambda at: Aim(Phase.RETREAT, at_height(at, height), stroke, DESCENT)
         )
+
+    def _is_stacked(self, truth: Truth) -> bool:
+        return self.destination is not None and truth.case.scene.objects[self.destination].is_loose
 
     def _spot(self, truth: Truth, offset: np.ndarray) -> tuple[np.ndarray, float, float]:
         """Where its centre goes, and the least heights of its bottom and of the fingertips."""
@@ -140,7 +141,7 @@ class Put(Skill):
             lack = (max(hand, radii[self.object]) + 0.01 - room(spots).min(axis=1)).clip(0)
             way = np.linalg.norm(spots - poses[self.object, :2], axis=1)
             return spots[(10 * lack + way).argmin()], 0.0, 0.0
-        if scene.objects[self.destination].is_loose:
+        if self._is_stacked(truth):
             return poses[self.destination, :2], span_of(truth, self.destination)[1], 0.0
 
         # The middle of an empty container, or else a near place with room.

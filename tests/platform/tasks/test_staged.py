@@ -160,9 +160,7 @@ def test_a_peg_that_lands_on_the_rim_is_often_felt_into_the_hole(monkeypatch):
 
     def misled(task, request, truth):
         poses = truth.object_poses.copy()
-        poses[truth.case.goals[0].referents[1], 1] += (
-            0.003  # the play is 1 mm, so none fits straight
-        )
+        poses[truth.case.goals[0].referents[1], 1] += 0.003  # the play is 1 mm
         return teach(task, request, replace(truth, object_poses=poses))
 
     monkeypatch.setattr(StagedTask, "teach", misled)
