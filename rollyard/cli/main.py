@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from threading import Event
 from typing import Any, NoReturn
 
 import rollyard
@@ -22,6 +21,7 @@ from rollyard.pipelines.commands import (
     function_of,
 )
 from rollyard.platform.core.errors import RollyardError, without_secrets
+from rollyard.platform.core.waiting import wait_for_interrupt
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.user_files import load_config
 
@@ -63,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with closing(made), suppress(KeyboardInterrupt), _interruptible([]):
             sys.stdout.flush()
             print("It is served until you press Ctrl-C.", file=sys.stderr)
-            Event().wait()
+            wait_for_interrupt()
     return result.get("exit_code") or (0 if result.get("ok", True) else _CHECK_FAILED)
 
 

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import signal
 from contextlib import suppress
+from threading import Thread
 
 from pydantic import (
     BaseModel,
@@ -17,6 +18,7 @@ from rollyard.pipelines.evaluation.own_cameras import Pictures
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.progress import console, warn
 from rollyard.platform.core.scene import Engine
+from rollyard.platform.core.waiting import wait_for_interrupt
 from rollyard.platform.policies.address import PolicyName
 from rollyard.platform.policies.config import ServingConfig
 from rollyard.platform.policies.fingerprint import Fingerprint
@@ -79,9 +81,10 @@ def serve(config: ServeConfig) -> ServeResult:
         if not (config.key or ipaddress.ip_address(host).is_loopback):
             warn("Anyone who can reach this machine can use the policy. Set ROLLYARD_API_KEY.")
 
+        Thread(target=server.serve_forever, daemon=True).start()
         earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             console.print(f"Serving {spec.name} on {url}")
-            server.serve_forever()
+            wait_for_interrupt()
         signal.signal(signal.SIGTERM, earlier)
     return ServeResult(url=url, requests=endpoint.total())
