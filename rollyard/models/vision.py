@@ -15,6 +15,26 @@ def stacked_views(observations: Sequence[Observation]) -> np.ndarray:
     return np.array([[each.views[name] for name in sorted(each.views)] for each in observations])
 
 
+class DrawnViews(dict[str, np.ndarray]):
+    """Views that a model drew, and that are still on its device too."""
+
+    def __init__(self, names: Sequence[str], pictures: np.ndarray, on_device: Tensor) -> None:
+        super().__init__(zip(names, pictures, strict=True))
+        self.on_device = on_device
+
+    def __reduce__(self) -> tuple:
+        """Another process gets plain views."""
+        return dict, ({**self},)
+
+
+def views_on(device: torch.device, observations: Sequence[Observation]) -> Tensor:
+    """As `stacked_views`. Only those that are not on the device yet are sent to it."""
+    absent = [each for each in observations if not isinstance(each.views, DrawnViews)]
+    sent = iter(torch.from_numpy(stacked_views(absent)).to(device))
+    views = (each.views for each in observations)
+    return torch.stack([x.on_device if isinstance(x, DrawnViews) else next(sent) for x in views])
+
+
 def resized(image: np.ndarray, size: int) -> np.ndarray:
     if image.shape[:2] == (size, size):
         return image

@@ -56,6 +56,7 @@ def test_an_own_environment_scores_as_in_a_plain_loop_at_any_number_of_workers()
         assert outcomes(out) == [(x, pytest.approx(y, abs=1e-12)) for x, y in truth]
     assert Store(Path("on1")).digest == Store(Path("on3")).digest
     assert results.results[0].successes == sum(success for success, _ in truth)
+    assert all(each.case.at_any_step for each in EpisodeStore("on1").infos())
     assert Store(Path("on1")).manifest.packages["env.gymnasium"] == gymnasium.__version__
 
 

@@ -72,6 +72,7 @@ class Gym(Environment):
             salt=spec.digest,
             frame_every=profile.frame_every(_FRAME_RATES[stream]),
             seed_stride=spec.preset.seed_stride,
+            at_any_step=True,
         )
 
     def open(self, opening: Opening) -> World:

@@ -1,15 +1,16 @@
 """What a judge makes of a video: the task's success rule applied to it, and its progress."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import batched
 
 import numpy as np
 import torch
 from scipy.ndimage import median_filter
+from torch import Tensor
 
 from rollyard.models.judge.network import JudgeNetwork
 from rollyard.models.text import tokenize
-from rollyard.models.vision import stacked_views
+from rollyard.models.vision import views_on
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.observation import Observation
@@ -28,10 +29,8 @@ def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation])
     )
     if not (task.marks_every_frame or name in judge.judged):
         return Outcome.UNJUDGED
-    device, hold = next(judge.parameters()).device, seen[-case.hold_steps - 1 :]
-    target = tokenize([case.subject_words] * len(hold))
-    logits = judge.logits(torch.from_numpy(stacked_views(hold)).to(device), target.to(device))
-    named, other = median_filter(logits.cpu().numpy(), (STEADY, 1), mode="nearest").T
+    counted = seen if case.at_any_step else seen[-case.hold_steps - 1 :]
+    named, other = _read(judge, judge.logits, case, counted).T
 
     outcome = task.judged(case, seen, named, other)
     times, tcp = np.array([each.time for each in seen]), np.array([x.state.tcp for x in seen])
@@ -45,11 +44,17 @@ def judged_progress(
     """For each frame, from 0 to 1. None if the judge has not learned progress."""
     if not judge.progress_head:
         return None
-    device, words = next(judge.parameters()).device, tokenize([case.subject_words])
-    read = [
-        judge.progress(
-            torch.from_numpy(stacked_views(some)).to(device), words.to(device).expand(len(some), -1)
-        )
-        for some in batched(seen, _AT_ONCE)
-    ]
-    return median_filter(torch.cat(read).cpu().numpy(), STEADY, mode="nearest").astype(float)
+    return _read(judge, judge.progress, case, seen).astype(float)
+
+
+def _read(
+    judge: JudgeNetwork,
+    head: Callable[[Tensor, Tensor], Tensor],
+    case: Case,
+    seen: Sequence[Observation],
+) -> np.ndarray:
+    """One answer for each frame, steadied."""
+    device = next(judge.parameters()).device
+    words = tokenize([case.subject_words]).to(device)
+    read = [head(views_on(device, x), words.expand(len(x), -1)) for x in batched(seen, _AT_ONCE)]
+    return median_filter(torch.cat(read).cpu().numpy(), STEADY, mode="nearest", axes=0)

@@ -50,6 +50,8 @@ class Case(Config):
     time_limit: float
     hold_time: float = 0.0
     """Seconds that the robot holds still after `complete`, before it is scored."""
+    at_any_step: bool = Field(False, exclude_if=lambda at_any_step: not at_any_step)
+    """Whether being done at any step is a success, whatever follows."""
     step_rate: float | None = None
     """Steps a second, where a model of the robot steps at another rate than the robot's own."""
     rule: str = ""

@@ -167,8 +167,9 @@ class Task:
     def judged(
         self, case: Case, seen: Sequence[Observation], named: np.ndarray, other: np.ndarray
     ) -> str:
-        """From a judge's logits over the last frames, for the subject and for any other."""
-        return Outcome.SUCCESS if named[-1] > 0 else Outcome.FAILED
+        """From a judge's logits over the frames that count, for the subject and any other."""
+        best = named.max() if case.at_any_step else named[-1]
+        return Outcome.SUCCESS if best > 0 else Outcome.FAILED
 
 
 @cache

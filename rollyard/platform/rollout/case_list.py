@@ -125,6 +125,7 @@ class SeededCases(CaseSource):
     salt: str = ""  # enters the ids, and nothing else
     frame_every: int = 1  # steps between the frames that are kept
     seed_stride: int = 1  # `evaluate --seed S` begins at S times this
+    at_any_step: bool = False
 
     def __post_init__(self) -> None:
         most = COLLECT_SEEDS // 2 // self.seed_stride - 1
@@ -159,6 +160,7 @@ class SeededCases(CaseSource):
             seed=seed,
             rule=self.rule,
             time_limit=self.time_limit,
+            at_any_step=self.at_any_step,
             details={"frame_every": self.frame_every},
         )
 

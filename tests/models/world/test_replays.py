@@ -12,6 +12,7 @@ from rollyard.models.judge.verdict import judged_outcome
 from rollyard.models.vision import stacked_views
 from rollyard.models.world.likeness import Comparer
 from rollyard.models.world.replays import Replays
+from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.tasks.pick.case import PickOutcome
 
@@ -81,3 +82,20 @@ def test_a_verdict_needs_the_right_object_for_the_whole_hold(episodes, named, ot
     episode = next(each for each in episodes if each.info.success)
     seen = [*map(episode.observation, range(len(episode)))]
     assert judged_outcome(ScriptedJudge(named, [other] * 22), episode.info.case, seen) is outcome
+
+
+@pytest.mark.parametrize(
+    ("named", "at_any_step", "outcome"),
+    [
+        ([0] * 5 + [1] * 3 + [0] * 14, True, Outcome.SUCCESS),
+        ([0] * 5 + [1] * 3 + [0] * 14, False, Outcome.FAILED),
+        ([0] * 5 + [1] * 2 + [0] * 15, True, Outcome.FAILED),
+        ([0] * 21 + [1], True, Outcome.SUCCESS),
+    ],
+)
+def test_an_environments_success_stands_whatever_follows(episodes, named, at_any_step, outcome):
+    own, judge = episodes[0].info.case, ScriptedJudge(named, [0] * 22)
+    shared = {name: getattr(own, name) for name in Case.model_fields}
+    case = Case(**shared | {"task_kind": "reach", "hold_time": 0, "at_any_step": at_any_step})
+    judge.judged = ["reach"]
+    assert judged_outcome(judge, case, [*map(episodes[0].observation, range(22))]) is outcome
