@@ -13,6 +13,8 @@ from rollyard.models.training.learner import map_arrays, tensors_of
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
 
+PARTS = {"channels": 8, "memory": 1, "rigid": [[20, 20, 20]]}  # the fingers' colour
+
 
 class WorkOnTheHost(TorchDispatchMode):
     def __init__(self):
@@ -34,6 +36,7 @@ class WorkOnTheHost(TorchDispatchMode):
         ("sys1", {"mentions": True}),
         ("world", {"learning": {"robust_error": True, "chunks": 1}}),
         ("world", {"channels": 8, "learning": {"chunks": 1}}),
+        ("world", {**PARTS, "learning": {"chunks": 2}}),
         ("world", {"guided": True, "learning": {"chunks": 1}}),
     ],
 )
@@ -90,7 +93,9 @@ def shrinking_batch(imagination, episodes):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"sampling_steps": 2, "context": 2}, {"channels": 8}, {"guided": True}], ids=str
+    "settings",
+    [{"sampling_steps": 2, "context": 2}, {"channels": 8}, PARTS, {"guided": True}],
+    ids=str,
 )
 def test_sampling_can_be_replayed_from_a_few_graphs(
     shards, episodes, settings, tmp_path, monkeypatch

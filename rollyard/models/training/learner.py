@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 import torch
@@ -99,9 +99,14 @@ def map_arrays[B](batch: B, change: Callable[[Any], Any]) -> B:
 
 
 def tensors_of(batch: Any) -> list[Tensor]:
-    found: list[Tensor] = []
-    map_arrays(batch, found.append)
-    return found
+    """In the order of `map_arrays`, without its cost of building each dataclass again."""
+    if isinstance(batch, Tensor | np.ndarray):
+        return [cast(Tensor, batch)]
+    if is_dataclass(batch) and not isinstance(batch, type):
+        batch = {each.name: getattr(batch, each.name) for each in fields(batch)}
+    return (
+        [x for each in batch.values() for x in tensors_of(each)] if isinstance(batch, dict) else []
+    )
 
 
 def join_arrays[B](batches: Sequence[B]) -> B:

@@ -1,10 +1,13 @@
 """The world model's settings. Reading them loads no torch."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from rollyard.platform.core.config import Config
+
+_Level = Annotated[int, Field(ge=0, le=255)]
+type Colour = tuple[_Level, _Level, _Level]
 
 
 class WorldLearning(Config):
@@ -43,6 +46,10 @@ class WorldConfig(Config):
     """Pixels along the side of a compact token."""
     channels: int = Field(0, ge=0, multiple_of=8, exclude_if=lambda channels: not channels)
     """Of the convolutions that draw a compact model's frames. With 0, linear layers draw them."""
+    memory: int = Field(0, ge=0, le=4, exclude_if=lambda memory: not memory)
+    """Earlier frames that those convolutions may copy from: 2, 4, 8 and 16 chunks back."""
+    rigid: tuple[Colour, ...] = Field((), exclude_if=lambda rigid: not rigid)
+    """For a flat scene: the red, green and blue of each thing that only slides and turns."""
     guided: bool = Field(False, exclude_if=lambda guided: not guided)
     """Use the cameras' calibration to carry earlier frames into each new view."""
 
@@ -63,6 +70,11 @@ class WorldConfig(Config):
 
     learning: WorldLearning = WorldLearning()
 
+    @property
+    def memory_ages(self) -> list[int]:
+        """In chunks before the last frame."""
+        return [2 ** (1 + each) for each in range(self.memory)]
+
     @model_validator(mode="after")
     def _can_be_built(self) -> Self:
         if self.width % (16 * self.heads):
@@ -73,6 +85,8 @@ class WorldConfig(Config):
             raise ValueError("a `guided` model needs the compact `backbone`")
         if self.channels and (self.guided or self.backbone != "compact"):
             raise ValueError("`channels` are for the compact `backbone` when it is not `guided`")
+        if (self.memory or self.rigid) and (not self.channels or self.views == "tiling"):
+            raise ValueError("`memory` and `rigid` need `channels`, and `views` that are not tiled")
         if self.backbone != "compact" and not self.weights:
             raise ValueError(f"give `weights`, the name or folder of a {self.backbone} model")
         return self

@@ -6,13 +6,12 @@ from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from rollyard.models.card import Card
 from rollyard.models.training.cuda_graphs import BatchGraphs
 from rollyard.models.training.learner import join_arrays, rows_of, to_device
-from rollyard.models.vision import stacked_views
+from rollyard.models.vision import views_on
 from rollyard.models.world.backbones.interface import Text
 from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, without_video
 from rollyard.models.world.network import Past, WorldNetwork
@@ -71,13 +70,20 @@ class Context:
         places = ([*zip(rollouts, ends, strict=True)] for ends in zip(*windows, strict=True))
         return [self._recalled(x) if cached else self._encoded(*self._observed(x)) for x in places]
 
-    def past(self, window: Sequence[Seen], text: Text) -> Past:
+    def earlier(self, rollouts: Sequence[Rollout]) -> Tensor | None:
+        """The frames of the model's memory, if it has one."""
+        if not (ages := self._network.config.memory_ages):
+            return None
+        frames = [x.seen[max(-1 - INTERVAL * age, -len(x.seen))] for x in rollouts for age in ages]
+        return views_on(self._like.device, frames).unflatten(0, (-1, len(ages)))
+
+    def past(self, window: Sequence[Seen], text: Text, earlier: Tensor | None) -> Past:
         network = self._network
         memories = [
             network.remember(each.clean, text) if each.memory is None else each.memory
             for each in window
         ]
-        return network.past(memories, window[0].clean, window[-1].clean, text)
+        return network.past(memories, window[0].clean, window[-1].clean, text, earlier)
 
     def keep(self, rollouts: Sequence[Rollout], clips: Tensor, numbers: Chunks) -> None:
         """The newest chunk of each, whose uint8 `[B, LEAD_IN, V, H, W, 3]` are on the device."""
@@ -118,12 +124,12 @@ class Context:
 
     def _observed(self, places: _Places) -> tuple[Tensor, Chunks]:
         frames = [each for rollout, end in places for each in rollout.ending_at(end, LEAD_IN)]
-        clips = torch.from_numpy(stacked_views(frames)).unflatten(0, (-1, LEAD_IN))
+        clips = views_on(self._like.device, frames).unflatten(0, (-1, LEAD_IN))
 
         spans = [each for rollout, end in places for each in rollout.ending_at(end, SPAN)]
         tracks = map(track_of, ([x.state for x in spans], [x.commanded for x in spans]))
         numbers = self.numbers([each for each, _ in places], *tracks)
-        return to_device(clips, self._like), numbers
+        return clips, numbers
 
 
 def track_of(states: Sequence[ArmState]) -> ArmTrack:

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rollyard.models.card import Card, Scale, fit_scale, scale_name
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.examples import judge_batch, with_progress
 from rollyard.models.text import tokenize
+from rollyard.models.world.backbones.rigid_parts import masks_of
 from rollyard.models.world.chunks import SPAN, raw_numbers, without_video
+from rollyard.models.world.config import Colour
 from rollyard.models.world.loss import WorldBatch
 from rollyard.platform.core.case import Split
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.records.controls import CONTROL_MEMORY, INTERVAL
 from rollyard.platform.records.shard import Shard
 
@@ -34,6 +38,8 @@ class WorldExamples:
         return sum(len(pool.clips) for pool in self._pools)
 
     def fitted(self, card: Card) -> Card:
+        if not card.scales:
+            _require_parts(self._pools, card.models.world.rigid)
         scales = dict(card.scales)
         for body in sorted({pool.body for pool in self._pools if not card.knows(pool.body)}):
             scales |= _scales([pool for pool in self._pools if pool.body == body], card, body)
@@ -49,6 +55,7 @@ class WorldExamples:
             numbers=without_video(pool.tracks, _spans(rows), pool.cameras(picks), card, pool.body),
             texts=tokenize(texts) if card.models.world.backbone == "compact" else texts,
             judge=judge_batch(pool, random, _JUDGED_FRAMES * size, share),
+            earlier=_earlier(pool, picks, card) if card.models.world.memory else None,
         )
 
 
@@ -72,6 +79,29 @@ def _rows(pool: ClipPool, picks: np.ndarray, card: Card) -> np.ndarray:
     clips = (pool.clips[index] for index in picks)
     rows = [[clip.first, *clip.context[-before:], *clip.future[:after]] for clip in clips]
     return np.array(rows) + pool.offsets[picks, None]
+
+
+def _earlier(pool: ClipPool, picks: np.ndarray, card: Card) -> Tensor:
+    reach = INTERVAL * card.models.world.memory_ages[-1]
+    rows = [pool.clips[index].context[-1 - reach : -1 : INTERVAL] for index in picks]
+    return torch.from_numpy(pool.frames(np.array(rows) + pool.offsets[picks, None]))
+
+
+def _require_parts(pools: Sequence[ClipPool], colours: Sequence[Colour]) -> None:
+    for colour in colours:
+        if not any(_starts_with(pool, colour) for pool in pools):
+            raise RollyardError(
+                f"No episode begins with a thing of the colour {[*colour]} that is 3 px wide. In "
+                "`rigid`, give its red, green and blue from 0 to 255, as a frame shows them."
+            )
+
+
+def _starts_with(pool: ClipPool, colour: Colour) -> bool:
+    for row in {at + clip.first for clip, at in zip(pool.clips, pool.offsets, strict=True)}:
+        views = torch.from_numpy(pool.frames(np.array(row))).movedim(-1, 1)
+        if masks_of(views / 127.5 - 1, torch.tensor([colour])).any():
+            return True
+    return False
 
 
 def _spans(rows: np.ndarray) -> np.ndarray:

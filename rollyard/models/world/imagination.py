@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from itertools import batched
 
 import numpy as np
 import torch
@@ -15,6 +14,7 @@ from rollyard.models.checkpoint import load_network
 from rollyard.models.judge.loading import load_judge
 from rollyard.models.training.cuda_graphs import BatchGraphs
 from rollyard.models.training.learner import rows_of, to_device
+from rollyard.models.vision import DrawnViews
 from rollyard.models.world.backbones.interface import Text
 from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
@@ -36,6 +36,7 @@ _NOISE_STARTS = 2**22
 class _Prompt:
     window: dict[int, Seen]  # in order
     text: Text
+    earlier: Tensor | None
     noise: Chunks
 
 
@@ -90,21 +91,22 @@ class Imagination:
         asked = self._context.numbers(rollouts, standing, commanded)
         window = self._context.window(rollouts, self.cached)
         noise = _noise(rollouts, asked.holding(window[-1].clean.video, asked.lag))
-        prompt = _Prompt(dict(enumerate(window)), self._context.text(rollouts), noise)
+        text, earlier = self._context.text(rollouts), self._context.earlier(rollouts)
+        prompt = _Prompt(dict(enumerate(window)), text, earlier, noise)
         drawn = self.graphs.run(self._draw, prompt, (asked.body, self.steps, self.cached))
 
-        # This copy goes to pinned memory, and has arrived once `_reached` has read the lag.
-        video = drawn.frames.to("cpu", non_blocking=True).numpy()
-        own = rows[rows % SPAN >= CONTROL_MEMORY]
+        # This copy goes to pinned memory, and has arrived once `_reached` has read the lag. All
+        # that can be done before that costs no time, since the GPU is still drawing.
+        frames = drawn.frames.flatten(0, 1)
+        video = frames.to("cpu", non_blocking=True).numpy()
+        names, own = sorted(rollouts[0].seen[0].views), rows[rows % SPAN >= CONTROL_MEMORY]
+        views = [*map(partial(DrawnViews, names), video, frames)]
         chunk = replace(asked, lag=drawn.lag)
         reached, lag = self._reached(chunk, standing.taken(own), commanded.taken(own))
-        states = batched(map(reached.at, range(len(own))), INTERVAL)
-        for rollout, *made in zip(rollouts, motions, video, states, strict=True):
-            names = sorted(rollout.seen[0].views)
-            for command, frame, state in zip(*made, strict=False):
+        for row, (rollout, motion) in enumerate(zip(rollouts, motions, strict=True)):
+            for at, command in enumerate(motion, start=INTERVAL * row):
                 time = round(rollout.seen[-1].time + rollout.case.period, 9)
-                views = dict(zip(names, frame, strict=True))
-                rollout.seen.append(Observation(time, views, state, command))
+                rollout.seen.append(Observation(time, views[at], reached.at(at), command))
 
         whole = [row for row, motion in enumerate(motions) if len(motion) == INTERVAL]
         if self.cached and whole:
@@ -114,7 +116,7 @@ class Imagination:
 
     def _draw(self, prompt: _Prompt) -> _Drawn:
         network, window = self._network, [*prompt.window.values()]
-        past = partial(self._context.past, window, prompt.text)
+        past = partial(self._context.past, window, prompt.text, prompt.earlier)
 
         def afresh(noisy: Chunks, levels: Tensor) -> Chunks:
             return network(past(), noisy, levels)

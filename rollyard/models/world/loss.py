@@ -29,6 +29,7 @@ class WorldBatch:
     numbers: Chunks
     texts: Any  # what the backbone reads: strings, or for the compact one their tokens
     judge: JudgeBatch
+    earlier: Tensor | None = None  # for a memory: the last frames of the chunks before, in order
 
 
 class Unrolling(nn.Module):
@@ -46,13 +47,13 @@ class Unrolling(nn.Module):
     def forward(
         self,
         clip: Chunks,
-        texts: Any,
+        batch: WorldBatch,
         visit: Callable[[Past, Chunks], Chunks],
         stride: int = 1,
     ) -> None:
         """`visit` gets each `stride` chunks with their past, and returns those that follow it."""
         network, config = self.network, self.network.config
-        text, start = network.backbone.read(texts), 1 + config.context
+        text, start = network.backbone.read(batch.texts), 1 + config.context
 
         def remember(chunk: Chunks) -> Tensor:
             if self.training:
@@ -65,9 +66,14 @@ class Unrolling(nn.Module):
         given = (clip[index : index + 1] for index in range(start))
         first, *older, last = (x.holding(x.video.contiguous(), x.lag.contiguous()) for x in given)
         anchor, window = remember(first), deque(map(remember, older), maxlen=config.context)
+        ends = [] if batch.earlier is None else [*batch.earlier.unbind(dim=1)]
         for index in range(start, clip.video.shape[1], stride):
             window.append(remember(last))
-            past = network.past([anchor, *window], first, last, text)
+            earlier = None
+            if ends:
+                earlier = torch.stack([ends[-age] for age in config.memory_ages], dim=1)
+                ends.append(network.decode(last.video, ends[-1])[:, -1])
+            past = network.past([anchor, *window], first, last, text, earlier)
             last = visit(past, clip[index : index + stride])
 
 
@@ -100,7 +106,7 @@ class WorldLearner(Learner):
         clip, errors = self.world.encode(batch), list[tuple[Tensor, Tensor]]()
         bidirectional = self._learning.stage == "bidirectional"
         own = torch.rand(len(clip.lag), device=clip.lag.device) < self._learning.own_share
-        taught = self._taught(clip, batch.texts, own) if self._learning.stage == "distil" else None
+        taught = self._taught(clip, batch, own) if self._learning.stage == "distil" else None
         befores = iter(clip.video[:, self._config.context :].unbind(dim=1))
 
         def learn(past: Past, clean: Chunks) -> Chunks:
@@ -114,7 +120,7 @@ class WorldLearner(Learner):
             errors.append((video, state.mean(dim=1)))
             return following or _mixed(clean, found, own)
 
-        self.world(clip, batch.texts, learn, self._learning.chunks if bidirectional else 1)
+        self.world(clip, batch, learn, self._learning.chunks if bidirectional else 1)
         video, state = map(torch.cat, zip(*errors, strict=True))
         every = torch.ones_like(video, dtype=torch.bool)
         return {
@@ -130,7 +136,9 @@ class WorldLearner(Learner):
         return Exercise(noised(clean, levels), levels, clean)
 
     @torch.no_grad()
-    def _taught(self, clip: Chunks, texts: Any, own: Tensor) -> Iterator[tuple[Exercise, Chunks]]:
+    def _taught(
+        self, clip: Chunks, batch: WorldBatch, own: Tensor
+    ) -> Iterator[tuple[Exercise, Chunks]]:
         """For each chunk, an exercise from the first weights, and the context that follows it."""
         taught = []
 
@@ -140,7 +148,7 @@ class WorldLearner(Learner):
             return taught[-1][1]
 
         teacher = self._start_of("world")
-        functional_call(self.world, teacher, (clip, texts, teach), tie_weights=False)
+        functional_call(self.world, teacher, (clip, batch, teach), tie_weights=False)
         return iter(taught)
 
 

@@ -75,13 +75,20 @@ class WorldNetwork(Ports):
         self._transform(clean, self._steering(clean, state), token, noise, None, text, attention)
         return attention.kept()
 
-    def past(self, memories: Sequence[Tensor], first: Chunks, last: Chunks, text: Text) -> Past:
+    def past(
+        self,
+        memories: Sequence[Tensor],
+        first: Chunks,
+        last: Chunks,
+        text: Text,
+        earlier: Tensor | None,
+    ) -> Past:
         """`memories` are the first frame's and the latest chunks'. They get their times here."""
         turns = turns_of(self._angles(range(-len(memories), 0), first.video))
         keys, values = self._joined(memories, turns)
         pairs = list(zip(keys.unbind(dim=1), values.unbind(dim=1), strict=True))
         sights = (first.sight, last.sight) if first.sight and last.sight else ()
-        sources = Sources(first.video[:, 0], last.video[:, 0], sights)
+        sources = Sources(first.video[:, 0], last.video[:, 0], sights, earlier=earlier)
         return Past(pairs, sources, last.end_state, text)
 
     def forward(self, past: Past, noisy: Chunks, levels: Tensor) -> Chunks:

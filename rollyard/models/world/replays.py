@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from rollyard.models.judge.verdict import judged_outcome
-from rollyard.models.vision import stacked_views
+from rollyard.models.vision import stacked_views, views_on
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
 from rollyard.models.world.likeness import Comparer
@@ -108,7 +108,7 @@ class Replays:
     @torch.inference_mode()
     def _read_error(self, film: Film) -> float:
         reader = self._imagination.judge.inverse_dynamics
-        frames = torch.from_numpy(stacked_views(film[::INTERVAL])).to(reader.stem.weight.device)
+        frames = views_on(reader.stem.weight.device, film[::INTERVAL])
         read = reader(torch.stack([frames[:-1], frames[1:]], dim=1)).cpu().numpy()
         return np.linalg.norm(read - _moves(film), axis=1).mean().item()
 

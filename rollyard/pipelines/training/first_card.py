@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 # What a model is given and what it reads with. Unlike a size, no size preset sets these.
 _NATURE = {
     "sys1": ("backbone", "interface", "geometry", "privileged", "modes", "readout"),
-    "world": ("backbone", "weights", "actions", "controls", "guided", "channels", "action_gap"),
+    "world": (
+        *("backbone", "weights", "actions", "controls", "action_gap"),
+        *("guided", "channels", "memory", "rigid"),
+    ),
 }
 # What may differ from the checkpoint that a training continues.
 _FREE = {
@@ -112,6 +115,7 @@ def _require_trainable(
         )
 
     context, future = CONTROL_MEMORY + INTERVAL * world.context, INTERVAL * world.learning.chunks
+    context = max([context, *(1 + INTERVAL * age for age in world.memory_ages)])
     if any(each.clip_context < context or each.clip_future < future for each in sets):
         raise RollyardError(
             f"The shards' clips are too short for this world model. Build them with "

@@ -23,6 +23,7 @@ SWITCHES = [
     {"controls": "absolute"},
     {"context": 2},
     {"channels": 8},
+    {"channels": 8, "memory": 1},
     {"channels": 8, "views": "tiling", "actions": "tokens"},
     {"guided": True},
     {"guided": True, "views": "tiling"},
@@ -36,17 +37,17 @@ def changed(chunks, field, index):
 
 
 @torch.no_grad()
-def predictions(learner, clip, texts, noisy, stride=1):
+def predictions(learner, clip, batch, noisy, stride=1):
     """For each stride of the clip's future, from fixed noisy inputs."""
     found = []
 
     def visit(past, clean):
         own = noisy[len(found) * stride : (len(found) + 1) * stride]
-        levels = torch.full((2, len(texts)), 0.5)
+        levels = torch.full((2, len(batch.texts)), 0.5)
         found.append(learner.world.network(past, clean.holding(own.video, own.lag), levels))
         return clean
 
-    learner.world(clip, texts, visit, stride)
+    learner.world(clip, batch, visit, stride)
     return found
 
 
@@ -54,14 +55,14 @@ def setting(shards, **settings):
     _, learner, batch = prepared("world", shards, **settings)
     batch = batch(2)
     clip = learner.world.encode(batch)
-    return learner, clip, batch.texts, noised(clip[-3:], torch.ones(2, 2))
+    return learner, clip, batch, noised(clip[-3:], torch.ones(2, 2))
 
 
 @pytest.mark.parametrize("stride", [1, 3], ids=["causal", "bidirectional"])
 def test_video_never_reads_the_noisy_state_and_state_reads_video(shards, video_backbone, stride):
-    learner, clip, texts, noisy = setting(shards, **video_backbone)
+    learner, clip, batch, noisy = setting(shards, **video_backbone)
     plain, other_state, other_video = (
-        predictions(learner, clip, texts, each, stride)[0]
+        predictions(learner, clip, batch, each, stride)[0]
         for each in (noisy, changed(noisy, "lag", 0), changed(noisy, "video", 0))
     )
     assert torch.equal(plain.video, other_state.video)
@@ -72,23 +73,23 @@ def test_video_never_reads_the_noisy_state_and_state_reads_video(shards, video_b
 def test_a_chunk_reads_the_past_and_its_actions_but_not_its_target_or_the_future(
     shards, video_backbone
 ):
-    learner, clip, texts, noisy = setting(shards, **video_backbone)
-    plain = predictions(learner, clip, texts, noisy)
+    learner, clip, batch, noisy = setting(shards, **video_backbone)
+    plain = predictions(learner, clip, batch, noisy)
 
-    def moved(clip=clip, texts=texts):
-        pairs = zip(plain, predictions(learner, clip, texts, noisy), strict=True)
+    def moved(clip=clip, batch=batch):
+        pairs = zip(plain, predictions(learner, clip, batch, noisy), strict=True)
         return [not (a.video.equal(b.video) and a.lag.equal(b.lag)) for a, b in pairs]
 
     for field in ("video", "lag", "setpoint"):
         assert moved(changed(clip, field, -2)) == [False, False, True]
     assert moved(changed(clip, "controls", -2)) == [False, True, True]
-    assert moved(texts=("Something else",) * 2) == [True] * 3
+    assert moved(batch=replace(batch, texts=("Something else",) * 2)) == [True] * 3
 
 
 def test_in_the_bidirectional_stage_a_chunk_reads_later_noisy_ones(shards):
-    learner, clip, texts, noisy = setting(shards)
+    learner, clip, batch, noisy = setting(shards)
     plain, other = (
-        predictions(learner, clip, texts, each, 3)[0]
+        predictions(learner, clip, batch, each, 3)[0]
         for each in (noisy, changed(noisy, "video", 2))
     )
     assert not torch.equal(plain.video[:, 0], other.video[:, 0])
@@ -184,7 +185,7 @@ def test_a_rollout_computes_what_training_does(shards, episodes, switch, tmp_pat
         found.append(network(past, clean, torch.ones(2, 1)))
         return clean
 
-    learner.world(learner.world.encode(batch), batch.texts, visit)
+    learner.world(learner.world.encode(batch), batch, visit)
     trained = network.decode(found[0].video, batch.frames[:, 0])[0, :, 1].numpy()
 
     episode = episodes[0]

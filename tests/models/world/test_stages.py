@@ -31,7 +31,7 @@ def sampled_lag(learner, batch, steps):
         return clean
 
     torch.manual_seed(1)
-    learner.world(learner.world.encode(batch), batch.texts, visit)
+    learner.world(learner.world.encode(batch), batch, visit)
     return torch.cat(found)
 
 

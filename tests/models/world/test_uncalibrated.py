@@ -1,5 +1,6 @@
 """The compact model that reads no calibration."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from networks import checkpoint, loss_of, prepared
 from pydantic import ValidationError
 
+from rollyard.models.vision import stacked_views, views_on
 from rollyard.models.world.backbones.interface import Sources
 from rollyard.models.world.backbones.painter import PACE, to_frames, to_patches
 from rollyard.models.world.config import WorldConfig
@@ -65,6 +67,45 @@ def test_the_motion_of_a_whole_view_shifts_it_frame_by_frame(shards):
         np.testing.assert_allclose(frame[:, :-shift], frames[0, 0, -1, :, shift:], atol=1e-3)
 
 
+def test_what_only_its_memory_saw_comes_back_as_in_training(shards, episodes, tmp_path):
+    card, learner, batch = prepared("world", shards, channels=8, memory=1, learning={"chunks": 3})
+    outputs, batch, remembered = learner.world.network.backbone.painter.outputs, batch(4), []
+    with torch.no_grad():
+        outputs.weight.zero_()
+        outputs.bias.view(4, 8, -1)[:, 3] = 30  # only the frame of two chunks before the last
+
+    episode = episodes[0]
+    rollout = Rollout(episode.info.case, "Lift it", [*map(episode.observation, range(13))])
+    Imagination(checkpoint(card, learner, tmp_path)).advance(
+        [rollout], [[episode.executed.at(12)] * 16]
+    )
+    wrist = np.array([each.views["wrist"] for each in rollout.seen])
+    np.testing.assert_array_equal(wrist[16::4], episode.views["wrist"].frames[[4, 8, 12, 4]])
+
+    def visit(past, clean):
+        remembered.append(past.sources.earlier[:, 0])
+        return clean
+
+    learner.world(learner.world.encode(batch), batch, visit)
+    assert remembered[1].equal(batch.frames[:, 1]) and remembered[2].equal(batch.frames[:, 5])
+
+
+def test_drawn_frames_stay_on_the_device_for_the_judge_and_travel_as_plain_arrays(
+    shards, episodes, tmp_path
+):
+    card, learner, _ = prepared("world", shards, channels=8)
+    rollout = Rollout(episodes[0].info.case, "Lift it", [episodes[0].observation(0)])
+    Imagination(checkpoint(card, learner, tmp_path)).advance(
+        [rollout], [[episodes[0].executed.at(1)] * 6]
+    )
+    drawn, sent = stacked_views(rollout.seen), pickle.dumps(rollout.seen)
+    assert b"torch" not in sent and np.array_equal(stacked_views(pickle.loads(sent)), drawn)
+
+    for each in rollout.seen[1:]:
+        each.views.clear()  # the host's copies
+    np.testing.assert_array_equal(views_on(torch.device("cpu"), rollout.seen), drawn)
+
+
 def test_it_learns_in_bf16(shards):
     _, learner, batch = prepared("world", shards, channels=8)
     loss = loss_of(learner.to(torch.bfloat16).train()(batch(2)))
@@ -91,3 +132,10 @@ def test_the_gap_is_the_action_less_the_state_where_their_sizes_agree(episodes):
 def test_settings_that_would_be_ignored_are_refused(settings):
     with pytest.raises(ValidationError, match="compact `backbone`"):
         WorldConfig(**settings)
+
+
+@pytest.mark.parametrize("setting", [{"memory": 1}, {"rigid": [[1, 2, 3]]}], ids=str)
+@pytest.mark.parametrize("rest", [{}, {"channels": 8, "views": "tiling"}], ids=str)
+def test_a_memory_and_rigid_parts_need_convolutions_on_single_views(setting, rest):
+    with pytest.raises(ValidationError, match="need `channels`"):
+        WorldConfig(**setting, **rest)

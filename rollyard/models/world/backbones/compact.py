@@ -123,5 +123,5 @@ class CompactBackbone(Backbone):
 
 def _painter(config: WorldConfig) -> Painter | GuidedPainter | ConvolutionalPainter:
     if config.channels:
-        return ConvolutionalPainter(config.width, config.patch, config.channels)
+        return ConvolutionalPainter(config)
     return (GuidedPainter if config.guided else Painter)(config.width, config.patch)

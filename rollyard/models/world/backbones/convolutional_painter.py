@@ -4,6 +4,7 @@ import torch
 from einops import rearrange, repeat
 from torch import Tensor, nn
 
+from rollyard.models.vision import to_unit_range
 from rollyard.models.world.backbones.interface import Sources
 from rollyard.models.world.backbones.painter import (
     enlarged,
@@ -16,11 +17,13 @@ from rollyard.models.world.backbones.painter import (
     to_frames,
     to_patches,
 )
+from rollyard.models.world.backbones.rigid_parts import RigidParts
+from rollyard.models.world.config import WorldConfig
 from rollyard.models.world.sight import centres
 from rollyard.platform.records.controls import INTERVAL
 
 _COARSE, _FINE = 4, 2  # pixels along the side of a cell, for motion and for colour
-_FIRST_OUTPUTS = (2.0, 0.0, -2.0, -2.0, 0.0, 0.0, 0.0)  # four shares, and a colour
+_FIRST_SHARES, _SELDOM = (2.0, 0.0), -2.0  # logits: of the last frame moved and still, and the rest
 _MARKS = 8
 _TERMS = 6  # of a whole view's motion: 1, x, y, x², xy and y², as for a plane seen in perspective
 
@@ -53,8 +56,9 @@ class ConvolutionalPainter(nn.Module):
     It reads no calibration. Features are `[N, h, w, channels]`.
     """
 
-    def __init__(self, width: int, patch: int, channels: int) -> None:
+    def __init__(self, config: WorldConfig) -> None:
         super().__init__()
+        width, patch, channels = config.width, config.patch, config.channels
         self._patch, wide = patch, 2 * channels
         self.marks = _Marks(width)
 
@@ -63,17 +67,20 @@ class ConvolutionalPainter(nn.Module):
         self.coarse = nn.ModuleList(residual(wide) for _ in range(2))
         self.motion = nn.Linear(wide, INTERVAL * 2)
         self.view_motion = nn.Linear(2 * width, _TERMS * INTERVAL * 2)
+        self.rigid = RigidParts(config.rigid, wide) if config.rigid else None
 
         self.finer = nn.Linear(wide, (_COARSE // _FINE) ** 2 * channels)
-        self.fine_stem = nn.Linear((INTERVAL + 2) * 3 * _FINE**2 + 3 * _MARKS, channels)
+        pictures = INTERVAL + 2 + config.memory
+        self.fine_stem = nn.Linear(pictures * 3 * _FINE**2 + 3 * _MARKS, channels)
         self.fine = nn.ModuleList(residual(channels) for _ in range(2))
-        self.outputs = nn.Linear(channels, INTERVAL * len(_FIRST_OUTPUTS) * _FINE**2)
+        first_outputs = (*_FIRST_SHARES, *[_SELDOM] * (2 + config.memory), 0.0, 0.0, 0.0)
+        self.outputs = nn.Linear(channels, INTERVAL * len(first_outputs) * _FINE**2)
 
         for weights in (*self.motion.parameters(), *self.view_motion.parameters()):
             nn.init.zeros_(weights)
         nn.init.zeros_(self.outputs.weight)
         biases = self.outputs.bias.data.view(INTERVAL, -1, _FINE**2)
-        biases[:] = torch.tensor(_FIRST_OUTPUTS)[:, None]
+        biases[:] = torch.tensor(first_outputs)[:, None]
 
     def compilable(self) -> list[tuple[nn.Module, str]]:
         """`grid_sample` lies between the two, and so keeps its own kernel."""
@@ -92,8 +99,15 @@ class ConvolutionalPainter(nn.Module):
 
         seen = torch.cat([last, 2 * (last - before), last - first], dim=1)
         motion, features = self._motion(tokens, whole, seen)
-        painted = self._painted(features, whole, moved_by(last, motion), last, first)
-        return painted.unflatten(0, (count, chunks, views))
+        stills = [last, first]
+        if sources.earlier is not None:
+            earlier = repeat(sources.earlier, "b m v h w c -> m (b t v) c h w", t=chunks)
+            stills += to_unit_range(earlier, last).unbind()
+        behind = [*map(self.rigid.erased, stills)] if self.rigid else stills
+        painted = self._painted(features, whole, moved_by(behind[0], motion), behind)
+        if self.rigid:
+            painted = self.rigid(painted, features, first, last)
+        return to_patches(painted.movedim(2, -1), self._patch).unflatten(0, (count, chunks, views))
 
     def _motion(self, tokens: Tensor, whole: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
         features = self.coarse_stem(self._cells(seen, _COARSE, whole))
@@ -108,18 +122,17 @@ class ConvolutionalPainter(nn.Module):
         return enlarged(motion.cumsum(dim=1), seen), features
 
     def _painted(
-        self, coarse: Tensor, whole: Tensor, moved: Tensor, last: Tensor, first: Tensor
+        self, coarse: Tensor, whole: Tensor, moved: Tensor, stills: list[Tensor]
     ) -> Tensor:
-        seen = torch.cat([moved.flatten(1, 2), last, first], dim=1)
+        seen = torch.cat([moved.flatten(1, 2), *stills], dim=1)
         features = self.fine_stem(self._cells(seen, _FINE, whole))
         features = features + spread(self.finer(coarse), _COARSE // _FINE)
         outputs = self.outputs(through(self.fine, features))
 
         pattern = "n h w (f c p q) -> n f c (h p) (w q)"
         outputs = rearrange(outputs, pattern, f=INTERVAL, p=_FINE, q=_FINE)
-        logits, colour = outputs.float().split([4, 3], dim=2)
-        painted = mixed((moved, last[:, None], first[:, None], colour), logits)
-        return to_patches(painted.movedim(2, -1), self._patch)
+        logits, colour = outputs.float().split([2 + len(stills), 3], dim=2)
+        return mixed((moved, *(each[:, None] for each in stills), colour), logits)
 
     def _cells(self, pictures: Tensor, side: int, whole: Tensor) -> Tensor:
         cells = rearrange(pictures, "n c (h p) (w q) -> n h w (c p q)", p=side, q=side)
