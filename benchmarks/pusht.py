@@ -19,9 +19,10 @@ from rollyard.platform.records.clips import clip_text
 
 # A CPU has few steps, so most go to drawing one chunk from clean frames, which costs the least.
 LEARNING = ("own_share=1", "context_noise=0", "state_weight=0.5", "robust_error=true")
-MODELS = ("world.channels=32", "judge.channels=8", "judge.width=8")
 MAPPING = Path(__file__).parents[1] / "examples/pusht-mapping.yaml"
+PUSHER = (75, 120, 245)
 BLOCK, TOLERANCE = (135, 155, 175), 45  # between the colours of its face and its edge
+MODELS = ("world.channels=32", "judge.channels=8", "judge.width=8")
 MOMENTS = (0, 20, 40, 60, 80, 100)  # frames
 
 
@@ -47,9 +48,20 @@ def differences(source: Path, store: Path) -> dict[str, int]:
     return found | {"source_values": sum(each.size for each in arrays.values())}
 
 
+def pixels_of(colour: tuple[int, int, int], frames: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(frames - colour, axis=-1) < TOLERANCE
+
+
+def overlap_in_place(frames: np.ndarray, true: np.ndarray) -> list[float]:
+    """The block's mean IoU with the true one at each moment, of `[episodes, moments, H, W, 3]`."""
+    ours, theirs = pixels_of(BLOCK, frames), pixels_of(BLOCK, true)
+    both, either = (each.sum(axis=(2, 3)) for each in (ours & theirs, ours | theirs))
+    return (both / either).mean(axis=0).round(2).tolist()
+
+
 def likeness(frame: np.ndarray, first: np.ndarray) -> float:
     """The block's overlap (IoU) with that of the `first` frame, under the best shift and turn."""
-    found, block = (np.linalg.norm(x - BLOCK, axis=-1) < TOLERANCE for x in (frame, first))
+    found, block = pixels_of(BLOCK, frame), pixels_of(BLOCK, first)
     row, column = map(round, ndimage.center_of_mass(block))
     block, best = np.pad(block, 24)[row : row + 48, column : column + 48].astype(float), 0.0
     for degrees in range(0, 360, 6):
@@ -76,7 +88,14 @@ def block_shapes(model: Path, store: Path, split: str, picture: Path) -> dict[st
     Image.fromarray(np.vstack(strips).astype(np.uint8)).save(picture, optimize=True)
     overlaps = [[[likeness(x, film[0]) for x in film] for film in pair] for pair in films]
     true, made = np.mean(overlaps, axis=0).round(2).tolist()
-    return {"episodes": len(episodes), "frames": MOMENTS, "model": made, "true": true}
+    drawn = {"model": films[:, 1], "copied": films[:, 0, :1]}
+    return {
+        "episodes": len(episodes),
+        "frames": MOMENTS,
+        "shape": {"model": made, "true": true},
+        "place": {name: overlap_in_place(each, films[:, 0]) for name, each in drawn.items()},
+        "with_a_pusher": pixels_of(PUSHER, films[:, 1]).any(axis=(2, 3)).sum(axis=0).tolist(),
+    }
 
 
 def main() -> None:
@@ -85,6 +104,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--steps", type=int, default=2400, help="two thirds as many follow")
     parser.add_argument("--split", default="test", help="dev, while choosing settings")
+    parser.add_argument("--no-rigid", action="store_true", help="do not name the block's colour")
     options = parser.parse_args()
     store, shards, model = (options.out / name for name in ("episodes", "shards", "world"))
 
@@ -92,7 +112,8 @@ def main() -> None:
     imported = result_of("import", options.zarr, *labels, "--out", store)
     built = result_of("build", store, "--no-records", "--clip-future", 32, "--out", shards)
     first = options.out / "one-chunk"
-    train(shards, first, options.steps, 1, "--batch", 8, "--learning-rate", 0.004)
+    rigid = [] if options.no_rigid else [f"--set=models.world.rigid=[{[*BLOCK]}]"]
+    train(shards, first, options.steps, 1, "--batch", 8, "--learning-rate", 0.004, *rigid)
     further = ("--batch", 3, "--learning-rate", 0.003, "--init", first)
     train(shards, model, options.steps * 2 // 3, 4, *further)
     found = result_of(
