@@ -1,0 +1,22 @@
+# The model of world-tasks.yaml against the simulator: three policies on four tasks, with 200 rollouts a pair.
+# It has seen rollouts of the first policy alone. Run this from the checkout, after training the third:
+#   python benchmarks/cloned_policy.py OUT/episodes --out OUT/cloned --device cuda
+steps:
+  - build: {stores: $out/episodes, task: &tasks [pick, place, drawer, handover], out: $out/records, clips: false}
+  - train: {model: sys1, shards: $out/records, out: $out/sys1, preset: gpu, steps: 1500, seed: 1}
+  - evaluate: &run
+      task: *tasks
+      policy: [sys1:reference, sys1:$out/sys1, "benchmarks.cloned_policy:Cloned#$out/cloned/policy.yaml"]
+      trials: 800
+      seed: 24
+      image_size: 96
+      device: cuda
+      renderer: egl
+      out: $out/in-sim
+  - evaluate: {<<: *run, env: "world:$out/world", out: $out/in-world}
+  - calibrate:
+      world: $out/world
+      stores: [$out/new, $out/new-failures]
+      runs: [$out/in-sim, $out/in-world]
+      out: $out/trust
+      device: cuda
