@@ -96,7 +96,7 @@ def test_both_models_learn_two_arms_and_roll_out(run):
     assert {*batch["failure_family"]} == {"", "late_arm", "drop"}
     assert rollyard.ShardDataset("shards", "clips")[0]["progress"].shape == (22,)
 
-    refused = run("evaluate --policy sys1:reference --task carry --out no", fails=True)
+    refused = run("evaluate --policy sys1:reference-open --task carry --out no", fails=True)
     assert "has not learned the robot rizon4_pair" in refused
     for model in ("sys1", "world"):
         run(f"train {model} shards --preset debug --steps 4 --workers 1 --out {model}")
