@@ -36,7 +36,8 @@ def next_picture(first, last, shift=0j, turn=0.0):
     parts = RigidParts([GREY], 1)
     push = torch.tensor([shift.real * 2 / SIDE, shift.imag * 2 / SIDE, turn]) / 4 / (4 * PACE)
     parts.pushes.bias.view(4, 4)[:] = torch.tensor([*push, 30])
-    return parts(parts.erased(last)[:, None], torch.zeros(1, 24, 24, 1), first, last)[:, -1]
+    first, last = parts.cut(first), parts.cut(last)
+    return parts(last.rest[:, None], torch.zeros(1, 24, 24, 1), first, last)[:, -1]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -66,7 +67,7 @@ def test_a_part_that_began_out_of_sight_stays_as_it_was_last_seen():
 def test_another_things_blended_edge_is_no_part():
     thin = torch.ones(1, 3, SIDE, SIDE)
     thin[:, :, 40:42] = torch.tensor(GREY)[:, None, None] / 127.5 - 1
-    assert RigidParts([GREY], 1).erased(thin).equal(thin)
+    assert RigidParts([GREY], 1).cut(thin).rest.equal(thin)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)

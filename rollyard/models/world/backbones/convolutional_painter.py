@@ -103,10 +103,12 @@ class ConvolutionalPainter(nn.Module):
         if sources.earlier is not None:
             earlier = repeat(sources.earlier, "b m v h w c -> m (b t v) c h w", t=chunks)
             stills += to_unit_range(earlier, last).unbind()
-        behind = [*map(self.rigid.erased, stills)] if self.rigid else stills
-        painted = self._painted(features, whole, moved_by(behind[0], motion), behind)
         if self.rigid:
-            painted = self.rigid(painted, features, first, last)
+            cuts = [*map(self.rigid.cut, stills)]
+            stills = [each.rest for each in cuts]
+        painted = self._painted(features, whole, moved_by(stills[0], motion), stills)
+        if self.rigid:
+            painted = self.rigid(painted, features, first=cuts[1], last=cuts[0])
         return to_patches(painted.movedim(2, -1), self._patch).unflatten(0, (count, chunks, views))
 
     def _motion(self, tokens: Tensor, whole: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:

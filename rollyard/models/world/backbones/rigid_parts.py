@@ -24,6 +24,12 @@ _HARMONICS, _ANGLES = 6, 1440
 _LEAST_OVERLAP = 0.6  # with its first self, for a part to be drawn from that
 
 
+class Cut(NamedTuple):
+    pictures: Tensor  # [N, 3, H, W]
+    masks: Tensor
+    rest: Tensor  # the pictures, with their mean colour where the parts were
+
+
 class _Pose(NamedTuple):
     """Turns a part by `angle` about `start`, and takes that place to `end`. Places are (x, y)."""
 
@@ -41,21 +47,20 @@ class RigidParts(nn.Module):
         for weights in self.pushes.parameters():
             nn.init.zeros_(weights)
 
-    def erased(self, pictures: Tensor) -> Tensor:
-        """`[N, 3, H, W]`, with their mean colour where the parts were."""
-        holes = _grown(masks_of(pictures, self.colours).amax(dim=1, keepdim=True), 1)
-        return pictures.lerp(pictures.mean(dim=(2, 3), keepdim=True), holes)
+    def cut(self, pictures: Tensor) -> Cut:
+        masks = masks_of(pictures, self.colours)
+        holes = _grown(masks.amax(dim=1, keepdim=True), 1)
+        return Cut(pictures, masks, pictures.lerp(pictures.mean(dim=(2, 3), keepdim=True), holes))
 
-    def forward(self, behind: Tensor, features: Tensor, first: Tensor, last: Tensor) -> Tensor:
+    def forward(self, behind: Tensor, features: Tensor, first: Cut, last: Cut) -> Tensor:
         """Draws the parts onto `[N, frames, 3, H, W]`, a later one over an earlier one."""
-        masks = [masks_of(each, self.colours) for each in (first, last)]
         told = rearrange(self.pushes(features), "n h w (k f c) -> n k f c h w", f=INTERVAL, c=4)
         pushes, touch = told.float().split([3, 1], dim=3)
         pushes = pushes * (4 * touch - 1).sigmoid()  # so that what nothing touches can lie still
-        cells = functional.adaptive_avg_pool2d(masks[1], (told.shape[4], told.shape[5]))
+        cells = functional.adaptive_avg_pool2d(last.masks, (told.shape[4], told.shape[5]))
         shift, turn = _moves(cells, 4 * PACE * pushes)
 
-        cutout, pose = _cutouts((first, last), masks)
+        cutout, pose = _cutouts(first, last)
         pose = _Pose(pose.start, pose.end + shift, pose.angle + turn)
         for part in _placed(cutout, pose).unbind(dim=1):
             colour, cover = part.split([3, 1], dim=2)
@@ -98,23 +103,23 @@ def _moves(masks: Tensor, pushes: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @torch.no_grad()
-def _cutouts(pictures: Sequence[Tensor], masks: Sequence[Tensor]) -> tuple[Tensor, _Pose]:
+def _cutouts(first: Cut, last: Cut) -> tuple[Tensor, _Pose]:
     """Each part's colour times its cover, then its cover, and the pose that the last picture shows.
 
     A part that the first picture does not explain, as when it began hidden, is cut from the last.
     """
-    (start, *before), (end, *after) = map(_spread, masks)
+    (start, *before), (end, *after) = _spread(first.masks), _spread(last.masks)
     pose = _Pose(start, end, _turn(_harmonics(*before), _harmonics(*after)))
-    there = _placed(masks[0][:, :, None], pose)[:, :, 0, 0]
-    both, either = (of(there, masks[1]).sum(dim=(2, 3)) for of in (torch.minimum, torch.maximum))
+    there = _placed(first.masks[:, :, None], pose)[:, :, 0, 0]
+    both, either = (of(there, last.masks).sum(dim=(2, 3)) for of in (torch.minimum, torch.maximum))
     same = (both > _LEAST_OVERLAP * either)[..., None]
 
-    first, last = (
-        mask[:, :, None] * functional.pad(picture, (0, 0, 0, 0, 0, 1), value=1)[:, None]
-        for picture, mask in zip(pictures, masks, strict=True)
+    old, new = (
+        each.masks[:, :, None] * functional.pad(each.pictures, (0, 0, 0, 0, 0, 1), value=1)[:, None]
+        for each in (first, last)
     )
     pose = _Pose(start.where(same[..., None], end), end, pose.angle * same)
-    return first.where(same[..., None, None], last), pose
+    return old.where(same[..., None, None], new), pose
 
 
 def _harmonics(weights: Tensor, arms: Tensor) -> tuple[Tensor, Tensor]:
