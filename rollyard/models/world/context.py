@@ -74,7 +74,8 @@ class Context:
         """The frames of the model's memory, if it has one."""
         if not (ages := self._network.config.memory_ages):
             return None
-        frames = [x.seen[max(-1 - INTERVAL * age, -len(x.seen))] for x in rollouts for age in ages]
+        places = ((x, len(x.seen) - 1 - INTERVAL * age) for x in rollouts for age in ages)
+        frames = [rollout.ending_at(end, 1)[0] for rollout, end in places]
         return views_on(self._like.device, frames).unflatten(0, (-1, len(ages)))
 
     def past(self, window: Sequence[Seen], text: Text, earlier: Tensor | None) -> Past:
