@@ -1,5 +1,5 @@
 # sys1:reference, on one GPU: one Sys1 for all nine tasks, which refuses and needs no detector.
-# A first model learns from the teachers. Two more also learn from where the last went wrong.
+# A first model learns from the teachers. Three more also learn from where the last went wrong.
 steps:
   - collect: &pick {preset: sys1, out: $out/1/pick, seed: 111, episodes: 1100, renderer: egl}
   - collect: &others
@@ -131,13 +131,84 @@ steps:
   - build: {<<: *half, stores: $out/3/others, out: $out/3/other-shards}
   - build: {<<: *half, stores: $out/3/tidy, out: $out/3/tidy-shards}
   - build: {<<: *refusals, stores: $out/3/pick, out: $out/3/pick-shards}
-  - train:
+  - train: &later
       <<: *again
       shards: [$out/3/pick-shards, $out/3/hard-shards, $out/3/student-shards, $out/3/other-shards, $out/3/tidy-shards]
       init: $out/2/sys1
-      out: $out/sys1
+      out: $out/3/sys1
       learning_rate: 1.0e-3
       steps: 3750
+
+  - collect:
+      <<: *others
+      task:
+        - &peg {<<: *calmer, kind: insert, noise: 0.006}
+        - {<<: *peg, name: insert_again}
+        - {<<: *peg, name: insert_once_more}
+        - {<<: *calmer, kind: carry}
+        - {<<: *calmer, kind: stack}
+      out: $out/4/hard
+      seed: 201
+      episodes: 4200
+  - collect:
+      <<: *others
+      policy: sys1:$out/3/sys1
+      device: cuda
+      task:
+        - *insert
+        - {<<: *insert, name: insert_again}
+        - {kind: carry, hold_time: 0.4, time_limit: 10}
+        - {kind: drawer, hold_time: 0.4, time_limit: 8}
+        - {kind: stack, hold_time: 0.4, time_limit: 18}
+      out: $out/4/student
+      seed: 202
+      episodes: 900
+  # A hand that is a little off meets the rim, and shows what the teacher does there.
+  - collect: {<<: *others, policy: teacher+bias=0.003, task: *insert, out: $out/4/rim, seed: 203, episodes: 600}
+  - collect:
+      <<: *others
+      task:
+        - *calmer
+        - {<<: *calmer, kind: sweep}
+        - {<<: *calmer, kind: drawer}
+        - {<<: *calmer, kind: handover}
+        - {<<: *calmer, kind: carry}
+      out: $out/4/others
+      seed: 204
+      episodes: 2200
+  - collect: {<<: *longer, out: $out/4/tidy, seed: 205, episodes: 192}
+  - collect: {<<: *pick, out: $out/4/pick, seed: 206, episodes: 1600}
+  # Whether to refuse is settled at the first look, and needs many scenes.
+  - collect: &glances
+      <<: *others
+      policy: teacher+noise=0.002
+      task: {kind: pick, time_limit: 0.3}
+      out: $out/4/glances
+      seed: 207
+      episodes: 1600
+  - collect: {<<: *glances, task: {kind: tidy, time_limit: 0.3}, out: $out/4/tidy-glances, episodes: 800}
+  - build: &planned {<<: *records, stores: $out/4/hard, out: $out/4/hard-shards, paths: planned, refusal_share: 0.1}
+  - build: {<<: *planned, stores: $out/4/student, out: $out/4/student-shards}
+  - build: {<<: *planned, stores: $out/4/rim, out: $out/4/rim-shards}
+  - build: {<<: *planned, stores: $out/4/others, out: $out/4/other-shards, refusal_share: 0.2}
+  - build: {<<: *planned, stores: $out/4/tidy, out: $out/4/tidy-shards}
+  - build: {<<: *refusals, stores: $out/4/pick, out: $out/4/pick-shards, paths: planned}
+  - build: {<<: *planned, stores: $out/4/glances, out: $out/4/glance-shards, refusal_share: 1}
+  - build: {<<: *planned, stores: $out/4/tidy-glances, out: $out/4/tidy-glance-shards, refusal_share: 1}
+  - train:
+      <<: *later
+      shards:
+        - $out/4/hard-shards
+        - $out/4/student-shards
+        - $out/4/rim-shards
+        - $out/4/other-shards
+        - $out/4/tidy-shards
+        - $out/4/pick-shards
+        - $out/4/glance-shards
+        - $out/4/tidy-glance-shards
+      init: $out/3/sys1
+      out: $out/sys1
+      steps: 8000
   - evaluate: &run
       task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
       policy: sys1:$out/sys1

@@ -1,7 +1,7 @@
 """What `build` makes of each episode."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt
 
@@ -11,8 +11,9 @@ from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import Origin
 from rollyard.platform.selection.filters import EpisodeFilter
 
-_Questions = Annotated[int, Field(ge=0, le=MOST_COUNT)]
+type Paths = Literal["measured", "planned"]
 
+_Questions = Annotated[int, Field(ge=0, le=MOST_COUNT)]
 
 _HORIZON, _HORIZON_TIME = 16, 0.4  # actions, and s: a world model's round
 
@@ -24,6 +25,9 @@ class RecordConfig(Config):
     horizon: int | None = Field(None, ge=1, le=256)
     """How many of a robot's own actions a T record holds. By default 16, or 0.4 s of them if
     that is more."""
+    paths: Paths = "measured"
+    """What a T record of Rollyard's own scenes holds: how the teacher's hand moved, or its plan.
+    A plan also shows how hard to press, and needs no simulation."""
     pair_share: Share = 0.5
     """Of teacher episodes that get a counterfactual pair, made by executing again."""
     refusal_share: Share = 0.5

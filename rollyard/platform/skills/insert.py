@@ -14,7 +14,7 @@ from rollyard.platform.core.geometry.pose import (
     top_down,
     turn_about,
 )
-from rollyard.platform.core.policy import Decision, Request
+from rollyard.platform.core.policy import HISTORY, Decision, Request
 from rollyard.platform.core.scene import FINGER_TIP, Assembly, Scene
 from rollyard.platform.core.stage import Stage, StageKind
 from rollyard.platform.core.task import Truth
@@ -30,10 +30,9 @@ _RUN_UP = 0.016  # m outside the mouth, where the peg is lined up
 _FUNNEL, _ASKEW = 0.022, 0.3  # m off the axis and rad, within which the peg goes on
 _SWING = 0.01  # m across the axis in a round, of an arm that has not settled
 _PRESS, _PRESS_INSIDE = 0.004, 0.008  # m by which the set-point leads, on the rim and in the hole
-_STALLED = 0.002  # m: it leads by more, and a round has gained less
-_SEARCH = 0.007  # m, the radius of the circles that feel for the hole
+_STALLED = 0.0015  # m along the axis: a round has gained less
+_SEARCH = 0.0045  # m, the radius of the circles that feel for the hole
 _SPEED = 0.04  # m/s
-_SAG = 0.004  # m: a greater error is that of a moving arm
 _JAMMED = 0.007  # m by which the hand has fallen behind its set-point
 _DOWN = top_down((0, 0, 0), 0)
 
@@ -91,18 +90,17 @@ class InsertPeg(Skill):
 
         now, scene, poses = request.observation, truth.case.scene, truth.object_poses
         seated = self._seated_hand(request, truth)
-        # The arm sags under the peg by more than the peg has play, so set-points allow for that.
         error = now.commanded.tcp[:3] - now.state.tcp[:3]
-        sag = error if np.linalg.norm(error) < _SAG else np.zeros(3)
-        seated[:3] += sag
         axis = axes_of(site_pose(scene, poses, self.destination))[:, 2]
+        gains = [abs((each.state.tcp[:3] - now.state.tcp[:3]) @ axis) for each in request.history]
+        stalled = bool(gains) and gains[-1] < _STALLED
         depth = 2 * assembly_of(scene, self.destination).site.size[2]
         before = placed(seated, seated[:3] + (depth + _RUN_UP) * axis)
         reach = assembly_of(scene, self.object).site.size[2] + np.linalg.norm(
             now.state.tcp[:3] - poses[self.object, :3]
         )
         travel = max(np.delete(tops_of(truth), self.object).max() + reach + 0.02, before[2])
-        jammed = -error @ axis > _JAMMED
+        jammed = -error @ axis > _JAMMED or (len(gains) == HISTORY and max(gains) < _STALLED)
         # Fingers that grip too low would meet the rim, so they let the peg slide the rest.
         mouth = site_pose(scene, poses, self.destination)[:3] + depth / 2 * axis
         short = FINGER_TIP + 0.001 - (seated[:3] - mouth) @ axis
@@ -114,7 +112,7 @@ class InsertPeg(Skill):
             return float(out), float(aside), float(angle_between(at, seated))
 
         # A moving arm swings wide, so it must have settled before the peg goes in.
-        left, aside, turn = offsets(placed(now.state.tcp, now.state.tcp[:3] + sag))
+        left, aside, turn = offsets(now.state.tcp)
         moved = now.state.tcp[:3] - (request.history[-1] if request.history else now).state.tcp[:3]
         settled = aside < _FUNNEL and turn < _ASKEW and left < depth + 2 * _RUN_UP
         settled &= bool(np.linalg.norm(np.cross(moved, axis)) < _SWING)
@@ -138,8 +136,7 @@ class InsertPeg(Skill):
             return Aim(Phase.CARRY, at_height(before, travel), 0.0, slowing(across))
 
         decision = follow(request, aim)
-        stalled = -moved @ axis < _STALLED < -error @ axis and left < depth + _RUN_UP / 2
-        if stalled and decision.phase == Phase.INSERT:
+        if stalled and decision.phase == Phase.INSERT and left < depth + _RUN_UP / 2:
             return _searching(decision, now.commanded.tcp)
         return decision
 

@@ -22,7 +22,7 @@ _STAND_OFF = 0.05  # m in front of the handle of an open drawer
 _OVERHEAD = 0.08  # m above everything, where the hand turns
 _SPEED = 0.07  # m/s
 _FUNNEL = 0.014  # m beside the handle, within which the hand goes in
-_BEYOND = {True: -0.001, False: 0.006}  # m past the end of its travel, where the hand aims
+_BEYOND = {True: -0.001, False: 0.012}  # m past the end of its travel, where the hand aims
 
 
 def to_go(scene: Scene, poses: np.ndarray, index: int, outward: bool) -> np.ndarray:

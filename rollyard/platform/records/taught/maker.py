@@ -7,14 +7,19 @@ from itertools import compress
 import numpy as np
 
 from rollyard.platform.core.case import Case, Goal, SceneCase
-from rollyard.platform.core.episode import CUT_SHORT, Episode
+from rollyard.platform.core.episode import CUT_SHORT, Episode, Round
 from rollyard.platform.core.plugins import task_module, task_names
 from rollyard.platform.core.policy import Status
 from rollyard.platform.core.seeding import pick, random_stream
 from rollyard.platform.core.stage import Stage, is_last
 from rollyard.platform.core.task import task_of
 from rollyard.platform.records.config import RecordConfig
-from rollyard.platform.records.labels import is_clean, measured_future
+from rollyard.platform.records.labels import (
+    is_clean,
+    measured_future,
+    planned_future,
+    recorded_decision,
+)
 from rollyard.platform.records.moment import (
     decision_frames,
     group_of,
@@ -54,7 +59,7 @@ class TaughtRecords:
         self._episode, self._case = episode, SceneCase.of(episode.info.case)
         self._catalogue, self._config = catalogue, config
         self._random, self._counts = random, counts
-        self._takeover = self.takeover(episode, catalogue)
+        self._takeover = self.takeover(episode, catalogue, config.paths)
 
     @staticmethod
     def flaw_of(episode: Episode) -> str | None:
@@ -85,9 +90,8 @@ class TaughtRecords:
         """One for each decision moment, under the instruction that was in force."""
         info = self._episode.info
         if info.correction:
-            clean = (each for each in info.rounds if is_clean(self._episode, each))
-            moments = ((each.frame, measured_future(self._episode, each)) for each in clean)
-            return [self._record(*each, "correction", "physics") for each in moments]
+            moments = ((each.frame, self._recorded(each)) for each in info.rounds)
+            return [self._record(frame, x, "correction", "physics") for frame, x in moments if x]
         if info.perturbation:
             return self._corrections()
         if info.policy == "teacher" and not info.success:
@@ -96,8 +100,7 @@ class TaughtRecords:
 
         records, random = [], random_stream("relabel", self._config.seed, info.id)
         for decision in info.rounds:
-            if info.policy == "teacher" and is_clean(self._episode, decision):
-                targets = measured_future(self._episode, decision)
+            if info.policy == "teacher" and (targets := self._recorded(decision)):
                 records.append(self._record(decision.frame, targets, "recording", "physics"))
             elif random.random() < self._config.relabel_share:
                 records += self._taken_over(decision.frame, "relabel", to_the_end=False)
@@ -130,6 +133,15 @@ class TaughtRecords:
         stages = task_of(case).stages(case)
         last = compress(stages, is_last(stages))
         return [(each, each.holds(case, episode.measured, episode.truth)) for each in last]
+
+    def _recorded(self, decision: Round) -> Targets | None:
+        """Of the teacher's own decision. A push spoils what was measured, but not its plan."""
+        episode = self._episode
+        if self._config.paths == "measured":
+            return measured_future(episode, decision) if is_clean(episode, decision) else None
+        if decision.rejection or is_blank(episode, decision.frame):
+            return None
+        return planned_future(recorded_decision(episode, decision), episode.embodiment.stroke)
 
     def _corrections(self) -> list[Record]:
         """A replay's own motion is never a target: the teacher takes over where it goes wrong."""
