@@ -58,11 +58,12 @@ def main() -> None:
     parser.add_argument("checkpoints", nargs="+")
     parser.add_argument("--split", choices=("dev", "test"), default="test")
     parser.add_argument("--scenes", type=int, default=3)
+    parser.add_argument("--device", default="cpu")
     given = parser.parse_args()
 
     episodes = [*rollyard.EpisodeStore(given.store)]
     for checkpoint in given.checkpoints:
-        model, figures, wrong = rollyard.Sys1.load(checkpoint), {}, []
+        model, figures, wrong = rollyard.Sys1.load(checkpoint, given.device), {}, []
         for kind, sentences in yaml.safe_load(SENTENCES.read_text("utf-8"))[given.split].items():
             shares = escalations(model, sentences, cycle(episodes), given.scenes)
             figures[kind] = round(float(np.mean([*shares.values()])), 3)

@@ -1,5 +1,5 @@
 # sys1:reference, on one GPU: one Sys1 for all nine tasks, which refuses and needs no detector.
-# A first model learns from the teachers. Three more also learn from where the last went wrong.
+# A first model learns from the teachers. Four more also learn from where the last went wrong.
 steps:
   - collect: &pick {preset: sys1, out: $out/1/pick, seed: 111, episodes: 1100, renderer: egl}
   - collect: &others
@@ -207,8 +207,55 @@ steps:
         - $out/4/glance-shards
         - $out/4/tidy-glance-shards
       init: $out/3/sys1
+      out: $out/4/sys1
+      steps: 2100
+
+  - collect:
+      <<: *others
+      task:
+        - *peg
+        - {<<: *peg, name: insert_again}
+        - {<<: *peg, name: insert_once_more}
+        - *calmer
+        - {<<: *calmer, kind: stack}
+        - {<<: *calmer, kind: sweep}
+        - {<<: *calmer, kind: drawer}
+        - {<<: *calmer, kind: handover}
+        - {<<: *calmer, kind: carry}
+      out: $out/5/others
+      seed: 211
+      episodes: 3150
+  - collect:
+      <<: *others
+      policy: sys1:$out/4/sys1
+      device: cuda
+      task: {<<: *insert, time_limit: 15}
+      out: $out/5/student
+      seed: 212
+      episodes: 1000
+  - collect: {<<: *longer, out: $out/5/tidy, seed: 213, episodes: 128}
+  - collect: {<<: *pick, out: $out/5/pick, seed: 214, episodes: 1280}
+  - collect: {<<: *glances, out: $out/5/glances, seed: 215, episodes: 1200}
+  - collect: {<<: *glances, task: {kind: tidy, time_limit: 0.3}, out: $out/5/tidy-glances, seed: 215, episodes: 640}
+  - build: {<<: *planned, stores: $out/5/others, out: $out/5/other-shards, refusal_share: 0.2}
+  - build: {<<: *planned, stores: $out/5/student, out: $out/5/student-shards}
+  - build: {<<: *planned, stores: $out/5/tidy, out: $out/5/tidy-shards}
+  - build: {<<: *refusals, stores: $out/5/pick, out: $out/5/pick-shards, paths: planned}
+  - build: {<<: *planned, stores: $out/5/glances, out: $out/5/glance-shards, refusal_share: 1}
+  - build: {<<: *planned, stores: $out/5/tidy-glances, out: $out/5/tidy-glance-shards, refusal_share: 1}
+  - train:
+      <<: *later
+      shards:
+        - $out/5/other-shards
+        - $out/5/student-shards
+        - $out/5/tidy-shards
+        - $out/5/pick-shards
+        - $out/5/glance-shards
+        - $out/5/tidy-glance-shards
+      init: $out/4/sys1
       out: $out/sys1
-      steps: 8000
+      learning_rate: 8.0e-4
+      steps: 4500
   - evaluate: &run
       task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
       policy: sys1:$out/sys1
