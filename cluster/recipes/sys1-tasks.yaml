@@ -255,7 +255,7 @@ steps:
       init: $out/4/sys1
       out: $out/sys1
       learning_rate: 8.0e-4
-      steps: 4500
+      steps: 6350
   - evaluate: &run
       task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
       policy: sys1:$out/sys1

@@ -1,4 +1,4 @@
-# sys1:reference-open. The first training takes one GPU with 16 cores, and the second two CPU cores.
+# sys1:reference-open. The second training takes two CPU cores, and the others one GPU with 16 cores.
 # First write the scanned objects: python benchmarks/scanned_objects.py YCB OUT/objects
 steps:
   - collect: &plain {preset: sys1, out: $out/opengl, seed: 101, episodes: 2500, renderer: egl}
@@ -45,7 +45,7 @@ steps:
       <<: *train
       shards: [$out/shards-1, $out/shards-2, $out/shards-3]
       init: $out/first
-      out: $out/sys1-open
+      out: $out/second
       models: {sys1: {learning: {stop_vision_gradients: true}}}
       device: cpu
       workers: 2
@@ -57,3 +57,32 @@ steps:
       checkpoint_every: 400
       loaders: 0
       memory_gb: 8
+
+  - collect: {<<: *plain, out: $out/last, seed: 214, episodes: 1280}
+  - collect: {<<: *scanned, out: $out/last-scanned, seed: 208, episodes: 1600, renderer: egl}
+  # Whether to refuse is settled at the first look, and needs many scenes.
+  - collect:
+      policy: teacher+noise=0.002
+      task: {kind: pick, time_limit: 0.3}
+      image_size: 128
+      out: $out/glances
+      seed: 215
+      episodes: 1200
+      renderer: egl
+  - build: &planned
+      <<: *records
+      stores: [$out/last, $out/glances]
+      out: $out/last-shards
+      paths: planned
+      pair_share: 0.25
+      general: {train: 2000}
+  - build: {<<: *planned, stores: $out/last-scanned, out: $out/last-scanned-shards, refusal_share: 0.5, pair_share: 0.5, general: {}}
+  - train:
+      <<: *train
+      shards: [$out/last-shards, $out/last-scanned-shards]
+      init: $out/second
+      out: $out/sys1-open
+      learning_rate: 7e-4
+      weight_decay: 0.1
+      steps: 2400
+      warmup_steps: 100

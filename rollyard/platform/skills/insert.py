@@ -30,7 +30,7 @@ _RUN_UP = 0.016  # m outside the mouth, where the peg is lined up
 _FUNNEL, _ASKEW = 0.022, 0.3  # m off the axis and rad, within which the peg goes on
 _SWING = 0.01  # m across the axis in a round, of an arm that has not settled
 _PRESS, _PRESS_INSIDE = 0.004, 0.008  # m by which the set-point leads, on the rim and in the hole
-_STALLED = 0.0015  # m along the axis: a round has gained less
+_STALLED = 0.0015  # m along the axis
 _SEARCH = 0.006  # m, the radius of the circles that feel for the hole
 _SPEED = 0.04  # m/s
 _JAMMED = 0.007  # m by which the hand has fallen behind its set-point
@@ -92,15 +92,14 @@ class InsertPeg(Skill):
         seated = self._seated_hand(request, truth)
         error = now.commanded.tcp[:3] - now.state.tcp[:3]
         axis = axes_of(site_pose(scene, poses, self.destination))[:, 2]
-        gains = [abs((each.state.tcp[:3] - now.state.tcp[:3]) @ axis) for each in request.history]
-        stalled = bool(gains) and gains[-1] < _STALLED
+        stalled, stuck = (_gained_nothing(request, axis, rounds) for rounds in (1, HISTORY))
         depth = 2 * assembly_of(scene, self.destination).site.size[2]
         before = placed(seated, seated[:3] + (depth + _RUN_UP) * axis)
         reach = assembly_of(scene, self.object).site.size[2] + np.linalg.norm(
             now.state.tcp[:3] - poses[self.object, :3]
         )
         travel = max(np.delete(tops_of(truth), self.object).max() + reach + 0.02, before[2])
-        jammed = -error @ axis > _JAMMED or (len(gains) == HISTORY and max(gains) < _STALLED)
+        jammed = -error @ axis > _JAMMED or stuck
         # Fingers that grip too low would meet the rim, so they let the peg slide the rest.
         mouth = site_pose(scene, poses, self.destination)[:3] + depth / 2 * axis
         short = FINGER_TIP + 0.001 - (seated[:3] - mouth) @ axis
@@ -156,6 +155,12 @@ class InsertPeg(Skill):
         return hands[
             (angle_between(hands, now.commanded.tcp) + 2 * angle_between(hands, _DOWN)).argmin()
         ]
+
+
+def _gained_nothing(request: Request, axis: np.ndarray, rounds: int) -> bool:
+    now, past = request.observation.state.tcp[:3], request.history[-rounds:]
+    gains = (abs((each.state.tcp[:3] - now) @ axis) for each in past)
+    return len(past) == rounds and max(gains) < _STALLED
 
 
 def _searching(decision: Decision, hand: np.ndarray) -> Decision:

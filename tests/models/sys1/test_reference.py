@@ -95,7 +95,10 @@ def test_each_moves_only_when_it_is_asked_to(model, request, openings, words, st
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", ["place", "stack", "sweep", "drawer", "handover", "carry"])
+@pytest.mark.parametrize(
+    "kind", ["place", "stack", "sweep", "drawer", "insert", "handover", "carry"]
+)
 def test_it_does_other_tasks_with_one_arm_and_with_two(policy, kind):
-    cases = making.cases(8, task={"kind": kind, "hold_time": 0.4}, image_size=128)
-    assert any(making.run(case, policy, draw=True).info.success for case in cases)
+    cases = making.cases(4, task={"kind": kind, "hold_time": 0.4}, image_size=128)
+    successes = sum(making.run(case, policy, draw=True).info.success for case in cases)
+    assert successes >= (1 if kind == "insert" else 3)

@@ -18,6 +18,7 @@ from rollyard.platform.failures.config import ReplayConfig
 from rollyard.platform.failures.staged.source import Change, Source
 from rollyard.platform.failures.staged.sources import FAMILIES
 from rollyard.platform.records.quality import reproduces
+from rollyard.platform.rollout.diagnosis.reading import Reading
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.worlds.mujoco.simulation import is_plausible
@@ -90,10 +91,9 @@ def test_each_label_is_what_a_second_reading_finds(kind, made):
             "offset",
             "The gripper closed 4 cm short of and 2 cm to the right of the handle",
         ),
-        ("insert", "boundary", "The gripper let go of the pink peg 2 cm to the right"),
         ("tidy", "off_mark", "The orange duck never came to rest"),
     ],
-    ids=["both hold", "shut on the cabinet", "sliding in the fingers", "rocking in the bin"],
+    ids=["both hold", "shut on the cabinet", "rocking in the bin"],
 )
 def test_contact_that_misleads_does_not_move_a_label(kind, family, words, tmp_path):
     write_sources(tmp_path / "sources", kind, "dev", 8)
@@ -102,6 +102,20 @@ def test_contact_that_misleads_does_not_move_a_label(kind, family, words, tmp_pa
     failures = [each for each in replays if each.info.failed]
     assert any(each.info.failure.explanation.startswith(words) for each in failures)
     assert not [x for each in failures for x in SecondReading(each).problems()]
+
+
+@pytest.mark.parametrize("fingers_meet", [False, True])
+def test_what_slides_in_the_fingers_is_still_held_unless_they_meet(fingers_meet):
+    (case,) = making.cases(1, task={"kind": "insert"})
+    episode = making.run(case)
+    peg, held = case.goals[0].referents[0], episode.truth.held.copy()
+    sliding = np.flatnonzero(held[:, peg])[12:22]
+    held[sliding], widths = False, episode.measured.gripper.copy()
+    if fingers_meet:
+        widths[sliding] = 0
+    truth, measured = replace(episode.truth, held=held), replace(episode.measured, gripper=widths)
+    read = Reading(replace(episode, truth=truth, measured=measured), task_of(case).stages(case))
+    assert (read.held[sliding, peg] != fingers_meet).all()
 
 
 @every_task

@@ -1,7 +1,9 @@
 from collections import defaultdict
+from dataclasses import replace
 
 import making
 import numpy as np
+import pytest
 
 from rollyard import Decision, Plan, Status
 
@@ -117,3 +119,25 @@ def test_the_teacher_relabels_a_students_states(label):
     whole = {record.inputs.frame: record.targets for _, record in records}
     assert 0 < len(some) < len(records)
     assert all(record.targets == whole[record.inputs.frame] for _, record in some)
+
+
+def paths_of(collected):
+    records = [record for _, record in collected.records("T") if record.targets.mask.path]
+    return {record.inputs.frame: record.targets for record in records}
+
+
+@pytest.mark.parametrize("kind", ["pick", "insert", "carry"])
+def test_a_planned_path_is_the_teachers_own_whether_recorded_or_relabelled(label, kind):
+    task = making.PLAIN if kind == "pick" else {"kind": kind}
+    (case,) = making.cases(1, task=task | {"noise": 0.006}, image_size=32)
+    episode = making.run(case, draw=True)
+    assert any(each.disturbed for each in episode.info.rounds)
+    as_a_students = replace(episode, info=episode.info.model_copy(update={"policy": "student"}))
+    own, again = (label([x], paths="planned", pair_share=0) for x in (episode, as_a_students))
+    assert {record.provenance.teacher for _, record in own.records("T")} == {"recording"}
+
+    own, again = paths_of(own), paths_of(again)
+    sent = episode.requested.tcp.reshape(len(own), 8, -1)
+    np.testing.assert_array_equal([each.tcp for each in own.values()], sent)
+    np.testing.assert_allclose([each.tcp for each in again.values()], sent, atol=1e-5)
+    assert [each.gripper for each in own.values()] == [each.gripper for each in again.values()]

@@ -155,18 +155,28 @@ def test_the_mean_of_the_teachers_plans_across_a_learners_doubt_succeeds(kind, d
     assert making.run(*variants(kind, "base")).info.success
 
 
-def test_a_peg_that_lands_on_the_rim_is_often_felt_into_the_hole(monkeypatch):
-    teach, found = StagedTask.teach, 0
+def inserted_by_a_misled_teacher(count, error, monkeypatch):
+    teach = StagedTask.teach
 
     def misled(task, request, truth):
         poses = truth.object_poses.copy()
-        poses[truth.case.goals[0].referents[1], 1] += 0.003  # the play is 1 mm
+        poses[truth.case.goals[0].referents[1], 1] += error
         return teach(task, request, replace(truth, object_poses=poses))
 
     monkeypatch.setattr(StagedTask, "teach", misled)
-    for case in making.cases(8, task={"kind": "insert", "time_limit": 20}):
-        found += making.run(case).info.success
-    assert found >= 3
+    return [*map(making.run, making.cases(count, task={"kind": "insert", "time_limit": 20}))]
+
+
+def test_a_peg_that_lands_on_the_rim_is_often_felt_into_the_hole(monkeypatch):
+    """The play is 1 mm. Without the circles, none of these goes in."""
+    episodes = inserted_by_a_misled_teacher(24, 0.003, monkeypatch)
+    assert sum(each.info.success for each in episodes) >= 6
+
+
+def test_a_peg_that_stays_on_the_rim_is_lifted_for_another_try(monkeypatch):
+    for episode in inserted_by_a_misled_teacher(3, 0.008, monkeypatch):
+        phases = [each.phase for each in episode.info.rounds]
+        assert phases[phases.index("insert") :].count("recover") >= 2
 
 
 @pytest.mark.parametrize("kind", ["place", "handover"])
