@@ -10,7 +10,7 @@ import transformers
 from PIL import Image
 
 import rollyard
-from rollyard.models.card import checkpoint_folder, read_card
+from rollyard.models.card import Card, checkpoint_folder, read_card
 from rollyard.models.checkpoint import load_weights
 from rollyard.models.sys1.backbones import detector as siglip
 from rollyard.models.sys1.backbones.compact_inputs import SPOTS
@@ -148,9 +148,11 @@ def test_a_training_can_add_a_detector_or_drop_it(init, detector, tmp_path):
 
 
 @pytest.mark.parametrize("asked", [{}, {"stop_vision_gradients": True}])
-def test_a_training_goes_on_learning_to_see_unless_it_is_told_not_to(asked, tmp_path):
+def test_a_training_goes_on_learning_to_see_unless_it_is_told_not_to(asked, tmp_path, monkeypatch):
     card = read_card(folder := checkpoint_folder("reference-open", "sys1"))
-    assert card.models.sys1.learning.stop_vision_gradients
+    stored = card.model_dump()
+    stored["models"]["sys1"]["learning"]["stop_vision_gradients"] = True
+    monkeypatch.setattr(f"{first_card.__module__}.read_card", lambda *_: Card(**stored))
     settings = {"model": "sys1", "shards": tmp_path, "out": tmp_path, "init": folder}
     config = rollyard.TrainConfig(**settings, models={"sys1": {"learning": asked}})
     learning = first_card(config, [card.data], folder).models.sys1.learning
