@@ -48,7 +48,10 @@ def watching_weights() -> Iterator[dict[str, int]]:
         return network, sharded
 
     def gathering(outputs: list[torch.Tensor], *arguments: Any) -> None:
-        gather(outputs, *arguments)
+        # Gloo's own thread lets go of its tensors a moment after the call, so it gets others.
+        gather(received := [*map(torch.empty_like, outputs)], *arguments)
+        for output, part in zip(outputs, received, strict=True):
+            output.detach().copy_(part)
         gathered.add(outputs[0].untyped_storage())
         found["gathered"] = max(found["gathered"], sum(each.nbytes() for each in gathered))
 
