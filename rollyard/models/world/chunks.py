@@ -50,6 +50,11 @@ class Chunks:
         """The set-point and the lag behind it, which together are the measured state."""
         return torch.cat([self.setpoint, self.lag[:, :, -1]], dim=-1)
 
+    @property
+    def commands(self) -> Tensor:
+        """All that says where the robot is at each chunk's end, short of measuring it there."""
+        return torch.cat([self.setpoint, self.controls.mean(dim=2)], dim=-1)
+
     def holding(self, video: Tensor, lag: Tensor) -> Self:
         return replace(self, video=video, lag=lag)
 

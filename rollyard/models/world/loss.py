@@ -94,6 +94,7 @@ class WorldLearner(Learner):
     def counts(self, batch: WorldBatch) -> dict[str, int]:
         visits = 1 if self._learning.stage == "bidirectional" else self._learning.chunks
         own = dict.fromkeys(("video", "state"), visits * len(batch.frames))
+        own |= {"survey": len(batch.frames)} if self._config.channels else {}
         return own | self.judge.counts(batch.judge)
 
     def recomputable(self) -> list[tuple[nn.Module, str]]:
@@ -123,11 +124,13 @@ class WorldLearner(Learner):
         self.world(clip, batch, learn, self._learning.chunks if bidirectional else 1)
         video, state = map(torch.cat, zip(*errors, strict=True))
         every = torch.ones_like(video, dtype=torch.bool)
-        return {
+        terms = {
             "video": masked_term(video, every),
             "state": masked_term(state, every, self._learning.state_weight),
-            **self.judge(batch.judge),
         }
+        if self._config.channels:
+            terms["survey"] = masked_term(self.world.network.survey_error(clip), every[: len(own)])
+        return terms | self.judge(batch.judge)
 
     def _exercise(self, clean: Chunks, own: Tensor) -> Exercise:
         video, state = torch.rand(2, len(own), device=own.device).masked_fill(own, 1)

@@ -14,9 +14,11 @@ from rollyard.models.world.attention import Attention, rotate, token_positions, 
 from rollyard.models.world.backbones.compact import CompactBackbone
 from rollyard.models.world.backbones.guide import Guide
 from rollyard.models.world.backbones.interface import Backbone, Sources, Text
+from rollyard.models.world.backbones.painter import last_picture, to_frames
 from rollyard.models.world.chunks import Chunks
 from rollyard.models.world.config import WorldConfig
 from rollyard.models.world.ports import Ports
+from rollyard.models.world.survey import Survey
 from rollyard.platform.core.errors import RollyardError
 
 
@@ -27,6 +29,7 @@ class Past:
     keys_values: list[tuple[Tensor, Tensor]]  # for each layer
     sources: Sources
     state: Tensor  # [B, 1, S], at the end of the last clean chunk
+    commands: Tensor  # [B, 2, C], of the first frame and of that chunk
     text: Text
 
 
@@ -89,7 +92,8 @@ class WorldNetwork(Ports):
         pairs = list(zip(keys.unbind(dim=1), values.unbind(dim=1), strict=True))
         sights = (first.sight, last.sight) if first.sight and last.sight else ()
         sources = Sources(first.video[:, 0], last.video[:, 0], sights, earlier=earlier)
-        return Past(pairs, sources, last.end_state, text)
+        commands = torch.cat([first.commands, last.commands], dim=1)
+        return Past(pairs, sources, last.end_state, commands, text)
 
     def forward(self, past: Past, noisy: Chunks, levels: Tensor) -> Chunks:
         """The clean chunks. `levels` `[2, B]` are the noise levels of video and state."""
@@ -106,15 +110,27 @@ class WorldNetwork(Ports):
         sights = (*past.sources.sights, noisy.sight) if noisy.sight else ()
         sources = replace(past.sources, sights=sights, steering=steering)
         tokens = self._transform(noisy, steering, token, levels[0], sources, past.text, attention)
+        if ports.survey is not None:
+            with torch.no_grad():
+                commands = torch.cat([past.commands, noisy.commands], dim=1)
+                first = last_picture(sources.first, self.backbone.stride)
+                sources = replace(sources, homographies=ports.survey(commands, first))
         pictures = tokens[:, :, : -1 - self._as_tokens]
         return noisy.holding(
             self.backbone.estimate(pictures, noisy.video, levels[0], sources),
             ports.state_head(tokens[:, :, -1]).float().view(noisy.lag.shape),
         )
 
+    def survey_error(self, clip: Chunks) -> Tensor:
+        """Of each example, from its first frame and a stretch of true chunks."""
+        survey, frames = self._ports(clip).survey, to_frames(clip.video, self.backbone.stride)
+        assert survey is not None
+        return survey.error(clip.commands, frames.movedim(-1, -3))
+
     def compilable(self) -> list[tuple[nn.Module, str]]:
         guide = [(self.guide, "forward")] if self.guide is not None else []
-        return [(self, "_joined"), *guide, *self.backbone.compilable()]
+        surveys = [(each, "forward") for each in self.modules() if isinstance(each, Survey)]
+        return [(self, "_joined"), *guide, *surveys, *self.backbone.compilable()]
 
     @property
     def _dtype(self) -> torch.dtype:

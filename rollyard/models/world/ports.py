@@ -4,6 +4,7 @@ from torch import nn
 
 from rollyard.models.card import Card, scale_name
 from rollyard.models.world.backbones.interface import Backbone
+from rollyard.models.world.survey import Survey
 from rollyard.platform.records.controls import INTERVAL
 
 # Of Rollyard's own arms, for a model that has not met them yet.
@@ -26,6 +27,7 @@ class Ports(nn.Module):
         self.clean_state = nn.Linear(setpoint + lag, width)
         self.noisy_state = nn.Linear(INTERVAL * lag + 1, width)
         self.state_head = nn.Linear(width, INTERVAL * lag)
+        self.survey = Survey(setpoint + controls) if config.channels else None
 
         nn.init.zeros_(self.state_head.weight)
         if config.backbone != "compact":

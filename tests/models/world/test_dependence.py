@@ -80,8 +80,10 @@ def test_a_chunk_reads_the_past_and_its_actions_but_not_its_target_or_the_future
         pairs = zip(plain, predictions(learner, clip, batch, noisy), strict=True)
         return [not (a.video.equal(b.video) and a.lag.equal(b.lag)) for a, b in pairs]
 
-    for field in ("video", "lag", "setpoint"):
+    for field in ("video", "lag"):
         assert moved(changed(clip, field, -2)) == [False, False, True]
+    surveys = "channels" in video_backbone
+    assert moved(changed(clip, "setpoint", -2)) == [False, surveys, True]
     assert moved(changed(clip, "controls", -2)) == [False, True, True]
     assert moved(batch=replace(batch, texts=("Something else",) * 2)) == [True] * 3
 

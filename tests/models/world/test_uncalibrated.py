@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from rollyard.models.vision import stacked_views, views_on
 from rollyard.models.world.backbones.interface import Sources
-from rollyard.models.world.backbones.painter import PACE, to_frames, to_patches
+from rollyard.models.world.backbones.painter import to_frames, to_patches
 from rollyard.models.world.config import WorldConfig
 from rollyard.models.world.context import Rollout
 from rollyard.models.world.imagination import Imagination
@@ -49,22 +49,26 @@ def test_a_view_is_drawn_from_what_the_other_saw(shards, episodes, tmp_path):
     assert np.array_equal(plain[0], changed[0]) and not np.array_equal(plain[1], changed[1])
 
 
+@pytest.mark.parametrize(("source", "before"), [(0, 0), (1, 3)], ids=["last", "first"])
 @torch.no_grad()
-def test_the_motion_of_a_whole_view_shifts_it_frame_by_frame(shards):
+def test_a_frame_slides_to_where_the_survey_puts_it(shards, source, before):
     _, learner, _ = prepared("world", shards, channels=8)
     backbone = learner.world.network.backbone
     painter, patch = backbone.painter, backbone.stride
-    for layer in (painter.motion, painter.view_motion, painter.outputs):
+    for layer in (painter.motion, painter.outputs):
         layer.weight.zero_(), layer.bias.zero_()
-    painter.outputs.bias.view(4, 7, -1)[:, 0] = 30  # only the moved frame
-    painter.view_motion.bias.view(6, 4, 2)[0, :, 0] = 2 / 47 / PACE  # a pixel along x
+    painter.outputs.bias.view(4, 8, -1)[:, source] = 30
+    homographies = torch.eye(3).repeat(1, 1, 1, 4, 1, 1)
+    homographies[..., 0, 2] = torch.tensor([4, 7, 0, 3]) * 2 / 48  # pixels along x
 
-    frames = torch.rand(1, 1, 4, 48, 48, 3, generator=torch.Generator().manual_seed(0))
-    latents, side = to_patches(frames, patch), 48 // patch
-    sources = Sources(latents, latents, steering=torch.zeros(1, 1, backbone.width))
+    frames = torch.rand(2, 1, 1, 4, 48, 48, 3, generator=torch.Generator().manual_seed(0))
+    (last, first), side = to_patches(frames, patch), 48 // patch
+    sources = Sources(first, last, (), torch.zeros(1, 1, backbone.width), homographies)
     drawn = to_frames(painter(torch.zeros(1, 1, 1, side, side, backbone.width), sources), patch)
-    for shift, frame in enumerate(drawn[0, 0, 0], start=1):
-        np.testing.assert_allclose(frame[:, :-shift], frames[0, 0, -1, :, shift:], atol=1e-3)
+    for shift, frame in enumerate(drawn[0, 0, 0], start=1 + before):
+        np.testing.assert_allclose(
+            frame[:, :-shift], frames[source, 0, 0, -1, :, shift:], atol=1e-3
+        )
 
 
 def test_what_only_its_memory_saw_comes_back_as_in_training(shards, episodes, tmp_path):
@@ -72,7 +76,7 @@ def test_what_only_its_memory_saw_comes_back_as_in_training(shards, episodes, tm
     outputs, batch, remembered = learner.world.network.backbone.painter.outputs, batch(4), []
     with torch.no_grad():
         outputs.weight.zero_()
-        outputs.bias.view(4, 8, -1)[:, 3] = 30  # only the frame of two chunks before the last
+        outputs.bias.view(4, 9, -1)[:, 4] = 30  # only the frame of two chunks before the last
 
     episode = episodes[0]
     rollout = Rollout(episode.info.case, "Lift it", [*map(episode.observation, range(13))])

@@ -26,6 +26,7 @@ class Sources:
     last: Tensor
     sights: tuple[Sight, ...] = ()  # if guided: of those two chunks, and then of the noisy ones
     steering: Tensor | None = None  # [B, T, width], of the noisy chunks
+    homographies: Tensor | None = None  # with `channels`: the survey's, of the noisy chunks
     earlier: Tensor | None = None  # with a memory: its frames, uint8 [B, memory, V, H, W, 3]
 
 

@@ -25,8 +25,9 @@ def to_frames(patches: Tensor, size: int) -> Tensor:
 
 
 def last_picture(latents: Tensor, size: int) -> Tensor:
-    """Of one chunk, `[B, V, 3, H, W]`."""
-    return to_frames(latents, size)[:, :, -1].movedim(-1, 2)
+    """Of each chunk and view, `[..., 3, H, W]`."""
+    last = latents.unflatten(-1, (INTERVAL, -1))[..., -1, :]
+    return rearrange(last, "... h w (p q c) -> ... c (h p) (w q)", p=size, q=size)
 
 
 def source_pictures(sources: Sources, size: int, chunks: int) -> list[Tensor]:
