@@ -36,7 +36,7 @@ class WorkOnTheHost(TorchDispatchMode):
         ("sys1", {"mentions": True}),
         ("world", {"learning": {"robust_error": True, "chunks": 1}}),
         ("world", {"channels": 8, "learning": {"chunks": 1}}),
-        ("world", {**PARTS, "learning": {"chunks": 2}}),
+        ("world", {**PARTS, "learning": {"chunks": 2, "hue_weight": 1, "judges_own": True}}),
         ("world", {"guided": True, "learning": {"chunks": 1}}),
     ],
 )

@@ -8,7 +8,7 @@ import torch
 
 from rollyard.models.card import Card
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
-from rollyard.models.judge.network import JudgeBatch
+from rollyard.models.judge.network import JudgeBatch, Verdicts
 from rollyard.models.text import tokenize
 from rollyard.platform.core.case import Split
 from rollyard.platform.records.controls import INTERVAL
@@ -77,20 +77,37 @@ def judge_batch(
 
     hands = pool.tracks[0].tcp[np.array(rows), :1, :3]
     places = hands.sum(axis=2)  # zeros for a robot without poses
-    pairs = zip(asked, raised, strict=True)
     # An episode's progress is toward its own target, and says nothing of another object.
     is_own = [name == pool.clips[index].target for name, index in zip(asked, picks, strict=True)]
     progress = np.where(is_own, pool.progress[np.array(rows)[:, 1]], np.nan)[:, None]
     return JudgeBatch(
         frames=torch.from_numpy(pool.frames(np.array(rows))),
         target=tokenize(worded),
-        up=torch.tensor([[name in up, any(each != name for each in up)] for name, up in pairs]),
+        up=torch.tensor([*map(_answers, asked, raised)]),
         move=torch.from_numpy(places[:, 1] - places[:, 0]).float(),
         known=torch.tensor(known),
         has_move=torch.full((len(rows), 1), bool(hands.size)),
         progress=torch.from_numpy(np.nan_to_num(progress)).float(),
         has_progress=torch.from_numpy(np.isfinite(progress)),
     )
+
+
+def verdicts_of(pool: ClipPool, picks: np.ndarray, chunks: int) -> Verdicts:
+    clips, ends = (
+        [pool.clips[index] for index in picks],
+        range(INTERVAL - 1, INTERVAL * chunks, INTERVAL),
+    )
+    return Verdicts(
+        target=tokenize([each.target for each in clips]),
+        up=torch.tensor(
+            [[_answers(each.target, each.raised[at]) for at in ends] for each in clips]
+        ),
+        known=torch.tensor([[[not each.known or each.known[at]] for at in ends] for each in clips]),
+    )
+
+
+def _answers(name: str, raised: Sequence[str]) -> list[bool]:
+    return [name in raised, any(each != name for each in raised)]
 
 
 def _wording(description: str, objects: Sequence[str], draw: float) -> str:

@@ -56,6 +56,19 @@ class JudgeBatch:
     has_progress: Tensor  # bool [B, 1]
 
 
+@dataclass(frozen=True)
+class Verdicts:
+    """What is true at the ends of T chunks, of each example's own target."""
+
+    target: Tensor  # [B, L] words
+    up: Tensor  # bool [B, T, 2]
+    known: Tensor  # bool [B, T, 1]
+
+    @property
+    def count(self) -> int:
+        return int(self.known.expand_as(self.up).sum())
+
+
 class JudgeNetwork(Learner):
     recordable = True
 
@@ -116,6 +129,12 @@ class JudgeNetwork(Learner):
             off = _cross_entropy(self.progress_head(features), batch.progress)
             terms["progress"] = masked_term(off, batch.has_progress, _WEIGHT)
         return terms
+
+    def error_on(self, frames: Tensor, verdicts: Verdicts) -> Term:
+        """Of levels `[B, T, V, H, W, 3]` that a world model drew in place of the true ones."""
+        target = verdicts.target.repeat_interleave(frames.shape[1], dim=0)
+        logits = self.logits(frames.flatten(0, 1), target).view_as(verdicts.up)
+        return masked_term(_cross_entropy(logits, verdicts.up), verdicts.known, _WEIGHT)
 
 
 def _cross_entropy(logits: Tensor, wanted: Tensor) -> Tensor:

@@ -26,6 +26,11 @@ class WorldLearning(Config):
     robust_error: bool = False
     """Large errors count in proportion, and not squared. One step then gives the likelier of two
     futures, in place of their blend."""
+    hue_weight: float = Field(0.0, ge=0, exclude_if=lambda weight: not weight)
+    """Of errors in hue, beside those of each pixel's levels. A small coloured object then counts
+    for more against a large grey arm."""
+    judges_own: bool = Field(False, exclude_if=lambda judges: not judges)
+    """The judge also learns from the model's own frames, with the true frames' verdicts."""
     aligned_denoising: bool = True
     """Whether video and state are always equally far along their schedules."""
     teacher_steps: PositiveInt = 8
@@ -85,6 +90,10 @@ class WorldConfig(Config):
             raise ValueError("a `guided` model needs the compact `backbone`")
         if self.channels and (self.guided or self.backbone != "compact"):
             raise ValueError("`channels` are for the compact `backbone` when it is not `guided`")
+        if (self.learning.hue_weight or self.learning.judges_own) and self.backbone != "compact":
+            raise ValueError("`hue_weight` and `judges_own` need the compact `backbone`")
+        if self.learning.judges_own and self.views == "tiling":
+            raise ValueError("`judges_own` needs `views` that are not tiled")
         if (self.memory or self.rigid) and (not self.channels or self.views == "tiling"):
             raise ValueError("`memory` and `rigid` need `channels`, and `views` that are not tiled")
         if self.backbone != "compact" and not self.weights:

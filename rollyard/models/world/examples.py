@@ -8,7 +8,7 @@ from torch import Tensor
 
 from rollyard.models.card import Card, Scale, fit_scale, scale_name
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
-from rollyard.models.judge.examples import judge_batch, with_progress
+from rollyard.models.judge.examples import judge_batch, verdicts_of, with_progress
 from rollyard.models.text import tokenize
 from rollyard.models.world.backbones.rigid_parts import masks_of
 from rollyard.models.world.chunks import SPAN, raw_numbers, without_video
@@ -56,6 +56,7 @@ class WorldExamples:
             texts=tokenize(texts) if card.models.world.backbone == "compact" else texts,
             judge=judge_batch(pool, random, _JUDGED_FRAMES * size, share),
             earlier=_earlier(pool, picks, card) if card.models.world.memory else None,
+            verdicts=verdicts_of(pool, picks, learning.chunks) if learning.judges_own else None,
         )
 
 

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.func import functional_call
 
 from rollyard.models.card import Card, scale_name
-from rollyard.models.judge.network import JudgeBatch, JudgeNetwork
+from rollyard.models.judge.network import JudgeBatch, JudgeNetwork, Verdicts
 from rollyard.models.training.learner import Learner, Term, masked_term
+from rollyard.models.world.backbones.painter import last_picture
 from rollyard.models.world.chunks import LEAD_IN, Chunks
 from rollyard.models.world.flow import Exercise, blend, imitation, noise_levels, noised, softened
 from rollyard.models.world.network import Past, WorldNetwork
@@ -30,6 +31,7 @@ class WorldBatch:
     texts: Any  # what the backbone reads: strings, or for the compact one their tokens
     judge: JudgeBatch
     earlier: Tensor | None = None  # for a memory: the last frames of the chunks before, in order
+    verdicts: Verdicts | None = None  # of the chunks to predict, if the judge is to read those
 
 
 class Unrolling(nn.Module):
@@ -95,6 +97,7 @@ class WorldLearner(Learner):
         visits = 1 if self._learning.stage == "bidirectional" else self._learning.chunks
         own = dict.fromkeys(("video", "state"), visits * len(batch.frames))
         own |= {"survey": len(batch.frames)} if self._config.channels else {}
+        own |= {"judge_on_own": batch.verdicts.count} if batch.verdicts else {}
         return own | self.judge.counts(batch.judge)
 
     def recomputable(self) -> list[tuple[nn.Module, str]]:
@@ -109,6 +112,7 @@ class WorldLearner(Learner):
         own = torch.rand(len(clip.lag), device=clip.lag.device) < self._learning.own_share
         taught = self._taught(clip, batch, own) if self._learning.stage == "distil" else None
         befores = iter(clip.video[:, self._config.context :].unbind(dim=1))
+        drawn = list[Tensor]()
 
         def learn(past: Past, clean: Chunks) -> Chunks:
             exercise, following = next(taught) if taught else (self._exercise(clean, own), None)
@@ -119,6 +123,8 @@ class WorldLearner(Learner):
             state = (found.lag - wanted.lag).square().flatten(1)
             state = softened(state, _STATE_WIDTH) if self._learning.robust_error else state
             errors.append((video, state.mean(dim=1)))
+            if batch.verdicts:
+                drawn.append(last_picture(found.video.detach(), self._config.patch))
             return following or _mixed(clean, found, own)
 
         self.world(clip, batch, learn, self._learning.chunks if bidirectional else 1)
@@ -130,6 +136,9 @@ class WorldLearner(Learner):
         }
         if self._config.channels:
             terms["survey"] = masked_term(self.world.network.survey_error(clip), every[: len(own)])
+        if batch.verdicts:
+            frames = (127.5 * (torch.cat(drawn, dim=1) + 1)).clamp(0, 255).movedim(3, -1)
+            terms["judge_on_own"] = self.judge.error_on(frames, batch.verdicts)
         return terms | self.judge(batch.judge)
 
     def _exercise(self, clean: Chunks, own: Tensor) -> Exercise:

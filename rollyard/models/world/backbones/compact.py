@@ -51,7 +51,7 @@ class CompactBackbone(Backbone):
         super().__init__()
         self.width = self.steering_width = width = config.width
         self.stride, self._pairs = config.patch, width // config.heads // 2
-        self._robust, pixels = config.learning.robust_error, INTERVAL * config.patch**2 * 3
+        self._learning, pixels = config.learning, INTERVAL * config.patch**2 * 3
 
         self.text = TextEncoder(width)
         self.clean, self.noisy = nn.Linear(pixels, width), nn.Linear(pixels, width, bias=False)
@@ -112,13 +112,19 @@ class CompactBackbone(Backbone):
         return self.painter(tokens.unflatten(2, noisy.shape[2:5]), sources)
 
     def error(self, estimate: Tensor, wanted: Tensor, noise: Tensor, last: Tensor) -> Tensor:
-        squares, wanted, last = (
+        errors, wanted, last = (
             each.unflatten(-1, (INTERVAL, -1, 3))
-            for each in ((estimate - wanted).square(), wanted, last[:, None])
+            for each in (estimate - wanted, wanted, last[:, None])
         )
         moving = (wanted - last[..., -1:, :, :]).abs().amax(dim=-1, keepdim=True) > 0.1
-        squares = softened(squares, _PIXEL_WIDTH) if self._robust else squares
-        return _GAIN * (squares * (1 + _MOVING_WEIGHT * moving)).flatten(1).mean(dim=1)
+        costs = self._cost(errors)
+        if weight := self._learning.hue_weight:
+            costs = costs + weight * self._cost(errors - errors.mean(dim=-1, keepdim=True))
+        return _GAIN * (costs * (1 + _MOVING_WEIGHT * moving)).flatten(1).mean(dim=1)
+
+    def _cost(self, errors: Tensor) -> Tensor:
+        squares = errors.square()
+        return softened(squares, _PIXEL_WIDTH) if self._learning.robust_error else squares
 
 
 def _painter(config: WorldConfig) -> Painter | GuidedPainter | ConvolutionalPainter:

@@ -92,7 +92,7 @@ class ConvolutionalPainter(nn.Module):
 
     def forward(self, tokens: Tensor, sources: Sources) -> Tensor:
         """`[B, T, V, h, w, width]` to latents."""
-        assert sources.steering is not None
+        assert sources.steering is not None and sources.homographies is not None
         shape, tokens = tokens.shape[:3], tokens.flatten(0, 2)
         steering = repeat(sources.steering, "b t c -> (b t v) c", v=shape[2])
         whole = torch.cat([tokens.mean(dim=(1, 2)), steering], dim=-1)
