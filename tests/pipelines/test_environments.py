@@ -15,6 +15,7 @@ from metaworld import plain_loop as plain_metaworld
 
 import rollyard
 from rollyard import EpisodeStore
+from rollyard.platform.core.task import task_of
 from rollyard.platform.storage.store import Store
 
 pytestmark = pytest.mark.usefixtures("local_ray")
@@ -87,6 +88,20 @@ def test_success_counts_at_any_step_and_only_act_gets_the_privileged_numbers():
     assert {*truth} == {True, False}
     assert [success for success, _ in outcomes("run")] == [y for x in truth for y in (x, True)]
     assert [each.privileged for each in results.policies] == [True, False]
+
+
+def test_a_judge_is_told_the_steps_at_which_the_environment_said_done():
+    evaluate("lines:Tiring", LINE, trials=6)
+
+    undone = 0
+    for seed, episode in enumerate(EpisodeStore("run")):
+        (policy := Tiring()).reset()
+        success, _, infos = plain_loop(gymnasium.make("Line-v0"), policy, seed)
+        marks = task_of(episode.info.case).marks(episode)
+        assert [*map(bool, marks.done)] == [False, *(each["success"] for each in infos)]
+        assert marks.known.all()
+        undone += success and not infos[-1]["success"]
+    assert undone
 
 
 def test_without_a_success_key_there_is_a_mean_return_and_no_rate():

@@ -20,6 +20,7 @@ type DrawnBy = Literal["opengl", "warp"]
 type Origin = Literal["simulated", "replayed", "imported", "real", "twin", "generated"]
 
 OWN_LICENCE = "generated with Rollyard"
+SUCCESS_CHANNEL = "env.success"  # for each frame, whether an environment called its task done
 SIMULATOR = "sim"  # Rollyard's own
 ROBOSUITE = "robosuite-demo:"  # and the task, for a demonstration that brings its states and scene
 

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from rollyard.platform.core.case import Case, SceneCase, Split
-from rollyard.platform.core.episode import ArmTrack, Episode, Outcome, TruthTrack
+from rollyard.platform.core.episode import SUCCESS_CHANNEL, ArmTrack, Episode, Outcome, TruthTrack
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.plugins import task_module, task_names
@@ -142,11 +142,18 @@ class Task:
         return {"Task": case.task}
 
     def marks(self, episode: Episode) -> Marks:
-        """A success is done in its last frame, and a failure in none."""
+        """A failure is done in no frame. A success is done wherever its environment said so, or
+        else in its last frame, with the rest unknown."""
         info, count = episode.info, len(episode)
-        words, last = info.case.subject_words, np.arange(count) == count - 1
-        done: list[tuple[str, ...]] = [(words,) if x and info.success else () for x in last]
-        return Marks((words,), done, last if info.success else np.full(count, info.failed))
+        said = np.asarray(episode.channels.get(SUCCESS_CHANNEL, ()), bool).ravel()
+        if not info.success:
+            done, known = np.zeros(count, bool), np.full(count, info.failed)
+        elif said.any():
+            done, known = said, np.ones(count, bool)
+        else:
+            done = known = np.arange(count) == count - 1
+        subjects = (info.case.subject_words,)
+        return Marks(subjects, [subjects if each else () for each in done], known)
 
     def hint(self, case: Case) -> str:
         """What a person must know, beyond the instruction, to judge a video."""

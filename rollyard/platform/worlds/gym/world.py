@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 
 from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import Outcome
+from rollyard.platform.core.episode import SUCCESS_CHANNEL, Outcome
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.observation import ArmState, Observation
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
@@ -171,6 +171,7 @@ class GymWorld(World):
         for key, value in reader.privileged(native).items():
             rollout.channels[key].append(value)
         rollout.channels["env.reward"].append(moment.get("reward", 0.0))
+        rollout.channels[SUCCESS_CHANNEL].append(bool(moment["success"]))
 
         return Observation(
             time=round(rollout.steps / self.embodiment.rate, 9),
