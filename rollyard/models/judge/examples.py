@@ -93,10 +93,8 @@ def judge_batch(
 
 
 def verdicts_of(pool: ClipPool, picks: np.ndarray, chunks: int) -> Verdicts:
-    clips, ends = (
-        [pool.clips[index] for index in picks],
-        range(INTERVAL - 1, INTERVAL * chunks, INTERVAL),
-    )
+    clips = [pool.clips[index] for index in picks]
+    ends = range(INTERVAL - 1, INTERVAL * chunks, INTERVAL)
     return Verdicts(
         target=tokenize([each.target for each in clips]),
         up=torch.tensor(

@@ -14,18 +14,13 @@ from rollyard.platform.records.controls import INTERVAL
 
 _SLOTS = 8  # views with a chart of their own. They count from the last name, often the wrist's.
 _CAMERA = (4, 2, 1)  # a quaternion, a place on the surface, and a height
-_LENS, _TURN_GAIN = 0.7, 0.5
+_LENS, _TURN_GAIN, _PLACING_GAIN = 0.7, 0.5, 0.15
 _HIDDEN, _CHANNELS = 32, 16
 _SIDE = 24  # pixels along the side of the pictures that it compares
 _BLURS = (1, 3, 6)  # in those pixels. Two views are first aligned by their coarsest likeness.
-_CHART_GAIN, _PLACING_GAIN, _STAND_GAIN = 1.0, 0.15, 1.0
 _NEAREST = 0.02  # of a unit homography's last row: less lies past the horizon
 _ROBUST, _MARGIN, _ANCHOR = 0.05, 0.01, 0.03
-_SOON, _FROM_FIRST, _ACROSS = (
-    2.0,
-    0.05,
-    0.02,
-)  # weights, beside the error from one chunk to the next
+_SOON, _FROM_FIRST, _ACROSS = 2.0, 0.05, 0.02  # weights, beside the error over one chunk
 
 
 class Survey(nn.Module):
@@ -92,17 +87,15 @@ class Survey(nn.Module):
             * functional.pad(lenses, (0, 1), value=1)[:, None]
         )
         along, depth = rays.split([2, 1], dim=-2)
-        above = 1 + functional.elu(_CHART_GAIN * height)
-        return torch.cat(
-            [above[..., None] * along + _CHART_GAIN * place[..., None] * depth, depth], dim=-2
-        )
+        above = 1 + functional.elu(height)
+        return torch.cat([above[..., None] * along + place[..., None] * depth, depth], dim=-2)
 
     def _others(self, first: Tensor) -> Tensor:
         """For each view, from the surface to the first frame of the view before it."""
         pictures = _small(first).flatten(0, 1)
         seen = self.look((pictures - pictures.mean((2, 3), keepdim=True)).to(self.stands.dtype))
         told = _PLACING_GAIN * _exactly(self.placing, seen).view(len(first), 1, -1, 9)
-        told = told + _STAND_GAIN * _of_views(self.stands, first.shape[1]).float()
+        told = told + _of_views(self.stands, first.shape[1]).float()
         # It begins with the whole surface at the view's middle, and so favours no way round.
         middle = torch.arange(9, device=told.device) == 8
         return (told + middle).unflatten(-1, (3, 3)).roll(1, dims=2)

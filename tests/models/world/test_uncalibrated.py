@@ -9,6 +9,8 @@ import torch
 from networks import checkpoint, loss_of, prepared
 from pydantic import ValidationError
 
+from rollyard.models.clip_pool import clip_pools
+from rollyard.models.judge.examples import verdicts_of
 from rollyard.models.vision import stacked_views, views_on
 from rollyard.models.world.backbones.interface import Sources
 from rollyard.models.world.backbones.painter import to_frames, to_patches
@@ -143,3 +145,40 @@ def test_settings_that_would_be_ignored_are_refused(settings):
 def test_a_memory_and_rigid_parts_need_convolutions_on_single_views(setting, rest):
     with pytest.raises(ValidationError, match="need `channels`"):
         WorldConfig(**setting, **rest)
+
+
+@pytest.mark.parametrize(("error", "ratio"), [((1, 1, 1), 1), ((1, -1, 0), 3)], ids=["grey", "hue"])
+def test_a_hue_weight_adds_to_errors_of_hue_alone(shards, error, ratio):
+    def cost(weight):
+        _, learner, _ = prepared("world", shards, learning={"hue_weight": weight})
+        backbone, true = learner.world.network.backbone, torch.zeros(1, 1, 1, 4, 48, 48, 3)
+        drawn, true = (to_patches(x, backbone.stride) for x in (true + torch.tensor(error), true))
+        return backbone.error(drawn, true, torch.ones(1), true[:, 0]).item()
+
+    assert cost(2) == pytest.approx(ratio * cost(0))
+
+
+def test_the_judge_learns_from_drawn_frames_and_does_not_steer_them(shards):
+    _, learner, batch = prepared("world", shards, channels=8, learning={"judges_own": True})
+    batch, read, logits = batch(4), [], learner.judge.logits
+    learner.judge.logits = lambda views, target: read.append(views) or logits(views, target)
+    outputs = learner.world.network.backbone.painter.outputs
+    with torch.no_grad():
+        outputs.weight.zero_()
+        outputs.bias.view(4, 8, -1)[:, 3] = 30  # only the episode's first frame
+    learner(batch)["judge_on_own"].total.backward()
+
+    firsts = batch.frames[:, 0].repeat_interleave(3, dim=0)
+    torch.testing.assert_close(read[0], firsts.float(), atol=0.5, rtol=0)
+    assert learner.judge.head[0].weight.grad.any()
+    assert all(each.grad is None for each in learner.world.parameters())
+
+
+def test_the_verdicts_of_drawn_frames_are_those_of_the_true_ones(shards):
+    (pool,) = clip_pools(shards)
+    verdicts = verdicts_of(pool, np.arange(len(pool.clips)), 3)
+    rows = [at + np.array(x.future[3::4]) for x, at in zip(pool.clips, pool.offsets, strict=True)]
+    heights, is_up = pool.tracks[0].tcp[rows, 0, 2], verdicts.up[..., 0].numpy()
+    assert 0 < is_up.mean() < 1 and heights[is_up].min() > 0.05
+    changes = np.diff(is_up.astype(int))
+    assert (changes > 0).any() and (np.diff(heights)[changes > 0] > 0).all()
