@@ -58,10 +58,10 @@ steps:
       loaders: 0
       memory_gb: 8
 
-  - collect: {<<: *plain, out: $out/last, seed: 214, episodes: 1280}
-  - collect: {<<: *scanned, out: $out/last-scanned, seed: 208, episodes: 1600, renderer: egl}
+  - collect: {<<: *plain, out: $out/third-plain, seed: 214, episodes: 1280}
+  - collect: {<<: *scanned, out: $out/third-scanned, seed: 208, episodes: 1600, renderer: egl}
   # Whether to refuse is settled at the first look, and needs many scenes.
-  - collect:
+  - collect: &glances
       policy: teacher+noise=0.002
       task: {kind: pick, time_limit: 0.3}
       image_size: 128
@@ -71,18 +71,32 @@ steps:
       renderer: egl
   - build: &planned
       <<: *records
-      stores: [$out/last, $out/glances]
-      out: $out/last-shards
+      stores: [$out/third-plain, $out/glances]
+      out: $out/third-shards
       paths: planned
       pair_share: 0.25
       general: {train: 2000}
-  - build: {<<: *planned, stores: $out/last-scanned, out: $out/last-scanned-shards, refusal_share: 0.5, pair_share: 0.5, general: {}}
-  - train:
+  - build: &named {<<: *planned, stores: $out/third-scanned, out: $out/third-scanned-shards, refusal_share: 0.5, pair_share: 0.5, general: {}}
+  - train: &third
       <<: *train
-      shards: [$out/last-shards, $out/last-scanned-shards]
+      shards: [$out/third-shards, $out/third-scanned-shards]
       init: $out/second
-      out: $out/sys1-open
+      out: $out/third
       learning_rate: 7e-4
       weight_decay: 0.1
       steps: 2400
       warmup_steps: 100
+
+  - collect: {<<: *plain, out: $out/last, seed: 222, episodes: 800}
+  - collect: {<<: *scanned, out: $out/last-scanned, seed: 223, episodes: 1400, renderer: egl}
+  - collect: {<<: *glances, out: $out/last-glances, seed: 224, episodes: 2400}
+  - build: {<<: *planned, stores: [$out/last, $out/last-glances], out: $out/last-shards}
+  - build: {<<: *named, stores: $out/last-scanned, out: $out/last-scanned-shards}
+  - train:
+      <<: *third
+      shards: [$out/last-shards, $out/last-scanned-shards]
+      init: $out/third
+      out: $out/sys1-open
+      seed: 1
+      steps: 4200
+      time_limit: 330
