@@ -47,6 +47,8 @@ class GymConfig(Config):
     instruction: str | None = None
     tasks: dict[str, GymTask] = {}
     """Cases go round these. Without any, the environment is one task."""
+    only: tuple[str, ...] = Field((), exclude_if=lambda only: not only)
+    """The names of the tasks to run. By default, all."""
 
     cameras: dict[Annotated[str, Field(pattern=VIEW_NAME)], str] | None = None
     """For each name, a key of the observation, or `render`. The default is every image in the

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from rollyard.platform.core.config import merge
-from rollyard.platform.core.errors import RollyardError
+from rollyard.platform.core.errors import RollyardError, unknown_name
 from rollyard.platform.core.plugins import UserClass
 from rollyard.platform.core.seeding import stable_id
 from rollyard.platform.guests.pythons import built_python, named_python
@@ -92,7 +92,10 @@ class GymSpec:
         """An environment that is one task lends it its name."""
         name = self.preset.robot
         own = GymTask(instruction=self.config.instruction or f"Do the task of {name}.")
-        return self.config.tasks or {name: own}
+        tasks = self.config.tasks or {name: own}
+        if unknown := [each for each in self.config.only if each not in tasks]:
+            raise RollyardError(unknown_name(f"task of {self.name}", unknown[0], tasks))
+        return {each: tasks[each] for each in self.config.only or tasks}
 
     def launch(self, renderer: Backend, renders: bool) -> Launch:
         """This builds a preset's Python, if it is the first use on this machine."""

@@ -48,6 +48,14 @@ def test_a_dict_observation_becomes_named_channels_and_a_camera_of_its_own_shape
     assert (robot.action[0].low, robot.rate) == ((-1, -1, -1), 20)
 
 
+def test_a_config_may_run_only_some_tasks(opened):
+    tasks = {name: {"instruction": f"Go {name}."} for name in ("near", "far", "back")}
+    cases = opened(tasks=tasks, only=["back", "near"])[1]
+    assert [(each.task, each.seed) for each in cases] == [("back", 5), ("near", 5), ("back", 6)]
+    with pytest.raises(RollyardError, match="Did you mean 'near'"):
+        opened(tasks=tasks, only=["naer"])
+
+
 def test_numbers_that_stand_in_for_a_picture_are_privileged_unless_the_config_claims_them(opened):
     assert not opened()[0].embodiment.state
 
