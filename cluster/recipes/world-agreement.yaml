@@ -1,11 +1,9 @@
 # The model of world-tasks.yaml against the simulator: three policies on four tasks, with 200 rollouts a pair.
-# It has seen rollouts of the first policy alone. Run this from the checkout, after training the third:
+# It has seen rollouts of the second policy alone. Run this from the checkout, after training the third:
 #   python benchmarks/cloned_policy.py OUT/episodes --out OUT/cloned --device cuda
 steps:
-  - build: {stores: $out/episodes, task: &tasks [pick, place, drawer, handover], out: $out/records, clips: false}
-  - train: {model: sys1, shards: $out/records, out: $out/sys1, preset: gpu, steps: 1500, seed: 1}
   - evaluate: &run
-      task: *tasks
+      task: [pick, place, drawer, carry]
       policy: [sys1:reference, sys1:$out/sys1, "benchmarks.cloned_policy:Cloned#$out/cloned/policy.yaml"]
       trials: 800
       seed: 24

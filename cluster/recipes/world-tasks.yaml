@@ -2,40 +2,65 @@
 # world-agreement.yaml goes on from it, with the same --out.
 steps:
   - collect: &scenes
-      task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
+      task:
+        - &noisy {kind: pick, hold_time: 0.8, noise: 0.008, noise_share: 0.5}
+        - {<<: *noisy, kind: place}
+        - {<<: *noisy, kind: drawer}
+        - {<<: *noisy, kind: carry}
       out: $out/episodes
       renderer: egl
-      episodes: 2700
-      seed: 1
+      episodes: 2800
+      seed: 226
   - perturb: &replays {store: $out/episodes, out: $out/failures, renderer: egl, count: 1800}
+  - collect: {<<: *scenes, task: [stack, sweep, insert, tidy, handover], out: $out/others, episodes: 500, seed: 227}
+  - perturb: {<<: *replays, store: $out/others, out: $out/other-failures, count: 250}
+  - collect: {<<: *scenes, policy: teacher+bias=0.02+noise=0.004, out: $out/clumsy, episodes: 600, seed: 228}
+
   # Policies hesitate, bump into objects and try again, which the teachers' episodes hardly show.
-  - collect:
-      <<: *scenes
-      task: [pick, place, stack, sweep, drawer, insert, handover, carry]
-      policy: sys1:reference+noise=0.006
-      device: cuda
-      out: $out/student
-      episodes: 800
-      seed: 2
+  - build: {stores: $out/episodes, out: $out/records, clips: false, paths: planned, replay_share: 0}
+  - train:
+      model: sys1
+      shards: $out/records
+      out: $out/sys1
+      preset: gpu
+      models: {sys1: {mentions: true}}
+      optimiser: muon
+      learning_rate: 1.5e-3
+      steps: 2000
+      checkpoint_every: 2000
+      seed: 1
+  - collect: {<<: *scenes, policy: sys1:$out/sys1, device: cuda, out: $out/student, episodes: 800, seed: 232}
+
   - build:
-      stores: [$out/episodes, $out/failures, $out/student]
+      stores: [$out/episodes, $out/failures, $out/others, $out/other-failures, $out/clumsy, $out/student]
       out: $out/clips
       records: false
       failure_share: 0.99
       replay_share: 0
       clip_context: 65
-      clip_future: 32
-  - train:
+      clip_future: 48
+  - train: &world
       model: world
       shards: $out/clips
-      out: $out/world
+      out: $out/first
       preset: gpu,uncalibrated
-      models: {world: {memory: 4}}
-      steps: 8000
+      models: {world: {memory: 4, learning: {chunks: 5}}}
+      steps: 4000
       memory_gb: 40
-      checkpoint_every: 2000
-      validate_every: 2000
-  - collect: {<<: *scenes, out: $out/new, episodes: 270, seed: 3}
+      checkpoint_every: 4000
+      validate_every: 4000
+  - train:
+      <<: *world
+      init: $out/first
+      out: $out/world
+      models: {world: {learning: {chunks: 12, hue_weight: 2, judges_own: true}}}
+
+  - collect:
+      <<: *scenes
+      task: [pick, place, stack, sweep, drawer, insert, tidy, handover, carry]
+      out: $out/new
+      episodes: 270
+      seed: 236
   - perturb: {<<: *replays, store: $out/new, out: $out/new-failures, count: 270}
   - calibrate:
       world: $out/world
