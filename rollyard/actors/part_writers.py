@@ -24,7 +24,7 @@ class Producer(Protocol):
 
 
 class Job(Protocol):
-    """Small and picklable. What is costly is made by `start`, in the actor."""
+    """Picklable. What is costly is made by `start`, in the actor."""
 
     @property
     def backend(self) -> Backend: ...
@@ -33,14 +33,16 @@ class Job(Protocol):
 
 
 class _PartWriter:
-    def __init__(self, job: Job, root: Location) -> None:
-        self._job, self._root = job, root
+    def __init__(self, root: Location) -> None:
+        self._root = root
         self._producer: Producer | None = None
 
-    def write(self, units: range) -> Commit:
+    def write(self, job: list["ray.ObjectRef[Job]"], units: range) -> Commit:
+        """Ray may lose a constructor's large argument before a restart. In a list, the job is
+        fetched only when it is needed."""
         # Started here, because an error in a constructor reaches the driver only as a dead actor.
         restarted = not self._producer and ray.get_runtime_context().was_current_actor_reconstructed
-        self._producer = self._producer or self._job.start()
+        self._producer = self._producer or ray.get(job[0]).start()
 
         contents = self._producer.produce(units)
         contents.counts.update(["infrastructure.a worker was restarted"] * restarted)
@@ -79,9 +81,9 @@ def write_parts(
         max_task_retries=-1,  # any count is used up before Ray has found that a node is dead
         runtime_env={"env_vars": gl_variables(job.backend) | _KEEP_MEMORY},
     )
-    actors: list[Any] = [writer.remote(job, root) for _ in range(workers)]
-    waiting = iter(work)
-    busy = {each.write.remote(units): each for each, units in zip(actors, waiting, strict=False)}
+    actors: list[Any] = [writer.remote(root) for _ in range(workers)]
+    kept, waiting = [ray.put(job)], iter(work)
+    busy = {x.write.remote(kept, units): x for x, units in zip(actors, waiting, strict=False)}
     try:
         while busy:
             if not (ready := ray.wait([*busy], timeout=_CHECK_PERIOD)[0]):
@@ -90,7 +92,7 @@ def write_parts(
                 continue
             commit, actor = ray.get(ready[0]), busy.pop(ready[0])
             if units := next(waiting, None):
-                busy[actor.write.remote(units)] = actor
+                busy[actor.write.remote(kept, units)] = actor
             else:
                 ray.kill(actor)  # an actor whose node was lost may be waiting for its core
             on_part(commit)

@@ -1,4 +1,4 @@
-"""How many workers a job gets, on a Ray that is told of GPUs which it does not have."""
+"""How many workers a job gets, and what becomes of one that dies."""
 
 import os
 from collections import Counter
@@ -31,3 +31,26 @@ def test_a_large_model_has_one_copy_on_each_gpu(tmp_path, monkeypatch):
         write_parts(Job(), tmp_path, work, 4, commits.append, needs_gpu=True, is_large=True)
     copies = {name for each in commits for name in each.counts}
     assert sorted(name.split()[1] for name in copies) == ["0", "1"]
+
+
+@pytest.mark.slow
+def test_a_worker_with_a_large_job_is_restarted_and_ray_has_no_complaint(tmp_path, capfd):
+    @dataclass
+    class Job:
+        cases: bytes
+        backend = "osmesa"
+
+        def start(self):
+            return self
+
+        def produce(self, units):
+            if not (died := tmp_path / "died").exists():
+                died.touch()
+                os._exit(1)
+            return Contents({}, {}, [], Counter(cases=len(self.cases)))
+
+    commits = []
+    with session.ray_session(None):
+        write_parts(Job(bytes(10**6)), tmp_path, [range(1)], 1, commits.append)
+    assert commits[0].counts == {"cases": 10**6, "infrastructure.a worker was restarted": 1}
+    assert "constructor arguments" not in "".join(capfd.readouterr())

@@ -28,7 +28,7 @@ class Box:
     high: np.ndarray
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """An image's ends are one number each. Ray may not restart an actor with more."""
+        """An image's ends are one number each, and need not travel whole to every actor."""
         ends = (
             x.flat[0] if x.size and (x == x.flat[0]).all() else x for x in (self.low, self.high)
         )
