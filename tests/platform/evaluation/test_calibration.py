@@ -90,6 +90,9 @@ def test_a_trust_card_names_what_its_calibration_does_not_cover(episodes):
     assert notices() == ""
     assert "not valid for a real arm" in notices(reference="simulator")
     assert "beyond the 2 s" in notices(replace(rollout, duration=2.1))
+    for limit, is_beyond in ((2.1, False), (2.4, True)):  # a chunk lasts 0.4 s
+        case = rollout.case.model_copy(update={"time_limit": limit, "hold_time": 0})
+        assert ("beyond" in notices(replace(rollout, case=case, duration=2.4))) == is_beyond
     assert "does not hold for" in notices(replace(rollout, case=other.info.case))
     assert "passes 100% of 1 true failures" in notices(replays=[replay(0, False, True)])
     assert "no calibration" in trust_card(None, [rollout], []).notices[0]

@@ -8,6 +8,7 @@ from rollyard.platform.core.episode import Outcome
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.evaluation.trust.calibration import Calibration
 from rollyard.platform.evaluation.trust.corrected import Corrected
+from rollyard.platform.evaluation.trust.reach import outlasts
 from rollyard.platform.evaluation.trust.verdict import with_limits
 from rollyard.platform.records.action_range import Span
 from rollyard.platform.records.coverage import setup_of
@@ -44,7 +45,7 @@ def trust_card(
     notices, horizon = unjudged + doubts_about(calibration), calibration.seconds
     if others := sorted({setup_of(row.case) for row in rows} - {*calibration.setups}):
         notices.append(f"The calibration does not hold for {'; '.join(others)}.")
-    if longer := sum(row.duration > horizon + 1e-6 for row in rows):
+    if longer := sum(outlasts(row, horizon) for row in rows):
         notices.append(
             f"{longer} of {len(rows)} rollouts ran beyond the {horizon:g} s that were checked."
         )

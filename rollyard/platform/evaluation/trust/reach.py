@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence, Set
 
 from rollyard.platform.evaluation.rollout_row import RolloutRow
 from rollyard.platform.records.action_range import Span, beyond
+from rollyard.platform.records.controls import INTERVAL
 from rollyard.platform.records.coverage import Coverage
 from rollyard.platform.storage.store import under
 
@@ -38,7 +39,14 @@ def unfamiliar(rows: Sequence[RolloutRow], new: Set[str], who: str) -> dict[str,
 
 def strays_of(row: RolloutRow, actions: Sequence[Span], seconds: float) -> tuple[str, ...]:
     """In what it leaves the range of actions and the horizon, where those are known."""
-    return *beyond(row.actions or (), actions), *["length"] * (0 < seconds < row.duration - 1e-6)
+    return *beyond(row.actions or (), actions), *["length"] * outlasts(row, seconds)
+
+
+def outlasts(row: RolloutRow, seconds: float) -> bool:
+    """Video comes in whole chunks, so a horizon within one of the case's own limit covers it."""
+    case = row.case
+    chunk, limit = INTERVAL * case.period, case.time_limit + case.hold_time
+    return 0 < seconds < min(row.duration - 1e-6, limit - chunk + 1e-6)
 
 
 def unearned(rows: Sequence[RolloutRow], counts: Mapping[str, int]) -> dict[str, list[int]]:
