@@ -18,13 +18,13 @@ NO_QUESTIONS = {"general": {}, "pair_share": 0, "corrections": 0, "replay_share"
 
 @pytest.fixture(scope="module")
 def work(local_ray, store, failures, tmp_path_factory):
-    """A model of two sets of cameras."""
+    """A model of two sets of cameras, trained until its judge fails an untouched scene."""
     work = tmp_path_factory.mktemp("world")
     small = work / "small"
     rollyard.collect(rollyard.CollectConfig(out=small, episodes=2, views=3, image_size=32))
     for name, stores in (("two", [store.root, failures.root]), ("three", small)):
         rollyard.build(rollyard.BuildConfig(stores=stores, out=work / name, **NO_QUESTIONS))
-    train(work, "model", "debug,bidirectional", shards=[work / "two", work / "three"], steps=12)
+    train(work, "model", "debug,bidirectional", shards=[work / "two", work / "three"], steps=100)
     return work
 
 
@@ -63,7 +63,7 @@ def test_one_model_draws_either_set_of_cameras_and_says_that_it_is_uncalibrated(
 def test_later_stages_continue_the_weights_in_bf16(work):
     train(work, "distilled", "debug,distil", init=work / "model", precision="bf16", workers=2)
     card = read_card(work / "distilled")
-    assert (card.steps, card.models.world.sampling_steps, len(card.cameras)) == (14, 2, 2)
+    assert (card.steps, card.models.world.sampling_steps, len(card.cameras)) == (102, 2, 2)
 
     for preset, settings, message in (
         ("debug,distil", {}, "Give it as --init"),
