@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import zarr
 from pydantic import Field, model_validator
-from zarr.buffer.cpu import Buffer
+from zarr.buffer.cpu import Buffer, NDBuffer
 from zarr.codecs import ZstdCodec
 from zarr.storage import MemoryStore
 
@@ -144,7 +144,7 @@ class Part:
         return {name: zarr.open_array(store, path=name, mode="r", zarr_format=3) for name in names}
 
     def read(self, names: Collection[str]) -> dict[str, np.ndarray]:
-        return {name: np.asarray(array[:]) for name, array in self.open(names).items()}
+        return {name: _whole(array) for name, array in self.open(names).items()}
 
     def table(self, name: str, columns: list[str] | None = None) -> pa.Table | None:
         if (file := f"{name}.parquet") not in self.commit.files:
@@ -152,3 +152,10 @@ class Part:
         content = read_intact(self._folder, {file: self.commit.files[file]})[file]
         read = partial(pq.ParquetFile(pa.BufferReader(content)).read, use_threads=False)
         return format1.table(name, read(columns), read)
+
+
+def _whole(array: zarr.Array) -> np.ndarray:
+    # Fresh pages are slow to touch, and Zarr would touch those of every reader on its one thread.
+    found = np.full(array.shape, 0, array.dtype)
+    array.get_basic_selection(out=NDBuffer(found))
+    return found
