@@ -1,6 +1,7 @@
 """Images as the compact models take them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,10 +16,12 @@ def stacked_views(observations: Sequence[Observation]) -> np.ndarray:
     return np.array([[each.views[name] for name in sorted(each.views)] for each in observations])
 
 
-class DrawnViews(dict[str, np.ndarray]):
-    """Views that a model drew, and that are still on its device too."""
+class DeviceViews(dict[str, np.ndarray]):
+    """Views that are on a model's device too."""
 
-    def __init__(self, names: Sequence[str], pictures: np.ndarray, on_device: Tensor) -> None:
+    def __init__(
+        self, names: Sequence[str], pictures: Iterable[np.ndarray], on_device: Tensor
+    ) -> None:
         super().__init__(zip(names, pictures, strict=True))
         self.on_device = on_device
 
@@ -27,12 +30,20 @@ class DrawnViews(dict[str, np.ndarray]):
         return dict, ({**self},)
 
 
+def kept_on(device: torch.device, observations: Sequence[Observation]) -> list[Observation]:
+    """The same, with views that need not be sent again."""
+    return [
+        replace(x, views=DeviceViews(sorted(x.views), [x.views[k] for k in sorted(x.views)], sent))
+        for x, sent in zip(observations, views_on(device, observations), strict=True)
+    ]
+
+
 def views_on(device: torch.device, observations: Sequence[Observation]) -> Tensor:
     """As `stacked_views`. Only those that are not on the device yet are sent to it."""
-    absent = [each for each in observations if not isinstance(each.views, DrawnViews)]
+    absent = [each for each in observations if not isinstance(each.views, DeviceViews)]
     sent = iter(torch.from_numpy(stacked_views(absent)).to(device))
     views = (each.views for each in observations)
-    return torch.stack([x.on_device if isinstance(x, DrawnViews) else next(sent) for x in views])
+    return torch.stack([x.on_device if isinstance(x, DeviceViews) else next(sent) for x in views])
 
 
 def resized(image: np.ndarray, size: int) -> np.ndarray:
@@ -67,8 +78,8 @@ class ImageEncoder(nn.Module):
             nn.GroupNorm(1, width),
         )
 
-    def forward(self, pictures: Tensor, text: Tensor) -> Tensor:
-        """`[N, 3, H, W]` and `[N, D]` to `[N, D, H / 16, W / 16]`."""
-        features = self.stem(pictures)
+    def forward(self, pictures: Tensor, text: Tensor, hints: Tensor | float = 0) -> Tensor:
+        """`[N, 3, H, W]` and `[N, D]` to `[N, D, H / 16, W / 16]`. `hints` join its first layer."""
+        features = self.stem[1:](self.stem[0](pictures) + hints)
         gain, shift = self.film(text)[..., None, None].chunk(2, dim=1)
         return self.body(torch.addcmul(shift, features, 1 + gain))

@@ -11,7 +11,7 @@ from torch import Tensor
 from rollyard.models.card import Card
 from rollyard.models.training.cuda_graphs import BatchGraphs
 from rollyard.models.training.learner import join_arrays, rows_of, to_device
-from rollyard.models.vision import views_on
+from rollyard.models.vision import DeviceViews, kept_on, views_on
 from rollyard.models.world.backbones.interface import Text
 from rollyard.models.world.chunks import LEAD_IN, SPAN, Chunks, without_video
 from rollyard.models.world.network import Past, WorldNetwork
@@ -62,6 +62,12 @@ class Context:
 
     def window(self, rollouts: Sequence[Rollout], cached: bool) -> list[Seen]:
         """The first frame, and then the latest chunks."""
+        # It also stands in for every frame before the start, so it is sent to the device once.
+        if new := [x.seen for x in rollouts if not isinstance(x.seen[0].views, DeviceViews)]:
+            firsts = kept_on(self._like.device, [each[0] for each in new])
+            for seen, first in zip(new, firsts, strict=True):
+                seen[0] = first
+
         ages = range(INTERVAL * (self._network.config.context - 1), -1, -INTERVAL)
         windows = [[0, *(max(len(each.seen) - 1 - age, 0) for age in ages)] for each in rollouts]
         for rollout, ends in zip(rollouts, windows, strict=True):

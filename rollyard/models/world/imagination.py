@@ -14,7 +14,7 @@ from rollyard.models.checkpoint import load_network
 from rollyard.models.judge.loading import load_judge
 from rollyard.models.training.cuda_graphs import BatchGraphs
 from rollyard.models.training.learner import rows_of, to_device
-from rollyard.models.vision import DrawnViews
+from rollyard.models.vision import DeviceViews
 from rollyard.models.world.backbones.interface import Text
 from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
@@ -100,7 +100,7 @@ class Imagination:
         frames = drawn.frames.flatten(0, 1)
         video = frames.to("cpu", non_blocking=True).numpy()
         names, own = sorted(rollouts[0].seen[0].views), rows[rows % SPAN >= CONTROL_MEMORY]
-        views = [*map(partial(DrawnViews, names), video, frames)]
+        views = [*map(partial(DeviceViews, names), video, frames)]
         chunk = replace(asked, lag=drawn.lag)
         reached, lag = self._reached(chunk, standing.taken(own), commanded.taken(own))
         for row, (rollout, motion) in enumerate(zip(rollouts, motions, strict=True)):
