@@ -9,12 +9,11 @@ steps:
       seed: 24
       image_size: 96
       device: cuda
-      renderer: egl
       out: $out/in-sim
   - evaluate: {<<: *run, env: "world:$out/world", out: $out/in-world}
   - calibrate:
       world: $out/world
       stores: [$out/new, $out/new-failures]
       runs: [$out/in-sim, $out/in-world]
-      out: $out/trust
+      out: $out/world/calibration
       device: cuda

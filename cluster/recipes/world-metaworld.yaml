@@ -36,7 +36,7 @@ steps:
         world:
           channels: 32
           learning: {chunks: 1, own_share: 1, context_noise: 0, robust_error: true, state_weight: 6}
-        judge: {channels: 16, width: 64}
+        judge: {channels: 16, width: 64, grounded: false}
       optimiser: muon
       learning_rate: 4e-3
       weight_decay: 0.02

@@ -8,13 +8,33 @@ steps:
         - {<<: *noisy, kind: drawer}
         - {<<: *noisy, kind: carry}
       out: $out/episodes
-      renderer: egl
-      episodes: 2800
+      episodes: 2000
       seed: 226
-  - perturb: &replays {store: $out/episodes, out: $out/failures, renderer: egl, count: 1800}
-  - collect: {<<: *scenes, task: [stack, sweep, insert, tidy, handover], out: $out/others, episodes: 500, seed: 227}
-  - perturb: {<<: *replays, store: $out/others, out: $out/other-failures, count: 250}
-  - collect: {<<: *scenes, policy: teacher+bias=0.02+noise=0.004, out: $out/clumsy, episodes: 600, seed: 228}
+  - collect: {<<: *scenes, task: [stack, sweep, insert, tidy, handover], out: $out/others, episodes: 400, seed: 227}
+  - build: &clips
+      stores: [$out/episodes, $out/others]
+      out: $out/first-clips
+      records: false
+      failure_share: 0.99
+      replay_share: 0
+      clip_context: 65
+      clip_future: 40
+  - train: &world
+      model: world
+      shards: $out/first-clips
+      out: $out/first
+      preset: gpu,uncalibrated
+      models: {world: {memory: 4, learning: {chunks: 4, hue_weight: 2}}}
+      steps: 4500
+      memory_gb: 70
+      checkpoint_every: 100000
+      validate_every: 100000
+
+  - collect: {<<: *scenes, out: $out/more, episodes: 2000, seed: 229}
+  - perturb: &replays {store: $out/more, out: $out/failures, count: 2000}
+  - perturb: {store: $out/others, out: $out/other-failures, count: 250}
+  - collect: {<<: *scenes, policy: teacher+bias=0.02+noise=0.004, out: $out/clumsy, episodes: 700, seed: 228}
+  - build: {<<: *clips, stores: [$out/more, $out/failures, $out/other-failures, $out/clumsy], out: $out/clips}
 
   # Policies hesitate, bump into objects and try again, which the teachers' episodes hardly show.
   - build: {stores: $out/episodes, out: $out/records, clips: false, paths: planned, replay_share: 0}
@@ -29,31 +49,16 @@ steps:
       steps: 2000
       checkpoint_every: 2000
       seed: 1
-  - collect: {<<: *scenes, policy: sys1:$out/sys1, device: cuda, out: $out/student, episodes: 800, seed: 232}
+  - collect: {<<: *scenes, policy: sys1:$out/sys1, device: cuda, out: $out/student, episodes: 1200, seed: 232}
+  - build: {<<: *clips, stores: $out/student, out: $out/student-clips}
 
-  - build:
-      stores: [$out/episodes, $out/failures, $out/others, $out/other-failures, $out/clumsy, $out/student]
-      out: $out/clips
-      records: false
-      failure_share: 0.99
-      replay_share: 0
-      clip_context: 65
-      clip_future: 48
-  - train: &world
-      model: world
-      shards: $out/clips
-      out: $out/first
-      preset: gpu,uncalibrated
-      models: {world: {memory: 4, learning: {chunks: 5}}}
-      steps: 4000
-      memory_gb: 40
-      checkpoint_every: 4000
-      validate_every: 4000
   - train:
       <<: *world
+      shards: [$out/first-clips, $out/clips, $out/student-clips]
       init: $out/first
       out: $out/world
-      models: {world: {learning: {chunks: 12, hue_weight: 2, judges_own: true}}}
+      models: {world: {learning: {chunks: 10, judges_own: true}}}
+      steps: 100000
 
   - collect:
       <<: *scenes
@@ -62,8 +67,3 @@ steps:
       episodes: 270
       seed: 236
   - perturb: {<<: *replays, store: $out/new, out: $out/new-failures, count: 270}
-  - calibrate:
-      world: $out/world
-      stores: [$out/new, $out/new-failures]
-      out: $out/world/calibration
-      device: cuda

@@ -14,6 +14,9 @@ type ModelKind = Literal["sys1", "world", "judge"]
 class JudgeSize(Config):
     width: int = Field(64, ge=8, multiple_of=8)
     channels: int = Field(16, ge=8, multiple_of=8)
+    grounded: bool = Field(False, exclude_if=lambda grounded: not grounded)
+    """It finds the colours that its words name, and is deeper. A new training is unless told
+    otherwise. A card that does not say so is of a judge that is not."""
 
 
 class ModelConfigs(Config):

@@ -1,7 +1,6 @@
 """The judge's training examples: frames of the clips."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,16 +8,16 @@ import torch
 from rollyard.models.card import Card
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.network import JudgeBatch, Verdicts
-from rollyard.models.text import tokenize
+from rollyard.models.text import tokenize_alike
 from rollyard.platform.core.case import Split
 from rollyard.platform.records.controls import INTERVAL
+from rollyard.platform.records.record import Clip
 from rollyard.platform.records.shard import Shard
 
-_TARGET_SHARE = 0.6  # of the questions; the rest name any object of the scene
+_TARGET_SHARE = 0.6  # of the questions; the rest are about any subject of the clip
 _STRANGE_SHARE = 0.3  # of the questions, whose noun is one that the judge has never met
 _PROGRESS_SHARE = 0.3  # of the frames, where some tell only their progress
 _ENDING_SHARE = 0.4  # of the frames, which come from an episode's end, where its verdict is read
-_SHIFT = 24  # a batch is moved by up to one part in so many of a view
 
 
 class JudgeExamples:
@@ -34,12 +33,7 @@ class JudgeExamples:
         return with_progress(card, self._pools)
 
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> JudgeBatch:
-        """A judge on its own trains for long, and would learn each scene by heart if the frames
-        stayed in place."""
-        batch = judge_batch(choose_pool(self._pools, random), random, size, share, _ENDING_SHARE)
-        most = batch.frames.shape[3] // _SHIFT
-        shift = random.integers(-most, most + 1, 2).tolist()
-        return replace(batch, frames=batch.frames.roll(shift, (3, 4)))
+        return judge_batch(choose_pool(self._pools, random), random, size, share, _ENDING_SHARE)
 
 
 def with_progress(card: Card, pools: Sequence[ClipPool]) -> Card:
@@ -70,9 +64,9 @@ def judge_batch(
         known.append([told[step]])
         earlier = (clip.context[-INTERVAL:] + clip.future)[step]
         rows.append(pool.offsets[index] + np.array([earlier, clip.future[step]]))
-        other = clip.objects[int(which * len(clip.objects))]
-        asked.append(clip.target if whether < _TARGET_SHARE else other)
-        worded.append(_wording(asked[-1], clip.objects, how) if clip.known is None else asked[-1])
+        asked.append(_subject(clip, whether, which))
+        is_of_a_thing = clip.known is None and not clip.text.startswith(clip.target)
+        worded.append(_wording(asked[-1], clip.objects, how) if is_of_a_thing else asked[-1])
         raised.append(clip.raised[step])
 
     hands = pool.tracks[0].tcp[np.array(rows), :1, :3]
@@ -82,7 +76,7 @@ def judge_batch(
     progress = np.where(is_own, pool.progress[np.array(rows)[:, 1]], np.nan)[:, None]
     return JudgeBatch(
         frames=torch.from_numpy(pool.frames(np.array(rows))),
-        target=tokenize(worded),
+        target=tokenize_alike(worded),
         up=torch.tensor([*map(_answers, asked, raised)]),
         move=torch.from_numpy(places[:, 1] - places[:, 0]).float(),
         known=torch.tensor(known),
@@ -92,16 +86,25 @@ def judge_batch(
     )
 
 
-def verdicts_of(pool: ClipPool, picks: np.ndarray, chunks: int) -> Verdicts:
+def verdicts_of(pool: ClipPool, picks: np.ndarray, chunks: int, draws: np.ndarray) -> Verdicts:
+    """`draws` `[B, 2]` choose what each is asked about."""
     clips = [pool.clips[index] for index in picks]
+    asked = [_subject(clip, *own) for clip, own in zip(clips, draws, strict=True)]
     ends = range(INTERVAL - 1, INTERVAL * chunks, INTERVAL)
     return Verdicts(
-        target=tokenize([each.target for each in clips]),
+        target=tokenize_alike(asked),
         up=torch.tensor(
-            [[_answers(each.target, each.raised[at]) for at in ends] for each in clips]
+            [
+                [_answers(name, clip.raised[at]) for at in ends]
+                for name, clip in zip(asked, clips, strict=True)
+            ]
         ),
         known=torch.tensor([[[not each.known or each.known[at]] for at in ends] for each in clips]),
     )
+
+
+def _subject(clip: Clip, whether: float, which: float) -> str:
+    return clip.target if whether < _TARGET_SHARE else clip.objects[int(which * len(clip.objects))]
 
 
 def _answers(name: str, raised: Sequence[str]) -> list[bool]:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rollyard.models.card import Card
+from rollyard.models.judge.grounding import NamedColours, WordedBlock, shifted
 from rollyard.models.text import TextEncoder
 from rollyard.models.training.learner import Learner, Term, masked_term
 from rollyard.models.vision import ImageEncoder, to_unit_range
@@ -42,6 +43,7 @@ class InverseDynamics(nn.Module):
 
 
 _WEIGHT = 0.2  # beside the world model's loss
+_BLOCKS = 2
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class JudgeNetwork(Learner):
         self.judged = card.judged
         self.text = TextEncoder(width)
         self.images = ImageEncoder(config.channels, width)
+        self.colours = NamedColours(config.channels) if config.grounded else None
+        self.blocks = nn.ModuleList(WordedBlock(width) for _ in range(_BLOCKS * config.grounded))
         self.view = nn.Sequential(nn.Linear(2 * width, width), nn.GELU())
         self.head = nn.Sequential(nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, 2))
         self.inverse_dynamics = InverseDynamics(config.channels)
@@ -100,9 +104,13 @@ class JudgeNetwork(Learner):
         wanted = repeat(self.text(target), "b d -> (b v) d", v=views.shape[1])
         pictures = rearrange(to_unit_range(views, wanted), "b v h w c -> (b v) c h w")
         if self.training:
-            pictures = _softened(pictures)
+            pictures = _softened(shifted(pictures) if self.colours else pictures)
 
-        cells = self.images(pictures, wanted).flatten(2)
+        hints = self.colours(pictures, target, self.text.words(target)) if self.colours else 0
+        cells = self.images(pictures, wanted, hints)
+        for block in self.blocks:
+            cells = block(cells, wanted)
+        cells = cells.flatten(2)
         each = self.view(torch.cat([cells.mean(2), cells.amax(2)], dim=1))
         each = each.unflatten(0, views.shape[:2])
         return torch.cat([each.mean(1), each.amax(1)], dim=1)

@@ -9,7 +9,7 @@ from torch import Tensor
 from rollyard.models.card import Card, Scale, fit_scale, scale_name
 from rollyard.models.clip_pool import ClipPool, choose_pool, clip_pools
 from rollyard.models.judge.examples import judge_batch, verdicts_of, with_progress
-from rollyard.models.text import tokenize
+from rollyard.models.text import tokenize_alike
 from rollyard.models.world.backbones.rigid_parts import masks_of
 from rollyard.models.world.chunks import SPAN, raw_numbers, without_video
 from rollyard.models.world.config import Colour
@@ -50,13 +50,16 @@ class WorldExamples:
         learning = card.models.world.learning
         picks = pool.draw(random, size, INTERVAL * learning.chunks, learning.failure_share)[share]
         rows, texts = _rows(pool, picks, card), tuple(pool.clips[index].text for index in picks)
+        verdicts = None
+        if learning.judges_own:
+            verdicts = verdicts_of(pool, picks, learning.chunks, random.random((size, 2))[share])
         return WorldBatch(
             frames=torch.from_numpy(pool.frames(np.delete(rows, range(1, CONTROL_MEMORY), 1))),
             numbers=without_video(pool.tracks, _spans(rows), pool.cameras(picks), card, pool.body),
-            texts=tokenize(texts) if card.models.world.backbone == "compact" else texts,
+            texts=tokenize_alike(texts) if card.models.world.backbone == "compact" else texts,
             judge=judge_batch(pool, random, _JUDGED_FRAMES * size, share),
             earlier=_earlier(pool, picks, card) if card.models.world.memory else None,
-            verdicts=verdicts_of(pool, picks, learning.chunks) if learning.judges_own else None,
+            verdicts=verdicts,
         )
 
 

@@ -52,6 +52,7 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
         card = card.model_copy(update={"tilts": True})
         sys1 = _anchored(sys1, "detector") if sys1.detector else sys1
         return _with_model(card, sys1 if sys1.is_compact else _anchored(sys1, "backbone"))
+    card = _with_judge(card, config, init)
     if card.kind == "world":
         world = card.models.world
         if init:
@@ -61,6 +62,18 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
         _require_trainable(world, config, sets)
         return _with_model(card, _anchored(world, "weights") if world.weights else world)
     return card
+
+
+def _with_judge(card: Card, config: "TrainConfig", init: Location | None) -> Card:
+    judge, asked = card.models.judge, config.models.judge
+    is_told = "grounded" in asked.model_fields_set
+    if init and is_told and asked.grounded != judge.grounded:
+        raise RollyardError(
+            f"The judge of {init} is {'' if judge.grounded else 'not '}`grounded`, and --init "
+            "cannot change that. Leave models.judge.grounded out, or train without --init."
+        )
+    judge = judge if init or is_told else judge.model_copy(update={"grounded": True})
+    return card.model_copy(update={"models": card.models.model_copy(update={"judge": judge})})
 
 
 def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -19,6 +20,7 @@ from rollyard.platform.core.task import Draw, Marks, Task, Truth
 from rollyard.platform.scenes.draw import SceneDraw
 from rollyard.platform.skills.motion import Phase
 from rollyard.platform.skills.put import Put
+from rollyard.platform.skills.rivals import rivals_of
 from rollyard.platform.skills.skill import Skill, holds
 from rollyard.platform.skills.table import Table
 from rollyard.platform.skills.two_arms.hands import TwoArmSkill
@@ -115,12 +117,15 @@ class StagedTask(Task, ABC):
         return _outcome(case, self.progress(case, measured, truth) >= 1)
 
     def marks(self, episode: Episode) -> Marks:
-        if not episode.truth:
+        """Of rival requests too. Asked only about its own, a judge learns to ignore the words."""
+        if not (truth := episode.truth):
             return super().marks(episode)
         case = SceneCase.of(episode.info.case)
-        done = passed(self.stages(case), case, episode.measured, episode.truth).all(axis=1)
-        words = case.subject_words
-        return Marks((words,), [(words,) if each else () for each in done])
+        done = {
+            each.subject_words: passed(self.stages(each), each, episode.measured, truth).all(axis=1)
+            for each in (case, *rivals_of(case))
+        }
+        return Marks((*done,), [(*compress(done, x),) for x in zip(*done.values(), strict=True)])
 
     def judged(
         self, case: Case, seen: Sequence[Observation], named: np.ndarray, other: np.ndarray

@@ -13,6 +13,8 @@ from rollyard.platform.scenes.layouts import WIDE_AREA, Area
 from rollyard.platform.scenes.objects.assemblies import asset_of
 from rollyard.platform.scenes.scene_sampler import Furniture, SceneSampler, shade
 
+_ANY_NOUN = "object", "thing"
+
 
 class Table:
     def __init__(self, draw: SceneDraw) -> None:
@@ -61,17 +63,28 @@ class Table:
 
     def name(self, scene: Scene, index: int) -> str:
         """Words that fit this object and no other."""
-        own, others = scene.objects[index], [x for i, x in enumerate(scene.objects) if i != index]
-        names = [own.description] * 2
-        if all(each.noun != own.noun for each in others):
-            names.append(own.noun)
-        if own.colour and not own.assembly and all(x.colour != own.colour for x in others):
-            names.append(f"{own.colour} {pick(self.random, ('object', 'thing'))}")
+        known = names_of(scene, index)
+        names = [known["description"]] * 2
+        if "noun" in known:
+            names.append(known["noun"])
+        if "thing" in known:
+            names.append(known[pick(self.random, _ANY_NOUN)])
         return f"the {pick(self.random, names)}"
 
     def names(self, scene: Scene, indexes: Sequence[int]) -> str:
         *first, last = (self.name(scene, each) for each in indexes)
         return f"{', '.join(first)} and {last}" if first else last
+
+
+def names_of(scene: Scene, index: int) -> dict[str, str]:
+    """By their style, all that fit this object and no other."""
+    own, others = scene.objects[index], [x for i, x in enumerate(scene.objects) if i != index]
+    names = {"description": own.description}
+    if all(each.noun != own.noun for each in others):
+        names["noun"] = own.noun
+    if own.colour and not own.assembly and all(x.colour != own.colour for x in others):
+        names |= {noun: f"{own.colour} {noun}" for noun in _ANY_NOUN}
+    return names
 
 
 def called(scene: Scene, *nouns: str) -> list[int]:

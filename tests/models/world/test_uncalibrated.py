@@ -176,7 +176,7 @@ def test_the_judge_learns_from_drawn_frames_and_does_not_steer_them(shards):
 
 def test_the_verdicts_of_drawn_frames_are_those_of_the_true_ones(shards):
     (pool,) = clip_pools(shards)
-    verdicts = verdicts_of(pool, np.arange(len(pool.clips)), 3)
+    verdicts = verdicts_of(pool, np.arange(len(pool.clips)), 3, np.zeros((len(pool.clips), 2)))
     rows = [at + np.array(x.future[3::4]) for x, at in zip(pool.clips, pool.offsets, strict=True)]
     heights, is_up = pool.tracks[0].tcp[rows, 0, 2], verdicts.up[..., 0].numpy()
     assert 0 < is_up.mean() < 1 and heights[is_up].min() > 0.05

@@ -31,6 +31,7 @@ from rollyard.platform.rollout.suite import load_suite
 from rollyard.platform.scenes.objects.catalogue import Catalogue
 from rollyard.platform.scenes.objects.families import build_family
 from rollyard.platform.scenes.settings import SceneConfig
+from rollyard.platform.skills.rivals import rivals_of
 from rollyard.platform.skills.staged_task import StagedTask
 from rollyard.platform.storage.episodes import Summary
 from rollyard.platform.storage.part import Part, write_part
@@ -83,6 +84,25 @@ def test_the_teacher_passes_each_stage_in_its_order(kind):
     assert (np.diff(flags.argmax(axis=0)) >= 0).all()
     assert not any(None in pair for pair in touching(episode))
     assert EpisodeInfo.model_validate_json(episode.info.model_dump_json()) == episode.info
+
+
+@every_task
+def test_a_judge_is_also_taught_the_requests_that_were_not_made(kind):
+    """The teacher is given a rival request, and its episode is then read as one of the first."""
+    case = (episode := taught(kind)[0]).info.case
+    marks, rivals = task_of(case).marks(episode), [*rivals_of(case)]
+    assert marks.subjects == (case.subject_words, *(each.subject_words for each in rivals))
+    assert rivals and {*marks.done[-1]} - {*marks.done[0]} == {case.subject_words}
+
+    for rival in rivals:
+        (new,) = {*rival.goals[0].referents} - {*case.goals[0].referents}
+        thing, words = case.scene.objects[new], rival.subject_words
+        assert any(words.count(x) > case.subject_words.count(x) for x in (thing.noun, thing.colour))
+
+    if kind in ("place", "insert", "carry"):
+        other = making.run(rivals[-1])
+        told = replace(other, info=other.info.model_copy(update={"case": case}))
+        assert task_of(case).marks(told).done[-1] == (rivals[-1].subject_words,)
 
 
 def test_a_success_looks_as_its_words_say():
@@ -241,7 +261,8 @@ def test_every_round_gives_records(kind):
     paths = [each for each in records if each.kind == "T"]
     assert counts == {"checked.replay": 1} and len(paths) == len(episode.info.rounds)
     assert len(records) >= 3 * len(paths)
-    assert not any(clips[0].raised) and all(clips[-1].raised)
+    early, late = ([clips[at].target in each for each in clips[at].raised] for at in (0, -1))
+    assert not any(early) and all(late)
     (first,) = (each for each in paths[0].targets.objects if each.role == "target")
     stage = task_of(case := episode.info.case).stages(case)[0]
     assert first.description == case.scene.objects[stage.object].description
