@@ -27,13 +27,6 @@ class Box:
     low: np.ndarray
     high: np.ndarray
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """An image's ends are one number each, and need not travel whole to every actor."""
-        ends = (
-            x.flat[0] if x.size and (x == x.flat[0]).all() else x for x in (self.low, self.high)
-        )
-        return _box, (self.path, self.low.shape, *ends)
-
     def of(self, value: Any) -> np.ndarray:
         for key in self.path:
             value = value[key]
@@ -58,10 +51,6 @@ class Box:
             array = (array * (255 / self.high.max())).round().clip(0, 255).astype(np.uint8)
         array = np.moveaxis(np.atleast_3d(array), self.colour_axis or 0, 2)
         return array.repeat(3, 2) if array.shape[2] == 1 else array[..., :3]
-
-
-def _box(path: tuple[str, ...], shape: tuple[int, ...], low: Any, high: Any) -> Box:
-    return Box(path, np.broadcast_to(low, shape), np.broadcast_to(high, shape))
 
 
 def boxes_of(space: Mapping[str, Any], name: str, path: tuple[str, ...] = ()) -> dict[str, Box]:
