@@ -99,3 +99,16 @@ def test_an_environments_success_stands_whatever_follows(episodes, named, at_any
     case = Case(**shared | {"task_kind": "reach", "hold_time": 0, "at_any_step": at_any_step})
     judge.judged = ["reach"]
     assert judged_outcome(judge, case, [*map(episodes[0].observation, range(22))]) is outcome
+
+
+@pytest.mark.parametrize(("limit", "outcome"), [(1.8, Outcome.SUCCESS), (1.7, Outcome.FAILED)])
+def test_what_is_drawn_after_an_environments_time_limit_does_not_count(episodes, limit, outcome):
+    class DoneLate(ScriptedJudge):
+        def logits(self, views, target):
+            return (torch.arange(len(views)) - 17.5)[:, None].expand(-1, 2)
+
+    own, judge = episodes[0].info.case, DoneLate([0], [0])
+    shared = {name: getattr(own, name) for name in Case.model_fields}
+    case = Case(**shared | {"task_kind": "reach", "time_limit": limit, "at_any_step": True})
+    judge.judged = ["reach"]
+    assert judged_outcome(judge, case, [*map(episodes[0].observation, range(22))]) is outcome
