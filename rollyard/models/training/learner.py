@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -90,9 +91,8 @@ def map_arrays[B](batch: B, change: Callable[[Any], Any]) -> B:
     """Changes every tensor or array of a dataclass, and of the dataclasses and dicts in it."""
     if isinstance(batch, Tensor | np.ndarray):
         return change(batch)
-    if is_dataclass(batch) and not isinstance(batch, type):
-        parts = {each.name: map_arrays(getattr(batch, each.name), change) for each in fields(batch)}
-        return replace(batch, **parts)
+    if names := _field_names(kind := cast(Any, type(batch))):
+        return kind(**{name: map_arrays(getattr(batch, name), change) for name in names})
     if isinstance(batch, dict):
         return type(batch)({name: map_arrays(each, change) for name, each in batch.items()})
     return batch
@@ -102,11 +102,15 @@ def tensors_of(batch: Any) -> list[Tensor]:
     """In the order of `map_arrays`, without its cost of building each dataclass again."""
     if isinstance(batch, Tensor | np.ndarray):
         return [cast(Tensor, batch)]
-    if is_dataclass(batch) and not isinstance(batch, type):
-        batch = {each.name: getattr(batch, each.name) for each in fields(batch)}
-    return (
-        [x for each in batch.values() for x in tensors_of(each)] if isinstance(batch, dict) else []
-    )
+    if isinstance(batch, dict):
+        return [x for each in batch.values() for x in tensors_of(each)]
+    names = _field_names(batch.__class__)
+    return [x for name in names for x in tensors_of(getattr(batch, name))]
+
+
+@cache
+def _field_names(kind: type) -> tuple[str, ...]:
+    return tuple(each.name for each in fields(kind)) if is_dataclass(kind) else ()
 
 
 def join_arrays[B](batches: Sequence[B]) -> B:

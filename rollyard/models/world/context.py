@@ -93,8 +93,8 @@ class Context:
         return network.past(memories, window[0].clean, window[-1].clean, text, earlier)
 
     def keep(self, rollouts: Sequence[Rollout], clips: Tensor, numbers: Chunks) -> None:
-        """The newest chunk of each, whose uint8 `[B, LEAD_IN, V, H, W, 3]` are on the device."""
-        self._cache([(each, len(each.seen) - 1) for each in rollouts], clips, numbers)
+        """The chunk that each is about to see. `clips` are uint8 `[B, LEAD_IN, V, H, W, 3]`."""
+        self._cache([(each, len(each.seen) - 1 + INTERVAL) for each in rollouts], clips, numbers)
 
     def text(self, rollouts: Sequence[Rollout]) -> Text:
         return self._read(tuple(each.text for each in rollouts))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import torch
@@ -20,8 +20,8 @@ from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
-from rollyard.models.world.own_numbers import expected_track, own_change, track_from_change
-from rollyard.models.world.state import lag_features, track_from_lag
+from rollyard.models.world.own_numbers import expected_track, track_from_change
+from rollyard.models.world.state import lag_bounds, track_from_lag
 from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.seeding import stable_id
@@ -64,6 +64,7 @@ class Imagination:
         self.steps, self.cached = config.sampling_steps, True
         self.graphs = BatchGraphs(enabled=device == "cuda" and config.backbone == "compact")
         self._context = Context(self._network, self.card, self.graphs)
+        self._device, self._bounds = device, cache(self._lag_bounds)
 
     @torch.inference_mode()
     def advance(self, rollouts: Sequence[Rollout], plans: Sequence[Motion]) -> None:
@@ -95,24 +96,29 @@ class Imagination:
         prompt = _Prompt(dict(enumerate(window)), text, earlier, noise)
         drawn = self.graphs.run(self._draw, prompt, (asked.body, self.steps, self.cached))
 
-        # This copy goes to pinned memory, and has arrived once `_reached` has read the lag. All
-        # that can be done before that costs no time, since the GPU is still drawing.
-        frames = drawn.frames.flatten(0, 1)
-        video = frames.to("cpu", non_blocking=True).numpy()
-        names, own = sorted(rollouts[0].seen[0].views), rows[rows % SPAN >= CONTROL_MEMORY]
-        views = [*map(partial(DeviceViews, names), video, frames)]
-        chunk = replace(asked, lag=drawn.lag)
-        reached, lag = self._reached(chunk, standing.taken(own), commanded.taken(own))
-        for row, (rollout, motion) in enumerate(zip(rollouts, motions, strict=True)):
-            for at, command in enumerate(motion, start=INTERVAL * row):
-                time = round(rollout.seen[-1].time + rollout.case.period, 9)
-                rollout.seen.append(Observation(time, views[at], reached.at(at), command))
+        # These copies go to pinned memory. All that can be done before they have arrived costs no
+        # time, since the GPU is still drawing.
+        frames, arrived = drawn.frames.flatten(0, 1), torch.get_device_module(self._device).Event()
+        bounds = self._bounds(asked.body, standing.tcp.shape[1])
+        chunk = replace(asked, lag=drawn.lag.clamp(*bounds))
+        video, lag = (each.to("cpu", non_blocking=True).numpy() for each in (frames, chunk.lag))
+        arrived.record()
 
         whole = [row for row, motion in enumerate(motions) if len(motion) == INTERVAL]
         if self.cached and whole:
             clips = torch.cat([window[-1].last_frame[:, None], drawn.frames], dim=1)
-            numbers = rows_of(replace(asked, lag=lag), whole)
-            self._context.keep([rollouts[row] for row in whole], rows_of(clips, whole), numbers)
+            kept = [rollouts[row] for row in whole], rows_of(clips, whole), rows_of(chunk, whole)
+            self._context.keep(*kept)
+        names, own = sorted(rollouts[0].seen[0].views), rows[rows % SPAN >= CONTROL_MEMORY]
+        views = [*map(partial(DeviceViews, names), video, frames)]
+        tracks = standing.taken(own), commanded.taken(own)
+
+        arrived.synchronize()
+        reached = self._reached(asked.body, lag, *tracks)
+        for row, (rollout, motion) in enumerate(zip(rollouts, motions, strict=True)):
+            for at, command in enumerate(motion, start=INTERVAL * row):
+                time = round(rollout.seen[-1].time + rollout.case.period, 9)
+                rollout.seen.append(Observation(time, views[at], reached.at(at), command))
 
     def _draw(self, prompt: _Prompt) -> _Drawn:
         network, window = self._network, [*prompt.window.values()]
@@ -126,20 +132,17 @@ class Imagination:
         chunk = integrate(denoise, network.config, prompt.noise, whole, 0 * whole, self.steps)
         return _Drawn(network.decode(chunk.video, window[-1].last_frame), chunk.lag)
 
-    def _reached(
-        self, chunk: Chunks, standing: ArmTrack, asked: ArmTrack
-    ) -> tuple[ArmTrack, Tensor]:
-        """The states, and the lag as it would be read from them: an opening stops at 0."""
-        scale = self.card.scales[scale_name(chunk.body, "lag")]
-        lag = denormalise(chunk.lag.flatten(0, 2).cpu().numpy(), scale)
-        if chunk.body:
-            reached = track_from_change(lag, expected := expected_track(standing, asked))
-            lag = own_change(reached, expected)
-        else:
-            reached = track_from_lag(lag, asked)
-            lag = lag_features(reached, asked)
-        read = torch.from_numpy(normalise(lag, scale)).reshape(chunk.lag.shape)
-        return reached, to_device(read, chunk.lag)
+    def _lag_bounds(self, body: str, hands: int) -> tuple[Tensor, ...]:
+        """Within these, the lag is what would be read from the states that it leads to."""
+        scale = self.card.scales[scale_name(body, "lag")]
+        bounds = lag_bounds(len(scale.mean), hands)
+        return torch.from_numpy(normalise(bounds, scale)).to(self._device).unbind()
+
+    def _reached(self, body: str, lag: np.ndarray, standing: ArmTrack, asked: ArmTrack) -> ArmTrack:
+        lag = denormalise(lag.reshape(-1, lag.shape[-1]), self.card.scales[scale_name(body, "lag")])
+        if body:
+            return track_from_change(lag, expected_track(standing, asked))
+        return track_from_lag(lag, asked)
 
 
 def _noise(rollouts: Sequence[Rollout], like: Chunks) -> Chunks:

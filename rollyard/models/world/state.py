@@ -28,6 +28,13 @@ def lag_features(measured: ArmTrack, commanded: ArmTrack) -> np.ndarray:
     return np.column_stack([measured.joints - commanded.joints, side_by_side(hands)])
 
 
+def lag_bounds(size: int, hands: int) -> np.ndarray:
+    """The least and the most `[2, size]`, of numbers that end in the hands'. A width stops at 0."""
+    bounds = np.outer([-np.inf, np.inf], np.ones(size))
+    bounds[0, size - 1 - 7 * np.arange(hands)] = 0
+    return bounds
+
+
 def track_from_lag(lag: np.ndarray, commanded: ArmTrack) -> ArmTrack:
     joints, hands = np.split(lag, [commanded.joints.shape[1]], axis=1)
     shift, turn, width = np.split(hands.reshape(-1, 7), [3, 6], axis=1)
