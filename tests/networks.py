@@ -35,7 +35,8 @@ def prepared(kind, shards, **settings):
         rate=10,
         phases=GRASP_PHASES,
     )
-    models = ModelConfigs(**merge(TRAIN["debug"]["models"], {kind: settings}))
+    asked = {kind: settings, "judge": {"grounded": True}}
+    models = ModelConfigs(**merge(TRAIN["debug"]["models"], asked))
     card = Card(kind=kind, models=models, data=data, tilts=kind == "sys1")
     examples = examples(shards, card)
     card = examples.fitted(card)

@@ -49,7 +49,7 @@ steps:
       steps: 2000
       checkpoint_every: 2000
       seed: 1
-  - collect: {<<: *scenes, policy: sys1:$out/sys1, device: cuda, out: $out/student, episodes: 1200, seed: 232}
+  - collect: {<<: *scenes, policy: sys1:$out/sys1, device: cuda, out: $out/student, episodes: 700, seed: 232}
   - build: {<<: *clips, stores: $out/student, out: $out/student-clips}
 
   - train:

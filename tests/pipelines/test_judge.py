@@ -116,3 +116,17 @@ def test_a_judge_that_saw_only_successes_gives_no_verdict(tmp_path, capsys):
 def test_a_policy_is_no_judge(store, sys1):
     with pytest.raises(rollyard.RollyardError, match="rollyard train judge"):
         judged(sys1, store.root)
+
+
+def test_a_new_judge_is_grounded_and_a_continued_one_stays_as_it_is(judge):
+    shards = judge.parent / "shards"
+
+    def grounded(init=None, model="judge", **settings):
+        models = {"judge": settings}
+        config = rollyard.TrainConfig(model=model, shards=shards, out="out", models=models)
+        return first_card(config, [ShardSet(shards).info], init).models.judge.grounded
+
+    assert grounded() and grounded(model="world") and grounded(judge)
+    assert not grounded(grounded=False)
+    with pytest.raises(rollyard.RollyardError, match="--init cannot change that"):
+        grounded(judge, grounded=False)
