@@ -25,7 +25,7 @@ steps:
       out: $out/first
       preset: gpu,uncalibrated
       models: {world: {memory: 4, learning: {chunks: 4, hue_weight: 2}}}
-      steps: 4500
+      steps: 3600
       memory_gb: 70
       checkpoint_every: 100000
       validate_every: 100000
@@ -58,7 +58,7 @@ steps:
       init: $out/first
       out: $out/world
       models: {world: {learning: {chunks: 10, judges_own: true}}}
-      steps: 100000
+      steps: 3570
 
   - collect:
       <<: *scenes

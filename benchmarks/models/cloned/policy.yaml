@@ -1,0 +1,1 @@
+{"arguments": {"weights": "benchmarks/models/cloned/weights.safetensors", "device": "cpu"}}
