@@ -130,3 +130,15 @@ def test_a_new_judge_is_grounded_and_a_continued_one_stays_as_it_is(judge):
     assert not grounded(grounded=False)
     with pytest.raises(rollyard.RollyardError, match="--init cannot change that"):
         grounded(judge, grounded=False)
+
+
+def test_successes_and_failures_may_lie_in_shard_sets_of_their_own(tmp_path):
+    sets = []
+    for name, takes in (("won", (0, 3, 4, 7)), ("lost", (1, 2, 5, 6))):
+        store = record(tmp_path / name, [(x, True) for x in takes])
+        built(tmp_path / f"{name}-shards", store, records=False, failure_share=0.99)
+        sets.append(ShardSet(tmp_path / f"{name}-shards").info)
+
+    config = rollyard.TrainConfig(model="judge", shards=tmp_path, out=tmp_path / "judge")
+    assert not first_card(config, sets[:1], None).judged
+    assert first_card(config, sets, None).judged == (sets[0].embodiments[0].key,)

@@ -86,6 +86,8 @@ def build(config: BuildConfig) -> BuildResult:
         drawn_by=plan.drawn_by,
         embodiments=plan.robots.embodiments,
         judged=plan.robots.judged,
+        only_won=plan.robots.only_won,
+        only_lost=plan.robots.only_lost,
     )
     with open_output(config.out, manifest_of("shards", "build", config, inputs)) as output:
         produce = partial(_shard, plan.shards, records, plan.image_size)

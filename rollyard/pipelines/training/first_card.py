@@ -94,14 +94,16 @@ def _with_data(card: Card, sets: Sequence[ShardsInfo]) -> Card:
     # Once real data has been in a model, it stays there.
     tag = "S-mix" if any(each.data_tag == "S-mix" for each in (card.data, *sets)) else "S-sim"
     phases = tuple(dict.fromkeys(phase for each in (card.data, *sets) for phase in each.phases))
-    looks = tuple(sorted({look for each in (card.data, *sets) for look in each.looks}))
-    drawn_by = tuple(sorted({name for each in (card.data, *sets) for name in each.drawn_by}))
-    joined = {"data_tag": tag, "phases": phases, "looks": looks, "drawn_by": drawn_by}
-    data = sets[0].model_copy(update=joined)
+    joined = {
+        field: tuple(sorted({name for each in (card.data, *sets) for name in getattr(each, field)}))
+        for field in ("looks", "drawn_by", "only_won", "only_lost")
+    }
+    data = sets[0].model_copy(update={"data_tag": tag, "phases": phases, **joined})
     robots = {
         x.key: x for x in (*card.embodiments, *(x for each in sets for x in each.embodiments))
     }
-    judged = sorted({*card.judged, *(key for each in sets for key in each.judged)})
+    across_sets = {*data.only_won} & {*data.only_lost}
+    judged = sorted({*card.judged, *across_sets, *(key for each in sets for key in each.judged)})
     known = {"embodiments": tuple(robots.values()), "judged": tuple(judged)}
     return card.model_copy(update={"data": data, "other_cameras": tuple(others), **known})
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter
 
 from rollyard.platform.core.config import Config
 from rollyard.platform.core.embodiment import Camera, Embodiment
@@ -166,6 +166,9 @@ class ShardsInfo(Config):
     """All but single arms under Sys0, which share one form."""
     judged: tuple[str, ...] = ()
     """The keys of those whose episodes include successes and failures."""
+    only_won: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
+    only_lost: tuple[str, ...] = Field((), exclude_if=lambda keys: not keys)
+    """Likewise, with one kind alone. Another shard set or training may bring the other."""
 
 
 class ShardSet:

@@ -73,6 +73,8 @@ class Robots:
     embodiments: tuple[Embodiment, ...]
     # The keys of those with successes and failures to learn from. Under Sys0, the tasks' names.
     judged: tuple[str, ...]
+    only_won: tuple[str, ...]
+    only_lost: tuple[str, ...]
     notices: list[str]
 
 
@@ -98,7 +100,8 @@ def robots_of(chosen: Sequence[tuple[Location, int, Summary]], wants_records: bo
     train = [x for x in train if x.embodiment or not built_in_task(x.task_kind).marks_every_frame]
     won = {_judged_as(x) for x in train if x.success}
     lost = {_judged_as(x) for x in train if x.failed}
-    return Robots(tuple(robots.values()), tuple(sorted(won & lost)), notices)
+    both, only_won, only_lost = (tuple(sorted(x)) for x in (won & lost, won - lost, lost - won))
+    return Robots(tuple(robots.values()), both, only_won, only_lost, notices)
 
 
 def _judged_as(summary: Summary) -> str:
