@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument("calibration", type=Path)
     parser.add_argument("out", type=Path, help="a .png of six moments, or a .webp video")
     parser.add_argument("--count", type=int, default=4)
+    parser.add_argument("--every", type=int, default=1, help="so many frames, for a faster video")
     options = parser.parse_args()
 
     parts = Store(options.calibration, "calibration").parts()
@@ -29,7 +30,8 @@ def main() -> None:
         moments = (each[np.linspace(0, len(each) - 1, _MOMENTS).astype(int)] for each in videos)
         Image.fromarray(np.vstack([*map(np.hstack, moments)])).save(options.out, optimize=True)
     else:
-        first, *rest = (Image.fromarray(np.hstack(each)) for each in zip(*videos, strict=False))
+        frames = zip(*(each[:: options.every] for each in videos), strict=False)
+        first, *rest = (Image.fromarray(np.hstack(each)) for each in frames)
         duration = round(1000 * CONTROL_PERIOD)
         first.save(options.out, save_all=True, append_images=rest, duration=duration, quality=50)
     print(json.dumps({"rounds": [(len(each) - 1) // INTERVAL for each in videos]}))

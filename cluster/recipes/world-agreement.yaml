@@ -1,6 +1,7 @@
 # The model of world-tasks.yaml against the simulator: three policies on four tasks, with 200 rollouts a pair.
 # It has seen rollouts of the second policy alone. Run this from the checkout, after training the third:
 #   python benchmarks/cloned_policy.py OUT/episodes --out OUT/cloned --device cuda
+# benchmarks/models/cloned is the one that the benchmarks measured.
 steps:
   - evaluate: &run
       task: [pick, place, drawer, carry]

@@ -62,7 +62,7 @@ def run_verdict(
 def calibration_verdict(calibration: Calibration) -> list[str]:
     def wrong(share: Share | None, truth: str) -> str:
         if not share:
-            return f"none, having met no true {truth}"
+            return f"none (it met no true {truth})"
         return f"{share.value:.1%} of {share.count:,} true {truth}"
 
     replays = (
