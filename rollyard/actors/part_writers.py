@@ -1,9 +1,11 @@
 """Ray actors that each turn ranges of units into parts: collectors, replayers, rollout workers."""
 
+import zlib
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import ray
+from ray import cloudpickle
 
 from rollyard.actors.resources import capacity, require, require_cpu, share_of
 from rollyard.platform.storage.location import Location
@@ -37,12 +39,11 @@ class _PartWriter:
         self._root = root
         self._producer: Producer | None = None
 
-    def write(self, job: list["ray.ObjectRef[Job]"], units: range) -> Commit:
-        """Ray may lose a constructor's large argument before a restart. In a list, the job is
-        fetched only when it is needed."""
+    def write(self, job: bytes, units: range) -> Commit:
+        """Each call brings the job, since Ray may lose a constructor's before a restart."""
         # Started here, because an error in a constructor reaches the driver only as a dead actor.
         restarted = not self._producer and ray.get_runtime_context().was_current_actor_reconstructed
-        self._producer = self._producer or ray.get(job[0]).start()
+        self._producer = self._producer or cloudpickle.loads(zlib.decompress(job)).start()
 
         contents = self._producer.produce(units)
         contents.counts.update(["infrastructure.a worker was restarted"] * restarted)
@@ -82,8 +83,10 @@ def write_parts(
         runtime_env={"env_vars": gl_variables(job.backend) | _KEEP_MEMORY},
     )
     actors: list[Any] = [writer.remote(root) for _ in range(workers)]
-    kept, waiting = [ray.put(job)], iter(work)
-    busy = {x.write.remote(kept, units): x for x, units in zip(actors, waiting, strict=False)}
+    # Most jobs then stay out of the object store. With one there, a SIGTERM that also ends the
+    # raylet can make Ray end this process before it has cleaned up.
+    packed, waiting = zlib.compress(cloudpickle.dumps(job)), iter(work)
+    busy = {x.write.remote(packed, units): x for x, units in zip(actors, waiting, strict=False)}
     try:
         while busy:
             if not (ready := ray.wait([*busy], timeout=_CHECK_PERIOD)[0]):
@@ -92,7 +95,7 @@ def write_parts(
                 continue
             commit, actor = ray.get(ready[0]), busy.pop(ready[0])
             if units := next(waiting, None):
-                busy[actor.write.remote(kept, units)] = actor
+                busy[actor.write.remote(packed, units)] = actor
             else:
                 ray.kill(actor)  # an actor whose node was lost may be waiting for its core
             on_part(commit)

@@ -1,6 +1,7 @@
 """How many workers a job gets, and what becomes of one that dies."""
 
 import os
+import random
 from collections import Counter
 from dataclasses import dataclass
 
@@ -51,6 +52,6 @@ def test_a_worker_with_a_large_job_is_restarted_and_ray_has_no_complaint(tmp_pat
 
     commits = []
     with session.ray_session(None):
-        write_parts(Job(bytes(10**6)), tmp_path, [range(1)], 1, commits.append)
+        write_parts(Job(random.Random(0).randbytes(10**6)), tmp_path, [range(1)], 1, commits.append)
     assert commits[0].counts == {"cases": 10**6, "infrastructure.a worker was restarted": 1}
     assert "constructor arguments" not in "".join(capfd.readouterr())
