@@ -168,3 +168,8 @@ class SceneCase(Case):
     @property
     def subject(self) -> SceneObject | None:
         return next((self.scene.objects[each] for each in self.goals[-1].referents), None)
+
+    @property
+    def subject_words(self) -> str:
+        """A drawn object keeps its colour long after it has lost the shape that a noun names."""
+        return self.scene.spelled_out(super().subject_words)

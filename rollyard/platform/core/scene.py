@@ -1,5 +1,7 @@
 """A tabletop scene, described: its objects, cameras and look, and what is staged in it."""
 
+import re
+from collections.abc import Mapping
 from typing import Literal, Self
 
 from pydantic import Field
@@ -12,6 +14,7 @@ type Engine = Literal["mujoco", "robosuite"]
 type DisturbanceKind = Literal["empty_grasp", "position_error", "object_moves", "view_drops"]
 type Rgb = tuple[float, float, float]
 FINGER_TIP = 0.01  # m from the TCP to the ends of the fingers
+ANY_NOUN = "object", "thing"
 VIEWS = ("wrist", "front", "side")
 # Disturbances that no action explains, and that a world model therefore cannot stage.
 FROM_OUTSIDE: tuple[DisturbanceKind, ...] = ("empty_grasp", "object_moves", "view_drops")
@@ -121,6 +124,29 @@ class Scene(Config):
     start_joints: tuple[float, ...]
     dressing: Dressing | None = Field(None, exclude_if=lambda dressing: dressing is None)
     """In the realistic look, what is drawn in place of `look`."""
+
+    def names_of(self, index: int) -> dict[str, str]:
+        """By their style, all that fit this object and no other."""
+        own, others = self.objects[index], [x for i, x in enumerate(self.objects) if i != index]
+        names = {"description": own.description}
+        if all(each.noun != own.noun for each in others):
+            names["noun"] = own.noun
+        if own.colour and not own.assembly and all(x.colour != own.colour for x in others):
+            names |= {noun: f"{own.colour} {noun}" for noun in ANY_NOUN}
+        return names
+
+    def spelled_out(self, words: str, instead: Mapping[int, int] = {}) -> str:
+        """With "the red cup" for "the cup" or "the red thing", and so for each of its objects.
+
+        `instead` names other objects in place of some.
+        """
+        full = {
+            name: self.objects[instead.get(index, index)].description
+            for index in range(len(self.objects))
+            for name in self.names_of(index).values()
+        }
+        names = "|".join(map(re.escape, sorted(full, key=len, reverse=True)))
+        return re.sub(rf"(?<=\b[Tt]he )({names})\b", lambda name: full.get(name[0], ""), words)
 
 
 class Disturbance(Config):

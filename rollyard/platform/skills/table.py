@@ -6,14 +6,12 @@ import numpy as np
 
 from rollyard.platform.core.case import Split
 from rollyard.platform.core.errors import RollyardError
-from rollyard.platform.core.scene import Assembly, Scene, SceneObject
+from rollyard.platform.core.scene import ANY_NOUN, Assembly, Scene, SceneObject
 from rollyard.platform.core.seeding import pick
 from rollyard.platform.scenes.draw import SceneDraw
 from rollyard.platform.scenes.layouts import WIDE_AREA, Area
 from rollyard.platform.scenes.objects.assemblies import asset_of
 from rollyard.platform.scenes.scene_sampler import Furniture, SceneSampler, shade
-
-_ANY_NOUN = "object", "thing"
 
 
 class Table:
@@ -63,28 +61,17 @@ class Table:
 
     def name(self, scene: Scene, index: int) -> str:
         """Words that fit this object and no other."""
-        known = names_of(scene, index)
+        known = scene.names_of(index)
         names = [known["description"]] * 2
         if "noun" in known:
             names.append(known["noun"])
         if "thing" in known:
-            names.append(known[pick(self.random, _ANY_NOUN)])
+            names.append(known[pick(self.random, ANY_NOUN)])
         return f"the {pick(self.random, names)}"
 
     def names(self, scene: Scene, indexes: Sequence[int]) -> str:
         *first, last = (self.name(scene, each) for each in indexes)
         return f"{', '.join(first)} and {last}" if first else last
-
-
-def names_of(scene: Scene, index: int) -> dict[str, str]:
-    """By their style, all that fit this object and no other."""
-    own, others = scene.objects[index], [x for i, x in enumerate(scene.objects) if i != index]
-    names = {"description": own.description}
-    if all(each.noun != own.noun for each in others):
-        names["noun"] = own.noun
-    if own.colour and not own.assembly and all(x.colour != own.colour for x in others):
-        names |= {noun: f"{own.colour} {noun}" for noun in _ANY_NOUN}
-    return names
 
 
 def called(scene: Scene, *nouns: str) -> list[int]:

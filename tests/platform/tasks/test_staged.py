@@ -97,12 +97,37 @@ def test_a_judge_is_also_taught_the_requests_that_were_not_made(kind):
     for rival in rivals:
         (new,) = {*rival.goals[0].referents} - {*case.goals[0].referents}
         thing, words = case.scene.objects[new], rival.subject_words
-        assert any(words.count(x) > case.subject_words.count(x) for x in (thing.noun, thing.colour))
+        assert thing.description in words and thing.description not in case.subject_words
 
     if kind in ("place", "insert", "carry"):
         other = making.run(rivals[-1])
         told = replace(other, info=other.info.model_copy(update={"case": case}))
         assert task_of(case).marks(told).done[-1] == (rivals[-1].subject_words,)
+
+
+@pytest.mark.parametrize(
+    ("asked", "in_full"),
+    [
+        ("Put the ball on the tray", "Put the red ball on the blue tray"),
+        ("The red thing goes on the blue tray", "The red ball goes on the blue tray"),
+        ("Move the ball bearing by the orange", "Move the orange ball bearing by the green orange"),
+        (
+            "Take the orange object, not the balloon",
+            "Take the orange ball bearing, not the balloon",
+        ),
+        (r"Stack the a\1 (new) on the green thing", r"Stack the a\1 (new) on the green orange"),
+    ],
+)
+def test_a_judge_is_told_the_colour_and_the_noun_of_each_object(asked, in_full):
+    case = taught("place")[0].info.case
+    things = [("red", "ball"), ("orange", "ball_bearing"), ("green", "orange"), ("blue", "tray")]
+    objects = [
+        case.subject.model_copy(update={"colour": colour, "asset": asset})
+        for colour, asset in [*things, (None, r"a\1 (new)")]
+    ]
+    scene = case.scene.model_copy(update={"objects": objects})
+    goal = case.goals[0].model_copy(update={"instruction": asked})
+    assert case.model_copy(update={"scene": scene, "goals": (goal,)}).subject_words == in_full
 
 
 def test_a_success_looks_as_its_words_say():
