@@ -19,7 +19,7 @@ from rollyard.platform.scenes.scene_model import compile_scene
 _WAYS = {"beyond": (1, 0, 0), "short of": (-1, 0, 0), "above": (0, 0, 1), "below": (0, 0, -1)}
 _WAYS |= {"to the left of": (0, 1, 0), "to the right of": (0, -1, 0)}
 _RELATION = re.compile(rf"(\d+) cm ({'|'.join(_WAYS)})")
-_LOSSES = ("slip", "drop", "early_release", "off_mark", "wrong_destination")
+_LOSSES = ("slip", "drop", "early_release", "off_mark", "falls_short", "wrong_destination")
 
 
 class SecondReading:

@@ -30,7 +30,7 @@ WANTED = {
     "place": ["boundary", "drop", "early_release", "wrong_destination"],
     "stack": ["topple", "wrong_order", "moved_target", "off_mark"],
     "sweep": ["offset", "off_mark", "wrong_object", "wrong_destination"],
-    "drawer": ["offset", "early_close", "drop", "wrong_object"],
+    "drawer": ["offset", "early_close", "drop", "wrong_object", "falls_short"],
     "insert": ["topple", "drop", "off_mark", "wrong_destination"],
     "tidy": ["no_close", "drop", "wrong_destination", "stall"],
     "handover": ["late_arm", "slip", "wrong_object", "early_release"],
@@ -102,6 +102,18 @@ def test_contact_that_misleads_does_not_move_a_label(kind, family, words, tmp_pa
     failures = [each for each in replays if each.info.failed]
     assert any(each.info.failure.explanation.startswith(words) for each in failures)
     assert not [x for each in failures for x in SecondReading(each).problems()]
+
+
+def test_a_slide_that_falls_short_ends_near_its_goal_with_the_hand_gone(made):
+    failure = made("drawer")["falls_short"][0]
+    drawer = failure.info.case.goals[0].referents[0]
+    source = next(x for x in taught("drawer") if x.info.id == failure.info.source)
+    ours, wanted = (
+        np.linalg.norm(np.subtract(*x.truth.object_poses[[-1, 0], drawer, :3]))
+        for x in (failure, source)
+    )
+    assert 0.003 < wanted - ours < 0.055 and not failure.truth.held[-1].any()
+    assert failure.executed.gripper.tolist() == source.executed.gripper.tolist()
 
 
 @pytest.mark.parametrize("fingers_meet", [False, True])

@@ -9,6 +9,7 @@ from rollyard.platform.failures.staged.source import Change, Replay, Source
 
 _SETTING_OFF = 4  # frames in which a grip settles, and another arm lets go
 _VEERING = 10  # frames
+_SHORTFALL = 0.01, 0.05  # m
 
 
 def _lost_at(source: Source, frame: int, opening: float, arms: tuple[int, ...]) -> Attempt:
@@ -81,6 +82,19 @@ def _off_mark(source: Source, random: np.random.Generator, config: ReplayConfig)
     return tested(source.run(change), came_and_missed)
 
 
+def _falls_short(source: Source, random: np.random.Generator, config: ReplayConfig) -> Attempt:
+    """The hand slides its object a little less far, and lets go as if that were all the way."""
+    (start, arrival), arms = source.carrying, source.stages[-1].arms
+    way = np.subtract(*source.truth.object_poses[[arrival, start], source.target, :3])
+    offset = -random.uniform(*_SHORTFALL) * way / np.linalg.norm(way)
+
+    def held_on(replay: Replay) -> bool:
+        return bool(replay.truth.holding(arms)[arrival, source.target])
+
+    change = Change(tuple(offset.tolist()), ramp=(start + _SETTING_OFF, arrival), arms=arms)
+    return tested(source.run(change), held_on)
+
+
 def _is_carried(errand: Errand) -> bool:
     return errand.has(StageKind.MOVE, StageKind.ALIGN, StageKind.SLIDE)
 
@@ -95,4 +109,5 @@ FAMILIES = {
     "drop": Family(2, _is_carried, _drop),
     "early_release": Family(2, _is_carried, _early_release),
     "off_mark": Family(2, _has_destination, _off_mark),
+    "falls_short": Family(2, lambda x: x.has(StageKind.SLIDE), _falls_short),
 }
