@@ -29,6 +29,9 @@ class WorldLearning(Config):
     hue_weight: float = Field(0.0, ge=0, exclude_if=lambda weight: not weight)
     """Of errors in hue, beside those of each pixel's levels. A small coloured object then counts
     for more against a large grey arm."""
+    rare_weight: float = Field(0.0, ge=0, exclude_if=lambda weight: not weight)
+    """Added to the weight of pixels whose hue is rare in their view. Otherwise it costs almost
+    nothing to leave out a small object."""
     judges_own: bool = Field(False, exclude_if=lambda judges: not judges)
     """The judge also learns from the model's own frames, with the true frames' verdicts."""
     aligned_denoising: bool = True
@@ -90,8 +93,9 @@ class WorldConfig(Config):
             raise ValueError("a `guided` model needs the compact `backbone`")
         if self.channels and (self.guided or self.backbone != "compact"):
             raise ValueError("`channels` are for the compact `backbone` when it is not `guided`")
-        if (self.learning.hue_weight or self.learning.judges_own) and self.backbone != "compact":
-            raise ValueError("`hue_weight` and `judges_own` need the compact `backbone`")
+        for name in ("hue_weight", "rare_weight", "judges_own"):
+            if getattr(self.learning, name) and self.backbone != "compact":
+                raise ValueError(f"`{name}` needs the compact `backbone`")
         if self.learning.judges_own and self.views == "tiling":
             raise ValueError("`judges_own` needs `views` that are not tiled")
         if (self.memory or self.rigid) and (not self.channels or self.views == "tiling"):

@@ -158,6 +158,26 @@ def test_a_hue_weight_adds_to_errors_of_hue_alone(shards, error, ratio):
     assert cost(2) == pytest.approx(ratio * cost(0))
 
 
+def test_a_rare_weight_makes_a_small_thing_count_by_its_share_of_its_own_view(shards):
+    """One red fills a speck of the first view and half of the second. The rest is shaded grey."""
+    true = torch.linspace(-1, 1, 48).view(48, 1, 1).repeat(1, 1, 2, 4, 1, 48, 3)
+    true[:, :, 0, :, :3, :4] = true[:, :, 1, :, :24] = torch.tensor([0.8, -0.6, -0.6])
+
+    def gain(view, row):
+        drawn, costs = true.clone(), []
+        drawn[:, :, view, :, row, 0] += 0.1
+        for weight in (0, 10):
+            _, learner, _ = prepared("world", shards, learning={"rare_weight": weight})
+            backbone = learner.world.network.backbone
+            ours, theirs = (to_patches(x, backbone.stride) for x in (drawn, true))
+            costs.append(backbone.error(ours, theirs, torch.ones(1), theirs[:, 0]).item())
+        return costs[1] / costs[0]
+
+    speck = 12 / 48**2
+    for place, share in (((0, 0), speck), ((1, 0), 0.5), ((0, 40), 1 - speck)):
+        assert gain(*place) == pytest.approx(1 + 10 * 0.01 / (0.01 + share), rel=1e-4)
+
+
 def test_the_judge_learns_from_drawn_frames_and_does_not_steer_them(shards):
     _, learner, batch = prepared("world", shards, channels=8, learning={"judges_own": True})
     batch, read, logits = batch(4), [], learner.judge.logits

@@ -15,6 +15,7 @@ from rollyard.models.world.backbones.interface import WAVES, Backbone, Sources, 
 from rollyard.models.world.backbones.painter import Painter, to_frames, to_patches
 from rollyard.models.world.config import WorldConfig
 from rollyard.models.world.flow import softened
+from rollyard.models.world.rarity import rarity
 from rollyard.platform.records.controls import INTERVAL
 
 _MOVING_WEIGHT = 4.0  # added to the weight of pixels that change
@@ -120,6 +121,8 @@ class CompactBackbone(Backbone):
         costs = self._cost(errors)
         if weight := self._learning.hue_weight:
             costs = costs + weight * self._cost(errors - errors.mean(dim=-1, keepdim=True))
+        if weight := self._learning.rare_weight:
+            costs = costs * (1 + weight * rarity(wanted))
         return _GAIN * (costs * (1 + _MOVING_WEIGHT * moving)).flatten(1).mean(dim=1)
 
     def _cost(self, errors: Tensor) -> Tensor:
