@@ -9,6 +9,7 @@ from labelling import label
 
 import rollyard
 from rollyard.cli.main import main
+from rollyard.models.card import checkpoint_folder, read_card
 from rollyard.models.exposure import exposure_file
 from rollyard.models.judge.examples import JudgeExamples
 from rollyard.models.judge.loading import load_judge
@@ -130,6 +131,18 @@ def test_a_new_judge_is_grounded_and_a_continued_one_stays_as_it_is(judge):
     assert not grounded(grounded=False)
     with pytest.raises(rollyard.RollyardError, match="--init cannot change that"):
         grounded(judge, grounded=False)
+
+
+@pytest.mark.slow
+def test_a_judge_goes_on_from_the_one_that_a_world_model_carries(judge, tmp_path):
+    flags = "--init reference --steps 1 --batch 2 --learning-rate 1e-9 --workers 1"
+    command = ["train", "judge", str(judge.parent / "shards"), "--out", str(tmp_path / "own")]
+    assert main([*command, *flags.split()]) == 0
+
+    carried = load_judge(checkpoint_folder("reference", "world"), "cpu").state_dict()
+    own = load_judge(tmp_path / "own", "cpu").state_dict()
+    torch.testing.assert_close({name: own[name] for name in carried}, carried)
+    assert read_card(tmp_path / "own").kind == "judge" and "progress_head.0.bias" in own
 
 
 def test_successes_and_failures_may_lie_in_shard_sets_of_their_own(tmp_path):

@@ -37,7 +37,7 @@ _FREE = {
 
 def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location | None) -> Card:
     card = Card(kind=config.model, models=config.models, data=sets[0])
-    card = _with_data(read_card(init, config.model) if init else card, sets)
+    card = _with_data(_card_of(init, config) if init else card, sets)
 
     if config.compile and (card.kind, card.models.world.backbone) != ("world", "compact"):
         raise RollyardError("Only a compact world model is compiled. Leave --compile out.")
@@ -62,6 +62,15 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
         _require_trainable(world, config, sets)
         return _with_model(card, _anchored(world, "weights") if world.weights else world)
     return card
+
+
+def _card_of(init: Location, config: "TrainConfig") -> Card:
+    """A judge may also go on from the one that a world model carries."""
+    if config.model != "judge":
+        return read_card(init, config.model)
+    card = read_card(init, "judge", "world")
+    models = config.models.model_copy(update={"judge": card.models.judge})
+    return card.model_copy(update={"kind": "judge", "models": models, "scales": {}})
 
 
 def _with_judge(card: Card, config: "TrainConfig", init: Location | None) -> Card:

@@ -64,7 +64,8 @@ class TrainConfig(RayConfig, WithPreset, TrainerConfig):
     T, T+G, T+B+G, O or N; a geometry: G0, G1 or G2. For world, a backbone: wan or minimax-h3, with
     lora or without, or after gpu, guided; a stage: bidirectional, causal, adapt or distil."""
     init: Annotated[Shipped | Location | None, Field(union_mode="left_to_right")] = None
-    """A checkpoint to continue from, reference or reference-open. Its sizes and scales are kept."""
+    """A checkpoint to continue from, reference or reference-open. Its sizes and scales are kept.
+    A judge may also continue the one that a world model carries."""
     device: Device = "cpu"
     gpu_share: float = Field(1.0, gt=0, le=1)
     """Below 1, one worker trains on that part of a GPU, so that several trainings can run side by
@@ -108,7 +109,8 @@ def train_quietly(config: TrainConfig, advance: Callable[[int], None]) -> TrainR
 
 def job_of(config: TrainConfig) -> TrainJob:
     infos = [ShardSet(path).info for path in config.shards]
-    init = checkpoint_folder(config.init, config.model) if config.init else None
+    shipped: ModelKind = "world" if config.model == "judge" else config.model
+    init = checkpoint_folder(config.init, shipped) if config.init else None
     trainer = TrainerConfig(**{name: getattr(config, name) for name in TrainerConfig.model_fields})
     return TrainJob(first_card(config, infos, init), config.shards, trainer, init, config.out)
 
