@@ -1,5 +1,5 @@
 # One world model and its judge for all nine tasks and both robots, with no calibration. It needs a GPU.
-# benchmarks/models/world-tasks is its result, and can be given as a training's `init`.
+# benchmarks/models/world-tasks came from it, and can be given as a training's `init`.
 # world-agreement.yaml goes on from it, with the same --out.
 steps:
   - collect: &scenes
