@@ -65,7 +65,8 @@ def judge_batch(
         earlier = (clip.context[-INTERVAL:] + clip.future)[step]
         rows.append(pool.offsets[index] + np.array([earlier, clip.future[step]]))
         asked.append(_subject(clip, whether, which))
-        is_of_a_thing = clip.known is None and not clip.text.startswith(clip.target)
+        # A request begins as the instruction does, though it may name its objects more fully.
+        is_of_a_thing = clip.known is None and not clip.text.startswith(clip.target.split(" ")[0])
         worded.append(_wording(asked[-1], clip.objects, how) if is_of_a_thing else asked[-1])
         raised.append(clip.raised[step])
 
