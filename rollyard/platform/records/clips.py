@@ -63,13 +63,14 @@ def make_clips(
     distances = [abs(times[future[INTERVAL - 1]] - focus) for _, future in pairs]
     order = np.argsort(distances + random.uniform(0, _FOCUS_SPREAD, len(pairs)))
 
+    text, target = clip_text(case, info.domain), case.subject_words
     return [
         Clip(
             group=group_of(episode),
             provenance=provenance_of(episode, "recording", verifier),
-            text=clip_text(case, info.domain),
+            text=text,
             objects=marks.subjects,
-            target=case.subject_words,
+            target=target,
             failure=info.failed,
             first=0,
             context=context.tolist(),
