@@ -212,13 +212,18 @@ def _placement(serving: Serving) -> dict[str, Any]:
 
 
 def _launch(name: str, spec: PolicySpec, serving: Serving) -> Any:
-    server = ray.remote(_PolicyServer).options(
+    # Ray keeps a class for a restart, but loses a constructor's arguments if they pass 100 KB.
+    class PolicyServer(_PolicyServer):
+        def __init__(self) -> None:
+            super().__init__(spec, serving)
+
+    server = ray.remote(PolicyServer).options(
         name=name,
         **_placement(serving),
         max_concurrency=_CALLERS,
         max_restarts=_RESTARTS,
         max_task_retries=-1,  # its restarts alone bound them, as for a part's writer
     )
-    actor: Any = server.remote(spec, serving)
+    actor: Any = server.remote()
     actor.respond.remote(pickle.dumps([]))
     return actor

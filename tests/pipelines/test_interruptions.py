@@ -81,7 +81,7 @@ def test_a_run_survives_its_policy_actor_its_worker_and_its_driver(tmp_path):
         return len(list(run.glob("parts/*.json")))
 
     command = Command(*arguments, "--out", run, cwd=tests)
-    for count, title in enumerate(("_PolicyServer", "_PartWriter"), 1):
+    for count, title in enumerate(("PolicyServer", "_PartWriter"), 1):
         assert command.wait_until(lambda count=count: parts() == count)
         time.sleep(0.5)
         command.workers(title)[0].kill()
