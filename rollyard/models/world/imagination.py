@@ -20,7 +20,7 @@ from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
-from rollyard.models.world.own_numbers import expected_track, track_from_change
+from rollyard.models.world.own_numbers import expected_track, has_state, track_from_change
 from rollyard.models.world.state import lag_bounds, track_from_lag
 from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.core.observation import Observation
@@ -99,7 +99,7 @@ class Imagination:
         # These copies go to pinned memory. All that can be done before they have arrived costs no
         # time, since the GPU is still drawing.
         frames, arrived = drawn.frames.flatten(0, 1), torch.get_device_module(self._device).Event()
-        bounds = self._bounds(asked.body, standing.tcp.shape[1])
+        bounds = self._bounds(asked.body, standing.tcp.shape[1], has_state(standing))
         chunk = replace(asked, lag=drawn.lag.clamp(*bounds))
         video, lag = (each.to("cpu", non_blocking=True).numpy() for each in (frames, chunk.lag))
         arrived.record()
@@ -132,10 +132,10 @@ class Imagination:
         chunk = integrate(denoise, network.config, prompt.noise, whole, 0 * whole, self.steps)
         return _Drawn(network.decode(chunk.video, window[-1].last_frame), chunk.lag)
 
-    def _lag_bounds(self, body: str, hands: int) -> tuple[Tensor, ...]:
+    def _lag_bounds(self, body: str, hands: int, with_state: bool) -> tuple[Tensor, ...]:
         """Within these, the lag is what would be read from the states that it leads to."""
         scale = self.card.scales[scale_name(body, "lag")]
-        bounds = lag_bounds(len(scale.mean), hands)
+        bounds = lag_bounds(len(scale.mean), hands) if with_state else np.zeros((2, 1))
         return torch.from_numpy(normalise(bounds, scale)).to(self._device).unbind()
 
     def _reached(self, body: str, lag: np.ndarray, standing: ArmTrack, asked: ArmTrack) -> ArmTrack:

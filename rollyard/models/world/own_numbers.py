@@ -34,6 +34,10 @@ def action_gaps(executed: ArmTrack, start: ArmTrack) -> np.ndarray:
     return actions - states if actions.shape == states.shape else actions[:, :0]
 
 
+def has_state(track: ArmTrack) -> bool:
+    return bool(_vector(track).size or track.tcp.size)
+
+
 def own_state(track: ArmTrack) -> np.ndarray:
     return _joined(_vector(track), state_features(track) if track.tcp.size else None)
 

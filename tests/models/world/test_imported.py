@@ -65,6 +65,16 @@ def prepared(out, *sets, model="world", **own):
     return examples.fitted(card), examples
 
 
+def untrained(out, shards, **own):
+    card, _ = prepared(out, shards, **own)
+    torch.manual_seed(0)
+    network = WorldLearner(card)
+    for weights in network.parameters():
+        weights.data += 0.05 * torch.randn_like(weights)
+    networks.checkpoint(card, network, out)
+    return out
+
+
 @pytest.fixture(scope="module")
 def work(tmp_path_factory):
     """A robot that its own actions drive, one that poses drive, and a model of both."""
@@ -75,12 +85,7 @@ def work(tmp_path_factory):
     built(work / "shards", work / "plain", work / "posed", image_size=32, failure_share=0.2)
 
     for name, guided in (("model", False), ("guided", True)):
-        card, _ = prepared(work / name, work / "shards", models={"world": {"guided": guided}})
-        torch.manual_seed(0)
-        network = WorldLearner(card)
-        for weights in network.parameters():
-            weights.data += 0.05 * torch.randn_like(weights)
-        networks.checkpoint(card, network, work / name)
+        untrained(work / name, work / "shards", models={"world": {"guided": guided}})
     return work
 
 
@@ -201,6 +206,20 @@ def test_an_imported_robots_cached_rollout_equals_its_uncached_one(work, name):
         imagination.advance([rollout := Rollout(case, "", [first])], [plan])
         found.append([np.append(x.state.vector, x.state.tcp) for x in rollout.seen])
     np.testing.assert_allclose(*found, atol=1e-4)
+
+
+def test_so_does_that_of_a_robot_with_no_state(work, tmp_path):
+    stored(work / "cups.zarr", tmp_path / "blind", {"fps": 20, "state": []})
+    built(tmp_path / "shards", tmp_path / "blind", image_size=32)
+    world = Learned(untrained(tmp_path / "model", tmp_path / "shards"), starts=tmp_path / "blind")
+    imagination, found = world.imagination("cpu"), []
+    starts = Starts(tmp_path / "blind", world.card.resampling)
+    first = starts.first_frames({0: starts.cases[0]})[0]
+    for imagination.cached in (True, False):
+        rollout = Rollout(starts.cases[0], "", [first])
+        imagination.advance([rollout], [[first.commanded] * 14])
+        found.append(np.array([*rollout.seen[-1].views.values()], float))
+    assert np.abs(found[0] - found[1]).mean() < 0.001
 
 
 def test_a_policy_or_a_suite_that_does_not_fit_the_robot_is_refused(work, tmp_path):
