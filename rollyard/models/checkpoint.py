@@ -7,14 +7,13 @@ from torch import Tensor, nn
 
 from rollyard.models.card import WEIGHTS, Card, read_card
 from rollyard.models.config import ModelKind
-from rollyard.models.judge.network import JudgeNetwork
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
 _OPTIONAL = (".grounding.", ".mentions.")  # a training may add these, or go on without them
 _ADDED = (".path.tilt", ".lora_", ".bodies.", *_OPTIONAL, "progress_head.")
-_CARRIED = "judge."  # the weights of a world model's own judge
+_CARRIED = "judge."  # the weights of a world model's own judge, which may be loaded alone
 
 
 def weights_file(trained: Mapping[str, Tensor]) -> bytes:
@@ -31,10 +30,10 @@ def load_weights[N: nn.Module](network: N, root: Location, mapped: bool = False)
     """
     with Store(root).on_disk(WEIGHTS) as file:
         found = safetensors.torch.load_file(file)
-    if isinstance(network, JudgeNetwork) and read_card(root).kind == "world":
-        found = {k.removeprefix(_CARRIED): v for k, v in found.items() if k.startswith(_CARRIED)}
-    found = found if mapped else {name: each.clone() for name, each in found.items()}
     trained = {name for name, each in network.named_parameters() if each.requires_grad}
+    carried = {k.removeprefix(_CARRIED): v for k, v in found.items() if k.startswith(_CARRIED)}
+    found = carried if carried.keys() & trained else found
+    found = found if mapped else {name: each.clone() for name, each in found.items()}
     found = {k: v for k, v in found.items() if k in trained or not any(x in k for x in _OPTIONAL)}
     added = {name for name in trained - found.keys() if any(x in name for x in _ADDED)}
     if odd := (trained ^ found.keys()) - added:

@@ -29,9 +29,11 @@ def judged_outcome(judge: JudgeNetwork, case: Case, seen: Sequence[Observation])
     )
     if not (task.marks_every_frame or name in judge.judged):
         return Outcome.UNJUDGED
-    # A world model draws whole rounds, and an environment stops within one.
-    in_time = [x for x in seen if x.time - seen[0].time < case.time_limit + case.period / 2]
-    counted = in_time if case.at_any_step else seen[-case.hold_steps - 1 :]
+    if case.at_any_step:
+        # A world model draws whole rounds, and an environment stops within one.
+        counted = [x for x in seen if x.time - seen[0].time < case.time_limit + case.period / 2]
+    else:
+        counted = [*seen[-case.hold_steps - 1 :]]
     named, other = _read(judge, judge.logits, case, counted).T
 
     outcome = task.judged(case, seen, named, other)
