@@ -1,6 +1,6 @@
-# One world model and its judge for all nine tasks and both robots, with no calibration. It needs a GPU.
-# benchmarks/models/world-tasks came from it, and can be given as a training's `init`.
-# world-agreement.yaml goes on from it, with the same --out.
+# One world model and its judge for all nine tasks and both robots, with no calibration.
+# Run it from the checkout, on a GPU. benchmarks/models/world-tasks came from it, and can be given as a
+# training's `init`. world-agreement.yaml goes on from it, with the same --out.
 steps:
   - collect: &scenes
       task:
@@ -57,9 +57,39 @@ steps:
       <<: *world
       shards: [$out/first-clips, $out/clips, $out/student-clips]
       init: $out/first
-      out: $out/world
+      out: $out/second
       models: {world: {learning: {chunks: 10, judges_own: true}}}
       steps: 3570
+
+  # New scenes, with many more of the long tasks, near misses, and a policy that often fails.
+  - collect: {<<: *scenes, out: $out/fresh, episodes: 1600, seed: 251}
+  - perturb: {store: $out/fresh, out: $out/fresh-failures, count: 900}
+  - perturb: {store: $out/fresh, out: $out/short, count: 250, mix: {falls_short: 1}, seed: 1}
+  - build: &longer
+      <<: *clips
+      stores: [$out/fresh, $out/fresh-failures, $out/short]
+      out: $out/fresh-clips
+      clip_future: 48
+  - collect: {<<: *scenes, task: [tidy], out: $out/tidy, episodes: 320, seed: 252}
+  - collect: {<<: *scenes, task: [stack, sweep, insert, handover], out: $out/long, episodes: 400, seed: 253}
+  - perturb: {store: $out/tidy, out: $out/tidy-failures, count: 50}
+  - perturb: {store: $out/long, out: $out/long-failures, count: 200}
+  - build: {<<: *longer, stores: [$out/tidy, $out/long, $out/tidy-failures, $out/long-failures], out: $out/long-clips}
+  - collect:
+      <<: *scenes
+      policy: benchmarks.cloned_policy:Cloned#benchmarks/models/cloned/policy.yaml
+      out: $out/cloned
+      episodes: 1000
+      seed: 254
+  - build: {<<: *longer, stores: $out/cloned, out: $out/cloned-clips}
+  - train:
+      <<: *world
+      shards: [$out/fresh-clips, $out/long-clips, $out/cloned-clips]
+      init: $out/second
+      out: $out/world
+      models: {world: {learning: {chunks: 12, rare_weight: 8}}}
+      learning_rate: 0.003
+      steps: 5834
 
   - collect:
       <<: *scenes
