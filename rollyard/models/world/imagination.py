@@ -20,8 +20,14 @@ from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
-from rollyard.models.world.own_numbers import expected_track, has_state, track_from_change
+from rollyard.models.world.own_numbers import (
+    expected_track,
+    has_state,
+    own_change,
+    track_from_change,
+)
 from rollyard.models.world.state import lag_bounds, track_from_lag
+from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.core.observation import Observation
 from rollyard.platform.core.seeding import stable_id
@@ -99,8 +105,9 @@ class Imagination:
         # These copies go to pinned memory. All that can be done before they have arrived costs no
         # time, since the GPU is still drawing.
         frames, arrived = drawn.frames.flatten(0, 1), torch.get_device_module(self._device).Event()
-        bounds = self._bounds(asked.body, standing.tcp.shape[1], has_state(standing))
-        chunk = replace(asked, lag=drawn.lag.clamp(*bounds))
+        own = rows[rows % SPAN >= CONTROL_MEMORY]
+        tracks = standing.taken(own), commanded.taken(own)
+        chunk = replace(asked, lag=self._possible(rollouts[0].case.embodiment, drawn.lag, *tracks))
         video, lag = (each.to("cpu", non_blocking=True).numpy() for each in (frames, chunk.lag))
         arrived.record()
 
@@ -109,9 +116,8 @@ class Imagination:
             clips = torch.cat([window[-1].last_frame[:, None], drawn.frames], dim=1)
             kept = [rollouts[row] for row in whole], rows_of(clips, whole), rows_of(chunk, whole)
             self._context.keep(*kept)
-        names, own = sorted(rollouts[0].seen[0].views), rows[rows % SPAN >= CONTROL_MEMORY]
+        names = sorted(rollouts[0].seen[0].views)
         views = [*map(partial(DeviceViews, names), video, frames)]
-        tracks = standing.taken(own), commanded.taken(own)
 
         arrived.synchronize()
         reached = self._reached(asked.body, lag, *tracks)
@@ -131,6 +137,19 @@ class Imagination:
         whole = torch.ones_like(prompt.noise.lag[:, 0, 0, 0])
         chunk = integrate(denoise, network.config, prompt.noise, whole, 0 * whole, self.steps)
         return _Drawn(network.decode(chunk.video, window[-1].last_frame), chunk.lag)
+
+    def _possible(
+        self, robot: Embodiment, lag: Tensor, standing: ArmTrack, asked: ArmTrack
+    ) -> Tensor:
+        """A drawn lag, held to what is known of the robot."""
+        lag = lag.clamp(*self._bounds(robot.key, standing.tcp.shape[1], has_state(standing)))
+        if robot.key and robot.has_servos:
+            # The network is not told these joints' set-points, so its errors would add up.
+            joints, expected = robot.joints, expected_track(standing, asked)
+            scale = self.card.scales[scale_name(robot.key, "lag")]
+            followed = torch.from_numpy(normalise(own_change(asked, expected), scale))
+            lag[..., :joints] = to_device(followed, lag).view_as(lag)[..., :joints]
+        return lag
 
     def _lag_bounds(self, body: str, hands: int, with_state: bool) -> tuple[Tensor, ...]:
         """Within these, the lag is what would be read from the states that it leads to."""
