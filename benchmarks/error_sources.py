@@ -21,9 +21,11 @@ from rollyard.platform.worlds.mujoco.world import SimWorld
 
 
 def earns_success(world: SimWorld, episode: rollyard.Episode) -> bool:
+    if episode.info.outcome in CUT_SHORT:
+        return False
     world.reset({0: episode.info.case})
     world.step({0: [episode.executed.at(frame) for frame in range(1, len(episode))]})
-    return episode.info.outcome not in CUT_SHORT and world.score([0])[0].outcome == Outcome.SUCCESS
+    return world.score([0])[0].outcome == Outcome.SUCCESS
 
 
 def main() -> None:
