@@ -39,7 +39,7 @@ steps:
 
   # Policies hesitate, bump into objects and try again, which the teachers' episodes hardly show.
   - build: {stores: $out/episodes, out: $out/records, clips: false, paths: planned, replay_share: 0}
-  - train:
+  - train: &sys1
       model: sys1
       shards: $out/records
       out: $out/sys1
@@ -75,7 +75,7 @@ steps:
   - perturb: {store: $out/tidy, out: $out/tidy-failures, count: 50}
   - perturb: {store: $out/long, out: $out/long-failures, count: 200}
   - build: {<<: *longer, stores: [$out/tidy, $out/long, $out/tidy-failures, $out/long-failures], out: $out/long-clips}
-  - collect:
+  - collect: &cloned
       <<: *scenes
       policy: benchmarks.cloned_policy:Cloned#benchmarks/models/cloned/policy.yaml
       out: $out/cloned
@@ -86,10 +86,61 @@ steps:
       <<: *world
       shards: [$out/fresh-clips, $out/long-clips, $out/cloned-clips]
       init: $out/second
-      out: $out/world
+      out: $out/third
       models: {world: {learning: {chunks: 12, rare_weight: 8}}}
       learning_rate: 0.003
       steps: 5834
+
+  # By now it has learned its scenes by heart. So nearly every episode below has a scene of its own.
+  - build: {stores: $out/fresh, out: $out/fresh-records, clips: false, paths: planned, replay_share: 0}
+  - train: {<<: *sys1, shards: $out/fresh-records, out: $out/small, seed: 2}
+  - collect: {<<: *scenes, out: $out/last/teacher, episodes: 1780, seed: 261}
+  - collect: &hard
+      task: [{<<: *noisy, kind: drawer}, {<<: *noisy, kind: carry}]
+      out: $out/last/hard
+      episodes: 476
+      seed: 262
+  - collect: {<<: *scenes, policy: teacher+bias=0.02+noise=0.006, out: $out/last/clumsy, episodes: 3072, seed: 263}
+  - collect: {<<: *scenes, policy: sys1:$out/small, device: cuda, out: $out/last/student, episodes: 672, seed: 264}
+  - collect: {<<: *hard, policy: sys1:$out/small, device: cuda, out: $out/last/student-hard, episodes: 992, seed: 265}
+  - collect:
+      task: &brief
+        - &pick {<<: *noisy, time_limit: 14}
+        - {<<: *pick, kind: place}
+        - &drawer {<<: *pick, kind: drawer}
+        - &carry {<<: *pick, kind: carry}
+      policy: teacher+bias=0.04+noise=0.003
+      out: $out/last/astray
+      episodes: 2064
+      seed: 266
+  - collect: {<<: *cloned, task: *brief, out: $out/last/cloned, episodes: 1680, seed: 267}
+  - collect: {<<: *cloned, task: [*drawer, *carry], out: $out/last/cloned-hard, episodes: 1920, seed: 268}
+  - collect: {task: [{<<: *noisy, kind: tidy}], out: $out/last/tidy, episodes: 1107, seed: 269}
+  - collect:
+      task: [{<<: *noisy, kind: stack}, {<<: *noisy, kind: sweep}, {<<: *noisy, kind: insert}, {<<: *noisy, kind: handover}]
+      out: $out/last/long
+      episodes: 1020
+      seed: 270
+  - perturb: {store: $out/last/teacher, out: $out/last/failures, count: 532}
+  - perturb: {store: $out/last/hard, out: $out/last/hard-failures, count: 476}
+  - perturb: {store: $out/last/tidy, out: $out/last/tidy-failures, count: 45}
+  - perturb: {store: $out/last/long, out: $out/last/long-failures, count: 180}
+  - build:
+      <<: *clips
+      stores: [$out/last/teacher, $out/last/hard, $out/last/clumsy, $out/last/student, $out/last/student-hard, $out/last/astray,
+        $out/last/cloned, $out/last/cloned-hard, $out/last/tidy, $out/last/long,
+        $out/last/failures, $out/last/hard-failures, $out/last/tidy-failures, $out/last/long-failures]
+      out: $out/last/clips
+      clip_future: 80
+  - train:
+      <<: *world
+      shards: $out/last/clips
+      init: $out/third
+      out: $out/world
+      models: {world: {learning: {chunks: 20, state_weight: 15, perceptual_weight: 2, judge_steers: true}}}
+      learning_rate: 0.003
+      steps: 3656
+      memory_gb: 50
 
   - collect:
       <<: *scenes

@@ -68,7 +68,8 @@ def raw_numbers(
     controls = _controls(executed, rows, card)
     if body:
         starts = rows[..., CONTROL_MEMORY - 1].ravel().repeat(INTERVAL)
-        expected = expected_track(measured.taken(starts), asked)
+        has_servos = any(each.has_servos for each in card.embodiments if each.key == body)
+        expected = expected_track(measured.taken(starts), asked, has_servos)
         setpoint, lag = own_state(expected), own_change(reached, expected)
         if card.models.world.action_gap:
             gaps = action_gaps(asked, expected)

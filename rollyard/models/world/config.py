@@ -9,6 +9,9 @@ from rollyard.platform.core.config import Config
 _Level = Annotated[int, Field(ge=0, le=255)]
 type Colour = tuple[_Level, _Level, _Level]
 
+_RESNET = "microsoft/resnet-18"
+_OF_PIXELS = ("hue_weight", "rare_weight", "perceptual_weight", "judges_own", "judge_steers")
+
 
 class WorldLearning(Config):
     """What may change from one stage of training to the next."""
@@ -34,10 +37,21 @@ class WorldLearning(Config):
     nothing to leave out a small object."""
     judges_own: bool = Field(False, exclude_if=lambda judges: not judges)
     """The judge also learns from the model's own frames, with the true frames' verdicts."""
+    judge_steers: bool = Field(False, exclude_if=lambda steers: not steers)
+    """As `judges_own`, and the video learns from the verdicts too. The few pixels that decide one
+    then count for more."""
+    perceptual_weight: float = Field(0.0, ge=0, exclude_if=lambda weight: not weight)
+    """Of errors in a pretrained ResNet's early features, which a blur does not lessen."""
+    perceptual_network: str = Field(_RESNET, exclude_if=lambda name: name == _RESNET)
+    """That ResNet's Hugging Face name or folder. Only training reads it."""
     aligned_denoising: bool = True
     """Whether video and state are always equally far along their schedules."""
     teacher_steps: PositiveInt = 8
     """Of the sampler that distillation imitates, rounded up to a multiple of the student's."""
+
+    @property
+    def judges_drawn(self) -> bool:
+        return self.judges_own or self.judge_steers
 
 
 class WorldConfig(Config):
@@ -93,11 +107,11 @@ class WorldConfig(Config):
             raise ValueError("a `guided` model needs the compact `backbone`")
         if self.channels and (self.guided or self.backbone != "compact"):
             raise ValueError("`channels` are for the compact `backbone` when it is not `guided`")
-        for name in ("hue_weight", "rare_weight", "judges_own"):
+        for name in _OF_PIXELS:
             if getattr(self.learning, name) and self.backbone != "compact":
                 raise ValueError(f"`{name}` needs the compact `backbone`")
-        if self.learning.judges_own and self.views == "tiling":
-            raise ValueError("`judges_own` needs `views` that are not tiled")
+        if self.learning.judges_drawn and self.views == "tiling":
+            raise ValueError("`judges_own` and `judge_steers` need `views` that are not tiled")
         if (self.memory or self.rigid) and (not self.channels or self.views == "tiling"):
             raise ValueError("`memory` and `rigid` need `channels`, and `views` that are not tiled")
         if self.backbone != "compact" and not self.weights:

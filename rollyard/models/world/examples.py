@@ -51,7 +51,7 @@ class WorldExamples:
         picks = pool.draw(random, size, INTERVAL * learning.chunks, learning.failure_share)[share]
         rows, texts = _rows(pool, picks, card), tuple(pool.clips[index].text for index in picks)
         verdicts = None
-        if learning.judges_own:
+        if learning.judges_drawn:
             verdicts = verdicts_of(pool, picks, learning.chunks, random.random((size, 2))[share])
         return WorldBatch(
             frames=torch.from_numpy(pool.frames(np.delete(rows, range(1, CONTROL_MEMORY), 1))),

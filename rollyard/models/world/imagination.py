@@ -20,12 +20,7 @@ from rollyard.models.world.chunks import SPAN, Chunks
 from rollyard.models.world.context import Context, Rollout, Seen, track_of
 from rollyard.models.world.flow import integrate
 from rollyard.models.world.loss import WorldLearner
-from rollyard.models.world.own_numbers import (
-    expected_track,
-    has_state,
-    own_change,
-    track_from_change,
-)
+from rollyard.models.world.own_numbers import expected_track, has_state, track_from_change
 from rollyard.models.world.state import lag_bounds, track_from_lag
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import ArmTrack
@@ -105,9 +100,8 @@ class Imagination:
         # These copies go to pinned memory. All that can be done before they have arrived costs no
         # time, since the GPU is still drawing.
         frames, arrived = drawn.frames.flatten(0, 1), torch.get_device_module(self._device).Event()
-        own = rows[rows % SPAN >= CONTROL_MEMORY]
-        tracks = standing.taken(own), commanded.taken(own)
-        chunk = replace(asked, lag=self._possible(rollouts[0].case.embodiment, drawn.lag, *tracks))
+        bounds = self._bounds(asked.body, standing.tcp.shape[1], has_state(standing))
+        chunk = replace(asked, lag=drawn.lag.clamp(*bounds))
         video, lag = (each.to("cpu", non_blocking=True).numpy() for each in (frames, chunk.lag))
         arrived.record()
 
@@ -116,11 +110,12 @@ class Imagination:
             clips = torch.cat([window[-1].last_frame[:, None], drawn.frames], dim=1)
             kept = [rollouts[row] for row in whole], rows_of(clips, whole), rows_of(chunk, whole)
             self._context.keep(*kept)
-        names = sorted(rollouts[0].seen[0].views)
+        names, own = sorted(rollouts[0].seen[0].views), rows[rows % SPAN >= CONTROL_MEMORY]
         views = [*map(partial(DeviceViews, names), video, frames)]
+        tracks = standing.taken(own), commanded.taken(own)
 
         arrived.synchronize()
-        reached = self._reached(asked.body, lag, *tracks)
+        reached = self._reached(rollouts[0].case.embodiment, lag, *tracks)
         for row, (rollout, motion) in enumerate(zip(rollouts, motions, strict=True)):
             for at, command in enumerate(motion, start=INTERVAL * row):
                 time = round(rollout.seen[-1].time + rollout.case.period, 9)
@@ -138,29 +133,19 @@ class Imagination:
         chunk = integrate(denoise, network.config, prompt.noise, whole, 0 * whole, self.steps)
         return _Drawn(network.decode(chunk.video, window[-1].last_frame), chunk.lag)
 
-    def _possible(
-        self, robot: Embodiment, lag: Tensor, standing: ArmTrack, asked: ArmTrack
-    ) -> Tensor:
-        """A drawn lag, held to what is known of the robot."""
-        lag = lag.clamp(*self._bounds(robot.key, standing.tcp.shape[1], has_state(standing)))
-        if robot.key and robot.has_servos:
-            # The network is not told these joints' set-points, so its errors would add up.
-            joints, expected = robot.joints, expected_track(standing, asked)
-            scale = self.card.scales[scale_name(robot.key, "lag")]
-            followed = torch.from_numpy(normalise(own_change(asked, expected), scale))
-            lag[..., :joints] = to_device(followed, lag).view_as(lag)[..., :joints]
-        return lag
-
     def _lag_bounds(self, body: str, hands: int, with_state: bool) -> tuple[Tensor, ...]:
         """Within these, the lag is what would be read from the states that it leads to."""
         scale = self.card.scales[scale_name(body, "lag")]
         bounds = lag_bounds(len(scale.mean), hands) if with_state else np.zeros((2, 1))
         return torch.from_numpy(normalise(bounds, scale)).to(self._device).unbind()
 
-    def _reached(self, body: str, lag: np.ndarray, standing: ArmTrack, asked: ArmTrack) -> ArmTrack:
-        lag = denormalise(lag.reshape(-1, lag.shape[-1]), self.card.scales[scale_name(body, "lag")])
-        if body:
-            return track_from_change(lag, expected_track(standing, asked))
+    def _reached(
+        self, robot: Embodiment, lag: np.ndarray, standing: ArmTrack, asked: ArmTrack
+    ) -> ArmTrack:
+        scale = self.card.scales[scale_name(robot.key, "lag")]
+        lag = denormalise(lag.reshape(-1, lag.shape[-1]), scale)
+        if robot.key:
+            return track_from_change(lag, expected_track(standing, asked, robot.has_servos))
         return track_from_lag(lag, asked)
 
 

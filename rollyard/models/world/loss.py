@@ -17,6 +17,7 @@ from rollyard.models.world.backbones.painter import last_picture
 from rollyard.models.world.chunks import LEAD_IN, Chunks
 from rollyard.models.world.flow import Exercise, blend, imitation, noise_levels, noised, softened
 from rollyard.models.world.network import Past, WorldNetwork
+from rollyard.models.world.perceptual import perceptual_error
 from rollyard.platform.records.controls import INTERVAL
 
 _STATE_WIDTH = 0.2  # of the robust error, in spreads
@@ -97,6 +98,7 @@ class WorldLearner(Learner):
         visits = 1 if self._learning.stage == "bidirectional" else self._learning.chunks
         own = dict.fromkeys(("video", "state"), visits * len(batch.frames))
         own |= {"survey": len(batch.frames)} if self._config.channels else {}
+        own |= {"perceptual": len(batch.frames)} if self._learning.perceptual_weight else {}
         own |= {"judge_on_own": batch.verdicts.count} if batch.verdicts else {}
         return own | self.judge.counts(batch.judge)
 
@@ -112,7 +114,7 @@ class WorldLearner(Learner):
         own = torch.rand(len(clip.lag), device=clip.lag.device) < self._learning.own_share
         taught = self._taught(clip, batch, own) if self._learning.stage == "distil" else None
         befores = iter(clip.video[:, self._config.context :].unbind(dim=1))
-        drawn = list[Tensor]()
+        latents = list[tuple[Tensor, Tensor]]()
 
         def learn(past: Past, clean: Chunks) -> Chunks:
             exercise, following = next(taught) if taught else (self._exercise(clean, own), None)
@@ -123,8 +125,7 @@ class WorldLearner(Learner):
             state = (found.lag - wanted.lag).square().flatten(1)
             state = softened(state, _STATE_WIDTH) if self._learning.robust_error else state
             errors.append((video, state.mean(dim=1)))
-            if batch.verdicts:
-                drawn.append(last_picture(found.video.detach(), self._config.patch))
+            latents.append((found.video, wanted.video))
             return following or _mixed(clean, found, own)
 
         self.world(clip, batch, learn, self._learning.chunks if bidirectional else 1)
@@ -136,10 +137,29 @@ class WorldLearner(Learner):
         }
         if self._config.channels:
             terms["survey"] = masked_term(self.world.network.survey_error(clip), every[: len(own)])
-        if batch.verdicts:
-            frames = (127.5 * (torch.cat(drawn, dim=1) + 1)).clamp(0, 255).movedim(3, -1)
-            terms["judge_on_own"] = self.judge.error_on(frames, batch.verdicts)
-        return terms | self.judge(batch.judge)
+        return terms | self._terms_of_pictures(latents, batch.verdicts) | self.judge(batch.judge)
+
+    def _terms_of_pictures(
+        self, latents: list[tuple[Tensor, Tensor]], verdicts: Verdicts | None
+    ) -> dict[str, Term]:
+        """Of each chunk's last frame, which a policy acts on. `latents` are drawn and wanted."""
+        learning, terms = self._learning, dict[str, Term]()
+        if not (verdicts or learning.perceptual_weight):
+            return terms
+        drawn, wanted = (
+            torch.cat([last_picture(each, self._config.patch) for each in side], dim=1)
+            for side in zip(*latents, strict=True)
+        )
+        if learning.perceptual_weight:
+            dtype = self.world.network.noise_gain.dtype
+            errors = perceptual_error(learning.perceptual_network, drawn, wanted, dtype)
+            every = torch.ones_like(errors, dtype=torch.bool)
+            terms["perceptual"] = masked_term(errors, every, learning.perceptual_weight)
+        if verdicts:
+            shown = drawn if learning.judge_steers else drawn.detach()
+            frames = (127.5 * (shown + 1)).clamp(0, 255).movedim(3, -1)
+            terms["judge_on_own"] = self.judge.error_on(frames, verdicts)
+        return terms
 
     def _exercise(self, clean: Chunks, own: Tensor) -> Exercise:
         video, state = torch.rand(2, len(own), device=own.device).masked_fill(own, 1)

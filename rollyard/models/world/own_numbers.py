@@ -1,7 +1,8 @@
 """A robot's own state and actions, of any size, as the world model reads and writes them.
 
 Nothing says how such an action moves the state. So the model is given the state at a chunk's
-start, and predicts the change from there. Only a hand that poses drive follows its set-point.
+start, and predicts the change from there. Only a hand that poses drive, and joints that Sys0
+drives, follow their set-points.
 """
 
 from dataclasses import replace
@@ -13,9 +14,11 @@ from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.records.controls import CONTROL_MEMORY
 
 
-def expected_track(start: ArmTrack, executed: ArmTrack) -> ArmTrack:
+def expected_track(start: ArmTrack, executed: ArmTrack, has_servos: bool) -> ArmTrack:
     """What the prediction is a change from. `start` has the chunk's start in each row."""
-    return start if _vector(executed).size else replace(start, tcp=executed.tcp)
+    if _vector(executed).size:
+        return start
+    return replace(start, tcp=executed.tcp, joints=executed.joints if has_servos else start.joints)
 
 
 def action_features(executed: ArmTrack, rows: np.ndarray) -> np.ndarray:

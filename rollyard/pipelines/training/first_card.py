@@ -60,6 +60,8 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
         elif "action_gap" not in world.model_fields_set:
             world = world.model_copy(update={"action_gap": True})
         _require_trainable(world, config, sets)
+        learning = _anchored(world.learning, "perceptual_network")
+        world = world.model_copy(update={"learning": learning})
         return _with_model(card, _anchored(world, "weights") if world.weights else world)
     return card
 
@@ -185,7 +187,7 @@ def _continued[C: Config](old: C, config: "TrainConfig", init: Location) -> C:
 
 
 def _anchored[C: Config](model: C, field: str) -> C:
-    """A backbone's folder becomes absolute, since a worker's current folder is not the caller's."""
+    """A network's folder becomes absolute, since a worker's current folder is not the caller's."""
     folder = Path(getattr(model, field)).expanduser()
     return model.model_copy(update={field: str(folder.resolve())}) if folder.is_dir() else model
 

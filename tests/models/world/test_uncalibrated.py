@@ -178,8 +178,10 @@ def test_a_rare_weight_makes_a_small_thing_count_by_its_share_of_its_own_view(sh
         assert gain(*place) == pytest.approx(1 + 10 * 0.01 / (0.01 + share), rel=1e-4)
 
 
-def test_the_judge_learns_from_drawn_frames_and_does_not_steer_them(shards):
-    _, learner, batch = prepared("world", shards, channels=8, learning={"judges_own": True})
+@pytest.mark.parametrize("steers", [False, True])
+def test_the_judge_learns_from_drawn_frames_and_steers_them_only_if_asked(shards, steers):
+    learning = {"judge_steers" if steers else "judges_own": True}
+    _, learner, batch = prepared("world", shards, channels=8, learning=learning)
     batch, read, logits = batch(4), [], learner.judge.logits
     learner.judge.logits = lambda views, target: read.append(views) or logits(views, target)
     outputs = learner.world.network.backbone.painter.outputs
@@ -191,7 +193,7 @@ def test_the_judge_learns_from_drawn_frames_and_does_not_steer_them(shards):
     firsts = batch.frames[:, 0].repeat_interleave(3, dim=0)
     torch.testing.assert_close(read[0], firsts.float(), atol=0.5, rtol=0)
     assert learner.judge.head[0].weight.grad.any()
-    assert all(each.grad is None for each in learner.world.parameters())
+    assert any(x.grad is not None and x.grad.any() for x in learner.world.parameters()) == steers
 
 
 def test_the_verdicts_of_drawn_frames_are_those_of_the_true_ones(shards):
