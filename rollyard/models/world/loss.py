@@ -143,14 +143,12 @@ class WorldLearner(Learner):
         self, latents: list[tuple[Tensor, Tensor]], verdicts: Verdicts | None
     ) -> dict[str, Term]:
         """Of each chunk's last frame, which a policy acts on. `latents` are drawn and wanted."""
-        learning, terms = self._learning, dict[str, Term]()
+        learning, patch, terms = self._learning, self._config.patch, dict[str, Term]()
         if not (verdicts or learning.perceptual_weight):
             return terms
-        drawn, wanted = (
-            torch.cat([last_picture(each, self._config.patch) for each in side], dim=1)
-            for side in zip(*latents, strict=True)
-        )
+        drawn = torch.cat([last_picture(each, patch) for each, _ in latents], dim=1)
         if learning.perceptual_weight:
+            wanted = torch.cat([last_picture(each, patch) for _, each in latents], dim=1)
             dtype = self.world.network.noise_gain.dtype
             errors = perceptual_error(learning.perceptual_network, drawn, wanted, dtype)
             every = torch.ones_like(errors, dtype=torch.bool)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from rollyard.models.pretrained import source_of
+from rollyard.models.pretrained import load_pretrained
 from rollyard.platform.core.errors import RollyardError
 
 _STAGES = 2  # these see edges and corners. Later ones see more than a small view holds.
@@ -37,7 +37,7 @@ def _layers(name: str, device: torch.device, dtype: torch.dtype) -> list[nn.Modu
 
     remedy = "Give a ResNet's name or folder as models.world.learning.perceptual_network."
     try:
-        model = AutoModelForImageClassification.from_pretrained(source_of(name))
+        model = load_pretrained(AutoModelForImageClassification, name)
     except (OSError, ValueError) as error:
         raise RollyardError(f"{name} cannot be loaded: {error}\n{remedy}") from error
     if model.config.model_type != "resnet":

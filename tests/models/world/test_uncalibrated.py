@@ -193,7 +193,11 @@ def test_the_judge_learns_from_drawn_frames_and_steers_them_only_if_asked(shards
     firsts = batch.frames[:, 0].repeat_interleave(3, dim=0)
     torch.testing.assert_close(read[0], firsts.float(), atol=0.5, rtol=0)
     assert learner.judge.head[0].weight.grad.any()
-    assert any(x.grad is not None and x.grad.any() for x in learner.world.parameters()) == steers
+    gradients = [each.grad for each in learner.world.parameters() if each.grad is not None]
+    if steers:
+        assert any(each.any() for each in gradients)
+    else:
+        assert not gradients
 
 
 def test_the_verdicts_of_drawn_frames_are_those_of_the_true_ones(shards):
