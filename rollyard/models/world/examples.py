@@ -48,7 +48,8 @@ class WorldExamples:
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> WorldBatch:
         pool = choose_pool(self._pools, random)
         learning = card.models.world.learning
-        picks = pool.draw(random, size, INTERVAL * learning.chunks, learning.failure_share)[share]
+        asked = learning.failure_share, learning.start_share
+        picks = pool.draw(random, size, INTERVAL * learning.chunks, *asked)[share]
         rows, texts = _rows(pool, picks, card), tuple(pool.clips[index].text for index in picks)
         verdicts = None
         if learning.judges_drawn:
