@@ -51,7 +51,9 @@ class SimWorld(World):
         return verdicts
 
     def teach(self, request: Request) -> Decision:
-        truth = self.truth(request.rollout)
+        return self.teach_from(request, self.truth(request.rollout))
+
+    def teach_from(self, request: Request, truth: Truth) -> Decision:
         if truth.case.refusal:
             return Decision(Status.ESCALATE)
         return self._task(truth.case).teach(request, truth)
