@@ -46,13 +46,6 @@ class PolicySpec:
     options: ClassConfig | None = None
     lerobot: LeRobotCheckpoint | None = None
 
-    def __post_init__(self) -> None:
-        if self.handicap.misread and self.kind != "teacher":
-            raise RollyardError(
-                f"+misread is for the teacher, which is told where objects are. Give {self.name} "
-                "+bias or +noise."
-            )
-
     @classmethod
     def parse(cls, name: str) -> Self:
         if served := split_served(name):
@@ -159,8 +152,7 @@ class PolicySpec:
         if not self.card:
             return None
         manifest = Store(self.folder).manifest
-        handicap = self.handicap.model_dump()
-        return stable_id(manifest.identity | {"seed": 0}, manifest.inputs, handicap)
+        return stable_id(manifest.identity | {"seed": 0}, manifest.inputs, dict(self.handicap))
 
 
 def _required_key(variable: str | None) -> str | None:

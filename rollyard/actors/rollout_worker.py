@@ -18,12 +18,10 @@ from rollyard.actors.policy_spec import PolicySpec
 from rollyard.platform.checks.conventions import range_doubt
 from rollyard.platform.core.case import Case
 from rollyard.platform.core.episode import Episode
-from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.task import Oracle
 from rollyard.platform.core.world import Teacher, World
 from rollyard.platform.policies.fingerprint import Fingerprint
-from rollyard.platform.policies.handicap import MisreadingTeacher
 from rollyard.platform.policies.reply import (
     Ask,
     Pending,
@@ -203,13 +201,6 @@ class RolloutWorker:
     def _load(self, spec: PolicySpec) -> Responder:
         """A policy that has no actor."""
         world, serving = self.world_of(spec), self._job.serving
-        if misread := spec.handicap.misread:
-            if not isinstance(world, SimWorld):
-                raise RollyardError(
-                    "+misread needs the object poses of Rollyard's own simulator. Leave it out of "
-                    f"{spec.name}, or leave out --env and --engine."
-                )
-            return Trusted(MisreadingTeacher(world.teach_from, world, misread))
         if spec.kind == "teacher":
             return Trusted(Teacher(world))
         if spec.privileged:

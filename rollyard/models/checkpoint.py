@@ -11,8 +11,8 @@ from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.storage.location import Location
 from rollyard.platform.storage.store import Store
 
-_OPTIONAL = (".grounding.", ".mentions.", ".recurrence.")  # a training may add or drop these
-_ADDED = (".path.tilt", ".lora_", ".bodies.", ".added_blocks.", *_OPTIONAL, "progress_head.")
+_OPTIONAL = (".grounding.", ".mentions.")  # a training may add these, or go on without them
+_ADDED = (".path.tilt", ".lora_", ".bodies.", *_OPTIONAL, "progress_head.")
 _CARRIED = "judge."  # the weights of a world model's own judge, which may be loaded alone
 
 

@@ -13,8 +13,6 @@ from rollyard.platform.core.episode import ArmTrack
 from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.records.shard import FIELDS, TRACKS, Shard
 
-_KINDS = {"failure": ("failures", "successes"), "start": ("episodes' starts", "later moments")}
-
 
 class ClipPool:
     def __init__(self, shards: Sequence[Shard], split: Split = "train") -> None:
@@ -33,25 +31,14 @@ class ClipPool:
         # With none, the judge's inverse dynamics may still have something to learn.
         self.for_judge = np.flatnonzero(judged) if any(judged) else np.arange(len(self.clips))
         self._failed, self._lengths = failed, np.array([len({*x.future}) for x in self.clips])
-        self._opens = np.array([clip.context[-1] == clip.first for clip in self.clips], bool)
 
     def draw(
-        self,
-        random: np.random.Generator,
-        size: int,
-        frames: int,
-        failure_share: float | None,
-        start_share: float | None = None,
+        self, random: np.random.Generator, size: int, frames: int, failure_share: float | None
     ) -> np.ndarray:
-        """A clip counts for as many of its next `frames` as come before its episode's end.
-
-        Given both shares, that of failures is exact, and may shift the other.
-        """
+        """A clip counts for as many of its next `frames` as come before its episode's end."""
         weights = self._lengths.clip(max=frames).astype(float)
-        if start_share is not None:
-            _balance(weights, self._opens, start_share, "start")
         if failure_share is not None:
-            _balance(weights, self._failed, failure_share, "failure")
+            self._balance(weights, failure_share)
         return random.choice(len(weights), size, p=weights / weights.sum())
 
     @cached_property
@@ -79,6 +66,19 @@ class ClipPool:
         found = (self._shards[k].cameras_at(self.clips[index].first) for k, index in pairs)
         return [calibrations(each) for each in found]
 
+    def _balance(self, weights: np.ndarray, failure_share: float) -> None:
+        for clips, share, name in (
+            (~self._failed, 1 - failure_share, "successes"),
+            (self._failed, failure_share, "failures"),
+        ):
+            if share and not clips.any():
+                raise RollyardError(
+                    f"A failure share of {failure_share} needs clips of {name}, and the shards "
+                    "have none. Build them from episodes of both kinds, or change "
+                    "models.world.learning.failure_share."
+                )
+            weights[clips] *= share / max(weights[clips].sum(), 1)
+
     def frames(self, rows: np.ndarray) -> np.ndarray:
         """uint8 `[*rows.shape, V, H, W, 3]`, with the views in the order of their names."""
         shards = self._starts.searchsorted(rows.ravel(), side="right") - 1
@@ -99,19 +99,6 @@ def choose_pool(pools: Sequence[ClipPool], random: np.random.Generator) -> ClipP
     """In proportion to their clips."""
     sizes = np.array([len(pool.clips) for pool in pools])
     return pools[random.choice(len(pools), p=sizes / sizes.sum())]
-
-
-def _balance(weights: np.ndarray, chosen: np.ndarray, share: float, setting: str) -> None:
-    """Gives the `chosen` clips that share of the weight."""
-    parts = zip((chosen, ~chosen), (share, 1 - share), _KINDS[setting], strict=True)
-    for clips, part, name in parts:
-        total = weights[clips].sum()
-        if part and not total:
-            raise RollyardError(
-                f"A {setting} share of {share} needs clips of {name}, and the shards have none. "
-                f"Build them with both kinds, or change models.world.learning.{setting}_share."
-            )
-        weights[clips] *= part / (total or 1)
 
 
 def _joined(tracks: Sequence[ArmTrack]) -> ArmTrack:

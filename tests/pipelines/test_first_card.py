@@ -1,7 +1,6 @@
 """What a training takes over from its --init, and what it refuses."""
 
 import pytest
-from networks import checkpoint, prepared
 
 import rollyard
 from rollyard.models.card import checkpoint_folder
@@ -42,17 +41,3 @@ def test_the_reference_goes_on_with_as_many_chunks_as_the_clips_hold(frames, chu
 def test_settings_that_do_not_fit_are_refused(settings, message):
     with pytest.raises(rollyard.RollyardError, match=message):
         card_of(**settings)
-
-
-def test_a_world_model_may_be_given_layers_and_a_recurrence_but_keeps_its_layers(shards, tmp_path):
-    card, learner, _ = prepared("world", shards, added_layers=2)
-    init = checkpoint(card, learner, tmp_path)
-
-    def continued(**world):
-        return card_of(init=init, preset="gpu", models={"world": world}).models.world
-
-    grown = continued(added_layers=3, recurrent=True)
-    assert (grown.layers, grown.added_layers) == (card.models.world.layers, 3) and grown.recurrent
-    assert continued().added_layers == 2
-    with pytest.raises(rollyard.RollyardError, match="cannot take any away"):
-        continued(added_layers=1)

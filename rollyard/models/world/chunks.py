@@ -41,7 +41,6 @@ class Chunks:
     lag: Tensor  # [B, T, INTERVAL, lag]
     body: str = ""  # the key of its embodiment
     sight: Sight | None = None  # for a guided model
-    hidden: Tensor | None = None  # [B, T, n, width]: the final tokens, if a recurrent model drew it
 
     def __getitem__(self, chunks: slice) -> Self:
         return map_arrays(self, lambda each: each[:, chunks])

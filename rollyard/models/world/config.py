@@ -22,9 +22,6 @@ class WorldLearning(Config):
     state_weight: NonNegativeFloat = 2.0
     failure_share: float | None = Field(None, ge=0, le=1)
     """Of the examples. By default, whatever share the shards have."""
-    start_share: float | None = Field(None, ge=0, le=1, exclude_if=lambda share: share is None)
-    """Of examples that begin at an episode's first frame, as every rollout does. By default, that
-    frame is as likely as any other."""
     own_share: float = Field(0.5, ge=0, le=1)
     """Of examples that go on from their own predictions, or in distillation from the teacher's."""
     context_noise: NonNegativeFloat = 0.05
@@ -67,8 +64,6 @@ class WorldConfig(Config):
     width: int = Field(128, ge=32, multiple_of=32)
     heads: PositiveInt = 4
     layers: PositiveInt = 2
-    added_layers: int = Field(0, ge=0, exclude_if=lambda added: not added)
-    """After the `layers`. They begin by changing nothing, so a trained model can be given more."""
     patch: Literal[4, 8, 16] = 16
     """Pixels along the side of a compact token."""
     channels: int = Field(0, ge=0, multiple_of=8, exclude_if=lambda channels: not channels)
@@ -82,8 +77,6 @@ class WorldConfig(Config):
 
     context: PositiveInt = 1
     """Past chunks that it reads, beside the episode's first frame."""
-    recurrent: bool = Field(False, exclude_if=lambda recurrent: not recurrent)
-    """Each chunk also reads the last one's final tokens, which can keep what no frame shows."""
     views: Literal["encoding", "time", "tiling"] = "encoding"
     """Views on a rotary axis of their own, one after another in time, or in one wide picture."""
     actions: Literal["adaln", "tokens"] = "adaln"
@@ -110,9 +103,8 @@ class WorldConfig(Config):
             raise ValueError("`width` must be a multiple of 16 × `heads`")
         if self.backbone == "compact" and self.weights:
             raise ValueError("`weights` need the `backbone` wan or minimax-h3")
-        for name in ("guided", "recurrent", "added_layers"):
-            if getattr(self, name) and self.backbone != "compact":
-                raise ValueError(f"`{name}` needs the compact `backbone`")
+        if self.guided and self.backbone != "compact":
+            raise ValueError("a `guided` model needs the compact `backbone`")
         if self.channels and (self.guided or self.backbone != "compact"):
             raise ValueError("`channels` are for the compact `backbone` when it is not `guided`")
         for name in _OF_PIXELS:

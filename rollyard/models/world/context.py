@@ -6,7 +6,6 @@ from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from rollyard.models.card import Card
@@ -43,12 +42,11 @@ class _Unread:
 
 @dataclass
 class Rollout:
-    """`seen` and `hidden` decide all that follows. The cache only saves computing it again."""
+    """What has been seen decides all that follows. The cache only saves computing it again."""
 
     case: Case
     text: str
     seen: list[Observation]
-    hidden: Tensor | None = None  # a recurrent model's, of the chunk that it drew last
     # By a chunk's last frame, the batch that it was read in, and its row there.
     cache: dict[int, tuple[Seen, int]] = field(default_factory=dict)
 
@@ -86,22 +84,13 @@ class Context:
         frames = [rollout.ending_at(end, 1)[0] for rollout, end in places]
         return views_on(self._like.device, frames).unflatten(0, (-1, len(ages)))
 
-    def hidden(self, rollouts: Sequence[Rollout], last: Seen) -> Tensor | None:
-        if not self._network.config.recurrent:
-            return None
-        blank = self._network.blank_hidden(last.clean.video)
-        return torch.stack([blank if each.hidden is None else each.hidden for each in rollouts])
-
-    def past(
-        self, window: Sequence[Seen], text: Text, earlier: Tensor | None, hidden: Tensor | None
-    ) -> Past:
+    def past(self, window: Sequence[Seen], text: Text, earlier: Tensor | None) -> Past:
         network = self._network
         memories = [
             network.remember(each.clean, text) if each.memory is None else each.memory
             for each in window
         ]
-        last = replace(window[-1].clean, hidden=hidden)
-        return network.past(memories, window[0].clean, last, text, earlier)
+        return network.past(memories, window[0].clean, window[-1].clean, text, earlier)
 
     def keep(self, rollouts: Sequence[Rollout], clips: Tensor, numbers: Chunks) -> None:
         """The chunk that each is about to see. `clips` are uint8 `[B, LEAD_IN, V, H, W, 3]`."""

@@ -48,8 +48,7 @@ class WorldExamples:
     def batch(self, card: Card, random: np.random.Generator, size: int, share: slice) -> WorldBatch:
         pool = choose_pool(self._pools, random)
         learning = card.models.world.learning
-        asked = learning.failure_share, learning.start_share
-        picks = pool.draw(random, size, INTERVAL * learning.chunks, *asked)[share]
+        picks = pool.draw(random, size, INTERVAL * learning.chunks, learning.failure_share)[share]
         rows, texts = _rows(pool, picks, card), tuple(pool.clips[index].text for index in picks)
         verdicts = None
         if learning.judges_drawn:

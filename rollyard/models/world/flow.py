@@ -1,7 +1,6 @@
 """The straight paths between data and noise, for video and state at once."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -26,10 +25,9 @@ def noise_levels(config: WorldConfig, video: Tensor, state: Tensor | None = None
 
 
 def blend(start: Chunks, end: Chunks, shares: Tensor) -> Chunks:
-    """`shares` `[2, B]` of the way, for video and for state. The hidden tokens are the end's."""
+    """`shares` `[2, B]` of the way, for video and for state."""
     pairs = zip((start.video, start.lag), (end.video, end.lag), shares, strict=True)
-    video, lag = (a.lerp(b, s.view(-1, *[1] * (a.dim() - 1))) for a, b, s in pairs)
-    return replace(start, video=video, lag=lag, hidden=end.hidden)
+    return start.holding(*(a.lerp(b, s.view(-1, *[1] * (a.dim() - 1))) for a, b, s in pairs))
 
 
 def noised(clean: Chunks, levels: Tensor) -> Chunks:

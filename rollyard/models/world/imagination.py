@@ -38,7 +38,6 @@ class _Prompt:
     window: dict[int, Seen]  # in order
     text: Text
     earlier: Tensor | None
-    hidden: Tensor | None
     noise: Chunks
 
 
@@ -46,13 +45,13 @@ class _Prompt:
 class _Drawn:
     frames: Tensor  # uint8 [B, INTERVAL, V, H, W, 3]
     lag: Tensor
-    hidden: Tensor | None
 
 
 class Imagination:
     """Rollouts with the same robot and cameras are drawn together.
 
-    If not `cached`, it makes the keys and values of its context again at every step.
+    If not `cached`, it keeps nothing from chunk to chunk, and makes the keys and values of its
+    context again at every step.
     """
 
     def __init__(
@@ -95,8 +94,7 @@ class Imagination:
         window = self._context.window(rollouts, self.cached)
         noise = _noise(rollouts, asked.holding(window[-1].clean.video, asked.lag))
         text, earlier = self._context.text(rollouts), self._context.earlier(rollouts)
-        hidden = self._context.hidden(rollouts, window[-1])
-        prompt = _Prompt(dict(enumerate(window)), text, earlier, hidden, noise)
+        prompt = _Prompt(dict(enumerate(window)), text, earlier, noise)
         drawn = self.graphs.run(self._draw, prompt, (asked.body, self.steps, self.cached))
 
         # These copies go to pinned memory. All that can be done before they have arrived costs no
@@ -107,9 +105,6 @@ class Imagination:
         video, lag = (each.to("cpu", non_blocking=True).numpy() for each in (frames, chunk.lag))
         arrived.record()
 
-        if drawn.hidden is not None:
-            for rollout, tokens in zip(rollouts, drawn.hidden, strict=True):
-                rollout.hidden = tokens
         whole = [row for row, motion in enumerate(motions) if len(motion) == INTERVAL]
         if self.cached and whole:
             clips = torch.cat([window[-1].last_frame[:, None], drawn.frames], dim=1)
@@ -128,7 +123,7 @@ class Imagination:
 
     def _draw(self, prompt: _Prompt) -> _Drawn:
         network, window = self._network, [*prompt.window.values()]
-        past = partial(self._context.past, window, prompt.text, prompt.earlier, prompt.hidden)
+        past = partial(self._context.past, window, prompt.text, prompt.earlier)
 
         def afresh(noisy: Chunks, levels: Tensor) -> Chunks:
             return network(past(), noisy, levels)
@@ -136,7 +131,7 @@ class Imagination:
         denoise = partial(network, past()) if self.cached else afresh
         whole = torch.ones_like(prompt.noise.lag[:, 0, 0, 0])
         chunk = integrate(denoise, network.config, prompt.noise, whole, 0 * whole, self.steps)
-        return _Drawn(network.decode(chunk.video, window[-1].last_frame), chunk.lag, chunk.hidden)
+        return _Drawn(network.decode(chunk.video, window[-1].last_frame), chunk.lag)
 
     def _lag_bounds(self, body: str, hands: int, with_state: bool) -> tuple[Tensor, ...]:
         """Within these, the lag is what would be read from the states that it leads to."""

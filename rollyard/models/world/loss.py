@@ -126,8 +126,7 @@ class WorldLearner(Learner):
             state = softened(state, _STATE_WIDTH) if self._learning.robust_error else state
             errors.append((video, state.mean(dim=1)))
             latents.append((found.video, wanted.video))
-            # Gradients reach earlier chunks through the hidden tokens alone.
-            return replace(following or _mixed(clean, found, own), hidden=found.hidden)
+            return following or _mixed(clean, found, own)
 
         self.world(clip, batch, learn, self._learning.chunks if bidirectional else 1)
         video, state = map(torch.cat, zip(*errors, strict=True))

@@ -31,7 +31,6 @@ class Past:
     state: Tensor  # [B, 1, S], at the end of the last clean chunk
     commands: Tensor  # [B, 2, C], of the first frame and of that chunk
     text: Text
-    hidden: Tensor | None  # [B, 1, n, width], of that chunk
 
 
 class WorldNetwork(Ports):
@@ -55,11 +54,6 @@ class WorldNetwork(Ports):
         self.add_layers(card, backbone, "")
         known = (each.key for each in card.embodiments if card.knows(each.key))
         self.bodies = nn.ModuleDict({key: Ports().add_layers(card, backbone, key) for key in known})
-        self.recurrence = None
-        if config.recurrent:
-            # From zero, so that a trained model can be given one and begin as it was.
-            self.recurrence = nn.Linear(config.width, config.width, bias=False)
-            nn.init.zeros_(self.recurrence.weight)
 
     def encode(self, frames: Tensor) -> Tensor:
         """uint8 `[B, T, 5, V, H, W, 3]` to latents. Each view is encoded alone, unless tiled."""
@@ -81,9 +75,7 @@ class WorldNetwork(Ports):
         attention = Attention(self._angles(range(1), clean.video))
         state, noise = clean.end_state, clean.lag.new_zeros(len(clean.lag))
         token = self._ports(clean).clean_state(state.to(self._dtype))
-        steering = self._steering(clean, state)
-        tokens, steering = self._embedded(clean, steering, token, noise, None)
-        self.backbone.transform(tokens, noise, steering, text, attention)
+        self._transform(clean, self._steering(clean, state), token, noise, None, text, attention)
         return attention.kept()
 
     def past(
@@ -101,7 +93,7 @@ class WorldNetwork(Ports):
         sights = (first.sight, last.sight) if first.sight and last.sight else ()
         sources = Sources(first.video[:, 0], last.video[:, 0], sights, earlier=earlier)
         commands = torch.cat([first.commands, last.commands], dim=1)
-        return Past(pairs, sources, last.end_state, commands, text, last.hidden)
+        return Past(pairs, sources, last.end_state, commands, text)
 
     def forward(self, past: Past, noisy: Chunks, levels: Tensor) -> Chunks:
         """The clean chunks. `levels` `[2, B]` are the noise levels of video and state."""
@@ -117,27 +109,17 @@ class WorldNetwork(Ports):
 
         sights = (*past.sources.sights, noisy.sight) if noisy.sight else ()
         sources = replace(past.sources, sights=sights, steering=steering)
-        tokens, steering = self._embedded(noisy, steering, token, levels[0], sources)
-        if self.recurrence is not None and past.hidden is not None:
-            tokens = tokens + self.recurrence(past.hidden)
-        tokens = self.backbone.transform(tokens, levels[0], steering, past.text, attention)
+        tokens = self._transform(noisy, steering, token, levels[0], sources, past.text, attention)
         if ports.survey is not None:
             with torch.no_grad():
                 commands = torch.cat([past.commands, noisy.commands], dim=1)
                 first = last_picture(sources.first, self.backbone.stride)
                 sources = replace(sources, homographies=ports.survey(commands, first))
         pictures = tokens[:, :, : -1 - self._as_tokens]
-        return replace(
-            noisy,
-            video=self.backbone.estimate(pictures, noisy.video, levels[0], sources),
-            lag=ports.state_head(tokens[:, :, -1]).float().view(noisy.lag.shape),
-            hidden=tokens if self.config.recurrent else None,
+        return noisy.holding(
+            self.backbone.estimate(pictures, noisy.video, levels[0], sources),
+            ports.state_head(tokens[:, :, -1]).float().view(noisy.lag.shape),
         )
-
-    def blank_hidden(self, latents: Tensor) -> Tensor:
-        """Of one chunk like these, `[1, n, width]`. It stands for a chunk that was not drawn."""
-        count = latents.shape[2:5].numel() + 1 + self._as_tokens
-        return latents.new_zeros(1, count, self.backbone.width, dtype=self._dtype)
 
     def survey_error(self, clip: Chunks) -> Tensor:
         """Of each example, from its first frame and a stretch of true chunks."""
@@ -165,15 +147,16 @@ class WorldNetwork(Ports):
         told = torch.cat([chunks.controls.flatten(2), state], dim=-1)
         return self._ports(chunks).actions(told.to(self._dtype))
 
-    def _embedded(
+    def _transform(
         self,
         chunks: Chunks,
         steering: Tensor,
         state_token: Tensor,
         noise: Tensor,
         sources: Sources | None,
-    ) -> tuple[Tensor, Tensor]:
-        """The tokens, and what is left to steer them through AdaLN."""
+        text: Text,
+        attention: Attention,
+    ) -> Tensor:
         extras = [state_token]
         if self._as_tokens:
             extras.insert(0, steering)
@@ -183,7 +166,8 @@ class WorldNetwork(Ports):
         pictures = self.backbone.embed(chunks.video, noise, positions, sources)
         if self.guide is not None:
             pictures = pictures + self.guide(chunks.sight, chunks.video.shape[3:5], sources)
-        return torch.cat([pictures, torch.stack(extras, dim=2)], dim=2), steering
+        tokens = torch.cat([pictures, torch.stack(extras, dim=2)], dim=2)
+        return self.backbone.transform(tokens, noise, steering, text, attention)
 
     def _positions(self, times: range, latents: Tensor, extras: int) -> Tensor:
         in_time = self.config.views == "time"

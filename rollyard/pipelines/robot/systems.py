@@ -9,7 +9,6 @@ from rollyard.pipelines.robot.frozen import Frozen
 from rollyard.platform.core.case import SceneCase
 from rollyard.platform.core.policy import Decision, Request
 from rollyard.platform.core.task import Truth
-from rollyard.platform.policies.handicap import MisreadingTeacher
 from rollyard.platform.policies.reply import Ask, Pending, Reply, Trusted, ask_of, is_misshapen
 from rollyard.platform.rollout.trial import fitted_reply
 from rollyard.platform.worlds.real.world import RealWorld
@@ -18,14 +17,13 @@ _TRIES = 16  # cases, on one of which a policy must give a reply of the right sh
 
 
 class Systems:
-    """On a twin, it is also the oracle of the privileged policies."""
+    """On a twin, it is also the teacher, and the oracle of any other privileged policy."""
 
     def __init__(self, frozen: Frozen, servers: Mapping[str, str], ledger: PolicyLedger) -> None:
         self._frozen, self._ledger, self._asks = frozen, ledger, list[Ask]()
         for spec in frozen.policies:
             if spec.privileged:
-                teacher = MisreadingTeacher(self._teach, self, spec.handicap.misread)
-                policy = PrivilegedSys1(spec, frozen.serving, self) if spec.card else teacher
+                policy = PrivilegedSys1(spec, frozen.serving, self) if spec.card else self
                 self._asks.append(ask_of(Trusted(policy)))
             else:
                 self._asks.append(ask := ask_actor(servers[spec.name]))
@@ -65,8 +63,8 @@ class Systems:
                 return
         raise misshapen(self._frozen.policies[policy].name, reply.detail)
 
-    def _teach(self, request: Request, truth: Truth) -> Decision:
-        return self._world.task.teach(request, truth)
+    def decide(self, requests: Sequence[Request]) -> list[Decision]:
+        return [self._world.task.teach(each, self.truth(each.rollout)) for each in requests]
 
     def truth(self, rollout: str) -> Truth:
         case, frames = self._world.case, self._world.frames

@@ -31,10 +31,7 @@ _NATURE = {
 # What may differ from the checkpoint that a training continues.
 _FREE = {
     "sys1": {"learning", "budget", "actions_per_round", "detector", "mentions"},
-    "world": {
-        *("learning", "sampling_steps", "context", "recurrent", "added_layers"),
-        *("views", "video_shift", "state_shift"),
-    },
+    "world": {"learning", "sampling_steps", "context", "views", "video_shift", "state_shift"},
 }
 
 
@@ -59,7 +56,7 @@ def first_card(config: "TrainConfig", sets: Sequence[ShardsInfo], init: Location
     if card.kind == "world":
         world = card.models.world
         if init:
-            world = _continued_world(_within_clips(world, sets), config, init)
+            world = _continued(_within_clips(world, sets), config, init)
         elif "action_gap" not in world.model_fields_set:
             world = world.model_copy(update={"action_gap": True})
         _require_trainable(world, config, sets)
@@ -171,16 +168,6 @@ def _continued_sys1(old: Sys1Config, config: "TrainConfig", init: Location) -> S
     new = _continued(old.model_copy(update={"learning": seeing}), config, init)
     if (old.learning.stage, new.learning.stage) == ("lora", "frozen"):
         raise RollyardError(f"{init} has LoRA weights. Continue it with --preset lora.")
-    return new
-
-
-def _continued_world(old: WorldConfig, config: "TrainConfig", init: Location) -> WorldConfig:
-    new = _continued(old, config, init)
-    if new.added_layers < old.added_layers:
-        raise RollyardError(
-            f"{init} has {old.added_layers} added_layers, and a training cannot take any away. "
-            "Leave that setting out, or raise it."
-        )
     return new
 
 

@@ -45,7 +45,7 @@ class PolicyInfo(BaseModel):
     def loaded_as(self, fingerprint: Fingerprint) -> Self:
         # `rollyard serve`, which needs no settings, says all that it runs, and may be anywhere.
         is_told = fingerprint.version and not (fingerprint.unknown or self.settings)
-        named = Handicap.split(self.name)[1].model_dump() if is_told else self.identity
+        named = dict(Handicap.split(self.name)[1]) if is_told else self.identity
         known = {"declared": self.identity, "loaded": fingerprint.digests}
         identity = stable_id(named, fingerprint.digests) if fingerprint.digests else self.identity
         return self.model_copy(update=known | {"identity": identity})

@@ -159,7 +159,7 @@ def aligned(rows: Sequence[RolloutRow], reference: Sequence[RolloutRow]) -> list
 
 def is_pushed(policy: str) -> bool:
     handicap = Handicap.split(policy)[1]
-    return bool(handicap.bias or handicap.noise or handicap.misread)
+    return bool(handicap.bias or handicap.noise)
 
 
 def is_idle(episode: Episode) -> bool:

@@ -1,23 +1,20 @@
-"""Bias, noise and delay for any policy, and misread poses for the teacher: a ladder of skill."""
+"""Bias, noise and delay for any policy, to make a ladder of skill."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 from pydantic import Field
 
 from rollyard.platform.core.config import Config
-from rollyard.platform.core.geometry.pose import compose, turn_about
-from rollyard.platform.core.policy import Decision, Request
+from rollyard.platform.core.policy import Request
 from rollyard.platform.core.seeding import random_stream
-from rollyard.platform.core.task import Oracle, Truth
 from rollyard.platform.policies.reply import Ask, Pending, Reply
 from rollyard.platform.storage.user_files import load_config
 
 _SUFFIX = re.compile(r"(\+\w+=[^+/]*)+$")
-_LEVER = 0.15  # m from an object's middle, where a misread heading is as far off as its place
 
 
 class Handicap(Config):
@@ -27,8 +24,6 @@ class Handicap(Config):
     """Standard deviation of a shift across the table, drawn afresh for each plan (m)."""
     delay: float = Field(0.0, ge=0, le=10)
     """Added to the time before each plan starts, unknown to the policy (s)."""
-    misread: float = Field(0.0, ge=0, le=0.05, exclude_if=lambda misread: not misread)
-    """Standard deviation of where the teacher takes each object to be, for a whole rollout (m)."""
 
     @classmethod
     def split(cls, name: str) -> tuple[str, Self]:
@@ -68,29 +63,3 @@ class Handicap(Config):
             shift = self._bias_of(request) + np.append(random.normal(0, self.noise, 2), 0)
             decision = replace(decision, plan=decision.plan.shifted(shift))
         return replace(reply, decision=decision, delay=reply.delay + self.delay)
-
-
-@dataclass(frozen=True)
-class MisreadingTeacher:
-    """It errs as a policy with cameras does: each hand and each destination has its own error.
-
-    So its commands do not give away where things are, and a world model must look.
-    """
-
-    teach: Callable[[Request, Truth], Decision]
-    oracle: Oracle
-    misread: float
-
-    def decide(self, requests: Sequence[Request]) -> list[Decision]:
-        return [self.teach(each, self._believed(each.rollout)) for each in requests]
-
-    def _believed(self, rollout: str) -> Truth:
-        truth = self.oracle.truth(rollout)
-        if not self.misread:
-            return truth
-        poses = truth.object_poses
-        errors = random_stream("misread", rollout).normal(0, self.misread, (len(poses), 3))
-        turns = [[0, 0, 0, *turn_about((0, 0, 1), each / _LEVER)] for each in errors[:, 2]]
-        believed = compose(turns, poses)
-        believed[:, :3] = poses[:, :3] + errors * (1, 1, 0)
-        return replace(truth, object_poses=believed)

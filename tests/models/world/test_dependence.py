@@ -22,7 +22,6 @@ SWITCHES = [
     {"actions": "tokens"},
     {"controls": "absolute"},
     {"context": 2},
-    {"recurrent": True, "added_layers": 1},
     {"channels": 8},
     {"channels": 8, "memory": 1},
     {"channels": 8, "views": "tiling", "actions": "tokens"},

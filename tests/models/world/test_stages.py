@@ -1,4 +1,4 @@
-from copy import copy, deepcopy
+from copy import deepcopy
 from functools import partial
 
 import numpy as np
@@ -97,17 +97,3 @@ def test_a_clip_is_drawn_for_the_frames_before_its_episodes_end(shards):
     left = np.array([min(last[x.group.episode] - x.context[-1], 12) for x in pool.clips])
     assert left.min() < 8
     np.testing.assert_allclose(drawn / drawn.sum(), left / left.sum(), rtol=0.1)
-
-
-def test_the_share_of_examples_that_begin_where_a_rollout_does(shards, episodes):
-    pool, random = ClipPool(shards[:1]), np.random.default_rng(0)
-    firsts = {each.observation(0).views["wrist"].tobytes() for each in episodes}
-    latest = pool.frames(pool.offsets + [clip.context[-1] for clip in pool.clips])
-    is_first = np.array([views[1].tobytes() in firsts for views in latest])
-
-    natural, asked = (is_first[pool.draw(random, 4000, 12, None, x)].mean() for x in (None, 0.6))
-    assert natural < 0.2 and asked == pytest.approx(0.6, abs=0.03)
-    late = copy(shards[0])
-    vars(late)["clips"] = [each for each in late.clips if each.context[-1] > each.first]
-    with pytest.raises(RollyardError, match="needs clips of episodes' starts"):
-        ClipPool([late]).draw(random, 1, 12, None, 0.5)

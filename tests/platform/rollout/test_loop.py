@@ -1,16 +1,14 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import making
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from rollyard import Decision, EpisodeStore, Plan, Status
 from rollyard.platform.core.task import task_of
 from rollyard.platform.core.world import Teacher
 from rollyard.platform.failures.staged.source import Change, Source
-from rollyard.platform.policies.handicap import Handicap, MisreadingTeacher
+from rollyard.platform.policies.handicap import Handicap
 from rollyard.platform.policies.reply import Reply, Trusted, ask_of
 from rollyard.platform.records.quality import reproduces
 from rollyard.platform.rollout.loop import Lane, roll_out
@@ -141,32 +139,6 @@ def test_handicaps_make_a_ladder(rungs):
     ]
     top, middle, bottom = (sum(each.info.success for each in run) for run in runs)
     assert top >= 15 and top > middle > bottom and bottom <= 2
-
-
-def test_a_misreading_teacher_closes_beside_the_object_by_as_much_as_it_is_told():
-    def astray(misread):
-        world = SimWorld(Catalogue(), None)
-        teacher = Trusted(MisreadingTeacher(world.teach_from, world, misread))
-        episodes = roll_out([Lane(world, ask_of(teacher))], "p", CASES, 4, Rules())
-        closings = [x.executed.tcp[x.info.frames_of("close")[0], 0, :2] for x in episodes]
-        return np.array(closings), sum(each.info.success for each in episodes)
-
-    (true, all_won), (misread, won) = astray(0), astray(0.02)
-    assert (misread - true).std() == pytest.approx(0.02, rel=0.3) and 0 < won < all_won
-
-
-def test_each_object_is_misread_in_its_own_way_for_a_whole_rollout():
-    world, told = SimWorld(Catalogue(), None), []
-    world.reset({0: CASES[0]})
-    teacher = MisreadingTeacher(lambda _, truth: told.append(truth.object_poses), world, 0.02)
-    teacher.decide([SimpleNamespace(rollout=CASES[0].id)] * 2)
-
-    true = world.truth(CASES[0].id).object_poses
-    ours, theirs = (Rotation.from_quat(x[:, 3:], scalar_first=True) for x in (told[0], true))
-    errors = np.hstack([(told[0] - true)[:, :3], (ours * theirs.inv()).as_rotvec()])
-    np.testing.assert_array_equal(*told)
-    np.testing.assert_allclose(errors[:, 2:5], 0, atol=1e-9)  # no lift, and no tilt
-    assert len(np.unique(errors[:, [0, 1, 5]].round(6))) == 3 * len(true) > 3
 
 
 def test_a_plus_in_a_path_is_no_handicap():

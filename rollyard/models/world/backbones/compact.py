@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
 
 import torch
 from einops import rearrange
@@ -37,12 +36,6 @@ class _Block(nn.Module):
             nn.Linear(width, 3 * width), nn.GELU(), nn.Linear(3 * width, width)
         )
 
-    def silenced(self) -> Self:
-        """It passes its tokens on unchanged, until it has learned."""
-        for weights in (*self.project_out.parameters(), *self.mlp[-1].parameters()):
-            nn.init.zeros_(weights)
-        return self
-
     def forward(self, tokens: Tensor, modulation: Tensor, attention: LayerAttention) -> Tensor:
         gain, shift, gate, mlp_gain, mlp_shift, mlp_gate = (modulation * self.gains).chunk(6, -1)
         projected = self.project_in(torch.addcmul(shift, self.norm(tokens), 1 + gain))
@@ -67,8 +60,6 @@ class CompactBackbone(Backbone):
         self.place, self.level = nn.Linear(6 * WAVES, width), nn.Linear(2 * WAVES, width)
         self.modulation = nn.Sequential(nn.SiLU(), nn.Linear(width, 6 * width))
         self.blocks = nn.ModuleList(_Block(width, config.heads) for _ in range(config.layers))
-        added = (_Block(width, config.heads).silenced() for _ in range(config.added_layers))
-        self.added_blocks = nn.ModuleList(added)
         self.norm = nn.LayerNorm(width)
         self.painter = _painter(config)
 
@@ -76,7 +67,7 @@ class CompactBackbone(Backbone):
             nn.init.zeros_(weights)
 
     def compilable(self) -> list[tuple[nn.Module, str]]:
-        blocks = [(each, "forward") for each in (*self.blocks, *self.added_blocks)]
+        blocks = [(each, "forward") for each in self.blocks]
         return [(self, "embed"), *blocks, *self.painter.compilable(), (self, "error")]
 
     def read(self, texts: Sequence[str] | Tensor) -> Text:
@@ -114,7 +105,7 @@ class CompactBackbone(Backbone):
     ) -> Tensor:
         level = self.level(waves(noise).to(tokens.dtype))[:, None]
         modulation = self.modulation(steering + level + 0.1 * text.tokens)[:, :, None]
-        for block in (*self.blocks, *self.added_blocks):
+        for block in self.blocks:
             tokens = block(tokens, modulation, attention.next_layer())
         return self.norm(tokens)
 

@@ -51,9 +51,7 @@ class SimWorld(World):
         return verdicts
 
     def teach(self, request: Request) -> Decision:
-        return self.teach_from(request, self.truth(request.rollout))
-
-    def teach_from(self, request: Request, truth: Truth) -> Decision:
+        truth = self.truth(request.rollout)
         if truth.case.refusal:
             return Decision(Status.ESCALATE)
         return self._task(truth.case).teach(request, truth)
