@@ -97,13 +97,14 @@ def measure(scratch: Path, stack: ExitStack) -> dict[str, Any]:
     job = rollyard("submit", *_API, "--working-dir", _RECIPES, "--", *recipe)
     disturbed, exported = [], set()
     for name in ("episodes", "shards", "sys1", "run"):
-        # Training is struck once it has a checkpoint, and the others soon after they begin.
-        prefix = f"job/{name}/parts/" if name == "sys1" else f"job/{name}/manifest.json"
+        # Each step is struck at its first part, since a fast machine outruns any fixed wait.
+        prefix = f"job/{name}/parts/"
         while not server.client.list_objects_v2(Bucket="data", Prefix=prefix)["KeyCount"]:
             if job.poll() is not None:
                 raise SystemExit(f"The job ended before {name}: {result(job)}")
-            time.sleep(0.3)
-        time.sleep(1 if name == "sys1" else 8)
+            time.sleep(0.1)
+        if name == "sys1":
+            time.sleep(1)  # for that checkpoint to be whole
         manifest = server.client.get_object(Bucket="data", Key=f"job/{name}/manifest.json")
         disturbed += [name] * (not json.load(manifest["Body"])["finished"])
         worker.kill()
