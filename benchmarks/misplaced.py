@@ -40,8 +40,8 @@ def misplaced(case: Case, distance: float) -> SceneCase:
 
 @cache
 def policy(name: str) -> Ask:
-    serving = Serving.of(ServingConfig(), "mujoco", Rules())
-    return ask_of(load_beside(PolicySpec.parse(name), serving, here=True))
+    spec, serving = PolicySpec.parse(name), Serving.of(ServingConfig(), "mujoco", Rules())
+    return spec.handicap.wrap(ask_of(load_beside(spec, serving, here=True)), False)
 
 
 def main() -> None:
