@@ -9,23 +9,20 @@ in one direction. The policy sees the scene as it then is.
 import argparse
 import json
 from collections import Counter, defaultdict
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from rollyard.actors.policy_server import Serving, load_beside
+from rollyard.actors.environments.environment import Simulator
+from rollyard.actors.policy_server import Serving
 from rollyard.actors.policy_spec import PolicySpec
+from rollyard.actors.rollout_worker import RolloutJob
 from rollyard.platform.core.case import Case, SceneCase
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.evaluation.rollout_row import read_rows
 from rollyard.platform.policies.config import ServingConfig
-from rollyard.platform.policies.reply import Ask, ask_of
-from rollyard.platform.rollout.loop import Lane, roll_out
+from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.rules import Rules
-from rollyard.platform.scenes.objects.catalogue import Catalogue
-from rollyard.platform.worlds.mujoco.renderer import renderer_of
-from rollyard.platform.worlds.mujoco.world import SimWorld
 
 
 def misplaced(case: Case, distance: float) -> SceneCase:
@@ -38,25 +35,23 @@ def misplaced(case: Case, distance: float) -> SceneCase:
     return SceneCase.of(case).model_copy(update={"scene": moved})
 
 
-@cache
-def policy(name: str) -> Ask:
-    spec, serving = PolicySpec.parse(name), Serving.of(ServingConfig(), "mujoco", Rules())
-    return spec.handicap.wrap(ask_of(load_beside(spec, serving, here=True)), False)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="of `evaluate`, under the default rules")
     parser.add_argument("--mm", type=float, nargs="+", default=[0, 2, 5])
     given = parser.parse_args()
 
-    world = SimWorld(Catalogue(), renderer_of("osmesa"))
     failures = [each for each in read_rows(given.run) if not each.success]
+    specs = {name: PolicySpec.parse(name) for name in {each.policy for each in failures}}
+    serving, no_cases = Serving.of(ServingConfig(), "mujoco", Rules()), CaseList((), "misplaced")
+    policies = tuple(specs.values())
+    job = RolloutJob(given.run, no_cases, policies, Simulator(), serving, 1, "osmesa", here=True)
+    worker = job.start()
     for mm in given.mm:
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for row in failures:
-            lane, case = Lane(world, policy(row.policy)), misplaced(row.case, mm / 1000)
-            (episode,) = roll_out([lane], row.policy, [case], 1, Rules())
+            case = misplaced(row.case, mm / 1000)
+            (episode,) = worker.roll_out(specs[row.policy], [case], lambda ask: ask)
             for name in (row.case.task_kind, "all"):
                 counts[name].update(failures=1, passed=int(episode.info.success))
         print(json.dumps({"mm": mm, **counts}, sort_keys=True), flush=True)
