@@ -24,7 +24,6 @@ from rollyard.platform.policies.fingerprint import Fingerprint
 from rollyard.platform.policies.guest import GuestError
 from rollyard.platform.policies.isolated import Isolated
 from rollyard.platform.policies.reply import Ask, Pending, Responder, Trusted
-from rollyard.platform.policies.user_class import Instance
 from rollyard.platform.robots.arm import arm_of
 from rollyard.platform.rollout.rules import Rules
 
@@ -133,7 +132,7 @@ def load_beside(spec: PolicySpec, serving: Serving, here: bool) -> Responder:
         return _load(spec, serving)[0]
     made_of = spec.policy_class(serving.device)
     try:
-        return Instance(made_of)
+        return made_of.instance()
     except (ImportError, GuestError) as error:
         raise made_of.refusal(str(error)) from error
 

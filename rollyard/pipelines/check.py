@@ -12,10 +12,13 @@ from pydantic import Field
 
 from rollyard.actors.environments.environment import Environment, Opening, seeded_cases_of
 from rollyard.actors.environments.names import environment_of
+from rollyard.actors.policy_spec import PolicySpec
+from rollyard.pipelines.evaluation.own_cameras import Pictures
 from rollyard.pipelines.settings import Rendering, require_unset
 from rollyard.platform.checks.findings import Findings
+from rollyard.platform.checks.policies import check_policy
 from rollyard.platform.checks.recordings import check_embodiment, check_episodes
-from rollyard.platform.checks.rollouts import Bench, check_policy, check_task, check_world
+from rollyard.platform.checks.rollouts import Bench, check_task, check_world
 from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import SIMULATOR, Episode
 from rollyard.platform.core.errors import RollyardError, described
@@ -23,6 +26,7 @@ from rollyard.platform.core.plugins import UserClass, made, names_a_class
 from rollyard.platform.core.task import Task
 from rollyard.platform.core.world import World
 from rollyard.platform.guests.programs.act_calls import method_of
+from rollyard.platform.policies.user_class import Instance
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.guards import GuardedTask, GuardedWorld
 from rollyard.platform.scenes.objects.catalogue import Catalogue
@@ -30,7 +34,8 @@ from rollyard.platform.scenes.settings import DEFAULT_TASK, AnyTask, SceneConfig
 from rollyard.platform.storage.episodes import EpisodeStore
 from rollyard.platform.storage.location import locate
 from rollyard.platform.storage.user_files import load_config
-from rollyard.platform.worlds.gym.spec import names_gym
+from rollyard.platform.worlds.gym.presets.preset import USUAL_SIZE
+from rollyard.platform.worlds.gym.spec import names_gym, usual_image_size
 from rollyard.platform.worlds.mujoco.renderer import renderer_of
 from rollyard.platform.worlds.mujoco.world import SimWorld
 
@@ -41,7 +46,8 @@ class CheckConfig(Rendering):
     """Check an Embodiment, Task, World or Policy of your own, or a store's episodes."""
 
     subject: Any
-    """module:NAME, gym:ID or a store. In Python, also the class or the object itself."""
+    """module:NAME, a policy's module:Class#CONFIG, gym:ID or a store. In Python, also the class
+    or the object itself."""
     env: str = SIMULATOR
     """Where a policy is tried, named as for evaluate."""
     task: AnyTask = Field(DEFAULT_TASK, validate_default=True)
@@ -66,9 +72,12 @@ def check(config: CheckConfig | Any) -> Findings:
         check_episodes([subject] if isinstance(subject, Episode) else subject, findings)
     elif isinstance(subject, Environment):
         check_world(_bench(subject, config), subject.has_teacher, findings)
+    elif interface == "Policy":
+        _policy(subject, config, findings)
+    elif interface == "Task":
+        _task(_maker(subject, config.task.arguments), config, findings)
     else:
-        make = _maker(subject, config.task.arguments if interface == "Task" else {})
-        {"Task": _task, "World": _world, "Policy": _policy}[interface](make, config, findings)
+        _world(_maker(subject, {}), config, findings)
     return findings
 
 
@@ -77,7 +86,11 @@ def _found(config: CheckConfig) -> Any:
     if isinstance(subject, str) and names_gym(subject):
         return environment_of(subject, renderer=config.renderer)
     if isinstance(subject, str) and names_a_class(subject):
-        return UserClass(subject).find()
+        found = UserClass(subject).find()
+        is_policy = isinstance(found, type) and _interface_of(found) == "Policy"
+        return PolicySpec.parse(subject) if is_policy else found
+    if isinstance(subject, str) and names_a_class(subject.partition("#")[0]):
+        return PolicySpec.parse(subject)  # its module may import only in another Python
     return EpisodeStore(locate(subject)) if isinstance(subject, str | PathLike) else subject
 
 
@@ -89,7 +102,7 @@ def _interface_of(subject: Any) -> str:
         return "Embodiment"
     if issubclass(kind, Task | World | Environment):
         return "Task" if issubclass(kind, Task) else "World"
-    if method_of(kind):
+    if kind is PolicySpec or method_of(kind):
         return "Policy"
     raise RollyardError(
         f"{kind.__name__} is none of the five interfaces. Give a subclass of rollyard.Task or "
@@ -139,18 +152,31 @@ def _world(make: Callable[[], Any], config: CheckConfig, findings: Findings) -> 
     check_world(Bench(lambda: GuardedWorld(make()), cases), has_teacher, findings)
 
 
-def _policy(make: Callable[[], Any], config: CheckConfig, findings: Findings) -> None:
+def _policy(subject: Any, config: CheckConfig, findings: Findings) -> None:
     if config.env.startswith(("world:", "real:")):
-        raise RollyardError(
-            f"A check needs a world that repeats exactly, not {config.env}. Use sim."
-        )
-    check_policy(
-        make, _bench(environment_of(config.env, renderer=config.renderer), config), findings
-    )
+        raise RollyardError(f"A check tries a policy in a simulator, not in {config.env}. Use sim.")
+    size = usual_image_size(config.env)
+    if isinstance(subject, PolicySpec):
+        size = Pictures.of(subject, usual=size).size
+    environment = environment_of(config.env, image_size=size, renderer=config.renderer)
+    check_policy(partial(_instance, subject), _bench(environment, config, size), findings)
 
 
-def _bench(environment: Environment, config: CheckConfig) -> Bench:
-    listed = CaseList((SceneConfig(seed=config.seed, task=config.task),), "check")
+def _instance(subject: Any) -> Instance:
+    if not isinstance(subject, PolicySpec):
+        return Instance(_maker(subject, {})())
+    made_of = subject.policy_class("cpu")
+    try:
+        return made_of.instance()
+    except RollyardError:
+        raise
+    except Exception as error:  # the user's code may raise anything
+        raise made_of.refusal(described(error)) from error
+
+
+def _bench(environment: Environment, config: CheckConfig, size: int = USUAL_SIZE) -> Bench:
+    scene = SceneConfig(seed=config.seed, task=config.task).model_copy(update={"image_size": size})
+    listed = CaseList((scene,), "check")
     source = environment.seeded_cases("evaluate", config.seed, "test") or listed
     opening = Opening(partial(_simulator, listed, config), config.renderer, "cpu")
     return Bench(partial(environment.open, opening), source.cases(Catalogue(), range(config.cases)))

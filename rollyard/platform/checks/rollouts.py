@@ -1,31 +1,29 @@
-"""Checks of a Task, a World and a Policy, made by rolling them out in the ordinary loop."""
+"""Checks of a Task and a World, made by rolling them out in the ordinary loop."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from rollyard.platform.checks.findings import Findings
 from rollyard.platform.checks.recordings import check_embodiment, check_episodes
 from rollyard.platform.core.case import Case
-from rollyard.platform.core.episode import FAULTS, Episode, Outcome
-from rollyard.platform.core.errors import RollyardError, described
+from rollyard.platform.core.episode import Episode, Outcome
+from rollyard.platform.core.errors import RollyardError
 from rollyard.platform.core.policy import Decision, Plan, Request, Status
 from rollyard.platform.core.seeding import random_stream
 from rollyard.platform.core.task import Task
 from rollyard.platform.core.world import Teacher, World
-from rollyard.platform.policies.acting import Acting, is_acting
-from rollyard.platform.policies.reply import Reply, Responder, Trusted, ask_of
+from rollyard.platform.policies.reply import Responder, Trusted, ask_of
 from rollyard.platform.rollout.loop import Lane, roll_out
 from rollyard.platform.rollout.rules import Rules
 
 _TEACHER_SHARE = 0.75  # of the cases, that a sound teacher succeeds in at least
 _SHORTEST, _LONGER = 6, 3  # steps of the first short rollout, and how many more each next one has
-_TOGETHER = 3  # slots
+TOGETHER = 3  # slots
 # Stored data never names code to load, so these are called only for a built-in task.
 _BUILT_IN_ONLY = (
     *("events", "measures", "facets", "marks", "hint", "captions"),
@@ -113,7 +111,7 @@ def check_world(bench: Bench, has_teacher: bool, findings: Findings) -> None:
             yield "other actions changed nothing that it shows. Apply each command in `step`."
 
     def independent() -> Iterator[str]:
-        if part := _difference(alone, short.run(wander, _TOGETHER)):
+        if part := _difference(alone, short.run(wander, TOGETHER)):
             yield (
                 f"a rollout had other {part} when other slots were in use. Keep each slot's state "
                 "and random generator apart, and touch only the slots that a call names."
@@ -137,49 +135,6 @@ def check_world(bench: Bench, has_teacher: bool, findings: Findings) -> None:
         findings.look("actions have an effect", moves)
         findings.look("slots are independent", independent)
     _check_scoring(bench, Status.OBSERVE, has_teacher, findings)
-
-
-def check_policy(make: Callable[[], Any], bench: Bench, findings: Findings) -> None:
-    short, alone = bench.short, list[Episode]()
-
-    def replies() -> Iterator[str]:
-        alone.extend(short.run(_Untrusted(make())))
-        for each in alone:
-            if each.info.outcome in FAULTS:
-                yield f"a reply was malformed: {each.conduct.detail}."
-
-    def accepted() -> Iterator[str]:
-        rounds = (each for episode in alone for each in episode.info.rounds)
-        for reason in {each.rejection for each in rounds if each.rejection}:
-            yield (
-                f"Sys0 rejected a plan for its {reason}. Begin near `observation.commanded.tcp`, "
-                "and keep to the limits under `sys0`."
-            )
-
-    def forgets() -> Iterator[str]:
-        if _difference(alone, short.run_backwards(_Untrusted(make()))):
-            yield (
-                "a rollout changed with those before it. Clear any memory, and seed any chance, "
-                "in `reset()` or when `request.history` is empty."
-            )
-
-    def independent() -> Iterator[str]:
-        if _difference(alone, short.run(_Untrusted(make()), _TOGETHER)):
-            yield (
-                "a rollout changed with the others in its batch. Answer in the order of the "
-                "requests, and keep any memory under `request.rollout`."
-            )
-
-    if not findings.look("replies fit the robot", replies):
-        return
-    findings.look("plans are accepted", accepted)
-    if _difference(alone, short.run(_Untrusted(make()))):
-        findings.warnings.append(
-            "It gave other replies to the same requests, so its runs will not repeat, and its "
-            "memory was not checked. Seed its chance from `request.rollout`, or in `reset()`."
-        )
-    elif findings.look("rollouts begin afresh", forgets) and not is_acting(make()):
-        findings.look("requests are independent", independent)
 
 
 def _check_scoring(bench: Bench, idle: Status, has_teacher: bool, findings: Findings) -> None:
@@ -256,34 +211,6 @@ class _Wander:
         low = np.concatenate([each.low or [-1.0] * each.size for each in channels])
         high = np.concatenate([each.high or [1.0] * each.size for each in channels])
         return Plan.of_actions(low + (high - low) * random.random((steps, len(low))))
-
-
-class _Untrusted:
-    """A user's policy in this process, where a debugger can reach it."""
-
-    def __init__(self, policy: Any) -> None:
-        if not (is_acting(policy) or hasattr(policy, "decide")):
-            raise RollyardError(
-                "It has neither `decide(requests)` nor `act(observation)`. Add one."
-            )
-        self._policy = policy
-        self._responder = Acting(policy) if is_acting(policy) else Trusted(self)
-
-    def respond(self, requests: Sequence[Request]) -> list[Reply]:
-        try:
-            return self._responder.respond(requests)
-        except RollyardError:
-            raise
-        except Exception as error:  # the user's code may raise anything
-            raise RollyardError(f"It raised {described(error)}. Fix that.") from error
-
-    def decide(self, requests: Sequence[Request]) -> Sequence[Decision]:
-        given = self._policy.decide(requests)
-        if not (isinstance(given, Sequence) and len(given) == len(requests)):
-            raise RollyardError(
-                f"`decide` must give a list with one Decision for each request, not {given!r:.120}."
-            )
-        return given
 
 
 def _overrides(instance: object, base: type, method: str) -> bool:

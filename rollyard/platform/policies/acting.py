@@ -11,13 +11,9 @@ from rollyard.platform.core.embodiment import Embodiment
 from rollyard.platform.core.episode import Outcome
 from rollyard.platform.core.policy import WAYPOINT_SIZE, Decision, Plan, Request, Status
 from rollyard.platform.core.seeding import stable_id
-from rollyard.platform.guests.programs.act_calls import Caller, method_of
+from rollyard.platform.guests.programs.act_calls import Caller
 from rollyard.platform.policies.guest import Guest
 from rollyard.platform.policies.reply import Reply, reply_of
-
-
-def is_acting(policy: object) -> bool:
-    return method_of(policy).startswith("act")
 
 
 class Wiring:

@@ -37,7 +37,7 @@ def main(connection: Connection, trace: int) -> None:
         os.close(listener)
 
     try:
-        policy = Instance(made_of)
+        policy = made_of.instance()
     except RollyardError as error:
         connection.send(error)
         return

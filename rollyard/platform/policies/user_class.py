@@ -60,6 +60,25 @@ class PolicyClass:
     def python(self) -> str | None:
         return named_python(self.config.python, self.name) if self.config.python else None
 
+    def instance(self) -> "Instance":
+        """What the class raises is passed on."""
+        if python := self.python:
+            policy: Any = Guest(python, self.name, self.folder, self.config.arguments)
+        else:
+            module, _, attribute = self.name.partition(":")
+            sys.path.insert(0, str(self.folder))
+            policy = getattr(importlib.import_module(module), attribute)(**self.config.arguments)
+
+        made = Instance(policy, self.config.rows, self.wiring)
+        if not made.method:
+            raise self.refusal("it has neither method")
+        if made.method == "decide" and (python or self.config.rows):
+            raise RollyardError(
+                f"`python` and `rows` are for a class with `act`, and {self.name} has `decide`. "
+                "Leave them out, or put it behind `rollyard serve` in that Python."
+            )
+        return made
+
     def refusal(self, problem: str) -> RollyardError:
         if isinstance(self.wiring, LeRobotCheckpoint):
             return RollyardError(
@@ -82,26 +101,10 @@ class Instance:
 
     fingerprint = Fingerprint(unknown="it ran in the command's own process, unwatched")
 
-    def __init__(self, made_of: PolicyClass) -> None:
-        name, folder, config = made_of.name, made_of.folder, made_of.config
-        if python := made_of.python:
-            self._policy: Any = Guest(python, name, folder, config.arguments)
-            method = self._policy.method
-        else:
-            module, _, attribute = name.partition(":")
-            sys.path.insert(0, str(folder))
-            self._policy = getattr(importlib.import_module(module), attribute)(**config.arguments)
-            method = method_of(self._policy)
-
-        if not method:
-            raise made_of.refusal("it has neither method")
-        if method == "decide" and (python or config.rows):
-            raise RollyardError(
-                f"`python` and `rows` are for a class with `act`, and {name} has `decide`. Leave "
-                "them out, or put it behind `rollyard serve` in that Python."
-            )
-        is_acting = method != "decide"
-        self._acting = Acting(self._policy, config.rows, made_of.wiring) if is_acting else None
+    def __init__(self, policy: Any, rows: int | None = None, wiring: Wiring | None = None) -> None:
+        self._policy = policy
+        self.method = policy.method if isinstance(policy, Guest) else method_of(policy)
+        self._acting = None if self.method == "decide" else Acting(policy, rows, wiring)
 
     def respond(self, requests: Sequence[Request]) -> list[Reply]:
         return [replace(each, fingerprint=self.fingerprint) for each in self.replies(requests)]

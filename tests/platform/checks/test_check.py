@@ -2,11 +2,15 @@
 
 import itertools
 import json
+import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from types import MethodType
 
 import numpy as np
 import pytest
+import torch
 from own_robot import TWO_ARMS, Reach
 from own_task import Point
 
@@ -14,11 +18,12 @@ import rollyard
 from rollyard import ArmState, Channel, Decision, Plan, Status, Verdict
 from rollyard.cli.main import main
 
+ROOT = Path(__file__).parents[3]
 _COUNT = itertools.count()
 
 
 def check(subject, **settings):
-    return rollyard.check(rollyard.CheckConfig(subject=subject, cases=3, **settings))
+    return rollyard.check(rollyard.CheckConfig(subject=subject, **{"cases": 3} | settings))
 
 
 def breaches(subject, **settings):
@@ -184,6 +189,21 @@ class Counts:
         return np.full(4, 0.001 * self.steps)
 
 
+class SharesMemory:
+    """It forgets every rollout when any begins."""
+
+    def decide(self, requests):
+        if not all(each.history for each in requests):
+            self.steps = Counter()
+        self.steps.update(each.rollout for each in requests)
+        turns = [[0.001 * self.steps[each.rollout]] * 4 for each in requests]
+        return [Decision(Status.EXECUTE, Plan.of_actions([each])) for each in turns]
+
+
+def act_batch(_, observations):
+    return np.array([[each["top"][:, :, 0].std() / 6000] * 4 for each in observations])
+
+
 IN_REACH = {"env": "own_robot:Reach"}
 POLICIES = {
     "raises": (variant(object, act=lambda _, x: x["hand"]), "replies fit the robot", "KeyError"),
@@ -195,12 +215,18 @@ POLICIES = {
         "requests are independent",
         "in the order",
     ),
+    "actions out of order": (
+        variant(object, act_batch=lambda *given: act_batch(*given)[::-1]),
+        "requests are independent",
+        "in the order",
+    ),
+    "one memory for all": (SharesMemory, "requests are independent", "`request.rollout`"),
 }
 
 
 @pytest.mark.parametrize(("policy", "rule", "words"), POLICIES.values(), ids=POLICIES)
 def test_a_broken_policy(policy, rule, words):
-    found = breaches(policy, **IN_REACH)
+    found = breaches(policy, cases=5, **IN_REACH)
     assert [*found] == [rule] and words in found[rule]
 
 
@@ -208,6 +234,55 @@ def test_a_plan_that_sys0_refuses():
     far = Decision(Status.EXECUTE, Plan.top_down([[2, 0, 0.2]], 0, 0))
     policy = variant(object, decide=lambda _, requests: [far] * len(requests))
     assert "range" in breaches(policy)["plans are accepted"]
+
+
+@pytest.mark.parametrize("halved", [False, True], ids=["float32", "bfloat16"])
+def test_a_real_network_passes_though_a_batch_changes_its_rounding(halved, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    from benchmarks.cloned_policy import Cloned
+
+    def forward(self, *given):
+        with torch.autocast("cpu", torch.bfloat16, enabled=halved):
+            return [each.float() for each in type(self).forward(self, *given)]
+
+    threads = torch.get_num_threads()
+    policy = Cloned(str(ROOT / "benchmarks/models/cloned/weights.safetensors"), "cpu")
+    torch.set_num_threads(threads)
+    policy._network.forward = MethodType(forward, policy._network)
+    # With this seed, an instruction changes while a plan is on its way.
+    found = check(policy, seed=2, cases=8)
+    assert found.ok and not found.warnings and len(found.checks) == 4, found
+
+    policy.__class__ = variant(Cloned, decide=lambda *given: Cloned.decide(*given)[::-1])
+    assert [*breaches(policy)] == ["requests are independent"]
+
+
+NEEDS_SETTINGS = """
+class Holds:
+    def __init__(self, side):
+        self.side = side
+
+    def act(self, observation):
+        assert observation["front"].shape == (self.side, self.side, 3)
+        return [[0.5, 0, 0.2, 0, 1, 0, 0, 0.05]]
+"""
+
+
+@pytest.mark.parametrize("python", [None, sys.executable], ids=["here", "its own Python"])
+def test_a_policy_is_named_as_for_evaluate(python, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    Path("needs_settings.py").write_text(NEEDS_SETTINGS)
+    settings = {"arguments": {"side": 48}, "python": python}
+    for name, more in (("small", {"image_size": 48}), ("usual", {})):
+        Path(f"{name}.yaml").write_text(json.dumps(settings | more))
+
+    assert "replies fit the robot" not in breaches(f"needs_settings:Holds#{tmp_path}/small.yaml")
+    assert "AssertionError" in breaches("needs_settings:Holds#usual.yaml")["replies fit the robot"]
+    with pytest.raises(rollyard.RollyardError, match=r"get them from #CONFIG\.yaml"):
+        check("needs_settings:Holds")
+    with pytest.raises(rollyard.RollyardError, match="No module named 'absent'"):
+        check("absent:Holds#small.yaml")
 
 
 def test_a_random_policy_is_only_warned_of():
@@ -223,6 +298,7 @@ def test_sound_implementations_pass():
         (Point, SMALL),
         (Steady, IN_REACH),
         (forgets, IN_REACH),
+        (variant(object, act_batch=act_batch), IN_REACH),
     ):
         found = check(subject, **settings)
         assert found.ok and not found.warnings, found
