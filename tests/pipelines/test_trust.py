@@ -279,7 +279,10 @@ def test_the_reference_gives_a_rate_only_for_what_it_covers(local_ray, tmp_path)
     assert (found.leaderboard[0].trials, found.leaderboard[0].unscored) == (1, 2)
     assert [each.uncovered for each in found.results] == [0, 1, 1]
     assert len(found.trust.verdict) == 5 and "2 of 3 cases are uncovered" in found.trust.verdict[3]
-    assert "passes 16.8% of true failures" in found.in_brief()["trust"][1]
+    brief = found.in_brief()
+    assert "passes 16.8% of true failures" in brief["trust"][1]
+    assert brief["rules"] == [f"usual, objects, cameras: {found.results[0].rule}"]
+    assert str(brief).count("As a learned judge reads") == 1
     (notice,) = found.notices
     assert "neither trained nor calibrated on their objects" in notice and "cameras (" in notice
     assert sum(CONTROLS_TRIED in name for name in Store(tmp_path / "run").counts) == 3

@@ -1,7 +1,6 @@
 """The tables of a run. `names` gives each policy's name on the page."""
 
 import json
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from rollyard.pipelines.report.blocks import Bar, Cell, Table
@@ -71,11 +70,7 @@ def run_tables(
         Table("Failures by reason", columns, failures),
         Table("Behaviour", columns, _transposed([_behaviour(s, rows) for s in board])),
         Table("Latency and cost", columns, _transposed([_costs(s.measures) for s in board])),
-        Table(
-            "What counts as success",
-            ("", "Rule"),
-            _rules(results),
-        ),
+        Table("What counts as success", ("", "Rule"), [*results.rules]),
         Table("External policies", ("Policy", "Settings"), external),
         Table(
             "Infrastructure faults, all retried", ("", "Count"), [*results.infrastructure.items()]
@@ -86,13 +81,6 @@ def run_tables(
 def _reach(score: Score, names: Mapping[str, str]) -> tuple[Cell, ...]:
     bounds = "Not scored" if score.rate is None else f"{score.at_least:.0%} to {score.at_most:.0%}"
     return names[score.policy], score.uncovered or 0, score.out_of_range or 0, bounds
-
-
-def _rules(results: Results) -> _Rows:
-    tasks: dict[str, dict[str, None]] = defaultdict(dict)
-    for score in (each for each in results.results if each.rule):
-        tasks[score.rule][score.task] = None
-    return [(", ".join(names), rule) for rule, names in tasks.items()]
 
 
 def _comparison(each: Comparison, names: Mapping[str, str]) -> tuple[Cell, ...]:

@@ -95,10 +95,20 @@ class Results(BaseModel):
 
     def in_brief(self) -> dict[str, Any]:
         """For a terminal. Of a trust card, the rest is left to the report."""
-        shown = self.model_dump(mode="json")
+        no_rule = {"__all__": {"rule"}}  # a sentence in each row would crowd out the figures
+        shown = self.model_dump(mode="json", exclude={"results": no_rule, "leaderboard": no_rule})
+        shown["rules"] = [f"{tasks}: {rule}" for tasks, rule in self.rules]
         if trust := shown.pop("trust"):
             shown |= {"corrected": trust["corrected"], "trust": trust["verdict"]}
         return shown
+
+    @property
+    def rules(self) -> list[tuple[str, str]]:
+        """Each rule once, after the conditions that it scored."""
+        tasks: dict[str, dict[str, None]] = defaultdict(dict)
+        for score in (each for each in self.results if each.rule):
+            tasks[score.rule][score.task] = None
+        return [(", ".join(names), rule) for rule, names in tasks.items()]
 
     @property
     def identities(self) -> dict[str, str]:
