@@ -26,6 +26,7 @@ from rollyard.platform.core.plugins import UserClass, made, names_a_class
 from rollyard.platform.core.task import Task
 from rollyard.platform.core.world import World
 from rollyard.platform.guests.programs.act_calls import method_of
+from rollyard.platform.policies.address import public_name, split_served
 from rollyard.platform.policies.user_class import Instance
 from rollyard.platform.rollout.case_list import CaseList
 from rollyard.platform.rollout.guards import GuardedTask, GuardedWorld
@@ -83,15 +84,22 @@ def check(config: CheckConfig | Any) -> Findings:
 
 def _found(config: CheckConfig) -> Any:
     subject = config.subject
-    if isinstance(subject, str) and names_gym(subject):
+    if not isinstance(subject, str):
+        return EpisodeStore(locate(subject)) if isinstance(subject, PathLike) else subject
+    if subject.startswith(("sys1:", "lerobot:", "llm:")) or split_served(subject):
+        raise RollyardError(
+            f"A check takes a policy only as a class of your own, and {public_name(subject)} is "
+            "none. Try it with `rollyard evaluate --policy POLICY --trials 1 --out FOLDER`."
+        )
+    if names_gym(subject):
         return environment_of(subject, renderer=config.renderer)
-    if isinstance(subject, str) and names_a_class(subject):
+    if names_a_class(subject):
         found = UserClass(subject).find()
         is_policy = isinstance(found, type) and _interface_of(found) == "Policy"
         return PolicySpec.parse(subject) if is_policy else found
-    if isinstance(subject, str) and names_a_class(subject.partition("#")[0]):
+    if names_a_class(subject.partition("#")[0]):
         return PolicySpec.parse(subject)  # its module may import only in another Python
-    return EpisodeStore(locate(subject)) if isinstance(subject, str | PathLike) else subject
+    return EpisodeStore(locate(subject))
 
 
 def _interface_of(subject: Any) -> str:

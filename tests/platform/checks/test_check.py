@@ -347,3 +347,13 @@ def test_the_command_and_its_exit_codes(tmp_path, monkeypatch, capfd):
     assert [x["name"] for x in found["checks"] if not x["ok"]] == ["the teacher succeeds"]
     for subject in ("hurried:V", "own_robot:HEIGHT", "nowhere"):
         assert main(["check", subject]) == 2
+
+
+@pytest.mark.parametrize(
+    "policy",
+    ["sys1:reference", "lerobot:runs/act", "llm:model.yaml", "ws://me:hunter22@127.0.0.1:1"],
+)
+def test_a_policy_that_is_no_class_is_sent_to_evaluate(policy, capfd):
+    assert main(["check", policy]) == 2
+    said = capfd.readouterr().err
+    assert "rollyard evaluate --policy" in said and "hunter22" not in said
