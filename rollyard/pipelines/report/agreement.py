@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from rollyard.pipelines.report.blocks import Bar, Figure, Gallery, Section, Table
+from rollyard.pipelines.report.blocks import Bar, Cell, Figure, Gallery, Section, Table
 from rollyard.pipelines.report.plots import scatter_plot
 from rollyard.pipelines.report.words import out_of
 from rollyard.platform.evaluation.trust.corrected import Corrected
@@ -57,6 +57,20 @@ def paired_cases(cases: PerCase | None, how: str = "") -> Iterator[Table]:
     )
 
 
+def errors_of_tasks(found: RunAgreement | None, how: str = "") -> Iterator[Table]:
+    def bars(cases: PerCase) -> Iterator[Cell]:
+        shares = cases.false_success, cases.false_failure
+        for share, total in zip(shares, cases.counts or (None, None), strict=True):
+            yield "" if share is None else Bar(share, total=total)
+
+    if found and len(found.per_task) > 1:
+        yield Table(
+            f"Each task{how}",
+            ("Task", "False successes", "False failures"),
+            [(name, *bars(cases)) for name, cases in found.per_task.items()],
+        )
+
+
 def agreement_words(cases: PerCase) -> str:
     same = round(cases.same_outcome * cases.cases)
     return f"the two runs gave the same outcome in {out_of(same, cases.cases)} shared cases."
@@ -87,7 +101,8 @@ def agreement_section(found: RunAgreement, title: str) -> Section:
         figures.insert(1, ("Pearson within tasks", f"{within:.3f}", "", "", ""))
     heads = ("", "Value", "95% interval", "Without any one policy", "Reference against itself")
     overall = Table("Agreement", heads, figures, f"{COEFFICIENTS} {_MMRV}")
-    tables = [*paired_cases(found.per_case), overall, corrected_table(found.corrected)]
+    errors = [*paired_cases(found.per_case), *errors_of_tasks(found)]
+    tables = [*errors, overall, corrected_table(found.corrected)]
 
     notices = []
     if found.unmatched:

@@ -8,7 +8,7 @@ from rollyard.pipelines.report.words import out_of
 from rollyard.platform.evaluation.comparison import Comparison
 from rollyard.platform.evaluation.results import Results, Run
 from rollyard.platform.evaluation.score import Score
-from rollyard.platform.evaluation.trust.verdict import belief_in, doubt_about
+from rollyard.platform.evaluation.trust.verdict import belief_in, errors_by_task, ranks_policies
 from rollyard.platform.evaluation.two_runs import misjudged, paired_rows, per_case
 
 
@@ -36,14 +36,14 @@ def trust_verdict(run: Run, reference: Run | None) -> str:
         )
 
     belief = belief_in(calibration, run.rows)
-    is_believed = any(row.scored for row in run.rows) and not doubt_about(calibration, run.rows)
+    is_believed = ranks_policies(calibration, run.rows)
     if not (is_believed and calibration and (agreement := calibration.agreement)):
         return belief + seen
     cases, errors = agreement.per_case, ""
     if cases and cases.false_success is not None and cases.false_failure is not None:
         errors = (
             f" It passed {cases.false_success:.0%} of true failures and failed "
-            f"{cases.false_failure:.0%} of true successes."
+            f"{cases.false_failure:.0%} of true successes.{errors_by_task(agreement, run.rows)}"
         )
     if calibration.reference == "simulator":
         errors += " That is evidence about the simulator, and none about a real arm."

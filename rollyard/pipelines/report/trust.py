@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 
 from rollyard.pipelines.evaluation.trust import read_calibration
-from rollyard.pipelines.report.agreement import COEFFICIENTS, corrected_table, paired_cases
+from rollyard.pipelines.report.agreement import (
+    COEFFICIENTS,
+    corrected_table,
+    errors_of_tasks,
+    paired_cases,
+)
 from rollyard.pipelines.report.blocks import Bar, Cell, Figure, Gallery, Section, Table
 from rollyard.pipelines.report.media import film
 from rollyard.pipelines.report.plots import horizon_plot, scatter_plot
@@ -87,6 +92,7 @@ def _tables(found: Calibration) -> list[Table]:
             found.agreement.per_case if found.agreement else None,
             " with a policy in the loop",
         ),
+        *errors_of_tasks(found.agreement, " with a policy in the loop"),
         Table(
             "Trust card: outcomes of replays, with recorded commands",
             ("", "Share"),

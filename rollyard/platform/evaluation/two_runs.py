@@ -17,6 +17,7 @@ from rollyard.platform.evaluation.statistics.agreement import (
 from rollyard.platform.evaluation.statistics.intervals import Share
 from rollyard.platform.evaluation.trust.corrected import Groups, corrected_rates, grouped, twins
 from rollyard.platform.evaluation.trust.run_agreement import PerCase, RunAgreement
+from rollyard.platform.records.coverage import task_name
 
 
 def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
@@ -41,10 +42,12 @@ def agreement_of_runs(reference: Run, estimate: Run) -> RunAgreement:
         points.append(Point(policy=name, task=task, reference=ours, estimate=theirs))
 
     alone = (rows[0] for key, rows in (groups[0] | groups[1]).items() if key not in shared)
+    pairs = _paired(*groups)
     return RunAgreement(
         **dict(measure_agreement(points)),
         envs=[reference.results.env, estimate.results.env],
-        per_case=per_case(_paired(*groups)),
+        per_case=per_case(pairs),
+        per_task=_per_task(pairs),
         ceiling=sampling_ceiling(points, [len(true[key]) for key in shared]),
         corrected=corrected_rates(*groups),
         faults=len(faulted),
@@ -107,6 +110,13 @@ def per_case(rows: Sequence[tuple[RolloutRow, RolloutRow]]) -> PerCase | None:
         false_failure=fmean(passed) if passed else None,
         false_success_by_failure=_by_failure([pair for pair in rows if not pair[0].success]),
     )
+
+
+def _per_task(pairs: Sequence[tuple[RolloutRow, RolloutRow]]) -> dict[str, PerCase]:
+    tasks = defaultdict(list)
+    for true, estimate in pairs:
+        tasks[task_name(estimate.case)].append((true, estimate))
+    return {name: found for name in sorted(tasks) if (found := per_case(tasks[name]))}
 
 
 def _by_failure(pairs: Sequence[tuple[RolloutRow, RolloutRow]]) -> dict[str, Share]:

@@ -1,6 +1,6 @@
 """The tasks, objects and cameras that some episodes show."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Self
 
 from rollyard.platform.core.case import Case, SceneCase
@@ -22,7 +22,7 @@ class Coverage(Config):
     @classmethod
     def of(cls, case: Case) -> Self:
         """Of a case as a model takes it, after any resampling."""
-        robot, tasks = case.embodiment, [task_of(case).judged_as(case)]
+        robot, tasks = case.embodiment, [task_name(case)]
         if not isinstance(case, SceneCase):
             # Another recording of one task has a name of its own, but the same instruction.
             if case.seed is None and (words := case.goals[-1].instruction):
@@ -59,12 +59,16 @@ class Coverage(Config):
         return Coverage(**new) if any(new.values()) else None
 
     def __str__(self) -> str:
-        return " and ".join(f"{aspect} ({_some(names)})" for aspect, names in self if names)
+        return " and ".join(f"{aspect} ({some_of(names)})" for aspect, names in self if names)
 
 
-def _some(names: Sequence[str]) -> str:
+def some_of(names: Collection[str]) -> str:
     more = len(names) - _MOST_NAMED
-    return "; ".join(names[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+    return "; ".join(sorted(names)[:_MOST_NAMED]) + (f"; and {more} more" if more > 0 else "")
+
+
+def task_name(case: Case) -> str:
+    return task_of(case).judged_as(case)
 
 
 def setup_of(case: Case) -> str:

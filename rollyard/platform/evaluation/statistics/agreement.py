@@ -55,7 +55,7 @@ def measure_agreement(points: Sequence[Point]) -> Agreement:
     return Agreement(
         n=count,
         pearson=pearson.statistic,
-        pearson_within_tasks=_pearson_within_tasks(points),
+        pearson_within_tasks=pearson_within_tasks(points),
         spearman=spearman,
         mmrv=mean_maximum_rank_violation(points),
         slope=line.slope,
@@ -101,7 +101,7 @@ def _rates_by_task(points: Sequence[Point]) -> list[np.ndarray]:
     return [*map(_rates, tasks.values())]
 
 
-def _pearson_within_tasks(points: Sequence[Point]) -> float | None:
+def pearson_within_tasks(points: Sequence[Point]) -> float | None:
     tasks = _rates_by_task(points)
     centred = np.hstack([rates - rates.mean(axis=1, keepdims=True) for rates in tasks])
     # Two points of one task, and nothing else that varies, always lie on a line.

@@ -35,6 +35,8 @@ class RunAgreement(Agreement):
     envs: list[str] = []
     """The reference's world, then the estimate's."""
     per_case: PerCase | None = None
+    per_task: dict[str, PerCase] = {}
+    """The same for each task, under the name that a world model's coverage has for it."""
     ceiling: dict[str, float] = {}
     """The Pearson and Spearman that two runs of the reference on other cases would reach."""
     corrected: list[Corrected] = []
