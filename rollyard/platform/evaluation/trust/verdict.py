@@ -45,9 +45,7 @@ def doubt_about(calibration: Calibration | None, rows: Sequence[RolloutRow] = ()
         return f"its rates followed the true ones only loosely (Pearson {agreement.pearson:.2f})"
     within = pearson_within_tasks(agreement.points)
     if within is not None and within < _RANKS_WELL:
-        return (
-            f"within a task, it followed the true rates only loosely (Pearson {within:.2f})"
-        )
+        return f"within a task, it followed the true rates only loosely (Pearson {within:.2f})"
     return ""
 
 
